@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: MIT
+#
+# Each directory describes itself in a build.mk, and adds to:
+#   ALL        what a plain `make` builds
+#   TEST_PROGS what `make test-progs` builds
+#   INSTALL    phony targets that `make install` runs
+
+VERSION := 0.1.0
+
+O        ?= build
+PREFIX   ?= /usr/local
+CFLAGS   ?= -O2 -g
+# For example `make O=build/asan SANITIZE=address,undefined`.
+SANITIZE ?=
+
+BPE_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DBPE_VERSION='"$(VERSION)"' \
+		-Iuapi -Iuserspace -Iuserspace/lib/include
+BPE_CFLAGS   := -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -fPIC -pthread
+BPE_LDFLAGS  := -pthread
+ifneq ($(SANITIZE),)
+BPE_CFLAGS   += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+BPE_LDFLAGS  += -fsanitize=$(SANITIZE)
+endif
+
+objects = $(patsubst %.c,$(O)/obj/%.o,$(1))
+LINK    = mkdir -p $(@D) && $(CC) $(CFLAGS) $(BPE_LDFLAGS) $(LDFLAGS) -o $@
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+-include userspace/tokenizer/build.mk
+-include userspace/target/build.mk
+-include userspace/lib/build.mk
+-include userspace/cli/build.mk
+-include kmod/build.mk
+-include selftests/build.mk
+
+$(O)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BPE_CPPFLAGS) $(CPPFLAGS) $(BPE_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(shell find $(O)/obj -name '*.d' 2>/dev/null)
+
+.PHONY: all test-progs install clean $(INSTALL)
+all: $(ALL)
+test-progs: $(TEST_PROGS)
+install: $(INSTALL)
+clean:
+	rm -rf $(O)

@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The ioctls of /dev/bpe.  See Documentation/ioctl.rst.
+ *
+ * Every struct has one layout for 32 and 64-bit callers, and grows only at its
+ * end.  The size in the ioctl number tells the module which version a caller
+ * has: missing fields are zero, and unknown non-zero ones give E2BIG.
+ */
+#ifndef _UAPI_LINUX_BPE_H
+#define _UAPI_LINUX_BPE_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define BPE_VOCAB_SIZE		16
+
+/* Why an ioctl failed, with the errno that goes with it.  Only ever appended to. */
+enum bpe_reason {
+	BPE_REASON_NONE			= 0,	/* the errno says it all */
+
+	/* The arguments */
+	BPE_REASON_FLAGS		= 1,	/* EINVAL: unknown flag, padding not zero */
+	BPE_REASON_RANGE		= 2,	/* EINVAL: overflows, or part outside text */
+	BPE_REASON_IN_FD		= 3,	/* EBADF: not open for reading */
+	BPE_REASON_OUT_FD		= 4,	/* EBADF: not open for writing */
+	BPE_REASON_NOT_REGULAR		= 5,	/* EINVAL */
+	BPE_REASON_SAME_FILE		= 6,	/* EINVAL */
+	BPE_REASON_PAST_EOF		= 7,	/* EINVAL: the input is shorter than that */
+	BPE_REASON_TOO_SMALL		= 8,	/* EOVERFLOW: out_bytes has the size needed */
+	BPE_REASON_TOO_LARGE		= 9,	/* E2BIG: over max_request; use parts */
+	BPE_REASON_TOO_MANY		= 10,	/* EAGAIN: too many requests in flight */
+
+	/* Where the files lie */
+	BPE_REASON_FS_TYPE		= 11,	/* EOPNOTSUPP: neither ext4 nor XFS */
+	BPE_REASON_NOT_NVME		= 12,	/* ENODEV */
+	BPE_REASON_DEVICE_MAPPER	= 13,	/* ENODEV */
+	BPE_REASON_MD			= 14,	/* ENODEV */
+	BPE_REASON_LOOP			= 15,	/* ENODEV */
+	BPE_REASON_NOT_ATTACHED		= 16,	/* ENXIO */
+	BPE_REASON_CROSS_DEVICE		= 17,	/* EXDEV: two namespaces, or XFS realtime */
+	BPE_REASON_PARTITION		= 18,	/* EINVAL: attach takes the whole namespace */
+	BPE_REASON_READ_ONLY		= 19,	/* EROFS: the mount or the namespace */
+
+	/* What the files are */
+	BPE_REASON_ENCRYPTED		= 20,	/* EOPNOTSUPP */
+	BPE_REASON_VERITY		= 21,	/* EOPNOTSUPP */
+	BPE_REASON_DAX			= 22,	/* EOPNOTSUPP */
+	BPE_REASON_DATA_JOURNAL		= 23,	/* EOPNOTSUPP */
+	BPE_REASON_INLINE		= 24,	/* EOPNOTSUPP: the data lies in the inode */
+	BPE_REASON_SWAP			= 25,	/* ETXTBSY */
+	BPE_REASON_IMMUTABLE		= 26,	/* EPERM */
+	BPE_REASON_APPEND		= 27,	/* EPERM: append-only, or O_APPEND */
+	BPE_REASON_HOLE			= 28,	/* ENODATA: hole or unwritten input */
+	BPE_REASON_FRAGMENTED		= 29,	/* E2BIG: too many extents for a command */
+	BPE_REASON_NO_SPACE		= 30,	/* ENOSPC, EDQUOT */
+	BPE_REASON_FILE_LIMIT		= 31,	/* EFBIG: RLIMIT_FSIZE, or the file system's */
+	BPE_REASON_CHANGED		= 32,	/* EBUSY: others kept changing a file */
+	BPE_REASON_KERNEL		= 33,	/* EOPNOTSUPP: internals not as expected */
+
+	/* The device */
+	BPE_REASON_UNSUPPORTED		= 34,	/* EOPNOTSUPP: it does not know 0xD5 */
+	BPE_REASON_NO_VOCAB		= 35,	/* ENOKEY: it lacks that vocabulary */
+	BPE_REASON_ID_TOO_WIDE		= 36,	/* ERANGE: BPE_F_U16 with a larger vocabulary */
+	BPE_REASON_NO_CUT		= 37,	/* E2BIG: a stretch too long for one command */
+	BPE_REASON_TIMEOUT		= 38,	/* ETIMEDOUT */
+	BPE_REASON_LINK			= 39,	/* ENOLINK: no path to it */
+	BPE_REASON_DEVICE		= 40,	/* EIO: see nvme_status */
+	BPE_REASON_BAD_RESULT		= 41,	/* EPROTO: its answer cannot be true */
+
+	/* A device that knows only the base form */
+	BPE_REASON_BASE_OPTIONS		= 42,	/* EOPNOTSUPP: flags or vocab it cannot obey */
+	BPE_REASON_BASE_ALIGNMENT	= 43,	/* EINVAL: ranges are not whole blocks */
+	BPE_REASON_BASE_NUL		= 44,	/* EILSEQ: BPE_F_NO_NUL is missing */
+	BPE_REASON_BASE_NO_RESULT	= 45,	/* EOVERFLOW: it wrote nothing; try more room */
+};
+
+#define BPE_F_SPECIAL		(1U << 0)	/* match special tokens */
+#define BPE_F_NO_BOS		(1U << 1)	/* drop the model's BOS */
+#define BPE_F_COUNT_ONLY	(1U << 2)	/* no output: out_fd is -1, its range 0 */
+#define BPE_F_NO_HEADER		(1U << 3)	/* ids without the 32-bit count */
+#define BPE_F_U16		(1U << 4)	/* 16-bit ids */
+#define BPE_F_PART		(1U << 5)	/* part_offset and part_len count */
+#define BPE_F_NO_NUL		(1U << 6)	/* the caller knows the text has no NUL */
+
+/**
+ * struct bpe_tokenize - argument of BPE_IOC_TOKENIZE
+ * @flags: BPE_F_*
+ * @in_fd: the text's file, open for reading
+ * @out_fd: another file on the same namespace, open for writing
+ * @pad: zero
+ * @in_offset: where the text starts in its file
+ * @in_len: its length
+ * @out_offset: where the result starts in its file
+ * @out_len: the most that it may take.  The file grows only as far as the
+ *	result needs, except with a base-only device, which takes all of it.
+ * @part_offset: with BPE_F_PART, tokenize only from here, in bytes into the
+ *	text; otherwise zero
+ * @part_len: and only this much.  The device moves both ends to places where
+ *	the text can be cut, so adjacent parts join to the ids of one pass.
+ * @vocab: the vocabulary's fingerprint, or zeros for the device's default
+ * @nr_tokens: out: the number of ids
+ * @out_bytes: out: the size of the result, also with BPE_REASON_TOO_SMALL
+ * @reason: out: enum bpe_reason
+ * @nvme_status: out: the status (type and code) of the command that failed
+ * @pad2: zero
+ *
+ * The result is a little-endian 32-bit count, then that many ids.
+ */
+struct bpe_tokenize {
+	__u32		flags;
+	__s32		in_fd;
+	__s32		out_fd;
+	__u32		pad;
+	__aligned_u64	in_offset;
+	__aligned_u64	in_len;
+	__aligned_u64	out_offset;
+	__aligned_u64	out_len;
+	__aligned_u64	part_offset;
+	__aligned_u64	part_len;
+	__u8		vocab[BPE_VOCAB_SIZE];
+	__aligned_u64	nr_tokens;
+	__aligned_u64	out_bytes;
+	__u32		reason;
+	__u16		nvme_status;
+	__u16		pad2;
+};
+
+#define BPE_ID_SIZE		128
+
+/**
+ * struct bpe_attach - argument of BPE_IOC_ATTACH and BPE_IOC_DETACH
+ * @fd: the namespace's block device
+ * @flags: zero
+ * @reason: out: enum bpe_reason
+ * @pad: zero
+ * @id: to attach, the controller's struct bpe_nvme_id as Identify returned it.
+ *	Without the magic in it the namespace gets the base form.
+ *
+ * Both need CAP_SYS_ADMIN.  Attaching again replaces @id.
+ */
+struct bpe_attach {
+	__s32		fd;
+	__u32		flags;
+	__u32		reason;
+	__u32		pad;
+	__u8		id[BPE_ID_SIZE];
+};
+
+#define BPE_QUERY_EXTENDED	(1U << 0)	/* the device has the extended form */
+
+/**
+ * struct bpe_query - argument of BPE_IOC_QUERY
+ * @fd: a regular file
+ * @flags: zero
+ * @reason: out: enum bpe_reason
+ * @features: out: BPE_QUERY_*
+ * @tokenize_flags: out: the BPE_F_* that this module knows
+ * @block_size: out: the namespace's logical block size
+ * @max_request: out: the most text that one request may tokenize
+ *
+ * Fails as BPE_IOC_TOKENIZE would for that kind of file in that place.  It
+ * sends nothing to the device and does not look for holes.
+ */
+struct bpe_query {
+	__s32		fd;
+	__u32		flags;
+	__u32		reason;
+	__u32		features;
+	__u32		tokenize_flags;
+	__u32		block_size;
+	__aligned_u64	max_request;
+};
+
+#define BPE_IOC_MAGIC		0xd5
+
+#define BPE_IOC_TOKENIZE	_IOWR(BPE_IOC_MAGIC, 0, struct bpe_tokenize)
+#define BPE_IOC_ATTACH		_IOWR(BPE_IOC_MAGIC, 1, struct bpe_attach)
+#define BPE_IOC_DETACH		_IOWR(BPE_IOC_MAGIC, 2, struct bpe_attach)
+#define BPE_IOC_QUERY		_IOWR(BPE_IOC_MAGIC, 3, struct bpe_query)
+
+#endif /* _UAPI_LINUX_BPE_H */

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * NVMe vendor command 0xD5, Tokenize, as it crosses the link.
+ * Documentation/protocol.rst is the specification.
+ */
+#ifndef _UAPI_LINUX_BPE_NVME_H
+#define _UAPI_LINUX_BPE_NVME_H
+
+#include <linux/types.h>
+
+#define BPE_NVME_OPCODE		0xd5
+#define BPE_NVME_MAX_EXTENTS	4096		/* in each list */
+#define BPE_NVME_EXTENDED	0x31455042	/* "BPE1" */
+#define BPE_NVME_VOCAB_SIZE	16
+
+/* The submission queue entry.  @form and @params_offset are 0 in the base form. */
+struct bpe_nvme_cmd {
+	__u8	opcode;
+	__u8	flags;
+	__u16	command_id;
+	__le32	nsid;
+	__le32	form;			/* cdw2: 0 or BPE_NVME_EXTENDED */
+	__le32	params_offset;		/* cdw3: of struct bpe_nvme_params in the data */
+	__le64	metadata;
+	__le64	dptr[2];
+	__le32	in_list_offset;		/* cdw10: always 0 */
+	__le32	out_list_offset;	/* cdw11 */
+	__le32	in_extents;		/* cdw12 */
+	__le32	out_extents;		/* cdw13 */
+	__le32	in_blocks;		/* cdw14 */
+	__le32	out_blocks;		/* cdw15 */
+};
+
+/* Logical blocks, counted from the start of the namespace. */
+struct bpe_nvme_extent {
+	__le64	start;
+	__le64	nr_blocks;
+};
+
+struct bpe_nvme_list {
+	__le64	nr_extents;
+	__le64	nr_blocks;
+	struct bpe_nvme_extent extents[];
+};
+
+/*
+ * A result is a 32-bit count and then the ids.  The count has this value while
+ * the ids are incomplete.
+ */
+#define BPE_NVME_HEADER_SIZE	4
+#define BPE_NVME_NO_RESULT	0xffffffffU
+
+#define BPE_NVME_F_SPECIAL	(1U << 0)	/* match special tokens */
+#define BPE_NVME_F_NO_BOS	(1U << 1)	/* drop the model's BOS */
+#define BPE_NVME_F_COUNT_ONLY	(1U << 2)	/* write no result */
+#define BPE_NVME_F_NO_HEADER	(1U << 3)	/* ids without the count */
+#define BPE_NVME_F_U16		(1U << 4)	/* 16-bit ids */
+#define BPE_NVME_F_TEXT_BEFORE	(1U << 5)	/* the text begins before the window */
+#define BPE_NVME_F_TEXT_AFTER	(1U << 6)	/* the text ends after the window */
+
+/* How the text divides into documents: struct bpe_nvme_params.record_mode. */
+#define BPE_NVME_RECORD_NONE		0	/* it is one document */
+#define BPE_NVME_RECORD_SEPARATOR	1	/* the key's bytes end a document */
+#define BPE_NVME_RECORD_JSONL		2	/* a JSON object a line; the key names its field */
+
+/**
+ * struct bpe_nvme_params - the extended form's parameter block
+ * @size: bytes in this block.  It only grows; a device takes missing fields as
+ *	zero, and refuses non-zero bytes that it does not know.
+ * @flags: BPE_NVME_F_*
+ * @deadline: the device clock's reading, in ms, from which on this command
+ *	writes nothing
+ * @vocab: the vocabulary's fingerprint, or zeros for the device's default
+ * @text_offset: where the window on the text starts, in bytes into the input
+ *	extents
+ * @text_len: bytes in the window
+ * @part_offset: where the part to tokenize starts, in bytes into the window
+ * @part_len: bytes in the part.  Both of its ends move forward to the next
+ *	cut, so adjacent parts join to the ids of one pass.
+ * @out_offset: where the result starts, in bytes into the output extents
+ * @out_len: the room for it
+ * @report_offset: where struct bpe_nvme_report goes, in bytes into the output
+ *	extents
+ * @report_len: the room for it, or 0 for no report
+ * @record_mode: BPE_NVME_RECORD_*
+ * @key_offset: where the separator or field name lies, in bytes into the data
+ * @key_len: its length
+ * @reserved: zero
+ */
+struct bpe_nvme_params {
+	__le32	size;
+	__le32	flags;
+	__le64	deadline;
+	__u8	vocab[BPE_NVME_VOCAB_SIZE];
+	__le64	text_offset;
+	__le64	text_len;
+	__le64	part_offset;
+	__le64	part_len;
+	__le64	out_offset;
+	__le64	out_len;
+	__le64	report_offset;
+	__le64	report_len;
+	__le32	record_mode;
+	__le32	key_offset;
+	__le32	key_len;
+	__le32	reserved;
+};
+
+#define BPE_NVME_PARAMS_SIZE_V1	112
+
+/**
+ * struct bpe_nvme_report - what does not fit in a completion
+ * @nr_tokens: ids in the result
+ * @text_start: the first byte consumed, in bytes into the window
+ * @text_end: the byte after the last
+ * @nr_records: entries in @record_tokens; 0 with BPE_NVME_RECORD_NONE
+ * @record_tokens: the number of ids of each document
+ */
+struct bpe_nvme_report {
+	__le64	nr_tokens;
+	__le64	text_start;
+	__le64	text_end;
+	__le64	nr_records;
+	__le32	record_tokens[];
+};
+
+/*
+ * On success the extended form's 64-bit completion result is the token count
+ * with this bit, which a device that took the command for the base form would
+ * not set.
+ */
+#define BPE_NVME_RESULT_VALID	(1ULL << 63)
+
+/* Vendor specific statuses (type 7), and what the completion result then holds. */
+#define BPE_NVME_SC_TOO_SMALL		0x7c0	/* the out_len needed */
+#define BPE_NVME_SC_NO_VOCAB		0x7c1
+#define BPE_NVME_SC_DEADLINE		0x7c2	/* the device clock */
+#define BPE_NVME_SC_NO_CUT		0x7c3
+#define BPE_NVME_SC_ID_TOO_WIDE		0x7c4
+#define BPE_NVME_SC_BAD_RECORD		0x7c5	/* its offset in the window */
+#define BPE_NVME_SC_REPORT_TOO_SMALL	0x7c6	/* the report_len needed */
+
+/* Discovery: struct bpe_nvme_id lies at this offset of Identify Controller. */
+#define BPE_NVME_ID_OFFSET	3072
+#define BPE_NVME_ID_MAGIC	"BPE-0xD5"
+
+#define BPE_NVME_FEAT_REPORT	(1U << 0)
+#define BPE_NVME_FEAT_RECORDS	(1U << 1)
+
+/**
+ * struct bpe_nvme_id - a device's offer of the extended form
+ * @magic: BPE_NVME_ID_MAGIC, without a terminator
+ * @params_size: the largest parameter block whose fields it all knows
+ * @features: BPE_NVME_FEAT_*
+ * @max_text: the largest window, in bytes
+ * @max_extents: the most extents in a list
+ * @cut_context: bytes that a window must hold before its part, with
+ *	BPE_NVME_F_TEXT_BEFORE
+ * @max_deadline_ms: how far ahead of the device clock a deadline may lie
+ * @nr_vocabs: entries in the vocabulary log
+ * @reserved: zero
+ */
+struct bpe_nvme_id {
+	__u8	magic[8];
+	__le32	params_size;
+	__le32	features;
+	__le64	max_text;
+	__le32	max_extents;
+	__le32	cut_context;
+	__le32	max_deadline_ms;
+	__le32	nr_vocabs;
+	__u8	reserved[88];
+};
+
+/* An array of struct bpe_nvme_vocab, the default first. */
+#define BPE_NVME_LOG_VOCABS	0xd5
+
+struct bpe_nvme_vocab {
+	__u8	fingerprint[BPE_NVME_VOCAB_SIZE];
+	__le32	nr_ids;
+	__le32	bos;			/* all ones if the model adds none */
+	__u8	reserved[40];
+	char	name[64];		/* for people; padded with NUL */
+};
+
+/* Optional: struct bpe_nvme_counters, for all hosts since the device started. */
+#define BPE_NVME_LOG_COUNTERS	0xd6
+
+struct bpe_nvme_counters {
+	__le64	link_rx_bytes;		/* all that the transport received */
+	__le64	link_tx_bytes;		/* and sent */
+	__le64	read_bytes;		/* data of Read commands */
+	__le64	write_bytes;		/* data of Write commands */
+	__le64	read_cmds;
+	__le64	write_cmds;
+	__le64	flush_cmds;
+	__le64	tokenize_cmds;
+	__le64	tokenize_errors;
+	__le64	text_bytes;		/* tokenized by successful commands */
+	__le64	tokens;			/* that those made or counted */
+	__le64	tokenize_active;	/* received and not yet ended */
+	__u8	reserved[416];
+};
+
+#endif /* _UAPI_LINUX_BPE_NVME_H */

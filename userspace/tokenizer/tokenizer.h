@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Bytes to token ids and back.  This is the tokenizer's whole interface; it is
+ * internal to the project, and programs use <bpe/bpe.h>.
+ *
+ * Functions that return int give 0 or a negative errno.  None prints or aborts.
+ */
+#ifndef BPE_TOKENIZER_H
+#define BPE_TOKENIZER_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define TOK_FINGERPRINT_SIZE	16
+#define TOK_NO_ID		UINT32_MAX
+
+/* How far tok_find_cut() looks to either side of a position. */
+#define TOK_CUT_CONTEXT		1024
+#define TOK_NO_CUT		SIZE_MAX
+
+enum tok_flags {
+	TOK_SPECIAL	= 1 << 0,	/* match special tokens in the text */
+	TOK_NO_BOS	= 1 << 1,	/* drop the BOS that the model would add */
+	TOK_FROM_CUT	= 1 << 2,	/* the text continues an earlier part */
+	TOK_TO_CUT	= 1 << 3,	/* a later part continues the text */
+};
+
+/* Immutable once loaded, so any number of threads may share one. */
+struct tok_vocab;
+
+/* A word cache and scratch space: for one thread at a time, and worth keeping. */
+struct tok_encoder;
+
+struct tok_error {
+	char msg[512];
+};
+
+/**
+ * struct tok_vocab_info - what callers may know of a vocabulary
+ * @fingerprint: hash of everything that decides the ids and of nothing else,
+ *	such as the file's layout; never all zero.  It is part of the protocol.
+ * @nr_ids: one more than the largest id
+ * @bos: the id that the model puts before a text, or TOK_NO_ID
+ */
+struct tok_vocab_info {
+	uint8_t fingerprint[TOK_FINGERPRINT_SIZE];
+	uint32_t nr_ids;
+	uint32_t bos;
+};
+
+/* A growing array.  Start it zeroed, set @nr to 0 to reuse it, free() @id. */
+struct tok_ids {
+	uint32_t *id;
+	size_t nr;
+	size_t cap;
+};
+
+int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err);
+void tok_vocab_free(struct tok_vocab *vocab);
+const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab);
+
+/* The bytes that @id stands for, or NULL if the vocabulary has no such id. */
+const void *tok_token_bytes(const struct tok_vocab *vocab, uint32_t id, size_t *len);
+
+/* Returns NULL when out of memory.  @vocab must outlive the encoder. */
+struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab);
+void tok_encoder_free(struct tok_encoder *enc);
+
+/* Appends the ids of @text to @out, on the calling thread.  Reads only @len bytes. */
+int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
+	       struct tok_ids *out);
+
+/**
+ * tok_find_cut() - find where a text can be split without changing its ids
+ * @vocab: the vocabulary
+ * @text: a window on the text
+ * @len: bytes in the window
+ * @from: where in the window to start looking
+ * @flags: TOK_SPECIAL as for encoding; TOK_FROM_CUT if text precedes the
+ *	window, and TOK_TO_CUT if text follows it
+ *
+ * Encoding the bytes before a cut with TOK_TO_CUT and those after it with
+ * TOK_FROM_CUT gives the ids of one pass.  Whether a position is a cut depends
+ * only on the TOK_CUT_CONTEXT bytes to either side, so parties that see
+ * different windows agree.  With TOK_FROM_CUT, @from must be at least
+ * TOK_CUT_CONTEXT; with TOK_TO_CUT, the last TOK_CUT_CONTEXT positions are not
+ * examined.  The two ends of the whole text are not reported as cuts.
+ *
+ * Return: the first cut at or after @from, or TOK_NO_CUT.
+ */
+size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len, size_t from,
+		    unsigned int flags);
+
+/**
+ * struct tok_stream - a text of any size, encoded in bounded memory
+ * @read: fills up to @len bytes; returns how many, 0 at the end, or -errno
+ * @write: takes the next ids, in order; a negative return stops the stream
+ * @arg: passed to both, which run on the calling thread only
+ * @flags: as for tok_encode()
+ * @max_span: the longest stretch without a cut that may be held in memory, or
+ *	0 for no limit.  A longer one fails with -E2BIG.
+ */
+struct tok_stream {
+	ssize_t (*read)(void *arg, void *buf, size_t len);
+	int (*write)(void *arg, const uint32_t *ids, size_t nr);
+	void *arg;
+	unsigned int flags;
+	size_t max_span;
+};
+
+/* Uses up to @nr_enc threads, one for each encoder; a short text starts none. */
+int tok_encode_stream(struct tok_encoder *const *enc, unsigned int nr_enc,
+		      const struct tok_stream *stream);
+
+#endif /* BPE_TOKENIZER_H */
