@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""What the tests need from outside the checkout, fetched on first use."""

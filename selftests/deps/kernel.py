@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: MIT
+"""Debian's kernels and headers, unpacked in the cache and never installed."""
+
+import lzma
+import shutil
+import struct
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cache, debian
+
+# Exact versions vanish from the archive; the meta-packages stay.
+FLAVOURS = {"6.1": "amd64", "6.12": "6.12-amd64"}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    series: str
+    release: str
+    root: Path
+
+    @property
+    def kdir(self) -> Path:
+        return self.root / f"usr/src/linux-headers-{self.release}"
+
+    @property
+    def modules(self) -> Path:
+        return self.root / "lib/modules" / self.release
+
+    @property
+    def vmlinux(self) -> Path:
+        return self.root / "boot/vmlinux"
+
+
+def _found_in(series: str, root: Path) -> Kernel:
+    return Kernel(series, next(root.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-"), root)
+
+
+def _packages(series: str) -> list[str]:
+    image = debian.dependency(f"linux-image-{FLAVOURS[series]}", r"linux-image-\S+")
+    headers = debian.dependency(f"linux-headers-{FLAVOURS[series]}", r"linux-headers-\S+")
+    common = debian.dependency(headers, r"linux-headers-\S+-common")
+    return [image, headers, common, debian.dependency(headers, r"linux-kbuild-\S+")]
+
+
+def _relocate_headers(kernel: Kernel) -> None:
+    makefile = kernel.kdir / "Makefile"
+    makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {kernel.root}/usr/src/"))
+
+
+def _decompress_image(kernel: Kernel) -> None:
+    """An emulated CPU takes seconds over this, so QEMU is given the ELF file."""
+    image = (kernel.root / f"boot/vmlinuz-{kernel.release}").read_bytes()
+    # The x86 boot protocol: setup_sects, then payload_offset and payload_length.
+    offset, length = struct.unpack_from("<II", image, 0x248)
+    start = (image[0x1F1] + 1) * 512 + offset
+    payload = image[start : start + length - 4]
+    if payload.startswith(b"\xfd7zXZ"):
+        elf = lzma.decompress(payload)
+    else:
+        elf = subprocess.run(["zstd", "-d"], input=payload, capture_output=True, check=True).stdout
+    kernel.vmlinux.write_bytes(elf)
+
+
+def get(series: str) -> Kernel:
+    def fill(root: Path) -> None:
+        debian.unpack(_packages(series), root)
+        kernel = _found_in(series, root)
+        _relocate_headers(kernel)
+        _decompress_image(kernel)
+        cache.run("depmod", "-b", root, kernel.release)
+
+    debian.install(debian.KERNEL)
+    return _found_in(series, cache.entry(f"linux-{series}", "1", fill))
+
+
+def tools() -> Path:
+    """The few files that only the kernel's source has, in their places in its tree."""
+    source = "linux-source-6.12"
+    files = [
+        "scripts/checkpatch.pl",
+        "scripts/const_structs.checkpatch",
+        "scripts/spelling.txt",
+        "tools/testing/selftests/kselftest.h",
+        "tools/testing/selftests/kselftest_harness.h",
+    ]
+
+    def fill(root: Path) -> None:
+        debian.install(["xz-utils"])
+        debian.unpack([source], root)
+        tarball = root / f"usr/src/{source}.tar.xz"
+        members = [f"{source}/{file}" for file in files]
+        cache.run("tar", "-xmf", tarball, "--strip-components=1", *members, cwd=root)
+        shutil.rmtree(root / "usr")
+
+    return cache.entry("linux-tools", " ".join(files), fill)
