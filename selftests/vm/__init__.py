@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""The VM runner.  See Documentation/testing.rst."""

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: MIT
+"""Build, start the target, boot the guest, and judge what is left."""
+
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from deps import cache, debian, kernel, vocab
+
+from . import build
+from .disk import Disk
+from .guest import Guest
+from .options import Options, parse
+from .target import Target
+
+# As in timeout(1).
+EXIT_TIMEOUT = 124
+EXIT_FAILED = 125
+LOG_TAIL = 120
+
+
+def _target_argv(options: Options, out: Path, vocab_file: Path, disk: Disk) -> list[str]:
+    return [
+        *(str(out / "bin/bpe-target"), "--vocab", str(vocab_file), "--backing", str(disk.path)),
+        *("--lba", str(options.lba), "--nsid", str(options.nsid)),
+        *("--delay-ms", str(options.delay_ms)),
+        *(["--base-only"] if options.base_only else []),
+        *options.target_arg,
+    ]
+
+
+def _show_logs(logs: list[Path], whole: bool) -> None:
+    for log in filter(Path.exists, logs):
+        if lines := log.read_text(errors="replace").splitlines():
+            shown = lines if whole else lines[-LOG_TAIL:]
+            print(f"--- {log.name}", *shown, sep="\n", file=sys.stderr)
+
+
+def _run(options: Options, folder: Path) -> int:
+    debian.install(debian.BUILD + debian.VM)
+    linux = kernel.get(options.kernel)
+    vocab_file = options.vocab or vocab.gpt2()
+    out = build.folder()
+    build.userspace(out, options.command)
+
+    disk = Disk(folder, options.fs, options.size, options.lba, options.partition)
+    disk.format()
+    guest = Guest(options, linux, out, folder)
+    guest.prepare(build.module(out, linux), vocab_file)
+    target = Target(_target_argv(options, out, vocab_file, disk), folder)
+    try:
+        target.start()
+        guest.run(target.port_file)
+        problems = guest.problems() + target.problems()
+    finally:
+        target.stop()
+    if guest.finished():
+        problems += disk.problems()
+
+    if problems or options.verbose:
+        _show_logs([guest.qemu_log, guest.console, target.log], options.verbose)
+    for problem in problems:
+        print(f"vm/run: {problem}", file=sys.stderr)
+    if problems:
+        return EXIT_TIMEOUT if guest.timed_out else EXIT_FAILED
+    return guest.status()
+
+
+def main() -> int:
+    options = parse(sys.argv[1:])
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        with tempfile.TemporaryDirectory(prefix="bpe-vm-") as folder:
+            return _run(options, Path(folder))
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except (cache.Error, OSError) as error:
+        print(f"vm/run: {error}", file=sys.stderr)
+        return EXIT_FAILED
+
+
+sys.exit(main())

@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: MIT
+"""One boot: tell the guest's init what to do, and pass on what it answers.
+
+They talk through files in a shared folder, so the console's noise stays out of
+COMMAND's output.
+"""
+
+import os
+import shlex
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from deps import cache
+from deps.kernel import Kernel
+
+from . import klog, qemu, rootfs, target
+from .child import Child
+from .options import Options
+from .qemu import Share
+
+POLL_INTERVAL = 0.03
+
+
+class Guest:
+    def __init__(self, options: Options, kernel: Kernel, build: Path, folder: Path) -> None:
+        self.options, self.kernel, self.build = options, kernel, build
+        self.initrd = folder / "initrd"
+        self.console = folder / "console.log"
+        self.qemu_log = folder / "qemu.log"
+        self.exchange = folder / "exchange"
+        self.vocab_copy = folder / "vocab"
+        self.search_path = f"{build}/bin:/usr/local/bin:/usr/sbin:/usr/bin"
+        self.timed_out = False
+
+    def _shares(self) -> list[Share]:
+        same_place = [Path("/usr"), self.build, cache.CHECKOUT / "selftests"]
+        shares = [
+            *(Share(path, path) for path in same_place),
+            Share(self.kernel.modules, Path("/lib/modules", self.kernel.release)),
+            Share(self.vocab_copy, Path("/run/vocab")),
+            Share(self.exchange, Path("/run/host"), "rw"),
+        ]
+        if self.options.share:
+            shares.append(Share(self.options.share, Path("/share"), "rw,cache=mmap"))
+        return shares
+
+    def _config(self, vocab: Path) -> str:
+        options = self.options
+        values = {
+            "fs": options.fs,
+            "fs_dev": "/dev/nvme0n1p1" if options.partition else "/dev/nvme0n1",
+            "address": qemu.GUEST_ADDRESS,
+            "paths": " ".join(qemu.TARGET_ADDRESSES[: 2 if options.multipath else 1]),
+            "port": qemu.TARGET_PORT,
+            "nqn": target.NQN,
+            "build": self.build,
+            "search_path": self.search_path,
+            "sample": cache.CHECKOUT / "selftests/data/sample.txt",
+            "vocab": f"/run/vocab/{vocab.name}",
+            "vocab_given": os.path.abspath(vocab),
+            "vocab_real": vocab.resolve(),
+            "cwd": Path.cwd(),
+            "command": shlex.join(options.command),
+        }
+        return "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
+
+    def prepare(self, module: bytes, vocab: Path) -> None:
+        options = self.options
+        self.exchange.mkdir()
+        for name in "stdout", "stderr":
+            (self.exchange / name).touch()
+        self.vocab_copy.mkdir()
+        self.vocab_copy.chmod(0o755)
+        Path(shutil.copyfile(vocab, self.vocab_copy / vocab.name)).chmod(0o644)
+
+        root = rootfs.create(
+            self.kernel, options.fs, options.kernel_arg, self.build, self.search_path
+        )
+        root.file("/boot/bpe.ko", module)
+        root.file("/boot/config", self._config(vocab))
+        mounts = [f"share{i} {s.options} {s.guest}\n" for i, s in enumerate(self._shares())]
+        root.file("/boot/shares", "".join(mounts))
+        self.initrd.write_bytes(root.pack())
+
+    def run(self, port_file: Path) -> None:
+        accel = qemu.accelerator(self.kernel)
+        args = qemu.DEBUG_ARGS + self.options.kernel_arg
+        argv = qemu.machine(accel, self.kernel, self.initrd, self.console, args)
+        child = Child(argv + qemu.shares(self._shares()) + qemu.network(port_file), self.qemu_log)
+        try:
+            self._follow(child)
+        finally:
+            child.stop()
+
+    def _follow(self, child: Child) -> None:
+        start = time.monotonic()
+        with open(self.exchange / "stdout", "rb") as out, open(self.exchange / "stderr", "rb") as err:
+            while True:
+                # Looked at first, so that the last pass sees all that was written.
+                running = child.running()
+                for source, sink in (out, sys.stdout.buffer), (err, sys.stderr.buffer):
+                    shutil.copyfileobj(source, sink)
+                    sink.flush()
+                self.timed_out = running and 0 < self.options.timeout < time.monotonic() - start
+                if not running or self.timed_out:
+                    return
+                time.sleep(POLL_INTERVAL)
+
+    def _answer(self, name: str) -> str:
+        path = self.exchange / name
+        return path.read_text(errors="replace").strip() if path.exists() else ""
+
+    def status(self) -> int:
+        return int(self._answer("status"))
+
+    def finished(self) -> bool:
+        return bool(self._answer("finished"))
+
+    def problems(self) -> list[str]:
+        console = self.console.read_text(errors="replace") if self.console.exists() else ""
+        log = f"{console}\n{self._answer('dmesg')}"
+        problems = [f"the kernel logged: {line}" for line in klog.warnings(log)[:10]]
+        if self.timed_out:
+            problems.append(f"timed out after {self.options.timeout:g} s; see --timeout")
+        elif not self.finished():
+            problems.append(self._answer("failure") or "the guest stopped early")
+        return problems

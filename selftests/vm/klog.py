@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+"""What in the kernel's log counts as a warning.
+
+Not its log level: a failed command or a lost connection, which tests bring
+about on purpose, is logged at the same level as a bug.
+"""
+
+import re
+
+WARNING = re.compile(
+    r"WARNING:|\bBUG\b|Oops|Call Trace:|Kernel panic|UBSAN:|general protection fault"
+    r"|blocked for more than|detected stall|self-detected stall|list_(add|del) corruption"
+    r"|refcount_t:|Busy inodes after unmount|Page cache invalidation failure"
+    r"|EXT4-fs (error|warning)|XFS .*([Cc]orruption|Internal error|Assertion failed)"
+)
+
+
+def warnings(log: str) -> list[str]:
+    return list(dict.fromkeys(line.strip() for line in log.splitlines() if WARNING.search(line)))

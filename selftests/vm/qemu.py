@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: MIT
+"""QEMU's command line, and whether it may use KVM."""
+
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from deps import cache
+from deps.kernel import Kernel
+
+from . import rootfs
+
+KVM_PROBE_TIMEOUT = 5
+
+# Where the guest finds the target, within QEMU's private network.
+GUEST_ADDRESS = "10.0.2.15/24"
+TARGET_ADDRESSES = ["10.0.2.100", "10.0.2.101"]
+TARGET_PORT = 4420
+
+KERNEL_ARGS = [
+    "console=ttyS0",
+    "loglevel=5",
+    "panic=-1",
+    "oops=panic",
+    # Time that an emulated guest need not spend.
+    "mitigations=off",
+    "cryptomgr.notests",
+    "no_timer_check",
+    "tsc=reliable",
+]
+DEBUG_ARGS = ["slub_debug=FZP", "sysctl.kernel.hung_task_timeout_secs=60"]
+
+
+@dataclass(frozen=True)
+class Share:
+    host: Path
+    guest: Path
+    options: str = "ro,cache=loose"
+
+
+def _value(text: str | Path) -> str:
+    return str(text).replace(",", ",,")
+
+
+def machine(accel: str, kernel: Kernel, initrd: Path, console: Path, args: list[str]) -> list[str]:
+    return [
+        *"qemu-system-x86_64 -M q35,sata=off,smbus=off -cpu max -smp 2 -m 1024".split(),
+        *"-nodefaults -display none -no-reboot -serial chardev:console".split(),
+        *("-accel", accel),
+        *("-chardev", f"file,id=console,path={_value(console)}"),
+        *("-kernel", str(kernel.vmlinux), "-initrd", str(initrd)),
+        *("-append", " ".join(KERNEL_ARGS + args)),
+    ]
+
+
+def shares(folders: list[Share]) -> list[str]:
+    argv = []
+    for i, share in enumerate(folders):
+        readonly = "off" if share.options.startswith("rw") else "on"
+        how = f"security_model=none,multidevs=remap,readonly={readonly}"
+        argv += ["-fsdev", f"local,id=share{i},path={_value(share.host)},{how}"]
+        argv += ["-device", f"virtio-9p-pci,fsdev=share{i},mount_tag=share{i}"]
+    return argv
+
+
+def network(port_file: Path) -> list[str]:
+    """With restrict=on the guest reaches nothing but the relay."""
+    script = Path(__file__).with_name("relay.py")
+    relay = _value(shlex.join(["/usr/bin/python3", "-IS", str(script), str(port_file)]))
+    forwards = [f"guestfwd=tcp:{address}:{TARGET_PORT}-cmd:{relay}" for address in TARGET_ADDRESSES]
+    return [
+        *("-netdev", ",".join(["user,id=net,restrict=on,ipv6=off", *forwards])),
+        *("-device", "virtio-net-pci,netdev=net,romfile="),
+    ]
+
+
+def _kvm_boots(kernel: Kernel, folder: Path) -> bool:
+    initrd, console = folder / "initrd", folder / "console"
+    init = "#!/busybox sh\necho reached init\n/busybox poweroff -f\n"
+    initrd.write_bytes(rootfs.busybox_only(init).pack())
+    try:
+        subprocess.run(
+            machine("kvm", kernel, initrd, console, []),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=KVM_PROBE_TIMEOUT,
+            check=True,
+        )
+    except subprocess.SubprocessError:
+        return False
+    return b"reached init" in console.read_bytes()
+
+
+def accelerator(kernel: Kernel) -> str:
+    """Some containers have a /dev/kvm that opens but runs no guest, so try it once a boot."""
+    if forced := os.environ.get("BPE_ACCEL"):
+        return forced
+    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return "tcg"
+
+    def probe(folder: Path) -> None:
+        (folder / "name").write_text("kvm" if _kvm_boots(kernel, folder) else "tcg")
+
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text()
+    return (cache.entry("accelerator", boot_id, probe) / "name").read_text()
