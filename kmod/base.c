@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Tokenizing on a device that knows only the base form.  It takes whole blocks
+ * and no options, stops at a NUL, and fails by silently writing nothing.
+ */
+#include "internal.h"
+
+/* Refuses what the device would quietly get wrong. */
+int bpe_base_check(const struct bpe_request *req)
+{
+	const struct bpe_tokenize *args = &req->args;
+	unsigned int block_size = 1U << req->link.ns->block_shift;
+
+	if ((args->flags & ~BPE_F_NO_NUL) != BPE_F_SPECIAL ||
+	    memchr_inv(args->vocab, 0, sizeof(args->vocab)))
+		return BPE_REASON_BASE_OPTIONS;
+	if (!IS_ALIGNED(args->in_offset | args->out_offset, block_size) ||
+	    args->out_len < block_size)
+		return BPE_REASON_BASE_ALIGNMENT;
+	if (req->room.len < block_size)
+		return BPE_REASON_FILE_LIMIT;
+	return args->flags & BPE_F_NO_NUL ? 0 : BPE_REASON_BASE_NUL;
+}
+
+/* A text that ends inside a block needs a NUL after it, as at the end of a file. */
+static int bpe_base_check_end(const struct bpe_request *req)
+{
+	loff_t end = bpe_range_end(req->text);
+	u8 next;
+
+	if (IS_ALIGNED(end, 1U << req->link.ns->block_shift))
+		return 0;
+	return bpe_extent_read(&req->in, end, &next, 1) ?: next ? BPE_REASON_BASE_ALIGNMENT : 0;
+}
+
+static int bpe_base_result(struct bpe_request *req, struct bpe_range out)
+{
+	__le32 header;
+	int err;
+
+	err = bpe_extent_read(&req->out, out.pos, &header, sizeof(header));
+	if (err)
+		return err;
+	req->nr_tokens = le32_to_cpu(header);
+	req->out_bytes = sizeof(header) + req->nr_tokens * sizeof(u32);
+
+	if (req->nr_tokens == BPE_NVME_NO_RESULT)
+		return req->room.len < req->args.out_len ? BPE_REASON_FILE_LIMIT :
+							   BPE_REASON_BASE_NO_RESULT;
+	if (req->out_bytes > out.len || req->nr_tokens > bpe_max_tokens(req->text.len)) {
+		bpe_extent_set_count(&req->out, out.pos, BPE_NVME_NO_RESULT);
+		return BPE_REASON_BAD_RESULT;
+	}
+	return 0;
+}
+
+static int bpe_base_send(struct bpe_request *req, struct bpe_range room)
+{
+	struct bpe_range in = req->text, out = room;
+	struct bpe_cmd cmd;
+	int err;
+
+	err = bpe_cmd_build(&cmd, req, &in, &out);
+	if (err)
+		return err;
+	if (in.len < req->text.len || out.len < room.len)
+		err = BPE_REASON_FRAGMENTED;
+	else
+		err = bpe_link_connect(&req->link) ?:
+		      bpe_pin_write(req, out.len) ?:
+		      bpe_extent_set_count(&req->out, out.pos, BPE_NVME_NO_RESULT) ?:
+		      bpe_link_send(&req->link, &cmd) ?:
+		      bpe_link_wait(&req->link, &cmd, false);
+	bpe_cmd_free(&cmd);
+	return err;
+}
+
+int bpe_base_run(struct bpe_request *req)
+{
+	struct bpe_range room = bpe_result_room(req);
+	u64 ready;
+	int err;
+
+	/* The device's byte totals are 32-bit. */
+	room.len = round_down(min_t(u64, room.len, U32_MAX), 1U << req->link.ns->block_shift);
+
+	err = bpe_base_check_end(req) ?: bpe_ready_len(req, &ready);
+	if (err)
+		return err;
+	if (ready < room.len) {
+		req->out_bytes = room.len;
+		return BPE_NOT_READY;
+	}
+
+	err = bpe_base_send(req, room);
+	/* Ours says so where the older device is silent, but without the size. */
+	if (err == BPE_REASON_TOO_SMALL)
+		err = 0;
+	return err ?: bpe_base_result(req, room);
+}

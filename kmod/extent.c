@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A pinned file's ranges as blocks of the namespace. */
+#include <linux/bio.h>
+#include <linux/gfp.h>
+
+#include "internal.h"
+
+/* Shortens @range to the start of it whose state is @least or better. */
+int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
+		    enum bpe_extent_state least)
+{
+	struct bpe_extent ext;
+	u64 done;
+	int err;
+
+	for (done = 0; done < range->len; done += ext.len) {
+		err = bpe_iomap(f, range->pos + done, range->len - done, &ext);
+		if (err)
+			return err;
+		if (ext.state < least)
+			break;
+	}
+	range->len = done;
+	return 0;
+}
+
+/* For ranges whose state the pin vouches for: anything less means that it does not hold. */
+static int bpe_extent_pinned(const struct bpe_file *f, loff_t pos, u64 len,
+			     enum bpe_extent_state least, struct bpe_extent *ext)
+{
+	return bpe_iomap(f, pos, len, ext) ?: ext->state < least ? BPE_REASON_CHANGED : 0;
+}
+
+/**
+ * bpe_extent_list() - list the logical blocks that hold a range
+ * @f: the file
+ * @range: shortened to what *@nr extents cover
+ * @least: the state that all of it is known to have
+ * @nr: the most extents to use; set to the number used
+ * @list: zeroed and with room for *@nr extents, or NULL just to count them
+ *
+ * Return: 0, or why not.
+ */
+int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
+		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list)
+{
+	u64 done, next = U64_MAX;
+	struct bpe_extent ext;
+	u32 used = 0;
+	int err;
+
+	for (done = 0; done < range->len; done += ext.len) {
+		struct block_device *bdev = f->inode->i_sb->s_bdev;
+		unsigned int shift = blksize_bits(bdev_logical_block_size(bdev));
+		u64 base = get_start_sect(bdev) << SECTOR_SHIFT;
+		u64 first, end;
+
+		if (!IS_ALIGNED(base, 1U << shift))
+			return BPE_REASON_KERNEL;
+		err = bpe_extent_pinned(f, range->pos + done, range->len - done, least, &ext);
+		if (err)
+			return err;
+		first = (base + ext.addr) >> shift;
+		end = ((base + ext.addr + ext.len - 1) >> shift) + 1;
+
+		if (first != next) {
+			if (used == *nr)
+				break;
+			if (list)
+				list->extents[used].start = cpu_to_le64(first);
+			used++;
+		}
+		if (list) {
+			le64_add_cpu(&list->extents[used - 1].nr_blocks, end - first);
+			le64_add_cpu(&list->nr_blocks, end - first);
+			list->nr_extents = cpu_to_le64(used);
+		}
+		next = end;
+	}
+	range->len = done;
+	*nr = used;
+	return 0;
+}
+
+static int bpe_block_io(struct block_device *bdev, u64 addr, struct page *page, enum req_op op)
+{
+	struct bio_vec vec;
+	struct bio bio;
+	int err;
+
+	bio_init(&bio, bdev, &vec, 1, op);
+	bio.bi_iter.bi_sector = addr >> SECTOR_SHIFT;
+	__bio_add_page(&bio, page, bdev_logical_block_size(bdev), 0);
+	err = submit_bio_wait(&bio);
+	bio_uninit(&bio);
+	return err;
+}
+
+/* Moves a few bytes past the page cache, whose locks the pin holds. */
+static int bpe_extent_io(const struct bpe_file *f, loff_t pos, void *buf, size_t len, bool write)
+{
+	enum bpe_extent_state least = write ? BPE_EXTENT_OWN : BPE_EXTENT_SHARED;
+	struct block_device *bdev = f->inode->i_sb->s_bdev;
+	unsigned int size = bdev_logical_block_size(bdev);
+	struct bpe_extent ext;
+	struct page *page;
+	int err = 0;
+
+	page = alloc_pages(GFP_KERNEL, get_order(size));
+	if (!page)
+		return -ENOMEM;
+
+	while (len && !err) {
+		unsigned int skip = pos & (size - 1);
+		size_t n = min_t(size_t, len, size - skip);
+
+		err = bpe_extent_pinned(f, pos, n, least, &ext) ?:
+		      bpe_block_io(bdev, ext.addr - skip, page, REQ_OP_READ);
+		if (err)
+			break;
+		if (write) {
+			memcpy(page_address(page) + skip, buf, n);
+			err = bpe_block_io(bdev, ext.addr - skip, page, REQ_OP_WRITE);
+		} else {
+			memcpy(buf, page_address(page) + skip, n);
+		}
+		pos += n;
+		buf += n;
+		len -= n;
+	}
+
+	__free_pages(page, get_order(size));
+	return err;
+}
+
+int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len)
+{
+	return bpe_extent_io(f, pos, buf, len, false);
+}
+
+/* Sets the header of the result at @pos, which bpe_pin_write() has covered. */
+int bpe_extent_set_count(const struct bpe_file *f, loff_t pos, u32 count)
+{
+	__le32 header = cpu_to_le32(count);
+
+	return bpe_extent_io(f, pos, &header, sizeof(header), true);
+}

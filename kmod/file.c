@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which files a device may be pointed at: those whose blocks simply are their bytes. */
+#include <linux/file.h>
+
+#include "internal.h"
+
+static int bpe_check_writable(const struct bpe_file *f)
+{
+	struct super_block *sb = f->inode->i_sb;
+
+	if (sb_rdonly(sb) || bdev_read_only(sb->s_bdev))
+		return BPE_REASON_READ_ONLY;
+	if (IS_IMMUTABLE(f->inode))
+		return BPE_REASON_IMMUTABLE;
+	if (IS_APPEND(f->inode) || (f->file->f_flags & O_APPEND))
+		return BPE_REASON_APPEND;
+	return 0;
+}
+
+/*
+ * Nothing names data=journal, under which the journal may hold newer data than
+ * the blocks.  But it is the only cause left for having no direct I/O.
+ */
+static int bpe_check_direct(const struct bpe_file *f)
+{
+	struct bpe_extent ext;
+	struct kstat stat;
+	int err;
+
+	/* Fails for inline data, and for a file on XFS's realtime device. */
+	err = bpe_iomap(f, 0, 1, &ext);
+	if (err)
+		return err;
+
+	err = vfs_getattr_nosec(&f->file->f_path, &stat, STATX_DIOALIGN, AT_STATX_SYNC_AS_STAT);
+	if (err)
+		return err;
+	if (!(stat.result_mask & STATX_DIOALIGN))
+		return BPE_REASON_KERNEL;
+	return stat.dio_offset_align ? 0 : BPE_REASON_DATA_JOURNAL;
+}
+
+/* Only under i_rwsem does the answer stay true. */
+int bpe_file_check(const struct bpe_file *f, bool output)
+{
+	if (IS_ENCRYPTED(f->inode))
+		return BPE_REASON_ENCRYPTED;
+	if (IS_VERITY(f->inode))
+		return BPE_REASON_VERITY;
+	if (IS_DAX(f->inode))
+		return BPE_REASON_DAX;
+	if (IS_SWAPFILE(f->inode))
+		return BPE_REASON_SWAP;
+	return bpe_check_direct(f) ?: output ? bpe_check_writable(f) : 0;
+}
+
+/*
+ * @mode is FMODE_READ for an input, FMODE_WRITE for an output, or 0 to go by how
+ * the file was opened.  Call bpe_file_put() whatever this returns.
+ */
+int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode)
+{
+	int err;
+
+	f->file = fget(fd);
+	if (!f->file || (f->file->f_mode & mode) != mode)
+		return mode == FMODE_WRITE ? BPE_REASON_OUT_FD : BPE_REASON_IN_FD;
+
+	f->inode = file_inode(f->file);
+	if (!S_ISREG(f->inode->i_mode))
+		return BPE_REASON_NOT_REGULAR;
+
+	err = bpe_iomap_open(f);
+	if (err)
+		return err;
+	err = bpe_file_check(f, !!((mode ?: f->file->f_mode) & FMODE_WRITE));
+	if (err)
+		return err;
+	return bpe_nvme_check_disk(f->inode->i_sb->s_bdev->bd_disk);
+}
+
+void bpe_file_put(struct bpe_file *f)
+{
+	if (f->file)
+		fput(f->file);
+}

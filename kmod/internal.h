@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A request moves one way: validate (request.c, file.c), pin (pin.c), map
+ * (extent.c, iomap.c), submit (extended.c or base.c, command.c, link.c, nvme.c)
+ * and complete.  Documentation/internals.rst says why that is safe.
+ *
+ * Functions that return int give 0, a negative errno, or a positive enum
+ * bpe_reason.  bpe_errno() and bpe_reason() tell them apart for userspace.
+ */
+#ifndef BPE_INTERNAL_H
+#define BPE_INTERNAL_H
+
+#include <linux/blkdev.h>
+#include <linux/bpe.h>
+#include <linux/bpe_nvme.h>
+#include <linux/completion.h>
+#include <linux/fs.h>
+#include <linux/kref.h>
+#include <linux/ktime.h>
+#include <linux/workqueue.h>
+
+#define BPE_F_ALL	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
+			 BPE_F_U16 | BPE_F_PART | BPE_F_NO_NUL)
+
+/* Never seen by userspace: ready the first req->out_bytes of the output, and try again. */
+#define BPE_NOT_READY	INT_MAX
+
+/* Bytes of a file. */
+struct bpe_range {
+	loff_t	pos;
+	u64	len;
+};
+
+static inline loff_t bpe_range_end(struct bpe_range range)
+{
+	return range.pos + range.len;
+}
+
+struct bpe_file {
+	struct file		*file;		/* NULL for the output of a count */
+	struct inode		*inode;
+	const struct iomap_ops	*ops;
+};
+
+/**
+ * struct bpe_ns - an attached namespace
+ * @node: in the list of them, while attached
+ * @ref: one for that list and one for each user
+ * @diskseq: names the disk; unlike @devt it is never reused
+ * @devt: only serves to drop the entries of disks that have gone
+ * @id: what the administrator passed
+ * @nsid: for the command
+ * @block_shift: of a logical block
+ * @extended: whether the device has the extended form
+ * @max_extents: in a list, such that two lists fit a command
+ * @max_text: in a window (extended form)
+ * @cut_context: around a cut (extended form)
+ * @max_deadline_ms: ahead of the device clock (extended form)
+ * @gate: read-held to send a command, so that none follows a detach
+ * @attached: under @gate
+ * @path_seq: diskseq of the path that last worked, or 0
+ * @clock_lock: covers @clock and @clock_seen
+ * @clock: a reading of the device clock
+ * @clock_seen: a time by which the device clock had reached @clock
+ */
+struct bpe_ns {
+	struct list_head	node;
+	struct kref		ref;
+	u64			diskseq;
+	dev_t			devt;
+	struct bpe_nvme_id	id;
+	u32			nsid;
+	unsigned int		block_shift;
+	bool			extended;
+	u32			max_extents;
+	u32			max_text;
+	u32			cut_context;
+	u32			max_deadline_ms;
+	struct rw_semaphore	gate;
+	bool			attached;
+	atomic64_t		path_seq;
+	spinlock_t		clock_lock;
+	u64			clock;
+	ktime_t			clock_seen;
+};
+
+/**
+ * struct bpe_link - one request's way to its namespace
+ * @ns: the namespace
+ * @disk: its disk, which the caller keeps open
+ * @path: the disk that takes the commands, referenced; NULL until one is found
+ * @settled: when the last lost command can no longer write
+ * @status: of the first command that the device failed
+ */
+struct bpe_link {
+	struct bpe_ns	*ns;
+	struct gendisk	*disk;
+	struct gendisk	*path;
+	ktime_t		settled;
+	u16		status;
+};
+
+/**
+ * struct bpe_cmd - one NVMe command
+ * @sqe: the command
+ * @data: the two extent lists, then @params
+ * @data_len: bytes in it
+ * @params: NULL in the base form
+ * @path_seq: diskseq of the path that it took
+ * @sent: when its deadline was set
+ * @timeout_ms: how far ahead that deadline was
+ * @done: completed once @status and @result are set
+ * @status: status type and code, or -errno if the driver is not as expected
+ * @result: dwords 0 and 1 of the completion
+ */
+struct bpe_cmd {
+	struct bpe_nvme_cmd	sqe;
+	void			*data;
+	unsigned int		data_len;
+	struct bpe_nvme_params	*params;
+	u64			path_seq;
+	ktime_t			sent;
+	unsigned int		timeout_ms;
+	struct completion	done;
+	int			status;
+	u64			result;
+};
+
+/**
+ * struct bpe_pin - what a request holds on its files
+ * @shared: the input's i_rwsem is only read-held
+ * @dirty: the output that the device may have written under this pin
+ */
+struct bpe_pin {
+	bool			shared;
+	struct bpe_range	dirty;
+};
+
+/**
+ * struct bpe_request - one BPE_IOC_TOKENIZE
+ * @ref: one for the caller, who may be killed, and one for the worker
+ * @node: in the list of requests in flight
+ * @work: runs it; the worker owns the pin and all that follows @args
+ * @answered: completed once @err and the results are final
+ * @abandoned: the caller has gone, so start nothing more
+ * @cred: the caller's, under which the worker acts
+ * @memcg: the caller's, to which the worker's memory is charged
+ * @expires: no command starts after this
+ * @args: as validated
+ * @in: the input
+ * @out: the output
+ * @link: the device
+ * @text: the whole text
+ * @part: what of it to tokenize
+ * @window: what of it the device may look at
+ * @room: the output range, less what file size limits forbid
+ * @pin: while pinned
+ * @counts: tokens in each of the commands that cover @part, once counted
+ * @modified: the output has changed
+ * @lingers: the pin outlasts the answer
+ * @nr_tokens: result
+ * @out_bytes: result
+ * @err: result
+ */
+struct bpe_request {
+	struct kref		ref;
+	struct list_head	node;
+	struct work_struct	work;
+	struct completion	answered;
+	bool			abandoned;
+	const struct cred	*cred;
+	struct mem_cgroup	*memcg;
+	ktime_t			expires;
+	struct bpe_tokenize	args;
+
+	struct bpe_file		in;
+	struct bpe_file		out;
+	struct bpe_link		link;
+	struct bpe_range	text;
+	struct bpe_range	part;
+	struct bpe_range	window;
+	struct bpe_range	room;
+	struct bpe_pin		pin;
+	u32			*counts;
+	bool			modified;
+	bool			lingers;
+
+	u64			nr_tokens;
+	u64			out_bytes;
+	int			err;
+};
+
+/* No tokenizer gives more: Unicode's worst normalization makes 11 bytes of one. */
+static inline u64 bpe_max_tokens(u64 text_len)
+{
+	return 12 * text_len + 64;
+}
+
+/* As much of the room as any result could take, in whole blocks of the base form. */
+static inline struct bpe_range bpe_result_room(const struct bpe_request *req)
+{
+	u64 most = BPE_NVME_HEADER_SIZE + sizeof(u32) * bpe_max_tokens(req->window.len);
+
+	most = round_up(most, 1U << req->link.ns->block_shift);
+	return (struct bpe_range){ req->room.pos, min(req->room.len, most) };
+}
+
+/* Whether a request should stop before its next step. */
+static inline int bpe_request_check(const struct bpe_request *req)
+{
+	if (READ_ONCE(req->abandoned))
+		return -EINTR;
+	return ktime_after(ktime_get(), req->expires) ? BPE_REASON_TIMEOUT : 0;
+}
+
+/* request.c */
+int bpe_request_init(void);
+void bpe_request_exit(void);
+int bpe_tokenize(struct bpe_tokenize *args);
+int bpe_query(struct bpe_query *args);
+
+/* file.c */
+int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode);
+void bpe_file_put(struct bpe_file *f);
+int bpe_file_check(const struct bpe_file *f, bool output);
+
+/* pin.c */
+int bpe_pin(struct bpe_request *req);
+int bpe_pin_write(struct bpe_request *req, u64 len);
+int bpe_unpin(struct bpe_request *req);
+
+/* ready.c */
+int bpe_ready_len(const struct bpe_request *req, u64 *len);
+int bpe_ready(struct bpe_request *req);
+
+/* iomap.c */
+enum bpe_extent_state {
+	BPE_EXTENT_EMPTY,	/* a hole, unwritten or not yet allocated */
+	BPE_EXTENT_SHARED,	/* written, and another file's too */
+	BPE_EXTENT_OWN,		/* written, and this file's alone */
+};
+
+struct bpe_extent {
+	enum bpe_extent_state	state;
+	u64			addr;	/* in bytes, on the file system's block device */
+	u64			len;
+};
+
+int bpe_iomap_open(struct bpe_file *f);
+int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext);
+void bpe_iomap_exit(void);
+
+/* extent.c */
+int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
+		    enum bpe_extent_state least);
+int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
+		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list);
+int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
+int bpe_extent_set_count(const struct bpe_file *f, loff_t pos, u32 count);
+
+/* extended.c, base.c */
+int bpe_extended_run(struct bpe_request *req);
+int bpe_base_check(const struct bpe_request *req);
+int bpe_base_run(struct bpe_request *req);
+
+/* command.c */
+int bpe_cmd_alloc(struct bpe_cmd *cmd, const struct bpe_ns *ns, u32 nr_in, u32 nr_out);
+int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
+		  struct bpe_range *in, struct bpe_range *out);
+void bpe_cmd_free(struct bpe_cmd *cmd);
+
+/* link.c */
+int bpe_link_connect(struct bpe_link *link);
+void bpe_link_close(struct bpe_link *link);
+int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd);
+int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry);
+bool bpe_link_settled(const struct bpe_link *link);
+void bpe_link_settle(const struct bpe_link *link);
+
+/* nvme.c */
+int bpe_nvme_check_disk(struct gendisk *disk);
+int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid);
+struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
+				   bool (*match)(struct gendisk *path, void *data), void *data);
+int bpe_nvme_submit(struct gendisk *path, struct bpe_cmd *cmd, unsigned int timeout_ms);
+
+/* namespace.c */
+int bpe_ns_attach(struct bpe_attach *args);
+int bpe_ns_detach(struct bpe_attach *args);
+int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp);
+void bpe_ns_put(struct bpe_ns *ns);
+void bpe_ns_exit(void);
+
+/* stats.c */
+extern const struct attribute_group *bpe_stats_groups[];
+int bpe_errno(int err);
+u32 bpe_reason(int err);
+void bpe_stats_in_flight(int change);
+void bpe_stats_command(void);
+void bpe_stats_request(const struct bpe_request *req, int err);
+
+#endif /* BPE_INTERNAL_H */

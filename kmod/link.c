@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Getting a command to the device, and knowing when it can no longer write.
+ *
+ * The driver fails a command when its connection goes, but the device may carry
+ * on with it.  Such a command is lost, and the link is settled again once its
+ * deadline has passed, or for the base form once a grace period has.
+ */
+#include <linux/module.h>
+#include <linux/nvme.h>
+#include <linux/sched.h>
+
+#include "internal.h"
+#include "trace.h"
+
+/* Lets the device report a missed deadline before the driver resets the controller. */
+#define BPE_DRIVER_SLACK_MS	5000
+/* For rounding in either clock. */
+#define BPE_SETTLE_SLACK_MS	500
+#define BPE_MAX_SENDS		4
+
+static unsigned int command_timeout_ms = 30 * MSEC_PER_SEC;
+module_param(command_timeout_ms, uint, 0644);
+MODULE_PARM_DESC(command_timeout_ms, "time that a device has for one command");
+
+static unsigned int base_grace_ms = 300 * MSEC_PER_SEC;
+module_param(base_grace_ms, uint, 0644);
+MODULE_PARM_DESC(base_grace_ms, "how long files stay pinned after a base-form command is lost");
+
+/* Twice what the protocol lets the device clock fall behind in @ms. */
+static u64 bpe_drift(u64 ms)
+{
+	return ms / 256;
+}
+
+static void bpe_clock_set(struct bpe_ns *ns, u64 clock)
+{
+	spin_lock(&ns->clock_lock);
+	ns->clock = clock;
+	ns->clock_seen = ktime_get();
+	spin_unlock(&ns->clock_lock);
+}
+
+/*
+ * A value that the device clock has surely reached.  As our reading ages this
+ * falls behind, until the device turns a command down and so gives a new one.
+ */
+static u64 bpe_clock_get(struct bpe_ns *ns)
+{
+	u64 clock, age;
+
+	spin_lock(&ns->clock_lock);
+	clock = ns->clock;
+	age = ktime_ms_delta(ktime_get(), ns->clock_seen);
+	spin_unlock(&ns->clock_lock);
+	return clock + age - bpe_drift(age);
+}
+
+static unsigned int bpe_timeout_ms(const struct bpe_ns *ns)
+{
+	return clamp(READ_ONCE(command_timeout_ms), 1U,
+		     ns->extended ? ns->max_deadline_ms : (u32)INT_MAX);
+}
+
+static bool bpe_is_path_error(int status)
+{
+	return status >> 8 == 3;
+}
+
+static int bpe_submit_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd)
+{
+	int err = BPE_REASON_NOT_ATTACHED;
+
+	cmd->path_seq = path->diskseq;
+	down_read(&ns->gate);
+	if (ns->attached)
+		err = bpe_nvme_submit(path, cmd, cmd->timeout_ms + BPE_DRIVER_SLACK_MS);
+	up_read(&ns->gate);
+
+	if (!err) {
+		bpe_stats_command();
+		trace_bpe_command_send(path, cmd);
+	}
+	return err;
+}
+
+static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
+{
+	/* In steps, since a long timeout is no hung task. */
+	while (!wait_for_completion_io_timeout(&cmd->done, 10 * HZ))
+		;
+	trace_bpe_command_done(cmd);
+	if (cmd->params && cmd->status == BPE_NVME_SC_DEADLINE)
+		bpe_clock_set(ns, cmd->result);
+}
+
+struct bpe_search {
+	struct bpe_ns	*ns;
+	int		err;	/* why the last path was no good */
+};
+
+/*
+ * Tries @path with a command that does no harm if it is lost: in the extended
+ * form an empty one, which also reads the clock, and otherwise a Flush.
+ */
+static bool bpe_path_answers(struct gendisk *path, void *data)
+{
+	struct bpe_search *search = data;
+	struct bpe_ns *ns = search->ns;
+	struct bpe_cmd cmd = { .sqe.opcode = nvme_cmd_flush, .sqe.nsid = cpu_to_le32(ns->nsid) };
+	int err;
+
+	if (ns->extended) {
+		search->err = bpe_cmd_alloc(&cmd, ns, 0, 0);
+		if (search->err)
+			return false;
+		cmd.params->flags = cpu_to_le32(BPE_NVME_F_COUNT_ONLY);
+	}
+	cmd.timeout_ms = bpe_timeout_ms(ns);
+
+	err = bpe_submit_on(ns, path, &cmd);
+	if (!err) {
+		bpe_await(ns, &cmd);
+		if (bpe_is_path_error(cmd.status))
+			err = BPE_REASON_LINK;
+	}
+	bpe_cmd_free(&cmd);
+	search->err = err;
+	return !err;
+}
+
+static bool bpe_path_last_worked(struct gendisk *path, void *data)
+{
+	struct bpe_ns *ns = data;
+
+	return path->diskseq == atomic64_read(&ns->path_seq);
+}
+
+/* Finds a path, if the link has none. */
+int bpe_link_connect(struct bpe_link *link)
+{
+	struct bpe_search search = { .ns = link->ns, .err = BPE_REASON_LINK };
+
+	if (!link->path)
+		link->path = bpe_nvme_find_path(link->disk, bpe_path_last_worked, link->ns);
+	if (link->path)
+		return 0;
+
+	link->path = bpe_nvme_find_path(link->disk, bpe_path_answers, &search);
+	if (!link->path)
+		return search.err;
+	atomic64_set(&link->ns->path_seq, link->path->diskseq);
+	return 0;
+}
+
+static void bpe_drop_path(struct bpe_link *link, u64 path_seq)
+{
+	atomic64_cmpxchg(&link->ns->path_seq, path_seq, 0);
+	if (link->path && link->path->diskseq == path_seq) {
+		put_disk(link->path);
+		link->path = NULL;
+	}
+}
+
+void bpe_link_close(struct bpe_link *link)
+{
+	if (link->path)
+		put_disk(link->path);
+	if (link->ns)
+		bpe_ns_put(link->ns);
+}
+
+static int bpe_send_once(struct bpe_link *link, struct bpe_cmd *cmd)
+{
+	int err = bpe_link_connect(link);
+
+	if (err)
+		return err;
+
+	cmd->timeout_ms = bpe_timeout_ms(link->ns);
+	if (cmd->params)
+		cmd->params->deadline = cpu_to_le64(bpe_clock_get(link->ns) + cmd->timeout_ms);
+	cmd->sent = ktime_get();
+
+	err = bpe_submit_on(link->ns, link->path, cmd);
+	if (err != BPE_REASON_LINK)
+		return err;
+	bpe_drop_path(link, cmd->path_seq);
+	return -EAGAIN;
+}
+
+/* On success, bpe_link_wait() must follow. */
+int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd)
+{
+	int err = bpe_send_once(link, cmd);
+
+	if (err == -EAGAIN)
+		err = bpe_send_once(link, cmd);
+	return err == -EAGAIN ? BPE_REASON_LINK : err;
+}
+
+static void bpe_note_lost(struct bpe_link *link, const struct bpe_cmd *cmd)
+{
+	ktime_t settled;
+
+	/* All that a command without output can still do is read, and answer nobody. */
+	if (!cmd->sqe.out_extents)
+		return;
+	if (cmd->params)
+		settled = ktime_add_ms(cmd->sent, cmd->timeout_ms + bpe_drift(cmd->timeout_ms) +
+						  BPE_SETTLE_SLACK_MS);
+	else
+		settled = ktime_add_ms(ktime_get(), READ_ONCE(base_grace_ms));
+	link->settled = max(link->settled, settled);
+}
+
+bool bpe_link_settled(const struct bpe_link *link)
+{
+	return !ktime_before(ktime_get(), link->settled);
+}
+
+void bpe_link_settle(const struct bpe_link *link)
+{
+	while (!bpe_link_settled(link))
+		schedule_timeout_idle(HZ / 10);
+}
+
+static int bpe_status_reason(const struct bpe_cmd *cmd)
+{
+	switch (cmd->status) {
+	case NVME_SC_SUCCESS:
+		return 0;
+	case NVME_SC_INVALID_OPCODE:
+		return BPE_REASON_UNSUPPORTED;
+	case NVME_SC_NS_WRITE_PROTECTED:
+	case NVME_SC_READ_ONLY:
+		return BPE_REASON_READ_ONLY;
+	}
+	if (cmd->status < 0)
+		return BPE_REASON_KERNEL;
+	if (bpe_is_path_error(cmd->status))
+		return ktime_ms_delta(ktime_get(), cmd->sent) < cmd->timeout_ms ?
+		       BPE_REASON_LINK : BPE_REASON_TIMEOUT;
+
+	switch (cmd->status) {
+	case BPE_NVME_SC_TOO_SMALL:
+		return BPE_REASON_TOO_SMALL;
+	case BPE_NVME_SC_NO_VOCAB:
+		return BPE_REASON_NO_VOCAB;
+	case BPE_NVME_SC_DEADLINE:
+		return BPE_REASON_TIMEOUT;
+	case BPE_NVME_SC_NO_CUT:
+		return BPE_REASON_NO_CUT;
+	case BPE_NVME_SC_ID_TOO_WIDE:
+		return BPE_REASON_ID_TOO_WIDE;
+	}
+	return BPE_REASON_DEVICE;
+}
+
+/* Whether sending @cmd again may help; if so, returns once that is safe. */
+static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd, int err)
+{
+	/* A deadline that came early was set by a stale reading of the clock. */
+	if (cmd->status == BPE_NVME_SC_DEADLINE)
+		return ktime_ms_delta(ktime_get(), cmd->sent) < cmd->timeout_ms / 4 * 3;
+
+	if (err != BPE_REASON_LINK || bpe_link_connect(link))
+		return false;
+	/* The lost command could void the count after its twin has set it. */
+	bpe_link_settle(link);
+	return true;
+}
+
+/* If this fails, the blocks are in use until the link has settled. */
+int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
+{
+	int sends, err;
+
+	for (sends = 1; ; sends++) {
+		bpe_await(link->ns, cmd);
+		if (cmd->status < 0 || bpe_is_path_error(cmd->status)) {
+			bpe_note_lost(link, cmd);
+			bpe_drop_path(link, cmd->path_seq);
+		}
+
+		err = bpe_status_reason(cmd);
+		if (!err || !retry || sends == BPE_MAX_SENDS || !bpe_prepare_retry(link, cmd, err))
+			break;
+		err = bpe_link_send(link, cmd);
+		if (err)
+			return err;
+	}
+
+	/* Being told the size is part of the conversation, and no failure of the device. */
+	if (cmd->status > 0 && err != BPE_REASON_TOO_SMALL && !link->status)
+		link->status = cmd->status;
+	return err;
+}

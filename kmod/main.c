@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+/* /dev/bpe: the character device, and the copying of ioctl arguments. */
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/nospec.h>
+#include <linux/uaccess.h>
+
+#include "internal.h"
+
+union bpe_args {
+	struct bpe_tokenize	tokenize;
+	struct bpe_attach	attach;
+	struct bpe_query	query;
+};
+
+/* The size of each ioctl's argument, now and when it was first released. */
+static const struct {
+	u16 size;
+	u16 min_size;
+} bpe_ioctls[] = {
+	[_IOC_NR(BPE_IOC_TOKENIZE)]	= { sizeof(struct bpe_tokenize), 104 },
+	[_IOC_NR(BPE_IOC_ATTACH)]	= { sizeof(struct bpe_attach), 144 },
+	[_IOC_NR(BPE_IOC_DETACH)]	= { sizeof(struct bpe_attach), 144 },
+	[_IOC_NR(BPE_IOC_QUERY)]	= { sizeof(struct bpe_query), 32 },
+};
+
+static int bpe_dispatch(unsigned int nr, union bpe_args *args)
+{
+	u32 *reason;
+	int err;
+
+	switch (nr) {
+	case _IOC_NR(BPE_IOC_TOKENIZE):
+		err = bpe_tokenize(&args->tokenize);
+		reason = &args->tokenize.reason;
+		break;
+	case _IOC_NR(BPE_IOC_ATTACH):
+		err = bpe_ns_attach(&args->attach);
+		reason = &args->attach.reason;
+		break;
+	case _IOC_NR(BPE_IOC_DETACH):
+		err = bpe_ns_detach(&args->attach);
+		reason = &args->attach.reason;
+		break;
+	case _IOC_NR(BPE_IOC_QUERY):
+		err = bpe_query(&args->query);
+		reason = &args->query.reason;
+		break;
+	default:
+		return -ENOTTY;
+	}
+
+	*reason = bpe_reason(err);
+	return bpe_errno(err);
+}
+
+static long bpe_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	void __user *uarg = (void __user *)arg;
+	size_t size, usize = _IOC_SIZE(cmd);
+	unsigned int nr = _IOC_NR(cmd);
+	union bpe_args args;
+	int err;
+
+	if (_IOC_TYPE(cmd) != BPE_IOC_MAGIC || _IOC_DIR(cmd) != (_IOC_READ | _IOC_WRITE) ||
+	    nr >= ARRAY_SIZE(bpe_ioctls))
+		return -ENOTTY;
+	nr = array_index_nospec(nr, ARRAY_SIZE(bpe_ioctls));
+	if (usize < bpe_ioctls[nr].min_size)
+		return -EINVAL;
+
+	size = min_t(size_t, bpe_ioctls[nr].size, sizeof(args));
+	err = copy_struct_from_user(&args, size, uarg, usize);
+	if (err)
+		return err;
+
+	err = bpe_dispatch(nr, &args);
+
+	return copy_to_user(uarg, &args, min(size, usize)) ? -EFAULT : err;
+}
+
+static const struct file_operations bpe_fops = {
+	.owner		= THIS_MODULE,
+	.open		= nonseekable_open,
+	.unlocked_ioctl	= bpe_ioctl,
+	.compat_ioctl	= compat_ptr_ioctl,
+};
+
+static struct miscdevice bpe_misc = {
+	.minor	= MISC_DYNAMIC_MINOR,
+	.name	= "bpe",
+	.fops	= &bpe_fops,
+	.groups	= bpe_stats_groups,
+	.mode	= 0660,
+};
+
+static int __init bpe_init(void)
+{
+	int err;
+
+	err = bpe_request_init();
+	if (err)
+		return err;
+
+	err = misc_register(&bpe_misc);
+	if (err)
+		bpe_request_exit();
+	return err;
+}
+module_init(bpe_init);
+
+static void __exit bpe_exit(void)
+{
+	misc_deregister(&bpe_misc);
+	bpe_request_exit();
+	bpe_ns_exit();
+	bpe_iomap_exit();
+}
+module_exit(bpe_exit);
+
+MODULE_DESCRIPTION("Tokenize files on the NVMe device that holds them");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The namespaces that an administrator has attached.  To another vendor's drive
+ * 0xD5 may mean anything, so no other gets it.
+ */
+#include <linux/capability.h>
+#include <linux/file.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+/* Less than this is too little to cut a large text into commands. */
+#define BPE_MIN_EXTENTS		64
+#define BPE_MIN_TEXT		SZ_64K
+/* Keeps a command's tokens and blocks within 32 bits. */
+#define BPE_MAX_TEXT		SZ_256M
+
+static_assert(sizeof(struct bpe_nvme_id) == BPE_ID_SIZE);
+
+static LIST_HEAD(bpe_namespaces);
+static DEFINE_SPINLOCK(bpe_namespaces_lock);
+/* Serialises attach and detach, which alone change the list. */
+static DEFINE_MUTEX(bpe_attach_mutex);
+
+static void bpe_ns_release(struct kref *ref)
+{
+	kfree(container_of(ref, struct bpe_ns, ref));
+}
+
+void bpe_ns_put(struct bpe_ns *ns)
+{
+	kref_put(&ns->ref, bpe_ns_release);
+}
+
+static struct bpe_ns *bpe_ns_find(dev_t devt)
+{
+	struct bpe_ns *ns;
+
+	list_for_each_entry(ns, &bpe_namespaces, node)
+		if (ns->devt == devt)
+			return ns;
+	return NULL;
+}
+
+int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp)
+{
+	int err = BPE_REASON_NOT_ATTACHED;
+	struct bpe_ns *ns;
+
+	if (get_disk_ro(disk))
+		return BPE_REASON_READ_ONLY;
+
+	spin_lock(&bpe_namespaces_lock);
+	ns = bpe_ns_find(disk_devt(disk));
+	if (ns && ns->diskseq == disk->diskseq && disk_live(disk)) {
+		kref_get(&ns->ref);
+		*nsp = ns;
+		err = 0;
+	}
+	spin_unlock(&bpe_namespaces_lock);
+	return err;
+}
+
+/* Commands in flight run to their end, but no other follows. */
+static void bpe_ns_remove(struct bpe_ns *ns)
+{
+	spin_lock(&bpe_namespaces_lock);
+	list_del(&ns->node);
+	spin_unlock(&bpe_namespaces_lock);
+
+	down_write(&ns->gate);
+	ns->attached = false;
+	up_write(&ns->gate);
+	bpe_ns_put(ns);
+}
+
+static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk)
+{
+	u64 max_data = (u64)queue_max_hw_sectors(disk->queue) << SECTOR_SHIFT;
+	size_t fixed = 2 * sizeof(struct bpe_nvme_list) + sizeof(struct bpe_nvme_params);
+	const struct bpe_nvme_id *id = &ns->id;
+
+	ns->block_shift = blksize_bits(queue_logical_block_size(disk->queue));
+	ns->max_extents = min_t(u64, BPE_NVME_MAX_EXTENTS,
+				(max_data - fixed) / (2 * sizeof(struct bpe_nvme_extent)));
+	ns->extended = !memcmp(id->magic, BPE_NVME_ID_MAGIC, sizeof(id->magic));
+	if (!ns->extended)
+		return 0;
+
+	ns->max_extents = min(ns->max_extents, le32_to_cpu(id->max_extents));
+	ns->max_text = min_t(u64, le64_to_cpu(id->max_text), BPE_MAX_TEXT);
+	ns->cut_context = le32_to_cpu(id->cut_context);
+	ns->max_deadline_ms = min_t(u32, le32_to_cpu(id->max_deadline_ms), INT_MAX);
+
+	if (le32_to_cpu(id->params_size) < BPE_NVME_PARAMS_SIZE_V1 ||
+	    ns->max_extents < BPE_MIN_EXTENTS || ns->max_text < BPE_MIN_TEXT ||
+	    ns->cut_context > ns->max_text / 8 || !ns->max_deadline_ms)
+		return BPE_REASON_BAD_RESULT;
+	return 0;
+}
+
+static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args)
+{
+	struct gendisk *disk = bdev->bd_disk;
+	struct bpe_link link = { .disk = disk };
+	struct bpe_ns *ns, *old;
+	int err;
+
+	ns = kzalloc(sizeof(*ns), GFP_KERNEL);
+	if (!ns)
+		return -ENOMEM;
+	kref_init(&ns->ref);
+	init_rwsem(&ns->gate);
+	spin_lock_init(&ns->clock_lock);
+	memcpy(&ns->id, args->id, sizeof(ns->id));
+	ns->diskseq = disk->diskseq;
+	ns->devt = disk_devt(disk);
+	ns->attached = true;
+	link.ns = ns;
+
+	/* Finding a path and reading the clock now spares the first request that. */
+	err = bpe_nvme_nsid(bdev, &ns->nsid) ?: bpe_ns_set_limits(ns, disk) ?:
+	      bpe_link_connect(&link);
+	if (err)
+		goto out;
+
+	mutex_lock(&bpe_attach_mutex);
+	old = bpe_ns_find(ns->devt);
+	/* Attaching the same again must not fail the requests in flight. */
+	if (!old || old->diskseq != ns->diskseq || memcmp(&old->id, &ns->id, sizeof(ns->id))) {
+		kref_get(&ns->ref);
+		spin_lock(&bpe_namespaces_lock);
+		list_add(&ns->node, &bpe_namespaces);
+		spin_unlock(&bpe_namespaces_lock);
+		if (old)
+			bpe_ns_remove(old);
+	}
+	mutex_unlock(&bpe_attach_mutex);
+out:
+	bpe_link_close(&link);
+	return err;
+}
+
+static int bpe_ns_del(struct block_device *bdev, const struct bpe_attach *args)
+{
+	int err = BPE_REASON_NOT_ATTACHED;
+	struct bpe_ns *ns;
+
+	mutex_lock(&bpe_attach_mutex);
+	ns = bpe_ns_find(disk_devt(bdev->bd_disk));
+	if (ns && ns->diskseq == bdev->bd_disk->diskseq) {
+		bpe_ns_remove(ns);
+		err = 0;
+	}
+	mutex_unlock(&bpe_attach_mutex);
+	return err;
+}
+
+static int bpe_ns_change(const struct bpe_attach *args,
+			 int (*change)(struct block_device *bdev, const struct bpe_attach *args))
+{
+	struct block_device *bdev;
+	struct file *file;
+	int err;
+
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (args->flags || args->pad)
+		return BPE_REASON_FLAGS;
+	file = fget(args->fd);
+	if (!file)
+		return -EBADF;
+
+	err = BPE_REASON_NOT_NVME;
+	if (S_ISBLK(file_inode(file)->i_mode)) {
+		bdev = I_BDEV(file->f_mapping->host);
+		err = bpe_nvme_check_disk(bdev->bd_disk);
+		if (!err)
+			err = bdev_is_partition(bdev) ? BPE_REASON_PARTITION : change(bdev, args);
+	}
+	fput(file);
+	return err;
+}
+
+int bpe_ns_attach(struct bpe_attach *args)
+{
+	return bpe_ns_change(args, bpe_ns_add);
+}
+
+int bpe_ns_detach(struct bpe_attach *args)
+{
+	return bpe_ns_change(args, bpe_ns_del);
+}
+
+void bpe_ns_exit(void)
+{
+	struct bpe_ns *ns, *next;
+
+	list_for_each_entry_safe(ns, next, &bpe_namespaces, node)
+		bpe_ns_remove(ns);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The stock NVMe driver, from outside: its disks, their paths, and passthrough. */
+#include <linux/major.h>
+#include <linux/nvme_ioctl.h>
+#include <linux/uaccess.h>
+
+#include "compat.h"
+#include "internal.h"
+
+#define BPE_STATUS_MASK	0x7ff	/* type and code, without the retry bits */
+
+static_assert(sizeof(struct bpe_nvme_cmd) == sizeof(struct nvme_command));
+
+static bool bpe_parent_is(struct gendisk *disk, const char *class)
+{
+	const struct device *parent = disk_to_dev(disk)->parent;
+
+	return parent && parent->class && !strcmp(parent->class->name, class);
+}
+
+static bool bpe_is_path(struct gendisk *disk)
+{
+	return bpe_parent_is(disk, "nvme") && queue_is_mq(disk->queue);
+}
+
+static bool bpe_is_multipath_head(struct gendisk *disk)
+{
+	return bpe_parent_is(disk, "nvme-subsystem");
+}
+
+int bpe_nvme_check_disk(struct gendisk *disk)
+{
+	if (bpe_is_path(disk) || bpe_is_multipath_head(disk))
+		return 0;
+	if (disk->major == LOOP_MAJOR)
+		return BPE_REASON_LOOP;
+	if (str_has_prefix(disk->disk_name, "dm-"))
+		return BPE_REASON_DEVICE_MAPPER;
+	if (str_has_prefix(disk->disk_name, "md"))
+		return BPE_REASON_MD;
+	return BPE_REASON_NOT_NVME;
+}
+
+int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid)
+{
+	const struct block_device_operations *fops = bdev->bd_disk->fops;
+	int ret;
+
+	if (!fops->ioctl)
+		return BPE_REASON_KERNEL;
+	ret = fops->ioctl(bdev, 0, NVME_IOCTL_ID, 0);
+	if (ret == -EWOULDBLOCK)
+		return BPE_REASON_LINK;
+	if (ret <= 0)
+		return ret ?: BPE_REASON_KERNEL;
+	*nsid = ret;
+	return 0;
+}
+
+struct bpe_path_search {
+	struct gendisk	*head;
+	bool		(*match)(struct gendisk *path, void *data);
+	void		*data;
+};
+
+/*
+ * The paths of head nvmeSnN are the hidden disks nvmeScCnN.  The driver gives
+ * out neither S nor N again while the head is open.
+ */
+static int bpe_match_path(struct device *dev, const void *data)
+{
+	const struct bpe_path_search *search = data;
+	unsigned int subsys, ctrl, ns;
+	char head[DISK_NAME_LEN];
+	struct gendisk *disk;
+
+	if (dev->type != disk_to_dev(search->head)->type)
+		return false;
+	disk = dev_to_disk(dev);
+	if (!(disk->flags & GENHD_FL_HIDDEN) ||
+	    sscanf(disk->disk_name, "nvme%uc%un%u", &subsys, &ctrl, &ns) != 3)
+		return false;
+
+	snprintf(head, sizeof(head), "nvme%un%u", subsys, ns);
+	return !strcmp(head, search->head->disk_name) && queue_is_mq(disk->queue) &&
+	       search->match(disk, search->data);
+}
+
+/* Returns the first path to @disk that @match, which may sleep, accepts; put_disk() it. */
+struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
+				   bool (*match)(struct gendisk *path, void *data), void *data)
+{
+	struct bpe_path_search search = { .head = disk, .match = match, .data = data };
+	struct device *dev = disk_to_dev(disk);
+
+	if (!disk_live(disk))
+		return NULL;
+	if (queue_is_mq(disk->queue))
+		dev = match(disk, data) ? get_device(dev) : NULL;
+	else
+		dev = class_find_device(dev->class, NULL, &search, bpe_match_path);
+	return dev ? dev_to_disk(dev) : NULL;
+}
+
+/* Frees the request at once: while it exists, the controller cannot be reset or removed. */
+static enum rq_end_io_ret bpe_nvme_end_io(struct request *rq, blk_status_t error)
+{
+	const struct bpe_nvme_request *nrq = blk_mq_rq_to_pdu(rq);
+	struct bpe_cmd *cmd = rq->end_io_data;
+
+	cmd->result = le64_to_cpu(nrq->result.u64);
+	cmd->status = nrq->status & BPE_STATUS_MASK;
+	if (error && !cmd->status)
+		cmd->status = NVME_SC_HOST_PATH_ERROR;
+	else if (!error && cmd->status)
+		cmd->status = -EPROTO;
+	complete(&cmd->done);
+	return RQ_END_IO_FREE;
+}
+
+/* Whether the driver's private data looks as compat.h says, now that it holds @sqe. */
+static bool bpe_pdu_as_expected(struct request *rq, const struct nvme_command *sqe)
+{
+	const struct bpe_nvme_request *nrq = blk_mq_rq_to_pdu(rq);
+	struct nvme_command copy;
+
+	return !copy_from_kernel_nofault(&copy, nrq->cmd, sizeof(copy)) &&
+	       !memcmp(&copy, sqe, sizeof(copy)) && !nrq->retries && !nrq->flags && !nrq->status;
+}
+
+/* Either fails with nothing sent, or completes cmd->done later. */
+int bpe_nvme_submit(struct gendisk *path, struct bpe_cmd *cmd, unsigned int timeout_ms)
+{
+	struct nvme_command sqe;
+	struct request *rq;
+	int err = 0;
+
+	rq = blk_mq_alloc_request(path->queue, cmd->data ? REQ_OP_DRV_OUT : REQ_OP_DRV_IN, 0);
+	if (IS_ERR(rq))
+		return BPE_REASON_LINK;
+
+	memcpy(&sqe, &cmd->sqe, sizeof(sqe));
+	nvme_init_request(rq, &sqe);
+	if (!bpe_pdu_as_expected(rq, &sqe))
+		err = BPE_REASON_KERNEL;
+	else if (cmd->data)
+		err = blk_rq_map_kern(path->queue, rq, cmd->data, cmd->data_len, GFP_NOIO);
+	if (err) {
+		blk_mq_free_request(rq);
+		return err;
+	}
+
+	init_completion(&cmd->done);
+	rq->timeout = msecs_to_jiffies(timeout_ms);
+	rq->end_io = bpe_nvme_end_io;
+	rq->end_io_data = cmd;
+	blk_execute_rq_nowait(rq, false);
+	return 0;
+}

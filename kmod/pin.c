@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The pin: the locks under which both files keep their blocks.
+ *
+ * In order: the output's freeze protection; both i_rwsems, by address; both
+ * invalidate_locks, by address.  i_rwsem stops truncate, hole punching, reflink,
+ * extent swaps and write(2).  The invalidate_lock stops page faults and keeps
+ * the page cache empty where the device writes.
+ *
+ * An input whose blocks are only ever overwritten in place needs no more than
+ * i_rwsem shared, so other requests and plain readers go on beside us.
+ */
+#include <linux/magic.h>
+#include <linux/pagemap.h>
+
+#include "internal.h"
+
+static void bpe_lock_input(struct bpe_request *req, unsigned int subclass)
+{
+	if (req->pin.shared)
+		inode_lock_shared_nested(req->in.inode, subclass);
+	else
+		inode_lock_nested(req->in.inode, subclass);
+}
+
+static void bpe_lock_inodes(struct bpe_request *req)
+{
+	struct inode *out = req->out.inode;
+
+	if (!out) {
+		bpe_lock_input(req, I_MUTEX_NORMAL);
+	} else if (req->in.inode < out) {
+		bpe_lock_input(req, I_MUTEX_NORMAL);
+		inode_lock_nested(out, I_MUTEX_NONDIR2);
+	} else {
+		inode_lock(out);
+		bpe_lock_input(req, I_MUTEX_NONDIR2);
+	}
+}
+
+static void bpe_unlock_inodes(struct bpe_request *req)
+{
+	if (req->pin.shared)
+		inode_unlock_shared(req->in.inode);
+	else
+		inode_unlock(req->in.inode);
+	if (req->out.inode)
+		inode_unlock(req->out.inode);
+}
+
+/*
+ * XFS moves the blocks of a file that has ever been reflinked, even unshared
+ * ones, on writeback and on direct writes, and neither waits for a shared
+ * i_rwsem.  It marks such a file under the exclusive lock, and from then on
+ * refuses bmap() for it.
+ */
+static bool bpe_stays_in_place(const struct bpe_request *req)
+{
+	struct inode *inode = req->in.inode;
+	sector_t block = req->window.pos >> inode->i_blkbits;
+
+	if (inode->i_sb->s_magic == EXT4_SUPER_MAGIC || !req->window.len)
+		return true;
+	return !bmap(inode, &block) && block;
+}
+
+static int bpe_flush(struct inode *inode, struct bpe_range range)
+{
+	if (!range.len)
+		return 0;
+	return filemap_write_and_wait_range(inode->i_mapping, range.pos, bpe_range_end(range) - 1);
+}
+
+static int bpe_invalidate(struct inode *inode, struct bpe_range range)
+{
+	if (range.len &&
+	    invalidate_inode_pages2_range(inode->i_mapping, range.pos >> PAGE_SHIFT,
+					  (bpe_range_end(range) - 1) >> PAGE_SHIFT))
+		return BPE_REASON_CHANGED;
+	return 0;
+}
+
+/*
+ * Runs with page faults shut out, even for a shared pin: ext4 may map a block
+ * for a write fault into a hole before it writes the page, and until then the
+ * block holds someone else's old data.  Once the window has no holes, faults
+ * have nothing left to map.
+ */
+static int bpe_prepare_input(struct bpe_request *req)
+{
+	struct bpe_range written = req->window;
+	int err;
+
+	err = bpe_file_check(&req->in, false);
+	if (err)
+		return err;
+	if (bpe_range_end(req->text) > i_size_read(req->in.inode))
+		return BPE_REASON_PAST_EOF;
+
+	err = bpe_flush(req->in.inode, req->window);
+	/* A page that GUP holds can be dirtied without a fault, and writeback would move it. */
+	if (!err && !req->pin.shared)
+		err = bpe_invalidate(req->in.inode, req->window);
+	if (!err)
+		err = bpe_extent_span(&req->in, &written, BPE_EXTENT_SHARED);
+	if (!err && written.len < req->window.len)
+		err = BPE_REASON_HOLE;
+	return err;
+}
+
+static int bpe_prepare_output(struct bpe_request *req)
+{
+	return bpe_file_check(&req->out, true) ?: bpe_flush(req->out.inode, bpe_result_room(req));
+}
+
+/* On success the window is written blocks, and the output's room is clean. */
+int bpe_pin(struct bpe_request *req)
+{
+	struct inode *in = req->in.inode, *out = req->out.inode;
+	int err;
+
+	req->pin = (struct bpe_pin){ .shared = true };
+	if (out)
+		file_start_write(req->out.file);
+
+	bpe_lock_inodes(req);
+	if (!bpe_stays_in_place(req)) {
+		bpe_unlock_inodes(req);
+		req->pin.shared = false;
+		bpe_lock_inodes(req);
+		inode_dio_wait(in);
+	}
+	if (out)
+		inode_dio_wait(out);
+	filemap_invalidate_lock_two(in->i_mapping, out ? out->i_mapping : NULL);
+
+	err = bpe_prepare_input(req);
+	if (req->pin.shared)
+		filemap_invalidate_unlock(in->i_mapping);
+	if (!err && out)
+		err = bpe_prepare_output(req);
+	if (err)
+		bpe_unpin(req);
+	return err;
+}
+
+/* Must come before the device is told to write the first @len bytes of the room. */
+int bpe_pin_write(struct bpe_request *req, u64 len)
+{
+	int err;
+
+	if (len <= req->pin.dirty.len)
+		return 0;
+	err = file_modified(req->out.file);
+	if (err)
+		return err;
+	req->modified = true;
+	req->pin.dirty = (struct bpe_range){ req->room.pos, len };
+	return bpe_invalidate(req->out.inode, req->pin.dirty);
+}
+
+int bpe_unpin(struct bpe_request *req)
+{
+	struct inode *out = req->out.inode;
+	int err = 0;
+
+	if (out) {
+		/* Nothing should have got into the cache, but a stale page means wrong ids. */
+		err = bpe_invalidate(out, req->pin.dirty);
+		filemap_invalidate_unlock(out->i_mapping);
+	}
+	if (!req->pin.shared)
+		filemap_invalidate_unlock(req->in.inode->i_mapping);
+	bpe_unlock_inodes(req);
+	if (out)
+		file_end_write(req->out.file);
+	return err;
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Readying the output.
+ *
+ * What a device writes to a hole or an unwritten extent is never read back, and
+ * what it writes to a shared one lands in another file too.  An ordinary write
+ * turns all three into blocks of the file's own, under the caller's quota.  It
+ * writes all ones, so that an output which gets no further holds neither a
+ * count nor an id.
+ *
+ * Writing takes i_rwsem, so it happens between pins and the next one looks again.
+ */
+#include <linux/pagemap.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/wait.h>
+
+#include "compat.h"
+#include "internal.h"
+
+#define BPE_FILL_SIZE	SZ_64K
+
+/*
+ * One request at a time fills a file.  Otherwise a slow one could write over
+ * what another has meanwhile readied and tokenized into.
+ */
+struct bpe_filler {
+	struct list_head	node;
+	const struct inode	*inode;
+};
+
+static LIST_HEAD(bpe_fillers);
+static DEFINE_SPINLOCK(bpe_fillers_lock);
+static DECLARE_WAIT_QUEUE_HEAD(bpe_fillers_wait);
+
+static bool bpe_filler_enter(struct bpe_filler *filler)
+{
+	struct bpe_filler *other;
+	bool alone = true;
+
+	spin_lock(&bpe_fillers_lock);
+	list_for_each_entry(other, &bpe_fillers, node)
+		alone &= other->inode != filler->inode;
+	if (alone)
+		list_add(&filler->node, &bpe_fillers);
+	spin_unlock(&bpe_fillers_lock);
+	return alone;
+}
+
+static void bpe_filler_leave(struct bpe_filler *filler)
+{
+	spin_lock(&bpe_fillers_lock);
+	list_del(&filler->node);
+	spin_unlock(&bpe_fillers_lock);
+	wake_up_all(&bpe_fillers_wait);
+}
+
+/* Blocks past the end of a file do not count, whatever their state. */
+static u64 bpe_before_eof(const struct bpe_file *f, loff_t pos, u64 len)
+{
+	loff_t size = i_size_read(f->inode);
+
+	return pos < size ? min_t(u64, len, size - pos) : 0;
+}
+
+/* Under the pin: how many bytes at the start of the room the device may write. */
+int bpe_ready_len(const struct bpe_request *req, u64 *len)
+{
+	struct bpe_range range = bpe_result_room(req);
+	int err;
+
+	range.len = bpe_before_eof(&req->out, range.pos, range.len);
+	err = bpe_extent_span(&req->out, &range, BPE_EXTENT_OWN);
+	*len = range.len;
+	return err;
+}
+
+/* kernel_write(), but buffered and in place whatever the file's flags say. */
+static ssize_t bpe_write(struct file *file, void *buf, size_t len, loff_t pos)
+{
+	struct kvec vec = { .iov_base = buf, .iov_len = len };
+	struct iov_iter iter;
+	struct kiocb iocb;
+	ssize_t ret;
+
+	init_sync_kiocb(&iocb, file);
+	iocb.ki_flags = 0;
+	iocb.ki_pos = pos;
+	iov_iter_kvec(&iter, ITER_SOURCE, &vec, 1, len);
+
+	file_start_write(file);
+	ret = file->f_op->write_iter(&iocb, &iter);
+	file_end_write(file);
+	return ret ?: -EIO;
+}
+
+static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len)
+{
+	while (len) {
+		int err = bpe_request_check(req);
+		ssize_t n;
+
+		if (err)
+			return err;
+		n = bpe_write(req->out.file, ones, min_t(u64, len, BPE_FILL_SIZE), pos);
+		if (n < 0)
+			return n;
+		req->modified = true;
+		pos += n;
+		len -= n;
+	}
+	return 0;
+}
+
+static int bpe_fill_gaps(struct bpe_request *req, void *ones)
+{
+	loff_t pos, end = req->room.pos + req->out_bytes;
+	struct bpe_extent ext;
+	int err = 0;
+
+	for (pos = req->room.pos; pos < end; pos += ext.len) {
+		u64 inside = bpe_before_eof(&req->out, pos, end - pos);
+
+		ext = (struct bpe_extent){ .state = BPE_EXTENT_EMPTY, .len = end - pos };
+		if (inside)
+			err = bpe_iomap(&req->out, pos, inside, &ext);
+		if (!err && ext.state != BPE_EXTENT_OWN)
+			err = bpe_fill(req, ones, pos, ext.len);
+		if (err)
+			return err;
+	}
+	/* Until it is written back, the next filler would take our work for a gap. */
+	return filemap_write_and_wait_range(req->out.inode->i_mapping, req->room.pos, end - 1);
+}
+
+/* Readies the first req->out_bytes of the room, and touches no other byte. */
+int bpe_ready(struct bpe_request *req)
+{
+	struct bpe_filler filler = { .inode = req->out.inode };
+	void *ones;
+	int err;
+
+	ones = kvmalloc(BPE_FILL_SIZE, GFP_KERNEL_ACCOUNT);
+	if (!ones)
+		return -ENOMEM;
+	memset(ones, 0xff, BPE_FILL_SIZE);
+
+	wait_event_idle(bpe_fillers_wait, bpe_filler_enter(&filler));
+	err = bpe_fill_gaps(req, ones);
+	bpe_filler_leave(&filler);
+
+	kvfree(ones);
+	return err;
+}
