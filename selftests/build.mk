@@ -21,7 +21,7 @@ SUITE = BPE_BUILD=$(abspath $(O)) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python
 .PHONY: test lint demo
 test:
 	@selftests/setup
-	@$(SUITE).test $(addprefix --kernel ,$(KERNEL))
+	@$(SUITE).test $(addprefix --kernel ,$(KERNEL)) $(if $(ONLY),--only="$(ONLY)")
 
 lint:
 	@selftests/setup build-packages lint-packages checkpatch venv kdir-6.1 kdir-6.12

@@ -15,8 +15,9 @@ BUILD = """ca-certificates curl gcc libc6-dev make pkgconf libjson-c-dev libnvme
            libpcre2-dev libxxhash-dev libzstd-dev""".split()
 KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split()
 # The guest runs the host's /usr, so its tools are installed here too.
-VM = """cpio e2fsprogs fdisk kmod mount nvme-cli qemu-system-x86 util-linux xfsprogs""".split()
-TEST = "dmsetup g++ libasan8 libubsan1".split()
+VM = """e2fsprogs kmod mount nvme-cli qemu-system-x86 util-linux util-linux-extra
+        xfsprogs""".split()
+TEST = "dmsetup fdisk g++ libasan8 libubsan1".split()
 LINT = "clang-tidy perl shellcheck sparse".split()
 PYTHON = "ca-certificates python3-venv".split()
 

@@ -96,7 +96,10 @@ class Guest:
 
     def _follow(self, child: Child) -> None:
         start = time.monotonic()
-        with open(self.exchange / "stdout", "rb") as out, open(self.exchange / "stderr", "rb") as err:
+        with (
+            open(self.exchange / "stdout", "rb") as out,
+            open(self.exchange / "stderr", "rb") as err,
+        ):
             while True:
                 # Looked at first, so that the last pass sees all that was written.
                 running = child.running()

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""`make test`, `make lint` and `make demo`.  See Documentation/testing.rst."""

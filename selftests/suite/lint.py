@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: MIT
+"""Run each linter on the files that are its business: those named, or else all."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from deps import cache, kernel, venv
+from vm import build
+
+# A check raises cache.Error with its findings.
+Check = Callable[[], object]
+
+SOURCE_FOLDERS = [".ci", "kmod", "selftests", "uapi", "userspace"]
+
+
+def _files(names: list[str]) -> list[Path]:
+    found = []
+    for name in names or SOURCE_FOLDERS:
+        path = Path(os.path.relpath(name))
+        if not path.exists():
+            raise cache.Error(f"{name} does not exist")
+        found += [path, *path.rglob("*")]
+    return sorted({path for path in found if path.is_file() and "__pycache__" not in path.parts})
+
+
+def _is_shell(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix == ".sh" or bool(re.match(rb"#!.*[/ ](ba)?sh\b", file.readline(80)))
+
+
+def _sparse(series: str) -> None:
+    """Neither sparse nor W=1 fails the build, and both also remark on the kernel's headers."""
+    linux = kernel.get(series)
+    folder = build.folder() / "lint" / linux.kdir.name
+    shutil.rmtree(folder, ignore_errors=True)
+    make = ["make", "-s", "module", "W=1", "C=2", f"KDIR={linux.kdir}", f"KMOD_DIR={folder}"]
+    lines = cache.run("sh", "-c", f"MAKEFLAGS= {shlex.join(make)} 2>&1").splitlines()
+    findings = [
+        line.replace(f"{folder}/", "")
+        for line in lines
+        if re.search(r"\b(warning|error):", line, re.I) and not line.startswith(str(linux.root))
+    ]
+    if findings:
+        raise cache.Error("\n".join(findings))
+
+
+def _kernel_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
+    sources = [f for f in files if f.parts[0] in ("kmod", "uapi") and f.suffix in (".c", ".h")]
+    if sources:
+        checkpatch = [f"{kernel.tools()}/scripts/checkpatch.pl", "--no-tree", "--terse", "-q"]
+        yield "checkpatch", partial(cache.run, "perl", *checkpatch, "--show-types", "-f", *sources)
+        for series in kernel.FLAVOURS:
+            yield f"sparse and W=1 on {series}", partial(_sparse, series)
+
+
+def _clang_tidy(source: Path) -> None:
+    """Give it the flags that make gives the compiler for this very file."""
+    out = build.folder()
+    target = str(build.make_name(out / "obj" / source.with_suffix(".o")))
+    build.make(out, target)
+    recipe = build.make(out, "-n", "-W", str(source), target).replace("\\\n", " ")
+    words = shlex.split(next(line for line in recipe.splitlines() if f"-o {target}" in line))
+    flags = [word for word in words[1 : words.index("-c")] if not word.startswith("-M")]
+    cache.run("clang-tidy", "--quiet", source, "--", *flags, "-Wno-unknown-warning-option")
+
+
+def _c_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
+    for file in files:
+        if file.suffix == ".c" and file.parts[0] != "kmod":
+            yield f"clang-tidy {file}", partial(_clang_tidy, file)
+
+
+def _mypy(sources: list[Path]) -> None:
+    """A folder at a time, since scripts in different folders may share a name."""
+    findings = []
+    for folder in sorted({source.parent for source in sources}):
+        mypy = [venv.get() / "bin/mypy", "--strict", f"--cache-dir={build.folder()}/lint/mypy"]
+        try:
+            cache.run(*map(str, mypy), *(source for source in sources if source.parent == folder))
+        except cache.Error as error:
+            findings.append(str(error))
+    if findings:
+        raise cache.Error("\n".join(findings))
+
+
+def _script_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
+    if shell := list(filter(_is_shell, files)):
+        yield "shellcheck", partial(cache.run, "shellcheck", "-x", *shell)
+    if python := [file for file in files if file.suffix in (".py", ".pyi")]:
+        yield "ruff", partial(cache.run, venv.get() / "bin/ruff", "check", "--no-cache", *python)
+    if typed := [file for file in python if not re.match(r"test_|conftest\.py", file.name)]:
+        yield "mypy", partial(_mypy, typed)
+
+
+def _passes(name: str, check: Check) -> bool:
+    try:
+        check()
+    except cache.Error as error:
+        print(f"== {name}\n{error}\n", end="", flush=True)
+        return False
+    return True
+
+
+def main() -> None:
+    try:
+        files = _files(sys.argv[1:])
+    except cache.Error as error:
+        sys.exit(f"lint: {error}")
+    checks = dict([*_kernel_checks(files), *_script_checks(files), *_c_checks(files)])
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = dict(zip(checks, pool.map(_passes, checks, checks.values()), strict=True))
+    if failed := [name for name in checks if not passed[name]]:
+        sys.exit(f"lint: findings from {', '.join(failed)}")
+    print(f"lint: {len(checks)} checks found nothing")
+
+
+if __name__ == "__main__":
+    main()

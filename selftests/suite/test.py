@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: MIT
+"""Build everything, run every test, and end with the count."""
+
+import argparse
+import re
+import shutil
+import sys
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from deps import cache, kernel
+from vm import build, qemu
+
+from . import guests, host
+from .job import Job, Report
+from .results import Case, Outcome, count, failure, summary
+
+PARALLEL_JOBS = 2
+
+
+def _build(kernels: list[str], plain: Path, sanitized: Path) -> None:
+    print(f"building in {plain}", flush=True)
+    build.make(plain, "all", "test-progs")
+    build.make(sanitized, "SANITIZE=address,undefined", "all", "test-progs")
+    for series in kernels:
+        build.module(plain, kernel.get(series))
+    print(f"guests run under {qemu.accelerator(kernel.get(kernels[0])).upper()}", flush=True)
+
+
+def _run(logs: Path, job: Job) -> list[Case]:
+    folder = logs / re.sub(r"[^\w.]+", "-", job.name)
+    folder.mkdir(parents=True)
+    start = time.monotonic()
+    try:
+        report = job.run(folder)
+    except Exception:
+        report = Report([failure("could not be run")], traceback.format_exc())
+    seconds = time.monotonic() - start
+    heading = f"== {job.name} ({seconds:.0f} s): {summary(report.cases)}"
+    print(f"{heading}\n{report.text}".rstrip() + "\n", end="", flush=True)
+    return [Case(f"{job.name}: {case.name}", case.outcome) for case in report.cases]
+
+
+def _test(kernels: list[str], only: str) -> list[Case]:
+    plain = build.folder()
+    sanitized, logs = plain / "asan", plain / "test-logs"
+    try:
+        _build(kernels, plain, sanitized)
+    except cache.Error as error:
+        print(error)
+        return [failure("the build")]
+
+    # The long jobs go first, so that the short ones fill the gaps at the end.
+    jobs = guests.jobs(kernels, plain) + host.jobs(plain, sanitized)
+    jobs = [job for job in jobs if only in job.name]
+    shutil.rmtree(logs, ignore_errors=True)
+    pool = ThreadPoolExecutor(PARALLEL_JOBS)
+    try:
+        cases = [case for cases in pool.map(partial(_run, logs), jobs) for case in cases]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    print(f"logs are in {logs}")
+    return cases or [failure("no test ran")]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make test", description=__doc__)
+    parser.add_argument("--kernel", action="append", choices=kernel.FLAVOURS)
+    parser.add_argument("--only", default="", help="run the jobs whose names contain this")
+    args = parser.parse_args()
+
+    cases = _test(args.kernel or list(kernel.FLAVOURS), args.only)
+    for case in cases:
+        if case.outcome is Outcome.FAILED:
+            print(f"FAILED {case.name}")
+    print(summary(cases))
+    return 1 if count(cases, Outcome.FAILED) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
