@@ -18,6 +18,11 @@ from vm import build
 Check = Callable[[], object]
 
 SOURCE_FOLDERS = [".ci", "kmod", "selftests", "uapi", "userspace"]
+CHECKPATCH_ARGS = [
+    *"--no-tree --terse --no-summary --show-types".split(),
+    # These object to the list macros that tracepoints are written with.
+    "--ignore=COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON",
+]
 
 
 def _files(names: list[str]) -> list[Path]:
@@ -54,8 +59,8 @@ def _sparse(series: str) -> None:
 def _kernel_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
     sources = [f for f in files if f.parts[0] in ("kmod", "uapi") and f.suffix in (".c", ".h")]
     if sources:
-        checkpatch = [f"{kernel.tools()}/scripts/checkpatch.pl", "--no-tree", "--terse", "-q"]
-        yield "checkpatch", partial(cache.run, "perl", *checkpatch, "--show-types", "-f", *sources)
+        script = kernel.tools() / "scripts/checkpatch.pl"
+        yield "checkpatch", partial(cache.run, "perl", script, *CHECKPATCH_ARGS, "-f", *sources)
         for series in kernel.FLAVOURS:
             yield f"sparse and W=1 on {series}", partial(_sparse, series)
 
