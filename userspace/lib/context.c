@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+/* A context's life, and what it knows of its vocabulary. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "internal.h"
+
+static int set_scratch_dir(struct bpe_context *ctx, const char *dir)
+{
+	if (!dir)
+		dir = secure_getenv("BPE_SCRATCH_DIR");
+	if (!dir || !*dir)
+		return 0;
+	ctx->scratch_dir = strdup(dir);
+	return ctx->scratch_dir ? 0 : fail_no_memory();
+}
+
+static int load_vocab(struct bpe_context *ctx, const char *path)
+{
+	struct tok_error error = {};
+	struct tok_vocab *vocab;
+	int err;
+
+	err = tok_vocab_load(path, &vocab, &error);
+	if (err)
+		return fail(err, "%s", error.msg);
+	ctx->vocab = vocab;
+	return 0;
+}
+
+int bpe_open(const struct bpe_options *options, struct bpe_context **ctx)
+{
+	struct bpe_context *new;
+	struct bpe_options opts;
+	int err;
+
+	if (!ctx)
+		return fail(-EINVAL, "bpe_open() needs a place for the context");
+	*ctx = NULL;
+	err = struct_import(&opts, sizeof(opts), options);
+	if (err)
+		return err;
+
+	new = calloc(1, sizeof(*new));
+	if (!new)
+		return fail_no_memory();
+	err = set_scratch_dir(new, opts.scratch_dir);
+	if (!err && opts.vocab)
+		err = load_vocab(new, opts.vocab);
+	if (err) {
+		bpe_close(new);
+		return err;
+	}
+	*ctx = new;
+	return 0;
+}
+
+void bpe_close(struct bpe_context *ctx)
+{
+	if (!ctx)
+		return;
+	scratch_release(ctx);
+	host_release(ctx);
+	if (ctx->vocab)
+		tok_vocab_free(ctx->vocab);
+	free(ctx->scratch_dir);
+	free(ctx);
+}
+
+int need_vocab(const struct bpe_context *ctx)
+{
+	if (!ctx || !ctx->vocab)
+		return fail(-EINVAL, "this needs a vocabulary; pass one to bpe_open()");
+	return 0;
+}
+
+int bpe_get_vocab_info(const struct bpe_context *ctx, struct bpe_vocab_info *info)
+{
+	const struct tok_vocab_info *vocab;
+	struct bpe_vocab_info ours = {};
+	int err;
+
+	err = need_vocab(ctx) ?: struct_check(info);
+	if (err)
+		return err;
+	vocab = tok_vocab_info(ctx->vocab);
+	memcpy(ours.fingerprint, vocab->fingerprint, sizeof(ours.fingerprint));
+	ours.nr_ids = vocab->nr_ids;
+	ours.bos = vocab->bos;
+	struct_export(info, &ours, sizeof(ours));
+	return 0;
+}
+
+void bpe_free(void *ptr)
+{
+	free(ptr);
+}
+
+const char *bpe_version(void)
+{
+	return BPE_VERSION;
+}

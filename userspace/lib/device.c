@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: MIT
+/* The device back end: get the text onto it, ask the module, and read the ids back. */
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+/* The text of one request whose ids are read back.  It bounds the scratch file. */
+#define PART_LEN	(16 * MiB)
+#define BUFFER_SIZE	MiB
+
+/* A base-only device's totals are 32-bit, and it may give more tokens than bytes. */
+#define BASE_MAX_ROOM		(4096 * MiB - 1)
+#define BASE_MAX_IDS_PER_BYTE	4
+
+struct session {
+	struct job *job;
+	int module;
+	struct bpe_query query;
+	struct text text;	/* always a file: the job's, or @spool */
+	struct scratch *spool;
+	struct scratch *out;
+	void *buffer;		/* BUFFER_SIZE bytes */
+};
+
+static bool is_extended(const struct session *s)
+{
+	return s->query.features & BPE_QUERY_EXTENDED;
+}
+
+static int query(struct session *s, int fd)
+{
+	const struct job *job = s->job;
+	int err = module_query(s->module, fd, &s->query);
+
+	if (err || is_extended(s))
+		return err;
+	if (job->options.backend == BPE_BACKEND_AUTO)
+		return fail(-EOPNOTSUPP,
+			    "the device is base-only, so its vocabulary cannot be checked; it is used only with --backend device (BPE_BACKEND_DEVICE)");
+	if (job->ctx->vocab)
+		return fail(-EOPNOTSUPP,
+			    "a base-only device cannot check the vocabulary; leave it out to trust the device's own, or use the host back end");
+	if (!(job->options.flags & BPE_SPECIAL))
+		return fail(-EOPNOTSUPP,
+			    "a base-only device always matches special tokens; allow that with --special (BPE_SPECIAL)");
+	if (job->options.flags & BPE_NO_BOS)
+		return fail(-EOPNOTSUPP,
+			    "a base-only device cannot drop BOS; leave out --no-bos (BPE_NO_BOS)");
+	return 0;
+}
+
+static int check_no_nul(const void *text, size_t len)
+{
+	return memchr(text, 0, len) ? fail_reason(-EILSEQ, BPE_REASON_BASE_NUL, 0) : 0;
+}
+
+/* The one case in which the host has to read a text that lies on the device. */
+static int check_file_no_nul(struct session *s)
+{
+	for (uint64_t pos = 0; pos < s->text.len;) {
+		ssize_t n = text_read(&s->text, s->buffer, BUFFER_SIZE, pos);
+		int err = n < 0 ? (int)n : check_no_nul(s->buffer, n);
+
+		if (err || !n)
+			return err;
+		pos += n;
+	}
+	return 0;
+}
+
+static int spool_append(struct session *s, size_t len)
+{
+	int err = write_all(s->text.fd, s->buffer, len, (off_t)s->text.len);
+
+	s->text.len += len;
+	return err ? fail_errno(err, "cannot copy the text to the device") : 0;
+}
+
+static int spool_copy(struct session *s)
+{
+	size_t pad;
+
+	for (;;) {
+		ssize_t n = text_read(&s->job->text, s->buffer, BUFFER_SIZE, s->text.len);
+		int err = n < 0 ? (int)n : 0;
+
+		if (!err && !is_extended(s))
+			err = check_no_nul(s->buffer, n);
+		if (!err)
+			err = spool_append(s, n);
+		if (err)
+			return err;
+		if (!n)
+			break;
+	}
+	if (is_extended(s))
+		return 0;
+
+	/* A base-only device reads whole blocks, up to a NUL: hide what the last text left. */
+	pad = round_up(s->text.len + 1, s->query.block_size) - s->text.len;
+	memset(s->buffer, 0, pad);
+	return spool_append(s, pad);
+}
+
+static int spool(struct session *s)
+{
+	const char *dir = s->job->spool_dir;
+	struct stat st;
+	int err;
+
+	if (!dir)
+		return fail(-EINVAL,
+			    "the device can read only its own files; name one, or set BPE_SCRATCH_DIR to a directory on it to copy the text to");
+	if (stat(dir, &st))
+		return fail_errno(-errno, "scratch directory %s", dir);
+	err = scratch_get(s->job->ctx, s->module, st.st_dev, dir, &s->spool);
+	if (err)
+		return err;
+	s->text = (struct text){ .kind = TEXT_FILE, .fd = s->spool->fd, .dev = st.st_dev };
+	return query(s, s->text.fd) ?: spool_copy(s);
+}
+
+static int place_text(struct session *s)
+{
+	int err;
+
+	if (s->job->text.kind != TEXT_FILE)
+		return spool(s);
+	s->text = s->job->text;
+	err = query(s, s->text.fd);
+	return err || is_extended(s) ? err : check_file_no_nul(s);
+}
+
+static int get_output(struct session *s)
+{
+	const char *near = s->job->spool_dir;
+	char link[32], path[PATH_MAX] = "";
+
+	if (!s->spool) {
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", s->text.fd);
+		near = readlink(link, path, sizeof(path) - 1) > 0 ? dirname(path) : ".";
+	}
+	return scratch_get(s->job->ctx, s->module, s->text.dev, near, &s->out);
+}
+
+static int check_ids(const struct tok_vocab *vocab, const uint32_t *ids, size_t nr)
+{
+	uint32_t max = 0;
+
+	for (size_t i = 0; i < nr; i++)
+		max = ids[i] > max ? ids[i] : max;
+	if (max >= tok_vocab_info(vocab)->nr_ids)
+		return fail_reason(-EPROTO, BPE_REASON_BAD_RESULT, 0);
+	return 0;
+}
+
+static int read_back(struct session *s, uint64_t offset, uint64_t nr_ids)
+{
+	const struct tok_vocab *vocab = s->job->ctx->vocab;
+
+	while (nr_ids) {
+		size_t nr = min_u64(nr_ids, BUFFER_SIZE / ID_SIZE);
+		int err = read_all(s->out->fd, s->buffer, nr * ID_SIZE, (off_t)offset);
+
+		if (err)
+			return fail_errno(err, "cannot read the device's result");
+		if (vocab)
+			err = check_ids(vocab, s->buffer, nr);
+		err = err ?: job_deliver(s->job, s->buffer, nr);
+		if (err)
+			return err;
+		offset += nr * ID_SIZE;
+		nr_ids -= nr;
+	}
+	return 0;
+}
+
+static int submit(const struct session *s, struct bpe_tokenize *req)
+{
+	const struct job *job = s->job;
+	bool host_can_stand_in = job->options.backend == BPE_BACKEND_AUTO && job->ctx->vocab;
+
+	req->in_fd = s->text.fd;
+	req->in_offset = s->text.offset;
+	req->in_len = s->text.len;
+	if (job->options.flags & BPE_SPECIAL)
+		req->flags |= BPE_F_SPECIAL;
+	if (job->options.flags & BPE_NO_BOS)
+		req->flags |= BPE_F_NO_BOS;
+	if (job->ctx->vocab)
+		memcpy(req->vocab, tok_vocab_info(job->ctx->vocab)->fingerprint, BPE_VOCAB_SIZE);
+	return module_tokenize(s->module, req, !host_can_stand_in);
+}
+
+/* The device fills all the room that it is given, so start with what prose needs. */
+static int encode_base(struct session *s)
+{
+	uint64_t block = s->query.block_size;
+	uint64_t limit = min_u64(round_up(s->text.len * BASE_MAX_IDS_PER_BYTE * ID_SIZE + KiB, block),
+				 BASE_MAX_ROOM / block * block);
+	uint64_t room = round_up(s->text.len * 3 / 2 + HEADER_SIZE, block);
+	struct bpe_tokenize req;
+	int err = get_output(s);
+
+	if (err)
+		return err;
+	do {
+		req = (struct bpe_tokenize){
+			.flags = BPE_F_NO_NUL,
+			.out_fd = s->out->fd,
+			.out_len = min_u64(room, limit),
+		};
+		err = submit(s, &req);
+		room *= 3;
+	} while (err && req.reason == BPE_REASON_BASE_NO_RESULT && req.out_len < limit);
+	return err ?: read_back(s, HEADER_SIZE, req.nr_tokens);
+}
+
+/* Sends the part at @pos, with its ids going to @offset of @out_fd, or nowhere if that is -1. */
+static int submit_part(struct session *s, uint64_t pos, uint64_t len, int out_fd, uint64_t offset,
+		       uint64_t *nr_ids)
+{
+	struct bpe_tokenize req = { .flags = BPE_F_COUNT_ONLY, .out_fd = out_fd };
+	int err;
+
+	if (out_fd >= 0) {
+		req.flags = BPE_F_NO_HEADER;
+		req.out_offset = offset;
+		req.out_len = INT64_MAX - offset;
+	}
+	if (len < s->text.len) {
+		req.flags |= BPE_F_PART;
+		req.part_offset = pos;
+		req.part_len = min_u64(len, s->text.len - pos);
+	}
+	err = submit(s, &req);
+	*nr_ids = req.nr_tokens;
+	return err;
+}
+
+/* The ids stay on the device, in @file; or with no @file they are only counted. */
+static int encode_in_place(struct session *s, const struct result_file *file)
+{
+	uint64_t pos = 0, total = 0, nr;
+
+	do {
+		int err = submit_part(s, pos, s->query.max_request, file ? file->fd : -1,
+				      file ? file->offset + HEADER_SIZE + total * ID_SIZE : 0, &nr);
+
+		if (err)
+			return err;
+		total += nr;
+		pos += s->query.max_request;
+	} while (pos < s->text.len);
+	s->job->result.nr_tokens = total;
+	return 0;
+}
+
+static int encode_and_read(struct session *s)
+{
+	uint64_t pos = 0, len = min_u64(PART_LEN, s->query.max_request), nr;
+	int err = get_output(s);
+
+	if (err)
+		return err;
+	do {
+		err = submit_part(s, pos, len, s->out->fd, 0, &nr) ?: read_back(s, 0, nr);
+		pos += len;
+	} while (!err && pos < s->text.len);
+	return err;
+}
+
+static bool can_write_in_place(const struct session *s, const struct result_file *file)
+{
+	struct bpe_query query;
+	struct stat st;
+
+	return file && !fstat(file->fd, &st) && same_disk(st.st_dev, s->text.dev) &&
+	       !module_query(s->module, file->fd, &query);
+}
+
+static int encode(struct session *s)
+{
+	if (!is_extended(s))
+		return encode_base(s);
+	if (!s->job->sink)
+		return encode_in_place(s, NULL);
+	if (can_write_in_place(s, s->job->file))
+		return encode_in_place(s, s->job->file);
+	return encode_and_read(s);
+}
+
+int device_encode(struct job *job)
+{
+	struct session s = { .job = job, .module = module_open() };
+	int err;
+
+	if (s.module < 0)
+		return s.module;
+	s.buffer = malloc(BUFFER_SIZE);
+	err = s.buffer ? place_text(&s) ?: encode(&s) : fail_no_memory();
+
+	scratch_put(s.out, !err);
+	scratch_put(s.spool, !err);
+	free(s.buffer);
+	close(s.module);
+	return err;
+}

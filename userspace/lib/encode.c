@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+/* Encoding into memory, or into the caller's sink. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "internal.h"
+
+int append_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	struct tok_ids *array = arg;
+
+	if (nr > array->cap - array->nr) {
+		size_t cap = array->cap * 2 + nr;
+		uint32_t *grown = reallocarray(array->id, cap, ID_SIZE);
+
+		if (!grown)
+			return fail_no_memory();
+		array->id = grown;
+		array->cap = cap;
+	}
+	memcpy(array->id + array->nr, ids, nr * ID_SIZE);
+	array->nr += nr;
+	return 0;
+}
+
+int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
+	       const struct bpe_encode_options *options, uint32_t **ids, struct bpe_result *result)
+{
+	struct tok_ids array = {};
+	struct job job;
+	int err;
+
+	if (ids)
+		*ids = NULL;
+	if ((!text && len) || !result)
+		return fail(-EINVAL, "bpe_encode() was passed a null pointer");
+	err = job_init(&job, ctx, options, result);
+	if (err)
+		return err;
+	job.text = (struct text){ .kind = TEXT_MEMORY, .data = text ?: "", .len = len };
+	if (ids) {
+		job.sink = append_ids;
+		job.arg = &array;
+		job.array = &array;
+	}
+
+	err = job_run(&job);
+	if (err) {
+		free(array.id);
+		return err;
+	}
+	if (ids)
+		*ids = array.id;
+	struct_export(result, &job.result, sizeof(job.result));
+	return 0;
+}
+
+int bpe_encode_fd(struct bpe_context *ctx, int fd, const struct bpe_encode_options *options,
+		  bpe_sink_fn sink, void *arg, struct bpe_result *result)
+{
+	struct job job;
+	int err;
+
+	err = job_init(&job, ctx, options, result) ?: text_from_fd(&job.text, fd);
+	if (err)
+		return err;
+	job.sink = sink;
+	job.arg = arg;
+
+	err = job_run(&job);
+	if (job.sink_failed)
+		return fail_errno(err, "cannot deliver the ids");
+	if (!err)
+		struct_export(result, &job.result, sizeof(job.result));
+	return err;
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/* The host back end. */
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "internal.h"
+
+/* Less text than this does not repay a thread and its cold cache. */
+#define TEXT_PER_THREAD	MiB
+
+struct stream {
+	struct job *job;
+	uint64_t pos;
+	uint64_t skip;		/* ids that a device delivered before it failed */
+	bool read_failed;
+};
+
+static struct tok_encoder *encoder_get(struct bpe_context *ctx)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
+		struct tok_encoder *enc;
+
+		if (!atomic_load_explicit(&ctx->encoders[i], memory_order_relaxed))
+			continue;
+		enc = atomic_exchange(&ctx->encoders[i], NULL);
+		if (enc)
+			return enc;
+	}
+	return tok_encoder_new(ctx->vocab);
+}
+
+static void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
+		struct tok_encoder *none = NULL;
+
+		if (atomic_compare_exchange_strong(&ctx->encoders[i], &none, enc))
+			return;
+	}
+	tok_encoder_free(enc);
+}
+
+void host_release(struct bpe_context *ctx)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++)
+		if (ctx->encoders[i])
+			tok_encoder_free(ctx->encoders[i]);
+}
+
+static ssize_t stream_read(void *arg, void *buf, size_t len)
+{
+	struct stream *stream = arg;
+	ssize_t n = text_read(&stream->job->text, buf, len, stream->pos);
+
+	if (n < 0)
+		stream->read_failed = true;
+	else
+		stream->pos += n;
+	return n;
+}
+
+static int stream_write(void *arg, const uint32_t *ids, size_t nr)
+{
+	struct stream *stream = arg;
+	size_t skip = min_u64(stream->skip, nr);
+
+	stream->skip -= skip;
+	return skip == nr ? 0 : job_deliver(stream->job, ids + skip, nr - skip);
+}
+
+static unsigned int tok_flags(const struct job *job)
+{
+	return (job->options.flags & BPE_SPECIAL ? TOK_SPECIAL : 0) |
+	       (job->options.flags & BPE_NO_BOS ? TOK_NO_BOS : 0);
+}
+
+static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsigned int nr_enc)
+{
+	struct stream stream = { .job = job, .skip = job->result.nr_tokens };
+	const struct tok_stream ops = {
+		.read = stream_read,
+		.write = stream_write,
+		.arg = &stream,
+		.flags = tok_flags(job),
+	};
+	int err = tok_encode_stream(enc, nr_enc, &ops);
+
+	if (err && !stream.read_failed && !job->sink_failed)
+		return fail_errno(err, "cannot tokenize the text");
+	if (!err && stream.skip)
+		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
+	return err;
+}
+
+/* A prompt's path: neither the text nor the ids are copied. */
+static int encode_array(struct job *job, struct tok_encoder *enc)
+{
+	int err = tok_encode(enc, job->text.data, job->text.len, tok_flags(job), job->array);
+
+	job->result.nr_tokens = job->array->nr;
+	return err ? fail_errno(err, "cannot tokenize the text") : 0;
+}
+
+static unsigned int nr_threads(const struct job *job)
+{
+	uint64_t nr = min_u64(job->options.threads, MAX_THREADS);
+
+	if (job->text.kind != TEXT_STREAM)
+		nr = min_u64(nr, job->text.len / TEXT_PER_THREAD);
+	return nr ?: 1;
+}
+
+int host_encode(struct job *job)
+{
+	unsigned int nr, wanted = nr_threads(job);
+	struct tok_encoder *enc[MAX_THREADS];
+	int err;
+
+	for (nr = 0; nr < wanted; nr++) {
+		enc[nr] = encoder_get(job->ctx);
+		if (!enc[nr])
+			break;
+	}
+	if (!nr)
+		return fail_no_memory();
+
+	if (job->array && nr == 1)
+		err = encode_array(job, enc[0]);
+	else
+		err = encode_stream(job, enc, nr);
+
+	while (nr--)
+		encoder_put(job->ctx, enc[nr]);
+	return err;
+}

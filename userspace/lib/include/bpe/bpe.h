@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libbpe: text to token ids and back, on the NVMe device that stores the text
+ * or on the host.
+ *
+ * A function that returns int gives 0 or a negative errno, and on failure
+ * bpe_error_message() says what happened.  None prints or aborts.
+ *
+ * A struct begins with its size, which the caller sets, and grows only at its
+ * end.  Zero is the default of every option.  An option that this version of
+ * the library does not know gives -E2BIG unless it is zero.
+ */
+#ifndef BPE_BPE_H
+#define BPE_BPE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A vocabulary, caches and scratch files.  Any number of threads may share one. */
+struct bpe_context;
+
+/**
+ * struct bpe_options - argument of bpe_open()
+ * @size: sizeof(struct bpe_options)
+ * @vocab: the vocabulary's file.  Without one, only a device can encode, with
+ *	its default vocabulary, and nothing can be decoded.
+ * @scratch_dir: a directory on the device for scratch files.  The default is
+ *	$BPE_SCRATCH_DIR, and then the input's own directory and its parents.
+ */
+struct bpe_options {
+	size_t size;
+	const char *vocab;
+	const char *scratch_dir;
+};
+
+/**
+ * enum bpe_backend - where a text is tokenized
+ * @BPE_BACKEND_AUTO: on the device if the text is a file of 64 KiB or more that
+ *	lies there and the device has the same vocabulary; otherwise, and after
+ *	any failure of the device, on the host
+ * @BPE_BACKEND_DEVICE: on the device, or not at all
+ * @BPE_BACKEND_HOST: in this process
+ */
+enum bpe_backend {
+	BPE_BACKEND_AUTO	= 0,
+	BPE_BACKEND_DEVICE	= 1,
+	BPE_BACKEND_HOST	= 2
+};
+
+#define BPE_SPECIAL	(1U << 0)	/* match special tokens; otherwise they are text */
+#define BPE_NO_BOS	(1U << 1)	/* drop the BOS that the model would add */
+
+/**
+ * struct bpe_encode_options - how to encode one text
+ * @size: sizeof(struct bpe_encode_options)
+ * @flags: BPE_SPECIAL, BPE_NO_BOS
+ * @backend: enum bpe_backend
+ * @threads: the most threads that the host may use for a long text; with 0 or 1
+ *	none is started
+ * @reserved: zero
+ */
+struct bpe_encode_options {
+	size_t size;
+	uint32_t flags;
+	uint32_t backend;
+	uint32_t threads;
+	uint32_t reserved;
+};
+
+/**
+ * struct bpe_result - what a successful call did
+ * @size: sizeof(struct bpe_result), set by the caller
+ * @nr_tokens: the number of ids
+ * @backend: BPE_BACKEND_DEVICE or BPE_BACKEND_HOST
+ * @reason: if the host stood in for a device that refused or failed, the
+ *	enum bpe_reason of <linux/bpe.h>; otherwise 0
+ * @why: why that back end ran, for people
+ */
+struct bpe_result {
+	size_t size;
+	uint64_t nr_tokens;
+	uint32_t backend;
+	uint32_t reason;
+	char why[256];
+};
+
+/**
+ * struct bpe_vocab_info - facts about a vocabulary
+ * @size: sizeof(struct bpe_vocab_info), set by the caller
+ * @fingerprint: the hash by which devices know it
+ * @nr_ids: one more than the largest id
+ * @bos: the id that the model puts before a text, or BPE_NO_ID
+ */
+struct bpe_vocab_info {
+	size_t size;
+	uint8_t fingerprint[16];
+	uint32_t nr_ids;
+	uint32_t bos;
+};
+
+#define BPE_NO_ID	0xffffffffU
+
+/**
+ * typedef bpe_sink_fn - takes the next ids of a text, on the calling thread
+ * @arg: the caller's pointer
+ * @ids: valid until it returns
+ * @nr_ids: at least 1
+ *
+ * Return: 0 to go on, or a negative errno for bpe_encode_fd() to stop with.
+ */
+typedef int (*bpe_sink_fn)(void *arg, const uint32_t *ids, size_t nr_ids);
+
+/**
+ * bpe_open() - make a context
+ * @options: or NULL for the defaults
+ * @ctx: gets the context
+ *
+ * Needs neither the module nor a device.  A forked child may go on using the
+ * context, and gets scratch files of its own.
+ *
+ * Return: 0 or a negative errno.
+ */
+int bpe_open(const struct bpe_options *options, struct bpe_context **ctx);
+
+/**
+ * bpe_close() - free a context and its scratch files
+ * @ctx: one that no other thread is using, or NULL
+ */
+void bpe_close(struct bpe_context *ctx);
+
+/**
+ * bpe_get_vocab_info() - describe a context's vocabulary
+ * @ctx: the context
+ * @info: filled in
+ *
+ * Return: 0 or a negative errno.
+ */
+int bpe_get_vocab_info(const struct bpe_context *ctx, struct bpe_vocab_info *info);
+
+/**
+ * bpe_encode() - tokenize a text in memory
+ * @ctx: the context
+ * @text: any bytes, NUL included
+ * @len: how many
+ * @options: or NULL for the defaults
+ * @ids: gets an array to pass to bpe_free(), which may be NULL if it is empty;
+ *	or NULL, to count only
+ * @result: gets the number of ids
+ *
+ * A device needs the text copied to it, which takes a scratch directory and is
+ * slower than the host.  BPE_BACKEND_AUTO does that only without a vocabulary.
+ *
+ * Return: 0 or a negative errno.
+ */
+int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
+	       const struct bpe_encode_options *options, uint32_t **ids, struct bpe_result *result);
+
+/**
+ * bpe_encode_fd() - tokenize a file or stream of any size in bounded memory
+ * @ctx: the context
+ * @fd: the text, from the file position to the end.  A regular file's position
+ *	does not move.
+ * @options: or NULL for the defaults
+ * @sink: gets each id once, in order; or NULL, to count only
+ * @arg: passed to @sink
+ * @result: filled in; may be NULL
+ *
+ * Return: 0 or a negative errno.  @sink may have had some ids before a failure.
+ */
+int bpe_encode_fd(struct bpe_context *ctx, int fd, const struct bpe_encode_options *options,
+		  bpe_sink_fn sink, void *arg, struct bpe_result *result);
+
+/**
+ * bpe_encode_to_fd() - tokenize a file or stream into another
+ * @ctx: the context
+ * @in_fd: the text, as for bpe_encode_fd()
+ * @out_fd: gets a 32-bit count and then the 32-bit ids, little-endian, at its
+ *	file position, which moves past them
+ * @options: or NULL for the defaults
+ * @result: filled in; may be NULL
+ *
+ * If both files lie on one namespace, the device writes the ids in place and
+ * the host neither reads nor checks them.  As with write(), the output is not
+ * synced, and a closed pipe raises SIGPIPE.
+ *
+ * Return: 0 or a negative errno; -EOVERFLOW if the count does not fit.
+ */
+int bpe_encode_to_fd(struct bpe_context *ctx, int in_fd, int out_fd,
+		     const struct bpe_encode_options *options, struct bpe_result *result);
+
+/**
+ * bpe_decode() - turn ids back into bytes
+ * @ctx: a context with a vocabulary
+ * @ids: the ids; special tokens, BOS too, come out as their text
+ * @nr_ids: how many
+ * @flags: zero
+ * @text: gets the bytes and a NUL after them, to pass to bpe_free()
+ * @len: gets their number, without that NUL
+ *
+ * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks an id.
+ */
+int bpe_decode(const struct bpe_context *ctx, const uint32_t *ids, size_t nr_ids,
+	       unsigned int flags, char **text, size_t *len);
+
+/**
+ * bpe_token_bytes() - look up one id
+ * @ctx: a context with a vocabulary
+ * @id: the id
+ * @bytes: gets its bytes, which last as long as @ctx and need not be whole UTF-8
+ * @len: gets their number
+ *
+ * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks @id.
+ */
+int bpe_token_bytes(const struct bpe_context *ctx, uint32_t id, const char **bytes, size_t *len);
+
+/**
+ * bpe_free() - free what bpe_encode() or bpe_decode() returned
+ * @ptr: that, or NULL
+ */
+void bpe_free(void *ptr);
+
+/**
+ * bpe_error_message() - why this thread's last call failed, and what to do
+ *
+ * Return: one line without a newline, valid until the thread's next call.
+ */
+const char *bpe_error_message(void);
+
+/**
+ * bpe_error_reason() - why the module refused this thread's last failed call
+ *
+ * Return: an enum bpe_reason of <linux/bpe.h>; 0 if the errno says it all.
+ */
+unsigned int bpe_error_reason(void);
+
+/**
+ * bpe_version() - the library's version
+ *
+ * Return: a string such as "1.2.3".
+ */
+const char *bpe_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* BPE_BPE_H */

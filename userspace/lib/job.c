@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+/* The choice of back end for one text. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "internal.h"
+
+/* Below this, a trip to the device takes longer than the host does. */
+#define AUTO_MIN_LEN	(64 * KiB)
+
+int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
+	     const struct bpe_result *result)
+{
+	const struct bpe_encode_options *opts = &job->options;
+	int err;
+
+	*job = (struct job){ .ctx = ctx };
+	if (!ctx)
+		return fail(-EINVAL, "the context is null; make one with bpe_open()");
+	job->spool_dir = ctx->scratch_dir;
+
+	err = struct_import(&job->options, sizeof(job->options), options) ?: struct_check(result);
+	if (err)
+		return err;
+	if (opts->reserved)
+		return fail(-E2BIG, "the reserved option is not zero");
+	if (opts->flags & ~(BPE_SPECIAL | BPE_NO_BOS))
+		return fail(-EINVAL, "unknown flags %#x", opts->flags);
+	if (opts->backend > BPE_BACKEND_HOST)
+		return fail(-EINVAL, "unknown back end %u", opts->backend);
+	return opts->backend == BPE_BACKEND_HOST ? need_vocab(ctx) : 0;
+}
+
+int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
+{
+	int err = nr && job->sink ? job->sink(job->arg, ids, nr) : 0;
+
+	if (err < 0) {
+		job->sink_failed = true;
+		return err;
+	}
+	job->result.nr_tokens += nr;
+	return 0;
+}
+
+static int run_on(struct job *job, enum bpe_backend backend, const char *why)
+{
+	job->result.backend = backend;
+	snprintf(job->result.why, sizeof(job->result.why), "%s", why);
+	return backend == BPE_BACKEND_HOST ? host_encode(job) : device_encode(job);
+}
+
+int job_run(struct job *job)
+{
+	int err;
+
+	if (job->options.backend != BPE_BACKEND_AUTO)
+		return run_on(job, job->options.backend, "it was asked for");
+	if (!job->ctx->vocab)
+		return run_on(job, BPE_BACKEND_DEVICE, "the host was given no vocabulary");
+	if (job->text.kind != TEXT_FILE)
+		return run_on(job, BPE_BACKEND_HOST, "the text is not in a file");
+	if (job->text.len < AUTO_MIN_LEN)
+		return run_on(job, BPE_BACKEND_HOST, "the text is short");
+
+	err = run_on(job, BPE_BACKEND_DEVICE, "the file lies on a device that has the vocabulary");
+	if (!err || job->sink_failed)
+		return err;
+	job->result.reason = bpe_error_reason();
+	return run_on(job, BPE_BACKEND_HOST, bpe_error_message());
+}

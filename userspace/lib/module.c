@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* The ioctls of /dev/bpe. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <bpe/admin.h>
+
+#include "internal.h"
+
+#define MODULE_PATH	"/dev/bpe"
+
+/* How long a caller that has no other back end waits for its turn. */
+#define BUSY_WAIT_MS	30000
+#define BUSY_PAUSE_MS	10
+
+/* Opened for each call, so that an idle program does not keep the module loaded. */
+int module_open(void)
+{
+	int fd = open(MODULE_PATH, O_RDWR | O_CLOEXEC);
+
+	if (fd >= 0)
+		return fd;
+	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
+		return fail(-ENODEV, "there is no " MODULE_PATH
+			    "; load the module with 'modprobe bpe'");
+	if (errno == EACCES)
+		return fail(-EACCES, "no permission to open " MODULE_PATH
+			    "; ask an administrator for read and write access to it");
+	return fail_errno(-errno, "cannot open " MODULE_PATH);
+}
+
+static int call(int module, unsigned long cmd, void *arg)
+{
+	return TEMP_FAILURE_RETRY(ioctl(module, cmd, arg)) ? -errno : 0;
+}
+
+int module_query(int module, int fd, struct bpe_query *query)
+{
+	int err;
+
+	*query = (struct bpe_query){ .fd = fd };
+	err = call(module, BPE_IOC_QUERY, query);
+	return err ? fail_reason(err, query->reason, 0) : 0;
+}
+
+int module_tokenize(int module, struct bpe_tokenize *req, bool wait)
+{
+	const struct bpe_tokenize asked = *req;
+
+	for (unsigned int waited = 0;; waited += BUSY_PAUSE_MS) {
+		int err = call(module, BPE_IOC_TOKENIZE, req);
+
+		if (!err)
+			return 0;
+		if (req->reason != BPE_REASON_TOO_MANY || !wait || waited >= BUSY_WAIT_MS)
+			return fail_reason(err, req->reason, req->nvme_status);
+		usleep(BUSY_PAUSE_MS * 1000);
+		*req = asked;
+	}
+}
+
+static int administer(unsigned long cmd, struct bpe_attach *req)
+{
+	int err, module = module_open();
+
+	if (module < 0)
+		return module;
+	err = call(module, cmd, req);
+	close(module);
+	if (err == -EPERM && !req->reason)
+		return fail(err, "attaching and detaching need CAP_SYS_ADMIN; run this as root");
+	return err ? fail_reason(err, req->reason, 0) : 0;
+}
+
+int bpe_attach_namespace(int fd, const void *identify)
+{
+	struct bpe_attach req = { .fd = fd };
+
+	if (!identify)
+		return fail(-EINVAL, "bpe_attach_namespace() needs the Identify Controller data");
+	memcpy(req.id, (const char *)identify + BPE_NVME_ID_OFFSET, sizeof(req.id));
+	return administer(BPE_IOC_ATTACH, &req);
+}
+
+int bpe_detach_namespace(int fd)
+{
+	struct bpe_attach req = { .fd = fd };
+
+	return administer(BPE_IOC_DETACH, &req);
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/* Encoding into a file: a count, and then the ids. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <linux/bpe_nvme.h>
+
+#include "internal.h"
+
+#define COPY_SIZE	MiB
+
+static int check_count(uint64_t nr_ids)
+{
+	if (nr_ids >= BPE_NVME_NO_RESULT)
+		return fail(-EOVERFLOW,
+			    "there are too many ids for a 32-bit count; split the text, or use the text format");
+	return 0;
+}
+
+static int put(int fd, const void *buf, size_t len, off_t offset)
+{
+	int err = write_all(fd, buf, len, offset);
+
+	return err ? fail_errno(err, "cannot write the result") : 0;
+}
+
+static int put_count(const struct result_file *file, uint32_t count)
+{
+	return put(file->fd, &count, HEADER_SIZE, (off_t)file->offset);
+}
+
+static off_t end_of_result(const struct job *job)
+{
+	return (off_t)(job->file->offset + HEADER_SIZE + job->result.nr_tokens * ID_SIZE);
+}
+
+static int put_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	const struct job *job = arg;
+
+	return check_count(job->result.nr_tokens + nr) ?:
+	       put(job->file->fd, ids, nr * ID_SIZE, end_of_result(job));
+}
+
+/* Drops what a device that failed added past both the old end and the host's result. */
+static int trim(int fd, off_t size)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) || (st.st_size > size && ftruncate(fd, size)))
+		return fail_errno(-errno, "cannot trim the output");
+	return 0;
+}
+
+/* The count comes last, so that it never describes ids that are not there. */
+static int encode_to_file(struct job *job, struct result_file *file, off_t old_size)
+{
+	off_t end;
+	int err;
+
+	job->file = file;
+	job->sink = put_ids;
+	job->arg = job;
+	err = put_count(file, BPE_NVME_NO_RESULT) ?: job_run(job);
+	err = err ?: check_count(job->result.nr_tokens) ?: put_count(file, job->result.nr_tokens);
+	end = end_of_result(job);
+	job->file = NULL;
+	if (err)
+		return err;
+	lseek(file->fd, end, SEEK_SET);
+	return job->result.reason ? trim(file->fd, end > old_size ? end : old_size) : 0;
+}
+
+static int copy(int from, int to, uint64_t len)
+{
+	void *buf = malloc(COPY_SIZE);
+	int err = buf ? 0 : fail_no_memory();
+
+	for (uint64_t pos = 0; !err && pos < len; pos += COPY_SIZE) {
+		size_t n = min_u64(COPY_SIZE, len - pos);
+
+		err = read_all(from, buf, n, (off_t)pos);
+		err = err ? fail_errno(err, "cannot read a temporary file") : put(to, buf, n, -1);
+	}
+	free(buf);
+	return err;
+}
+
+/* A stream needs the count first, so the ids wait in a temporary file. */
+static int encode_to_stream(struct job *job, int fd)
+{
+	const char *dir = secure_getenv("TMPDIR") ?: P_tmpdir;
+	struct result_file tmp = { .fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600) };
+	int err;
+
+	if (tmp.fd < 0)
+		tmp.fd = memfd_create("bpe", MFD_CLOEXEC);
+	if (tmp.fd < 0)
+		return fail_errno(-errno, "cannot make a temporary file in %s", dir);
+	err = encode_to_file(job, &tmp, 0) ?:
+	      copy(tmp.fd, fd, HEADER_SIZE + job->result.nr_tokens * ID_SIZE);
+	close(tmp.fd);
+	return err;
+}
+
+static int encode_to(struct job *job, int fd)
+{
+	int mode = fcntl(fd, F_GETFL);
+	struct stat in, out;
+	off_t pos;
+
+	if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY || fstat(fd, &out))
+		return fail_reason(-EBADF, BPE_REASON_OUT_FD, 0);
+	if (!S_ISREG(out.st_mode))
+		return encode_to_stream(job, fd);
+	if (!fstat(job->text.fd, &in) && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+		return fail_reason(-EINVAL, BPE_REASON_SAME_FILE, 0);
+
+	pos = lseek(fd, 0, SEEK_CUR);
+	if (pos < 0 || (mode & O_APPEND))
+		return encode_to_stream(job, fd);
+	return encode_to_file(job, &(struct result_file){ .fd = fd, .offset = pos }, out.st_size);
+}
+
+int bpe_encode_to_fd(struct bpe_context *ctx, int in_fd, int out_fd,
+		     const struct bpe_encode_options *options, struct bpe_result *result)
+{
+	struct job job;
+	int err;
+
+	err = job_init(&job, ctx, options, result) ?: text_from_fd(&job.text, in_fd);
+	err = err ?: encode_to(&job, out_fd);
+	if (!err)
+		struct_export(result, &job.result, sizeof(job.result));
+	return err;
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+/* One way to read a text, whether it is in memory, in a file or in a stream. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+int text_from_fd(struct text *text, int fd)
+{
+	int mode = fcntl(fd, F_GETFL);
+	struct stat st;
+	off_t pos;
+
+	if (mode < 0 || (mode & O_PATH) || (mode & O_ACCMODE) == O_WRONLY || fstat(fd, &st))
+		return fail_reason(-EBADF, BPE_REASON_IN_FD, 0);
+	if (S_ISDIR(st.st_mode))
+		return fail(-EISDIR, "the input is a directory; name a file");
+
+	*text = (struct text){ .kind = TEXT_STREAM, .fd = fd };
+	pos = S_ISREG(st.st_mode) ? lseek(fd, 0, SEEK_CUR) : -1;
+	if (pos >= 0) {
+		text->kind = TEXT_FILE;
+		text->dev = st.st_dev;
+		text->offset = pos;
+		text->len = st.st_size > pos ? st.st_size - pos : 0;
+	}
+	return 0;
+}
+
+/*
+ * Reads from @pos, which for a stream must be where the last read ended.  A
+ * file is read to its end, not to its size: those in /proc claim to be empty.
+ */
+ssize_t text_read(const struct text *text, void *buf, size_t len, uint64_t pos)
+{
+	ssize_t n;
+
+	if (text->kind == TEXT_MEMORY) {
+		len = min_u64(len, text->len - pos);
+		memcpy(buf, text->data + pos, len);
+		return (ssize_t)len;
+	}
+	n = read_some(text->fd, buf, len,
+		      text->kind == TEXT_FILE ? (off_t)(text->offset + pos) : -1);
+	return n < 0 ? fail_errno((int)n, "cannot read the input") : n;
+}
