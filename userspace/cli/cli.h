@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the files of the bpe command share.  A function that returns int gives
+ * an exit status, and has already said what went wrong.
+ */
+#ifndef BPE_CLI_H
+#define BPE_CLI_H
+
+#include <getopt.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+
+#define EXIT_USAGE	2
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *help;
+	int (*run)(int argc, char **argv);
+};
+
+extern const struct command encode_command, decode_command;
+extern const struct command attach_command, detach_command, stats_command;
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_BIN,
+	FORMAT_DETECT,
+};
+
+/* main.c */
+int failure(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+int errno_failure(const char *name);
+_Noreturn void usage_error(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
+const char *operand(int argc, char **argv);
+enum format parse_format(const char *arg);
+
+/* input.c */
+struct input {
+	const char *name;
+	int fd;
+};
+
+int input_open(struct input *in, const char *path);
+
+/* output.c */
+#define OUTPUT_BUFFER_SIZE	(256 << 10)
+
+struct output {
+	const char *name;
+	int fd;
+	char *final;		/* the path that gets the file once it is complete, or NULL */
+	bool failed;
+	size_t len;
+	char buffer[OUTPUT_BUFFER_SIZE];
+};
+
+int output_open(struct output *out, const char *path, const struct input *in, const char *vocab);
+int output_flush(struct output *out);
+int output_write(struct output *out, const void *data, size_t len);
+int output_close(struct output *out, int status);
+
+/* ids.c */
+typedef int (*id_fn)(void *arg, uint32_t id);
+
+#define ID_UNKNOWN	(-1)	/* from an id_fn, for read_ids() to report with the position */
+
+int read_ids(const struct input *in, enum format format, id_fn take, void *arg);
+
+/* decimal.c */
+int write_decimal(struct output *out, const uint32_t *ids, size_t nr);
+
+#endif /* BPE_CLI_H */
