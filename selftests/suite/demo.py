@@ -14,7 +14,7 @@ from vm import build
 from . import link
 
 DEFAULT_TEXT = Path("/usr/share/common-licenses/GPL-3")
-IDS_SHOWN = 12
+IDS_SHOWN = 8
 
 
 def _on_device(text: Path, vocab_file: Path) -> link.Measurement:
@@ -39,7 +39,10 @@ def _demo(text: Path, vocab_file: Path) -> None:
     print("Building, starting bpe-target, and booting a guest that connects to it...")
     print("\n  guest# bpe encode --backend device /mnt/bpe/text", flush=True)
     measured = _on_device(text, vocab_file)
-    print(" ", *measured.ids[:IDS_SHOWN], "..." if len(measured.ids) > IDS_SHOWN else "")
+    ids = [str(number) for number in measured.ids]
+    if len(ids) > 2 * IDS_SHOWN:
+        ids[IDS_SHOWN:-IDS_SHOWN] = ["..."]
+    print(" ", *ids)
     if measured.ids != _on_host(text, vocab_file):
         raise cache.Error("the device's ids differ from the host's")
     print(f"\nAll {len(measured.ids):,} ids equal those that the host's tokenizer gives.\n")
