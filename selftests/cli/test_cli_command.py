@@ -1,0 +1,148 @@
+# SPDX-License-Identifier: MIT
+"""The bpe command without a device.  $BPE_VOCAB is GPT-2's."""
+
+import os
+import random
+import resource
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BPE = Path(os.environ.get("BPE_BUILD", ROOT / "build")) / "bin/bpe"
+VOCAB = os.environ.get("BPE_VOCAB")
+ENCODE, DECODE = ("encode", "--vocab", VOCAB), ("decode", "--vocab", VOCAB)
+HELLO, IDS = b"Hello, world", b"15496\n11\n995\n"
+BIN = struct.pack("<4I", 3, 15496, 11, 995)
+
+pytestmark = pytest.mark.skipif(not VOCAB, reason="BPE_VOCAB is not set")
+
+
+def bpe(*args, data=b"", status=0, **options):
+    """Standard output, or after a failure the message."""
+    options.setdefault("stdout", subprocess.PIPE)
+    done = subprocess.run([BPE, *args], input=data, stderr=subprocess.PIPE, check=False, **options)
+    assert done.returncode == status, done.stderr
+    return done.stderr.decode() if status else done.stdout
+
+
+def test_formats():
+    assert bpe(*ENCODE, data=HELLO) == IDS
+    assert bpe(*ENCODE, "--format", "bin", data=HELLO) == BIN
+    assert bpe(*ENCODE, "--format", "bin") == bytes(4)
+    assert bpe(*ENCODE, "--count", data=HELLO) == b"3\n"
+    assert bpe(*ENCODE, "--special", data=b"!<|endoftext|>") == b"0\n50256\n"
+
+
+def test_bos():
+    encode = ("encode", "--vocab", os.environ["BPE_VOCAB_LLAMA3"])
+    assert bpe(*encode, data=b"Hello") == b"128000\n9906\n"
+    assert bpe(*encode, "--no-bos", data=b"Hello") == b"9906\n"
+
+
+def test_any_bytes_come_back_whatever_the_threads_and_format(tmp_path):
+    sample = (ROOT / "selftests/data/sample.txt").read_bytes()
+    text = random.Random(1).randbytes(50_000) + sample * 900
+    (tmp_path / "text").write_bytes(text)
+    decimal = bpe(*ENCODE, "-j1", data=text)
+    bpe(*ENCODE, "-j2", "--format=bin", "-o", tmp_path / "ids", tmp_path / "text")
+    ids = memoryview((tmp_path / "ids").read_bytes()).cast("I")
+    assert decimal == b"".join(b"%d\n" % token for token in ids[1:])
+    assert bpe(*DECODE, data=decimal) == bpe(*DECODE, tmp_path / "ids") == text
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        BIN,
+        b"\xef\xbb\xbf15496\r\n11\t 995",
+        b"[15496, 11, 995]\n",
+        IDS.decode().encode("utf-16"),
+        IDS.decode().encode("utf-16-be"),
+    ],
+)
+def test_decode_reads(ids):
+    assert bpe(*DECODE, data=ids) == HELLO
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [
+        (b"1\n2 50257", ":2:3: id 50257 is not in"),
+        (b"4294967296", ":1:1: this number is too large"),
+        (b"1 -2", ":1:3: unexpected '-'"),
+        (b"1,234", ":1:2: unexpected ','"),
+        (b"[1, 2", "unexpected end of input"),
+        (BIN[:-1], "ends after 2 of 3 ids"),
+        (BIN + BIN, "goes on after its 3 ids"),
+        (b"1 2 " + BIN[4:], "ends after 3 of"),
+        (b"\xff" * 4 + BIN[4:], "never finished"),
+        (struct.pack("<3I", 2, 1, 60000), "byte 8: id 60000"),
+    ],
+)
+def test_decode_refuses(ids, message):
+    assert message in bpe(*DECODE, data=ids, status=1)
+
+
+@pytest.mark.parametrize(
+    "args",
+    ["", "what", "encode -x", "encode -j0", "encode a b", "encode --backend host", "decode",
+     "encode --format=npy", "encode --vocab", "attach"],
+)
+def test_wrong_usage(args):
+    assert "--help" in bpe(*args.split(), status=2)
+
+
+def test_failures_name_their_cause(tmp_path):
+    assert "No such file" in bpe(*ENCODE, tmp_path / "none", status=1)
+    assert "is a directory" in bpe(*ENCODE, tmp_path, status=1)
+    assert "--vocab" in bpe("encode", data=HELLO, status=1)
+    assert "not a block device" in bpe("attach", "/dev/null", status=1)
+    assert "No space" in bpe(*ENCODE, "-o", "/dev/full", data=HELLO, status=1)
+
+
+def test_the_input_is_never_the_output(tmp_path):
+    text, link = tmp_path / "text", tmp_path / "link"
+    text.write_bytes(HELLO)
+    link.symlink_to(text)
+    assert "same file" in bpe(*ENCODE, "-o", link, text, status=1)
+    with text.open("ab") as out:
+        assert "same file" in bpe(*ENCODE, text, stdout=out, status=1)
+    assert text.read_bytes() == HELLO
+
+
+def test_an_output_is_replaced_whole_or_not_at_all(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5, 5))
+
+    out, link = tmp_path / "out", tmp_path / "link"
+    out.write_bytes(b"old")
+    out.chmod(0o640)
+    link.symlink_to("out")
+    assert "too large" in bpe(*ENCODE, "-o", link, data=HELLO, status=1, preexec_fn=limit)
+    assert out.read_bytes() == b"old"
+    bpe(*ENCODE, "-o", link, data=HELLO)
+    assert (out.read_bytes(), out.stat().st_mode & 0o777) == (IDS, 0o640)
+    assert sorted(tmp_path.iterdir()) == [link, out]
+
+
+def test_dev_stdout_and_fifos_are_written_in_place(tmp_path):
+    log, fifo = tmp_path / "log", tmp_path / "fifo"
+    log.write_bytes(b"old")
+    with log.open("ab") as out:
+        bpe(*ENCODE, "--format=bin", "-o", "/dev/stdout", data=HELLO, stdout=out)
+    assert log.read_bytes() == b"old" + BIN
+    os.mkfifo(fifo)
+    with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        bpe(*ENCODE, "-o", fifo, data=HELLO)
+        assert reader.read() == IDS
+
+
+@pytest.mark.parametrize("form", ["text", "bin"])
+def test_a_closed_pipe_is_quiet(form):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as out:
+        assert bpe(*ENCODE, "--format", form, data=HELLO, stdout=out, status=1) == ""

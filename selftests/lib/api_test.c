@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+/* libbpe without a device.  $BPE_VOCAB is GPT-2's. */
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <bpe/bpe.h>
+#include <bpe/offload.h>
+#include <linux/bpe.h>
+
+#include "kselftest_harness.h"
+
+static const char hello[] = "Hello, world";
+static const uint32_t hello_ids[] = { 15496, 11, 995 };
+
+static struct bpe_context *ctx;
+
+static int hello_file(void)
+{
+	int fd = memfd_create("text", 0);
+
+	return pwrite(fd, hello, strlen(hello), 0) < 0 ? -1 : fd;
+}
+
+static void *encode_hello(void *arg)
+{
+	struct bpe_result result = { .size = sizeof(result) };
+	uint32_t *ids;
+
+	for (int i = 0; arg && i < 200; i++) {
+		if (bpe_encode(ctx, hello, strlen(hello), NULL, &ids, &result) ||
+		    result.nr_tokens != 3 || memcmp(ids, hello_ids, sizeof(hello_ids)))
+			arg = NULL;
+		bpe_free(ids);
+	}
+	return arg;
+}
+
+TEST(threads_share_a_context)
+{
+	pthread_t threads[4];
+	void *ok;
+
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, encode_hello, ctx));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
+		ASSERT_EQ(0, pthread_join(threads[i], &ok));
+		EXPECT_NE(NULL, ok);
+	}
+}
+
+TEST(counts_and_decodes)
+{
+	struct bpe_result result = { .size = sizeof(result) };
+	struct bpe_vocab_info info = { .size = sizeof(info) };
+	size_t len;
+	char *text;
+
+	ASSERT_EQ(0, bpe_encode(ctx, hello, strlen(hello), NULL, NULL, &result));
+	EXPECT_EQ(3U, result.nr_tokens);
+	EXPECT_EQ(BPE_BACKEND_HOST, result.backend);
+	ASSERT_EQ(0, bpe_encode(ctx, NULL, 0, NULL, NULL, &result));
+	EXPECT_EQ(0U, result.nr_tokens);
+
+	ASSERT_EQ(0, bpe_decode(ctx, hello_ids, 3, 0, &text, &len));
+	EXPECT_STREQ(hello, text);
+	bpe_free(text);
+	ASSERT_EQ(0, bpe_get_vocab_info(ctx, &info));
+	EXPECT_EQ(50257U, info.nr_ids);
+	EXPECT_EQ(-ERANGE, bpe_decode(ctx, &info.nr_ids, 1, 0, &text, &len));
+}
+
+TEST(structs_may_be_older_or_newer)
+{
+	struct {
+		struct bpe_encode_options known;
+		uint64_t newer;
+	} options = { .known.size = sizeof(options) };
+	struct bpe_result old = { .size = offsetof(struct bpe_result, why), .why = "mine" };
+
+	EXPECT_EQ(0, bpe_encode(ctx, "a", 1, &options.known, NULL, &old));
+	EXPECT_STREQ("mine", old.why);
+	options.newer = 1;
+	EXPECT_EQ(-E2BIG, bpe_encode(ctx, "a", 1, &options.known, NULL, &old));
+	options.known = (struct bpe_encode_options){};
+	EXPECT_EQ(-EINVAL, bpe_encode(ctx, "a", 1, &options.known, NULL, &old));
+	options.known = (struct bpe_encode_options){ .size = sizeof(options.known), .flags = 4 };
+	EXPECT_EQ(-EINVAL, bpe_encode(ctx, "a", 1, &options.known, NULL, &old));
+}
+
+static int stop(void *arg, const uint32_t *ids, size_t nr)
+{
+	*(uint32_t *)arg = ids[nr - 1];
+	return -ECANCELED;
+}
+
+TEST(a_sink_can_stop)
+{
+	uint32_t last = 0;
+
+	EXPECT_EQ(-ECANCELED, bpe_encode_fd(ctx, hello_file(), NULL, stop, &last, NULL));
+	EXPECT_EQ(995U, last);
+}
+
+TEST(bad_arguments_have_reasons)
+{
+	int fd = hello_file();
+
+	EXPECT_EQ(-EBADF, bpe_encode_fd(ctx, -1, NULL, NULL, NULL, NULL));
+	EXPECT_EQ(BPE_REASON_IN_FD, bpe_error_reason());
+	EXPECT_EQ(-EBADF, bpe_encode_to_fd(ctx, fd, -1, NULL, NULL));
+	EXPECT_EQ(BPE_REASON_OUT_FD, bpe_error_reason());
+	EXPECT_EQ(-EINVAL, bpe_encode_to_fd(ctx, fd, fd, NULL, NULL));
+	EXPECT_EQ(BPE_REASON_SAME_FILE, bpe_error_reason());
+	EXPECT_EQ(-EINVAL, bpe_encode_fd(NULL, fd, NULL, NULL, NULL, NULL));
+	EXPECT_EQ(NULL, offload_tokenization("/dev/null", "/", hello, 5));
+	EXPECT_EQ(EXDEV, errno);
+}
+
+int main(int argc, char **argv)
+{
+	struct bpe_options options = { .size = sizeof(options), .vocab = getenv("BPE_VOCAB") };
+
+	if (!options.vocab)
+		ksft_exit_skip("BPE_VOCAB is not set\n");
+	if (bpe_open(&options, &ctx))
+		ksft_exit_fail_msg("%s\n", bpe_error_message());
+	return test_harness_run(argc, argv);
+}
