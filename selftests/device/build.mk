@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+
+DEVICE_TESTS := $(patsubst %.c,$(O)/%,$(wildcard selftests/device/*_test.c))
+TEST_PROGS += $(DEVICE_TESTS)
+
+$(O)/obj/selftests/device/%.o: BPE_CPPFLAGS += $(KSELFTEST_CFLAGS)
+$(O)/obj/selftests/device/%.o: BPE_CFLAGS += -Wno-missing-prototypes
+
+$(DEVICE_TESTS): $(O)/%: $(O)/obj/%.o $(LIBBPE_A) $(TOKENIZER_OBJS)
+	$(LINK) $^ $(LIBBPE_LIBS) -lnvme

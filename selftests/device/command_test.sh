@@ -1,0 +1,85 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+#
+# The bpe command on a real device.  It loads no vocabulary, which is slow in a guest.
+# check() calls the functions.
+# shellcheck disable=SC2317
+
+mount=${BPE_TEST_DIR:-/mnt/bpe}
+dev=${BPE_TEST_DEV:-/dev/nvme0n1}
+
+echo "TAP version 13"
+if [ ! -c /dev/bpe ] || [ ! -b "$dev" ] || [ ! -d "$mount" ] || [ "$(id -u)" != 0 ]; then
+	echo "1..0 # SKIP needs root, /dev/bpe, $dev and $mount"
+	exit 4
+fi
+
+dir=$(mktemp -d -p "$mount") && tmp=$(mktemp -d) && chmod 755 "$dir" || exit 1
+trap 'rm -r "$dir" "$tmp"' EXIT
+n=0 status=0
+
+check() {
+	n=$((n + 1)) name=$1
+	shift
+	if "$@"; then echo "ok $n $name"; else echo "not ok $n $name" && status=1; fi
+}
+
+# refused WORDS COMMAND...: it fails, says WORDS, and prints no ids.
+refused() {
+	words=$1
+	shift
+	said=$("$@" 2>&1 >"$tmp/out")
+	case $?$said in
+	1*"$words"*) [ ! -s "$tmp/out" ] ;;
+	*) echo "# $said" && false ;;
+	esac
+}
+
+encode() { bpe encode --backend device --special "$@"; }
+same_ids() { "$@" >"$tmp/out" && cmp "$tmp/out" "$tmp/ids"; }
+counter() { bpe stats "$dev" | sed -n "s/^$1 //p"; }
+
+bin_holds_the_ids() {
+	encode --format bin -o "$1" "$dir/text" &&
+		od -An -v -j4 -w4 -tu4 "$1" | tr -d ' ' | cmp - "$tmp/ids"
+}
+
+nothing_read_back() {
+	before=$(counter read_bytes)
+	encode --format bin -o "$dir/direct" "$dir/text" &&
+		[ $(($(counter read_bytes) - before)) -le 16384 ]
+}
+
+seq 12000 >"$dir/text"
+chmod 644 "$dir/text"
+encode "$dir/text" >"$tmp/ids"
+check "a file gives ids" test -s "$tmp/ids"
+check "bin on the device" bin_holds_the_ids "$dir/bin"
+check "bin elsewhere" bin_holds_the_ids "$tmp/bin"
+check "a pipe is spooled" same_ids sh -c \
+	"seq 12000 | bpe encode --backend device --special --scratch-dir '$dir'"
+check "a user who cannot write beside the input" same_ids runuser -u tester -- \
+	bpe encode --backend device --special "$dir/text"
+check "a pipe needs a scratch directory" refused BPE_SCRATCH_DIR encode /dev/null
+check "a file elsewhere" refused "neither ext4 nor XFS" encode /proc/version
+check "attach needs root" refused "as root" runuser -u tester -- bpe attach "$dev"
+
+check "detach" bpe detach "$dev"
+check "not attached" refused "bpe attach" encode "$dir/text"
+case $(bpe attach "$dev") in
+*"extended form"*"(default)"*)
+	check "the device writes the output itself" nothing_read_back
+	;;
+*"base form only"*)
+	check "base needs --special" refused --special bpe encode --backend device "$dir/text"
+	check "base keeps BOS" refused --no-bos encode --no-bos "$dir/text"
+	check "auto avoids base" refused base-only bpe encode --special "$dir/text"
+	printf 'a\0b' >"$dir/nul"
+	check "base stops at NUL" refused NUL encode "$dir/nul"
+	;;
+*)
+	check "attach names the form" false
+	;;
+esac
+echo "1..$n"
+[ "$status" = 0 ]
