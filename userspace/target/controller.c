@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/* The lives of controllers and their queues. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "controller.h"
+
+#define MAX_CONTROLLER_ID	0xffef
+
+static struct controller *find_controller(struct target *target, uint16_t id)
+{
+	struct controller *ctrl;
+
+	LIST_FOREACH(ctrl, &target->controllers, link)
+		if (ctrl->id == id)
+			break;
+	return ctrl;
+}
+
+/* Ids go round, so that a late Connect does not find a stranger.  They outnumber connections. */
+static uint16_t unused_id(struct target *target)
+{
+	do {
+		target->last_controller_id = target->last_controller_id % MAX_CONTROLLER_ID + 1;
+	} while (find_controller(target, target->last_controller_id));
+	return target->last_controller_id;
+}
+
+static void attach(struct controller *ctrl, struct queue *queue, uint16_t qid)
+{
+	ctrl->queues[qid] = queue;
+	queue->id = qid;
+	queue->controller = ctrl;
+}
+
+int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
+		      uint32_t keep_alive_ms)
+{
+	struct controller *ctrl = calloc(1, sizeof(*ctrl));
+	struct target *target = queue->target;
+
+	if (!ctrl)
+		return -ENOMEM;
+	ctrl->discovery = !strcmp(data->subsysnqn, DISCOVERY_NQN);
+	memcpy(ctrl->host_id, data->hostid, sizeof(ctrl->host_id));
+	memcpy(ctrl->host_nqn, data->hostnqn, sizeof(ctrl->host_nqn));
+	ctrl->keep_alive_ms = keep_alive_ms;
+	ctrl->last_heard = boottime_ms();
+
+	pthread_mutex_lock(&target->lock);
+	ctrl->id = unused_id(target);
+	LIST_INSERT_HEAD(&target->controllers, ctrl, link);
+	attach(ctrl, queue, 0);
+	pthread_mutex_unlock(&target->lock);
+	return 0;
+}
+
+static int may_join(const struct controller *ctrl, uint16_t qid,
+		    const struct nvmf_connect_data *data)
+{
+	if (!ctrl || ctrl->discovery || !ctrl->queues[0] || ctrl->queues[0]->dead ||
+	    strcmp(ctrl->host_nqn, data->hostnqn) != 0 ||
+	    memcmp(ctrl->host_id, data->hostid, sizeof(ctrl->host_id)) != 0)
+		return -ECONNREFUSED;
+	return ctrl->csts != NVME_SET(1, CSTS_RDY) || ctrl->queues[qid] ? -EPROTO : 0;
+}
+
+int controller_join(struct queue *queue, uint16_t qid, const struct nvmf_connect_data *data)
+{
+	struct target *target = queue->target;
+	struct controller *ctrl;
+	int err;
+
+	pthread_mutex_lock(&target->lock);
+	ctrl = find_controller(target, le16toh(data->cntlid));
+	err = may_join(ctrl, qid, data);
+	if (!err)
+		attach(ctrl, queue, qid);
+	pthread_mutex_unlock(&target->lock);
+	return err;
+}
+
+/* Ends the I/O queues of the controller to which @admin belongs. */
+void controller_reset(struct queue *admin)
+{
+	struct controller *ctrl = admin->controller;
+
+	pthread_mutex_lock(&admin->target->lock);
+	ctrl->csts = 0;
+	for (size_t qid = 1; qid < ARRAY_SIZE(ctrl->queues); qid++)
+		if (ctrl->queues[qid])
+			queue_kill(ctrl->queues[qid]);
+	pthread_mutex_unlock(&admin->target->lock);
+}
+
+/* From here on, none of the queue's commands begins a write. */
+void queue_kill(struct queue *queue)
+{
+	queue->dead = true;
+	queue->ops->disconnect(queue);
+}
+
+/* Any command counts as a sign of life, and the host has one more period of grace. */
+bool queue_expired(const struct queue *queue)
+{
+	const struct controller *ctrl = queue->controller;
+	uint64_t period = ctrl ? ctrl->keep_alive_ms : 0;
+
+	return period && boottime_ms() > ctrl->last_heard + 2 * period;
+}
+
+/* Whether a host still waits for the queue's commands. */
+int queue_check(const struct queue *queue)
+{
+	return queue->dead || queue_expired(queue) ? -ECANCELED : 0;
+}
+
+/* Makes the queue's deferred requests complete soon. */
+void queue_abort(struct queue *queue)
+{
+	queue_kill(queue);
+	if (queue->controller && !queue->id)
+		controller_reset(queue);
+	for (size_t i = 0; i < NR_POOLS; i++)
+		pool_hurry(queue->target->pools[i], queue);
+}
+
+/* Called once they have. */
+void queue_release(struct queue *queue)
+{
+	struct controller *ctrl = queue->controller;
+	bool in_use = false;
+
+	if (!ctrl)
+		return;
+	pthread_mutex_lock(&queue->target->lock);
+	ctrl->queues[queue->id] = NULL;
+	for (size_t qid = 0; qid < ARRAY_SIZE(ctrl->queues); qid++)
+		in_use = in_use || ctrl->queues[qid];
+	if (!in_use) {
+		LIST_REMOVE(ctrl, link);
+		free(ctrl);
+	}
+	pthread_mutex_unlock(&queue->target->lock);
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/* Controllers, queues and requests: what a transport and the command handlers share. */
+#ifndef TARGET_CONTROLLER_H
+#define TARGET_CONTROLLER_H
+
+#include "nvme.h"
+#include "target.h"
+
+struct queue;
+
+/* Fields that are neither atomic nor constant belong to the admin queue's thread. */
+struct controller {
+	LIST_ENTRY(controller) link;
+	struct queue *queues[1 + MAX_IO_QUEUES];	/* it lives as long as one is left */
+	uint16_t id;
+	bool discovery;
+	uint8_t host_id[16];
+	char host_nqn[NVME_NQN_LENGTH];
+
+	uint32_t cc;
+	_Atomic uint32_t csts;
+	_Atomic uint32_t keep_alive_ms;
+	_Atomic uint64_t last_heard;
+	_Atomic bool write_through;
+	uint32_t event_mask;
+	unsigned int nr_async_events;
+};
+
+struct request {
+	union sqe cmd;
+	struct queue *queue;
+	void *data;			/* the transport's; zeroed if bound for the host */
+	size_t len;
+	uint64_t result;
+	int err;
+
+	struct work work;
+	int (*step)(struct request *req, unsigned int thread);
+	uint64_t flush_ticket;
+	struct job job;
+};
+
+/* Beside 0 and a negative errno, a handler may return these. */
+#define REQ_DEFERRED	1		/* a worker has it, and will call ->complete() */
+#define REQ_PARKED	2		/* it never completes */
+
+/* Both may be called from any thread, and neither may block. */
+struct queue_ops {
+	void (*complete)(struct request *req);
+	void (*disconnect)(struct queue *queue);
+};
+
+struct queue {
+	struct target *target;
+	const struct queue_ops *ops;
+	struct address local;		/* where the host reached us */
+	struct controller *_Atomic controller;	/* NULL until Connect */
+	_Atomic bool dead;
+	uint16_t id;
+	uint16_t size;
+	uint16_t head;
+};
+
+/* For the transport, on the queue's own thread. */
+int request_execute(struct request *req);
+void request_fill_cqe(struct request *req, struct cqe *cqe);
+void queue_abort(struct queue *queue);
+void queue_release(struct queue *queue);
+
+/* For any thread. */
+void queue_kill(struct queue *queue);
+bool queue_expired(const struct queue *queue);
+int queue_check(const struct queue *queue);
+bool request_is_durable(const struct request *req);
+
+/* For the handlers. */
+int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
+		      uint32_t keep_alive_ms);
+int controller_join(struct queue *queue, uint16_t qid, const struct nvmf_connect_data *data);
+void controller_reset(struct queue *admin);
+int request_defer(struct request *req, enum pool_id pool,
+		  int (*step)(struct request *req, unsigned int thread));
+int request_flush(struct request *req);
+
+int fabrics_execute(struct request *req);
+int admin_execute(struct request *req);
+int identify_execute(struct request *req);
+int get_log_execute(struct request *req);
+int io_execute(struct request *req);
+int offload_execute(struct request *req);
+
+#endif /* TARGET_CONTROLLER_H */

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+/* Fabrics commands: Connect and the controller's properties. */
+#include <errno.h>
+#include <string.h>
+
+#include "controller.h"
+
+#define DYNAMIC_CONTROLLER	0xffff
+#define DISCOVERY_IDLE_MS	60000	/* for a discovery host that asks for no keep-alive */
+
+/* Contiguous queues, ready within 15 s, the NVM command set. */
+#define CAPABILITIES		((MAX_QUEUE_SIZE - 1) | 1ULL << 16 | 30ULL << 24 | 1ULL << 37)
+#define CSTS_READY		NVME_SET(1, CSTS_RDY)
+#define CSTS_SHUT_DOWN		NVME_SET(NVME_CSTS_SHST_CMPLT, CSTS_SHST)
+
+/* A refused Connect names the field at fault by its offset. */
+#define IN_DATA(field)		(1 << 16 | offsetof(struct nvmf_connect_data, field))
+#define COMMAND_QID		42
+#define COMMAND_SQSIZE		44
+
+static int refuse(struct request *req, uint32_t field)
+{
+	req->result = field;
+	return -ECONNREFUSED;
+}
+
+static bool is_nqn(const char *field)
+{
+	return field[0] && memchr(field, 0, MAX_NQN_LEN + 1);
+}
+
+static int connect_admin(struct request *req, const struct nvmf_connect_data *data)
+{
+	uint32_t keep_alive_ms = le32toh(req->cmd.cdw12);
+
+	if (le16toh(data->cntlid) != DYNAMIC_CONTROLLER)
+		return refuse(req, IN_DATA(cntlid));
+	if (!keep_alive_ms && !strcmp(data->subsysnqn, DISCOVERY_NQN))
+		keep_alive_ms = DISCOVERY_IDLE_MS;
+	return controller_create(req->queue, data, keep_alive_ms);
+}
+
+static int connect_io(struct request *req, uint16_t qid, const struct nvmf_connect_data *data)
+{
+	int err;
+
+	if (qid > MAX_IO_QUEUES || !strcmp(data->subsysnqn, DISCOVERY_NQN))
+		return refuse(req, COMMAND_QID);
+	err = controller_join(req->queue, qid, data);
+	return err == -ECONNREFUSED ? refuse(req, IN_DATA(cntlid)) : err;
+}
+
+static int connect_queue(struct request *req)
+{
+	const struct nvmf_connect_data *data = req->data;
+	uint32_t size = (le32toh(req->cmd.cdw11) & 0xffff) + 1;
+	uint16_t format = le32toh(req->cmd.cdw10), qid = le32toh(req->cmd.cdw10) >> 16;
+	struct queue *queue = req->queue;
+	int err;
+
+	if (queue->controller)
+		return -EPROTO;
+	if (req->len != sizeof(*data))
+		return -EBADMSG;
+	if (format)
+		return -EPROTONOSUPPORT;
+	if (size < 2 || size > MAX_QUEUE_SIZE)
+		return refuse(req, COMMAND_SQSIZE);
+	if (!is_nqn(data->hostnqn))
+		return refuse(req, IN_DATA(hostnqn));
+	if (!is_nqn(data->subsysnqn) || (strcmp(data->subsysnqn, DISCOVERY_NQN) != 0 &&
+					 strcmp(data->subsysnqn, queue->target->options->nqn) != 0))
+		return refuse(req, IN_DATA(subsysnqn));
+
+	err = qid ? connect_io(req, qid, data) : connect_admin(req, data);
+	if (err)
+		return err;
+	queue->size = size;
+	req->result = queue->controller->id;
+	return 0;
+}
+
+static int get_property(struct request *req)
+{
+	const struct controller *ctrl = req->queue->controller;
+	uint32_t offset = le32toh(req->cmd.cdw11), is_wide = le32toh(req->cmd.cdw10) & 7;
+
+	if (is_wide != (offset == NVME_REG_CAP))
+		return -EINVAL;
+
+	switch (offset) {
+	case NVME_REG_CAP:
+		req->result = CAPABILITIES;
+		return 0;
+	case NVME_REG_VS:
+		req->result = TARGET_NVME_VERSION;
+		return 0;
+	case NVME_REG_CC:
+		req->result = ctrl->cc;
+		return 0;
+	case NVME_REG_CSTS:
+		req->result = ctrl->csts;
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int set_property(struct request *req)
+{
+	struct controller *ctrl = req->queue->controller;
+	uint32_t old = ctrl->cc, cc = le32toh(req->cmd.cdw12);
+
+	if (le32toh(req->cmd.cdw11) != NVME_REG_CC || le32toh(req->cmd.cdw10) & 7)
+		return -EINVAL;
+	ctrl->cc = cc;
+
+	if (NVME_CC_EN(cc) && !NVME_CC_EN(old))
+		ctrl->csts = CSTS_READY;
+	else if (!NVME_CC_EN(cc) && NVME_CC_EN(old))
+		controller_reset(req->queue);
+
+	if (!NVME_CC_SHN(cc) || NVME_CC_SHN(old))
+		return 0;
+	/* The host learns of the shutdown no sooner than this command's flush ends. */
+	ctrl->csts |= CSTS_SHUT_DOWN;
+	return ctrl->discovery ? 0 : request_flush(req);
+}
+
+int fabrics_execute(struct request *req)
+{
+	if (req->cmd.fctype == nvme_fabrics_type_connect)
+		return connect_queue(req);
+	if (!req->queue->controller)
+		return -EPROTO;
+	if (req->queue->id)
+		return -EOPNOTSUPP;
+
+	switch (req->cmd.fctype) {
+	case nvme_fabrics_type_property_get:
+		return get_property(req);
+	case nvme_fabrics_type_property_set:
+		return set_property(req);
+	default:
+		return -EOPNOTSUPP;
+	}
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+/* What the target says of itself. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "controller.h"
+
+#define SGLS_SUPPORTED		(1 << 0)
+#define SGLS_OFFSETS		(1 << 20)
+#define LPA_EFFECTS_LOG		(1 << 1)
+#define LPA_OFFSETS		(1 << 2)
+#define VWC_FLUSH_ALL		(3 << 1)
+#define DLFEAT_READS_ZEROS	9	/* also after Write Zeroes with Deallocate */
+#define WRITE_ZEROES_LIMIT	13	/* log2 of 4 KiB pages: 65,536 blocks of 512 bytes */
+
+static void pad_with_spaces(char *field, size_t size, const char *text)
+{
+	memset(field, ' ', size);
+	memcpy(field, text, strnlen(text, size));
+}
+
+static void offer_extended_form(const struct target *target, void *page)
+{
+	const struct bpe_nvme_id id = {
+		.magic = BPE_NVME_ID_MAGIC,
+		.params_size = htole32(sizeof(struct bpe_nvme_params)),
+		.features = htole32(BPE_NVME_FEAT_REPORT),
+		.max_text = htole64(MAX_TEXT),
+		.max_extents = htole32(BPE_NVME_MAX_EXTENTS),
+		.cut_context = htole32(TOK_CUT_CONTEXT),
+		.max_deadline_ms = htole32(MAX_DEADLINE_MS),
+		.nr_vocabs = htole32(target->device.nr_vocabs),
+	};
+
+	memcpy((char *)page + BPE_NVME_ID_OFFSET, &id, sizeof(id));
+}
+
+static void describe_io_controller(const struct target *target, struct nvme_id_ctrl *id)
+{
+	id->cntrltype = NVME_CTRL_CNTRLTYPE_IO;
+	id->cmic = NVME_CTRL_CMIC_MULTI_PORT | NVME_CTRL_CMIC_MULTI_CTRL;
+	id->ctratt = htole32(NVME_CTRL_CTRATT_128_ID);
+	id->frmw = NVME_CTRL_FRMW_1ST_RO | 1 << 1;	/* one slot */
+	id->lpa |= LPA_EFFECTS_LOG;
+	id->sqes = 0x66;
+	id->cqes = 0x44;
+	id->nn = htole32(target->options->nsid);
+	id->oncs = htole16(NVME_CTRL_ONCS_DSM | NVME_CTRL_ONCS_WRITE_ZEROES);
+	id->vwc = NVME_CTRL_VWC_PRESENT | VWC_FLUSH_ALL;
+	id->ioccsz = htole32((sizeof(union sqe) + MAX_CAPSULE_DATA) / 16);
+	id->iorcsz = htole32(sizeof(struct cqe) / 16);
+	id->msdbd = 1;
+	if (!target->options->base_only)
+		offer_extended_form(target, id);
+}
+
+static void describe_controller(const struct queue *queue, struct nvme_id_ctrl *id)
+{
+	const struct controller *ctrl = queue->controller;
+	const struct target *target = queue->target;
+	char serial[sizeof(id->sn) + 1];
+
+	for (size_t i = 0; i < sizeof(id->sn) / 2; i++)
+		snprintf(serial + 2 * i, 3, "%02x", target->backing.id[i]);
+	pad_with_spaces(id->sn, sizeof(id->sn), serial);
+	pad_with_spaces(id->mn, sizeof(id->mn), "bpe-target");
+	pad_with_spaces(id->fr, sizeof(id->fr), BPE_VERSION);
+	snprintf(id->subnqn, sizeof(id->subnqn), "%s",
+		 ctrl->discovery ? DISCOVERY_NQN : target->options->nqn);
+
+	id->mdts = TARGET_MDTS;
+	id->cntlid = htole16(ctrl->id);
+	id->ver = htole32(TARGET_NVME_VERSION);
+	id->aerl = MAX_ASYNC_EVENTS - 1;
+	id->lpa = LPA_OFFSETS;
+	id->kas = htole16(1);				/* in 100 ms */
+	id->maxcmd = htole16(MAX_QUEUE_SIZE);
+	id->sgls = htole32(SGLS_SUPPORTED | SGLS_OFFSETS);
+	if (ctrl->discovery)
+		id->cntrltype = NVME_CTRL_CNTRLTYPE_DISCOVERY;
+	else
+		describe_io_controller(target, id);
+}
+
+static void describe_namespace(const struct backing *backing, struct nvme_id_ns *id)
+{
+	id->nsze = htole64(backing->nr_blocks);
+	id->ncap = id->nsze;
+	id->nuse = id->nsze;
+	id->nmic = NVME_NS_NMIC_SHARED;
+	id->dlfeat = backing->discard_zeroes ? DLFEAT_READS_ZEROS : 0;
+	id->nsattr = backing->read_only ? NVME_NS_NSATTR_WRITE_PROTECTED : 0;
+	id->lbaf[0].ds = backing->block_shift;
+}
+
+static void describe_uuid(const struct backing *backing, struct nvme_ns_id_desc *desc)
+{
+	desc->nidt = NVME_NIDT_UUID;
+	desc->nidl = sizeof(backing->id);
+	memcpy(desc->nid, backing->id, sizeof(backing->id));
+}
+
+/* Namespaces below ours are valid but inactive, and read as zeros. */
+static int identify_nvm(struct request *req, uint8_t cns)
+{
+	const struct target *target = req->queue->target;
+	uint32_t nsid = le32toh(req->cmd.nsid), ours = target->options->nsid;
+	uint8_t command_set = le32toh(req->cmd.cdw11) >> 24;
+
+	switch (cns) {
+	case NVME_IDENTIFY_CNS_NS:
+		if (nsid == ours)
+			describe_namespace(&target->backing, req->data);
+		return nsid && nsid <= ours ? 0 : -ENXIO;
+	case NVME_IDENTIFY_CNS_NS_ACTIVE_LIST:
+		if (nsid < ours)
+			*(__le32 *)req->data = htole32(ours);
+		return nsid < NVME_NSID_ALL - 1 ? 0 : -ENXIO;
+	case NVME_IDENTIFY_CNS_NS_DESC_LIST:
+		describe_uuid(&target->backing, req->data);
+		return nsid == ours ? 0 : -ENXIO;
+	case NVME_IDENTIFY_CNS_CSI_NS:
+		return command_set == NVME_CSI_NVM ? 0 : -EINVAL;
+	case NVME_IDENTIFY_CNS_CSI_CTRL:
+		((struct nvme_id_ctrl_nvm *)req->data)->wzsl = WRITE_ZEROES_LIMIT;
+		return command_set == NVME_CSI_NVM ? 0 : -EINVAL;
+	default:
+		return -EINVAL;
+	}
+}
+
+int identify_execute(struct request *req)
+{
+	uint8_t cns = le32toh(req->cmd.cdw10);
+
+	if (req->len != NVME_IDENTIFY_DATA_SIZE)
+		return -EBADMSG;
+	if (cns == NVME_IDENTIFY_CNS_CTRL) {
+		describe_controller(req->queue, req->data);
+		return 0;
+	}
+	return req->queue->controller->discovery ? -EINVAL : identify_nvm(req, cns);
+}

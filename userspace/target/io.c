@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/* The standard I/O commands. */
+#include <errno.h>
+
+#include "controller.h"
+
+#define CDW12_DEALLOCATE	(1U << 25)
+#define MAX_DISCARD		(256 * MiB)	/* under one hold of the lock */
+
+static struct block_range command_range(const struct request *req)
+{
+	return (struct block_range){
+		.lba = dwords_to_u64(req->cmd.cdw10, req->cmd.cdw11),
+		.nr_blocks = (le32toh(req->cmd.cdw12) & 0xffff) + 1,
+		.shared = req->cmd.opcode == nvme_cmd_read,
+	};
+}
+
+static int access_blocks(struct request *req, const struct block_range *range)
+{
+	struct backing *backing = &req->queue->target->backing;
+
+	switch (req->cmd.opcode) {
+	case nvme_cmd_read:
+		return backing_read(backing, range->lba, range->nr_blocks, req->data);
+	case nvme_cmd_write:
+		return backing_write(backing, range->lba, range->nr_blocks, req->data);
+	case nvme_cmd_write_zeroes:
+		return backing_zero(backing, range->lba, range->nr_blocks,
+				    le32toh(req->cmd.cdw12) & CDW12_DEALLOCATE);
+	default:
+		return backing_discard(backing, range->lba, range->nr_blocks);
+	}
+}
+
+/*
+ * A host that lost this queue repeats the command on another and goes on.  The
+ * check under the lock keeps the first copy from landing on top of newer data.
+ */
+static int access_locked(struct request *req, struct block_range *range)
+{
+	struct range_lock *lock = &req->queue->target->backing.lock;
+	int err;
+
+	range_lock(lock, range);
+	err = queue_check(req->queue);
+	if (!err)
+		err = access_blocks(req, range);
+	range_unlock(lock, range);
+	return err;
+}
+
+static int block_step(struct request *req, unsigned int thread __attribute__((unused)))
+{
+	struct block_range range = command_range(req);
+	int err = access_locked(req, &range);
+
+	return !err && request_is_durable(req) ? request_flush(req) : err;
+}
+
+/* Read, Write and Write Zeroes. */
+static int block_execute(struct request *req)
+{
+	struct target *target = req->queue->target;
+	struct block_range range = command_range(req);
+	bool zeroes = req->cmd.opcode == nvme_cmd_write_zeroes;
+
+	if (req->len != (zeroes ? 0 : range.nr_blocks << target->backing.block_shift))
+		return -EBADMSG;
+	if (!range_within(range.lba, range.nr_blocks, target->backing.nr_blocks))
+		return -ERANGE;
+	if (!range.shared && target->backing.read_only)
+		return -EROFS;
+
+	if (range.shared) {
+		target->counters.read_cmds++;
+		target->counters.read_bytes += req->len;
+	} else if (!zeroes) {
+		target->counters.write_cmds++;
+		target->counters.write_bytes += req->len;
+	}
+	return request_defer(req, zeroes ? POOL_ZERO : POOL_IO, block_step);
+}
+
+static size_t dsm_nr_ranges(const struct request *req)
+{
+	return (le32toh(req->cmd.cdw10) & 0xff) + 1;
+}
+
+static int discard(struct request *req, uint64_t lba, uint64_t nr_blocks)
+{
+	uint64_t max_blocks = MAX_DISCARD >> req->queue->target->backing.block_shift;
+	int err = 0;
+
+	for (uint64_t done = 0; !err && done < nr_blocks; done += max_blocks) {
+		struct block_range range = {
+			.lba = lba + done,
+			.nr_blocks = MIN(nr_blocks - done, max_blocks),
+		};
+
+		err = access_locked(req, &range);
+	}
+	return err;
+}
+
+static int dsm_step(struct request *req, unsigned int thread __attribute__((unused)))
+{
+	const struct nvme_dsm_range *ranges = req->data;
+
+	for (size_t i = 0; i < dsm_nr_ranges(req); i++) {
+		int err = discard(req, le64toh(ranges[i].slba), le32toh(ranges[i].nlb));
+
+		if (err)
+			return err;
+	}
+	return request_is_durable(req) ? request_flush(req) : 0;
+}
+
+static int dsm_execute(struct request *req)
+{
+	const struct backing *backing = &req->queue->target->backing;
+	const struct nvme_dsm_range *ranges = req->data;
+
+	if (req->len < dsm_nr_ranges(req) * sizeof(*ranges))
+		return -EBADMSG;
+	for (size_t i = 0; i < dsm_nr_ranges(req); i++)
+		if (!range_within(le64toh(ranges[i].slba), le32toh(ranges[i].nlb),
+				  backing->nr_blocks))
+			return -ERANGE;
+
+	/* The other attributes are hints. */
+	if (!(le32toh(req->cmd.cdw11) & NVME_DSMGMT_AD))
+		return 0;
+	return backing->read_only ? -EROFS : request_defer(req, POOL_ZERO, dsm_step);
+}
+
+int io_execute(struct request *req)
+{
+	struct target *target = req->queue->target;
+	uint32_t nsid = le32toh(req->cmd.nsid);
+
+	if (nsid != target->options->nsid &&
+	    !(nsid == NVME_NSID_ALL && req->cmd.opcode == nvme_cmd_flush))
+		return -ENXIO;
+
+	switch (req->cmd.opcode) {
+	case nvme_cmd_flush:
+		target->counters.flush_cmds++;
+		return request_flush(req);
+	case nvme_cmd_read:
+	case nvme_cmd_write:
+	case nvme_cmd_write_zeroes:
+		return block_execute(req);
+	case nvme_cmd_dsm:
+		return dsm_execute(req);
+	case BPE_NVME_OPCODE:
+		return offload_execute(req);
+	default:
+		return -EOPNOTSUPP;
+	}
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <string.h>
+
+#include "job.h"
+
+#define KNOWN_FLAGS	(BPE_NVME_F_SPECIAL | BPE_NVME_F_NO_BOS | BPE_NVME_F_COUNT_ONLY | \
+			 BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16 | BPE_NVME_F_TEXT_BEFORE | \
+			 BPE_NVME_F_TEXT_AFTER)
+
+static int parse_lists(const struct job_device *dev, const struct bpe_nvme_cmd *cmd,
+		       const uint8_t *data, size_t len, struct job *job)
+{
+	const struct extent_claim in = {
+		.nr_extents = le32toh(cmd->in_extents),
+		.nr_blocks = le32toh(cmd->in_blocks),
+	};
+	const struct extent_claim out = {
+		.offset = le32toh(cmd->out_list_offset),
+		.nr_extents = le32toh(cmd->out_extents),
+		.nr_blocks = le32toh(cmd->out_blocks),
+	};
+	int err;
+
+	if (cmd->in_list_offset)
+		return -EINVAL;
+	err = extents_parse(data, len, &in, dev->nr_blocks, &job->in);
+	if (err)
+		return err;
+	err = extents_parse(data, len, &out, dev->nr_blocks, &job->out);
+	if (err)
+		return err;
+	return extents_check_overlap(&job->in, &job->out);
+}
+
+static int parse_base(const struct job_device *dev, const struct bpe_nvme_cmd *cmd,
+		      const uint8_t *data, size_t len, struct job *job)
+{
+	/* A base-only device keeps its byte totals in 32 bits. */
+	uint64_t mask = dev->base_only ? UINT32_MAX : UINT64_MAX;
+	int err = parse_lists(dev, cmd, data, len, job);
+
+	if (err)
+		return err;
+	job->flags = BPE_NVME_F_SPECIAL;
+	job->text.len = (job->in.nr_blocks << dev->block_shift) & mask;
+	job->part.len = job->text.len;
+	job->result.len = (job->out.nr_blocks << dev->block_shift) & mask;
+	return dev->read_only ? -EROFS : 0;
+}
+
+static int copy_params(const uint8_t *data, size_t len, size_t offset,
+		       struct bpe_nvme_params *params)
+{
+	size_t size;
+
+	if (offset % 8 || !range_within(offset, sizeof(*params), len))
+		return -EINVAL;
+	memcpy(params, data + offset, sizeof(*params));
+
+	size = le32toh(params->size);
+	if (size < sizeof(*params) || !range_within(offset, size, len) ||
+	    !all_zero(data + offset + sizeof(*params), size - sizeof(*params)))
+		return -EINVAL;
+	if (le32toh(params->flags) & ~KNOWN_FLAGS || params->record_mode || params->key_offset ||
+	    params->key_len || params->reserved)
+		return -EINVAL;
+	return 0;
+}
+
+static bool span_within(struct span span, uint64_t size)
+{
+	return range_within(span.offset, span.len, size);
+}
+
+static bool input_is_valid(const struct job *job, uint64_t size)
+{
+	if (!span_within(job->text, size) || job->text.len > MAX_TEXT ||
+	    !span_within(job->part, job->text.len))
+		return false;
+	if (job->flags & BPE_NVME_F_TEXT_BEFORE && job->part.offset < TOK_CUT_CONTEXT)
+		return false;
+	return !(job->flags & BPE_NVME_F_TEXT_AFTER) ||
+	       job->text.len - job->part.offset - job->part.len >= TOK_CUT_CONTEXT;
+}
+
+static bool output_is_valid(const struct job *job, uint64_t size)
+{
+	if (job->flags & BPE_NVME_F_COUNT_ONLY && (job->result.offset || job->result.len))
+		return false;
+	return span_within(job->result, size) && span_within(job->report, size) &&
+	       !ranges_overlap(job->result.offset, job->result.len,
+			       job->report.offset, job->report.len);
+}
+
+static int choose_vocab(const struct job_device *dev, const uint8_t *fingerprint, struct job *job)
+{
+	bool any = all_zero(fingerprint, BPE_NVME_VOCAB_SIZE);
+
+	for (size_t i = 0; i < dev->nr_vocabs; i++) {
+		const struct tok_vocab_info *info = &dev->vocabs[i].info;
+
+		if (!any && memcmp(fingerprint, info->fingerprint, BPE_NVME_VOCAB_SIZE) != 0)
+			continue;
+		job->vocab = i;
+		if (job->flags & BPE_NVME_F_U16 && info->nr_ids > UINT16_MAX + 1)
+			return -EOVERFLOW;
+		return 0;
+	}
+	return -ENOKEY;
+}
+
+static void decode_params(const struct bpe_nvme_params *p, struct job *job)
+{
+	job->extended = true;
+	job->flags = le32toh(p->flags);
+	job->deadline = le64toh(p->deadline);
+	job->text = (struct span){ le64toh(p->text_offset), le64toh(p->text_len) };
+	job->part = (struct span){ le64toh(p->part_offset), le64toh(p->part_len) };
+	job->result = (struct span){ le64toh(p->out_offset), le64toh(p->out_len) };
+	job->report = (struct span){ le64toh(p->report_offset), le64toh(p->report_len) };
+}
+
+static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cmd *cmd,
+			  const uint8_t *data, size_t len, uint64_t clock, struct job *job)
+{
+	struct bpe_nvme_params params;
+	int err;
+
+	err = copy_params(data, len, le32toh(cmd->params_offset), &params);
+	if (err)
+		return err;
+	decode_params(&params, job);
+	if (!job_is_live(job, clock))
+		return -ETIME;
+
+	err = parse_lists(dev, cmd, data, len, job);
+	if (err)
+		return err;
+	if (!input_is_valid(job, job->in.nr_blocks << dev->block_shift) ||
+	    !output_is_valid(job, job->out.nr_blocks << dev->block_shift))
+		return -EINVAL;
+	if (dev->read_only && (job->report.len || !(job->flags & BPE_NVME_F_COUNT_ONLY)))
+		return -EROFS;
+	if (job->report.len && job->report.len < sizeof(struct bpe_nvme_report))
+		return -ENOBUFS;
+	return choose_vocab(dev, params.vocab, job);
+}
+
+/* @job keeps no pointer into @data.  Call job_free() whatever this returns. */
+int job_parse(const struct job_device *dev, const struct bpe_nvme_cmd *cmd, const uint8_t *data,
+	      size_t len, uint64_t clock, struct job *job)
+{
+	*job = (struct job){ 0 };
+	if (dev->base_only || (!cmd->form && !cmd->params_offset))
+		return parse_base(dev, cmd, data, len, job);
+	if (le32toh(cmd->form) == BPE_NVME_EXTENDED)
+		return parse_extended(dev, cmd, data, len, clock, job);
+	return -EINVAL;
+}
+
+void job_free(struct job *job)
+{
+	extents_free(&job->in);
+	extents_free(&job->out);
+}

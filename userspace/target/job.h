@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* A Tokenize command of either form, checked.  The parser is pure. */
+#ifndef TARGET_JOB_H
+#define TARGET_JOB_H
+
+#include <linux/bpe_nvme.h>
+
+#include "extents.h"
+#include "tokenizer/tokenizer.h"
+
+#define MAX_TEXT	(32 * MiB)
+#define MAX_DEADLINE_MS	600000
+
+struct vocab {
+	struct tok_vocab *tok;
+	struct tok_vocab_info info;
+	const char *path;
+};
+
+/* The device, as far as the meaning of a command depends on it. */
+struct job_device {
+	const struct vocab *vocabs;	/* the default first */
+	size_t nr_vocabs;
+	uint64_t nr_blocks;
+	unsigned int block_shift;
+	bool read_only;
+	bool base_only;
+};
+
+struct span {
+	uint64_t offset;
+	uint64_t len;
+};
+
+/* The fields are those of struct bpe_nvme_params. */
+struct job {
+	struct extent_list in, out;
+	bool extended;
+	uint32_t flags;
+	uint64_t deadline;
+	size_t vocab;			/* index in job_device.vocabs */
+	struct span text, part, result, report;
+};
+
+int job_parse(const struct job_device *dev, const struct bpe_nvme_cmd *cmd, const uint8_t *data,
+	      size_t len, uint64_t clock, struct job *job);
+void job_free(struct job *job);
+
+static inline bool job_is_live(const struct job *job, uint64_t clock)
+{
+	return !job->extended || job->deadline - clock - 1 < MAX_DEADLINE_MS;
+}
+
+#endif /* TARGET_JOB_H */

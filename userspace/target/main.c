@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* bpe-target: an NVMe/TCP target that implements Tokenize. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "log.h"
+#include "server.h"
+
+/* Called before any thread starts, so that all inherit the mask and no call is interrupted. */
+static int open_stop_signals(void)
+{
+	sigset_t signals;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* A connection takes two files, and the usual soft limit is 1,024. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options;
+	static struct target target;
+	int stop_fd, err;
+
+	options_parse(argc, argv, &options);
+	raise_file_limit();
+	stop_fd = open_stop_signals();
+	if (stop_fd < 0) {
+		log_line("cannot catch signals: %m");
+		return EXIT_FAILURE;
+	}
+	if (target_start(&target, &options))
+		return EXIT_FAILURE;
+	err = server_run(&target, stop_fd);
+	return target_stop(&target) || err ? EXIT_FAILURE : EXIT_SUCCESS;
+}

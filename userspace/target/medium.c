@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <string.h>
+
+#include "medium.h"
+
+/* Whole blocks that are adjacent on the device, or some bytes of one block. */
+struct piece {
+	uint64_t lba;
+	size_t nr_blocks;
+	size_t skip;
+	size_t len;
+	bool partial;
+};
+
+static struct piece first_piece(const struct medium *medium, const struct extent_list *list,
+				uint64_t offset, size_t len)
+{
+	unsigned int shift = medium->block_shift;
+	struct extent extent = extents_from(list, offset >> shift);
+	size_t block_size = (size_t)1 << shift;
+	struct piece piece = { .lba = extent.lba, .skip = offset & (block_size - 1) };
+
+	piece.partial = piece.skip || len < block_size;
+	piece.nr_blocks = piece.partial ? 1 : MIN(extent.nr_blocks, len >> shift);
+	piece.len = MIN(len, (piece.nr_blocks << shift) - piece.skip);
+	return piece;
+}
+
+static int read_piece(struct medium *medium, const struct piece *piece, void *buf)
+{
+	uint8_t block[MAX_BLOCK_SIZE];
+	int err;
+
+	if (!piece->partial)
+		return medium->ops->read(medium, piece->lba, piece->nr_blocks, buf);
+	err = medium->ops->read(medium, piece->lba, 1, block);
+	if (!err)
+		memcpy(buf, block + piece->skip, piece->len);
+	return err;
+}
+
+int medium_read(struct medium *medium, const struct extent_list *list, uint64_t offset,
+		void *buf, size_t len)
+{
+	if (!range_within(offset, len, list->nr_blocks << medium->block_shift))
+		return -EFAULT;
+
+	for (size_t done = 0; done < len;) {
+		struct piece piece = first_piece(medium, list, offset + done, len - done);
+		int err = read_piece(medium, &piece, (uint8_t *)buf + done);
+
+		if (err)
+			return err;
+		done += piece.len;
+	}
+	/* Blocks read too late may be another file's, of which not even a count may get out. */
+	return medium->ops->check(medium);
+}
+
+/*
+ * The check and the write are under one lock.  However long this thread stalls
+ * between them, whoever is given the blocks after the deadline comes second.
+ */
+static int write_piece(struct medium *medium, const struct piece *piece, const void *buf)
+{
+	uint8_t block[MAX_BLOCK_SIZE];
+	int err = 0;
+
+	medium->ops->lock(medium, piece->lba, piece->nr_blocks);
+	if (piece->partial) {
+		err = medium->ops->read(medium, piece->lba, 1, block);
+		memcpy(block + piece->skip, buf, piece->len);
+		buf = block;
+	}
+	if (!err)
+		err = medium->ops->check(medium);
+	if (!err)
+		err = medium->ops->write(medium, piece->lba, piece->nr_blocks, buf);
+	medium->ops->unlock(medium);
+	return err;
+}
+
+/* Writes in ascending order, and changes no other byte. */
+int medium_write(struct medium *medium, const struct extent_list *list, uint64_t offset,
+		 const void *buf, size_t len)
+{
+	if (!range_within(offset, len, list->nr_blocks << medium->block_shift))
+		return -EFAULT;
+
+	for (size_t done = 0; done < len;) {
+		struct piece piece = first_piece(medium, list, offset + done, len - done);
+		int err = write_piece(medium, &piece, (const uint8_t *)buf + done);
+
+		if (err)
+			return err;
+		done += piece.len;
+	}
+	return 0;
+}

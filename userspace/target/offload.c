@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* Runs the Tokenize handler as an NVMe command on the backing store. */
+#include <errno.h>
+
+#include "controller.h"
+#include "result.h"
+
+struct offload {
+	struct medium medium;
+	struct request *req;
+	struct backing *backing;
+	struct block_range locked;
+};
+
+static struct offload *to_offload(struct medium *medium)
+{
+	return container_of(medium, struct offload, medium);
+}
+
+static int offload_read(struct medium *medium, uint64_t lba, size_t nr_blocks, void *buf)
+{
+	return backing_read(to_offload(medium)->backing, lba, nr_blocks, buf);
+}
+
+static int offload_write(struct medium *medium, uint64_t lba, size_t nr_blocks, const void *buf)
+{
+	return backing_write(to_offload(medium)->backing, lba, nr_blocks, buf);
+}
+
+static void offload_lock(struct medium *medium, uint64_t lba, size_t nr_blocks)
+{
+	struct offload *offload = to_offload(medium);
+
+	offload->locked = (struct block_range){ .lba = lba, .nr_blocks = nr_blocks };
+	range_lock(&offload->backing->lock, &offload->locked);
+}
+
+static void offload_unlock(struct medium *medium)
+{
+	struct offload *offload = to_offload(medium);
+
+	range_unlock(&offload->backing->lock, &offload->locked);
+}
+
+static int offload_check(struct medium *medium)
+{
+	const struct request *req = to_offload(medium)->req;
+
+	if (!job_is_live(&req->job, target_clock(req->queue->target)))
+		return -ETIME;
+	return queue_check(req->queue);
+}
+
+static const struct medium_ops offload_ops = {
+	.read	= offload_read,
+	.write	= offload_write,
+	.lock	= offload_lock,
+	.unlock	= offload_unlock,
+	.check	= offload_check,
+};
+
+static uint64_t completion_result(const struct request *req, int err, uint64_t nr_tokens)
+{
+	switch (err) {
+	case 0:
+		return req->job.extended ? nr_tokens | BPE_NVME_RESULT_VALID : 0;
+	case -EMSGSIZE:
+		return result_size(&req->job, nr_tokens);
+	case -ETIME:
+		return target_clock(req->queue->target);
+	case -ENOBUFS:
+		return sizeof(struct bpe_nvme_report);
+	default:
+		return 0;
+	}
+}
+
+/* What a base-only device passes off as success, having written nothing. */
+static bool fails_silently(const struct request *req, int err)
+{
+	return req->queue->target->options->base_only &&
+	       (err == -EMSGSIZE || err == -E2BIG || err == -ENOMEM || err == -EILSEQ ||
+		req->cmd.tokenize.in_list_offset);
+}
+
+static int finish(struct request *req, int err, const struct tokenize_outcome *outcome)
+{
+	struct counters *counters = &req->queue->target->counters;
+	bool reads_clock = err == -ETIME && !req->job.deadline;
+
+	if (!err) {
+		counters->text_bytes += outcome->text_bytes;
+		counters->tokens += outcome->nr_tokens;
+	} else if (!reads_clock) {
+		counters->tokenize_errors++;
+	}
+	counters->tokenize_active--;
+
+	if (fails_silently(req, err))
+		err = 0;
+	req->result = completion_result(req, err, outcome->nr_tokens);
+	job_free(&req->job);
+	return err;
+}
+
+static int offload_step(struct request *req, unsigned int thread)
+{
+	struct target *target = req->queue->target;
+	struct offload offload = {
+		.medium = { .ops = &offload_ops, .block_shift = target->backing.block_shift },
+		.req = req,
+		.backing = &target->backing,
+	};
+	struct tokenize_outcome outcome = { 0 };
+	int err = tokenize(target->tokenizers[thread], &req->job, &offload.medium, &outcome);
+
+	err = finish(req, err, &outcome);
+	return !err && request_is_durable(req) ? request_flush(req) : err;
+}
+
+/* A command that cannot run is answered at once, so reading the clock waits for no worker. */
+int offload_execute(struct request *req)
+{
+	struct target *target = req->queue->target;
+	int err;
+
+	target->counters.tokenize_cmds++;
+	target->counters.tokenize_active++;
+	err = job_parse(&target->device, &req->cmd.tokenize, req->data, req->len,
+			target_clock(target), &req->job);
+	if (err)
+		return finish(req, err, &(struct tokenize_outcome){ 0 });
+	return request_defer(req, POOL_TOKENIZE, offload_step);
+}

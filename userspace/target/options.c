@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <getopt.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "log.h"
+#include "nvme.h"
+#include "options.h"
+
+#define DEFAULT_LISTEN	"127.0.0.1:4420"
+#define DEFAULT_NQN	"nqn.2026-12.io.bpe:target"
+#define MAX_WORKERS	1024
+#define EXIT_USAGE	2
+
+#define usage_error(...)	(log_line(__VA_ARGS__), exit_usage())
+
+static const char help[] =
+"Usage: bpe-target --vocab FILE --backing FILE_OR_BLOCKDEV [OPTION]...\n"
+"Serve a file or block device over NVMe/TCP, and tokenize text where it lies.\n"
+"\n"
+"  --vocab FILE           a tokenizer.json; repeat for more, the default first\n"
+"  --backing PATH         the file or block device that holds the namespace\n"
+"  --listen ADDR:PORT     where to listen (" DEFAULT_LISTEN "); may be repeated.\n"
+"                         Port 0 picks a free one.  Also [IPV6]:PORT, unix:PATH\n"
+"  --advertise ADDR:PORT  where discovery sends hosts (where they reached us);\n"
+"                         may be repeated\n"
+"  --nqn NQN              the subsystem's name (" DEFAULT_NQN ")\n"
+"  --nsid N               the namespace's number (1)\n"
+"  --lba 512|4096         the logical block size (512)\n"
+"  --read-only            refuse every write\n"
+"  --workers N            threads that tokenize (one for each CPU)\n"
+"  --max-connections N    connections at once; a host takes up to 17 (512)\n"
+"  -h, --help             show this text\n"
+"  -V, --version          show the version\n"
+"\n"
+"For testing hosts:\n"
+"  --delay-ms N           hold each Tokenize command for N ms before it runs\n"
+"  --base-only            act as an older device, which has only the base form\n"
+"                         and reports success when it fails\n"
+"\n"
+"Example:\n"
+"  truncate -s 10G disk.img\n"
+"  bpe-target --vocab tokenizer.json --backing disk.img &\n"
+"  nvme connect-all -t tcp -a 127.0.0.1 -s 4420\n"
+"\n"
+"Whoever can connect can read and write every block.  See bpe-target(8).\n";
+
+static const struct option long_options[] = {
+	{ "vocab",		required_argument,	NULL, 'v' },
+	{ "backing",		required_argument,	NULL, 'b' },
+	{ "listen",		required_argument,	NULL, 'l' },
+	{ "advertise",		required_argument,	NULL, 'a' },
+	{ "nqn",		required_argument,	NULL, 'q' },
+	{ "nsid",		required_argument,	NULL, 'n' },
+	{ "lba",		required_argument,	NULL, 's' },
+	{ "read-only",		no_argument,		NULL, 'r' },
+	{ "workers",		required_argument,	NULL, 'w' },
+	{ "max-connections",	required_argument,	NULL, 'c' },
+	{ "delay-ms",		required_argument,	NULL, 'd' },
+	{ "base-only",		no_argument,		NULL, 'o' },
+	{ "help",		no_argument,		NULL, 'h' },
+	{ "version",		no_argument,		NULL, 'V' },
+	{ 0 }
+};
+
+static _Noreturn void exit_usage(void)
+{
+	fputs("Try `bpe-target --help`.\n", stderr);
+	exit(EXIT_USAGE);
+}
+
+static uint32_t parse_number(const char *option, const char *text, uint32_t min, uint32_t max)
+{
+	char *end;
+	unsigned long long value = strtoull(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || value < min || value > max)
+		usage_error("%s takes a number from %u to %u, not '%s'", option, min, max, text);
+	return value;
+}
+
+static unsigned int parse_block_shift(const char *text)
+{
+	if (!strcmp(text, "512"))
+		return 9;
+	if (strcmp(text, "4096") != 0)
+		usage_error("--lba takes 512 or 4096, not '%s'", text);
+	return 12;
+}
+
+static const char *parse_nqn(const char *text)
+{
+	if (strncmp(text, "nqn.", 4) != 0 || strlen(text) > MAX_NQN_LEN ||
+	    !strcmp(text, DISCOVERY_NQN))
+		usage_error("--nqn takes a name like " DEFAULT_NQN ", of up to %d bytes",
+			    MAX_NQN_LEN);
+	return text;
+}
+
+static const struct address *add_address(const char *option, const char *text,
+					 struct address_list *list)
+{
+	if (list->nr == MAX_ADDRESSES)
+		usage_error("%s may be given up to %d times", option, MAX_ADDRESSES);
+	if (!address_parse(text, &list->at[list->nr]))
+		usage_error("%s takes a numeric ADDR:PORT or a short unix:PATH, not '%s'", option,
+			    text);
+	return &list->at[list->nr++];
+}
+
+static void add_advertised(const char *text, struct address_list *list)
+{
+	const struct address *address = add_address("--advertise", text, list);
+
+	if (address->any.sa_family == AF_UNIX || !address_port(address))
+		usage_error("--advertise takes an ADDR:PORT that hosts can reach, not '%s'", text);
+}
+
+static void take_option(int option, const char *arg, struct options *options)
+{
+	switch (option) {
+	case 'v':
+		if (options->nr_vocabs == MAX_VOCABS)
+			usage_error("--vocab may be given up to %d times", MAX_VOCABS);
+		options->vocabs[options->nr_vocabs++] = arg;
+		break;
+	case 'b':
+		if (options->backing)
+			usage_error("one target serves one --backing; start another for more");
+		options->backing = arg;
+		break;
+	case 'l':
+		add_address("--listen", arg, &options->listen);
+		break;
+	case 'a':
+		add_advertised(arg, &options->advertise);
+		break;
+	case 'q':
+		options->nqn = parse_nqn(arg);
+		break;
+	case 'n':
+		options->nsid = parse_number("--nsid", arg, 1, NVME_NSID_ALL - 1);
+		break;
+	case 's':
+		options->block_shift = parse_block_shift(arg);
+		break;
+	case 'r':
+		options->read_only = true;
+		break;
+	case 'w':
+		options->workers = parse_number("--workers", arg, 1, MAX_WORKERS);
+		break;
+	case 'c':
+		options->max_connections = parse_number("--max-connections", arg, 2, 32768);
+		break;
+	case 'd':
+		options->delay_ms = parse_number("--delay-ms", arg, 0, 3600000);
+		break;
+	case 'o':
+		options->base_only = true;
+		break;
+	case 'h':
+		fputs(help, stdout);
+		exit(EXIT_SUCCESS);
+	case 'V':
+		puts("bpe-target " BPE_VERSION);
+		exit(EXIT_SUCCESS);
+	default:
+		exit_usage();
+	}
+}
+
+static unsigned int usable_cpus(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : CPU_COUNT(&cpus);
+}
+
+void options_parse(int argc, char **argv, struct options *options)
+{
+	int option;
+
+	*options = (struct options){
+		.nqn = DEFAULT_NQN,
+		.block_shift = 9,
+		.nsid = 1,
+		.workers = usable_cpus(),
+		.max_connections = 512,
+	};
+	while ((option = getopt_long(argc, argv, "hV", long_options, NULL)) != -1)
+		take_option(option, optarg, options);
+
+	if (optind < argc)
+		usage_error("unexpected argument '%s'", argv[optind]);
+	if (!options->nr_vocabs || !options->backing)
+		usage_error("both --vocab and --backing are required");
+	if (options->base_only && options->nr_vocabs > 1)
+		usage_error("--base-only serves one vocabulary");
+	if (!options->listen.nr)
+		add_address("--listen", DEFAULT_LISTEN, &options->listen);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TARGET_OPTIONS_H
+#define TARGET_OPTIONS_H
+
+#include "address.h"
+
+#define MAX_VOCABS	32
+#define MAX_ADDRESSES	16
+
+struct address_list {
+	struct address at[MAX_ADDRESSES];
+	size_t nr;
+};
+
+struct options {
+	const char *vocabs[MAX_VOCABS];
+	size_t nr_vocabs;
+	const char *backing;
+	const char *nqn;
+	struct address_list listen, advertise;
+	unsigned int block_shift;
+	uint32_t nsid;
+	unsigned int workers;
+	unsigned int max_connections;
+	unsigned int delay_ms;
+	bool read_only;
+	bool base_only;
+};
+
+/* Exits after --help, --version or wrong usage. */
+void options_parse(int argc, char **argv, struct options *options);
+
+#endif /* TARGET_OPTIONS_H */

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+
+#include "pdu.h"
+
+#define MAX_ALIGNMENT	31
+#define MAX_TERM_DATA	128
+
+/* What a host may send.  No digest is ever agreed, so their flags are errors. */
+static const struct pdu_rule {
+	size_t header_len;
+	size_t max_data;
+	uint8_t flags;
+} rules[] = {
+	[PDU_IC_REQ]	= { sizeof(struct pdu_ic), 0, 0 },
+	[PDU_H2C_TERM]	= { sizeof(struct pdu_term), MAX_TERM_DATA, 0 },
+	[PDU_COMMAND]	= { sizeof(struct pdu_command), MAX_CAPSULE_DATA, 0 },
+	[PDU_H2C_DATA]	= { sizeof(struct pdu_data), MAX_TRANSFER, PDU_F_LAST },
+};
+
+struct pdu_fault pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout)
+{
+	size_t len = le32toh(common->len), head_len = common->header_len;
+	const struct pdu_rule *rule;
+
+	if (common->type >= ARRAY_SIZE(rules) || !rules[common->type].header_len)
+		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.type);
+	rule = &rules[common->type];
+	if (common->flags & ~rule->flags)
+		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.flags);
+	if (head_len != rule->header_len)
+		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.header_len);
+	if (len < head_len || (len > head_len && !rule->max_data))
+		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.len);
+
+	if (len > head_len && common->type != PDU_H2C_TERM) {
+		if (common->data_offset < head_len || common->data_offset > len ||
+		    common->data_offset % 4)
+			return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.data_offset);
+		head_len = common->data_offset;
+	}
+	if (len - head_len > rule->max_data)
+		return PDU_FAULT(FAULT_DATA_LIMIT);
+
+	*layout = (struct pdu_layout){ .head_len = head_len, .data_len = len - head_len };
+	return PDU_FAULT(FAULT_NONE);
+}
+
+struct pdu_fault pdu_check_ic(const struct pdu_ic *ic)
+{
+	if (ic->version)
+		return PDU_FIELD_FAULT(FAULT_UNSUPPORTED, ic.version);
+	if (ic->alignment > MAX_ALIGNMENT)
+		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, ic.alignment);
+	return PDU_FAULT(FAULT_NONE);
+}
+
+/* @transfer is what the PDU's tag stands for.  Data comes in order and once. */
+struct pdu_fault pdu_check_data(const struct pdu_data *pdu, size_t data_len,
+				const struct pdu_transfer *transfer)
+{
+	if (pdu->command_id != transfer->command_id)
+		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, data.command_id);
+	if (!data_len || le32toh(pdu->len) != data_len)
+		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, data.len);
+	if (le32toh(pdu->offset) != transfer->received ||
+	    !range_within(transfer->received, data_len, transfer->len))
+		return PDU_FAULT(FAULT_DATA_RANGE);
+	return PDU_FAULT(FAULT_NONE);
+}
+
+/* A bad descriptor fails its command only, since the stream is still in step. */
+int pdu_check_sgl(const union sqe *cmd, size_t capsule_len)
+{
+	enum direction direction = sqe_direction(cmd);
+	size_t len = le32toh(cmd->sgl.len);
+
+	if (!len && !capsule_len)
+		return 0;
+	if (direction != DIR_FROM_HOST && direction != DIR_TO_HOST)
+		return -EINVAL;
+
+	switch (cmd->sgl.type) {
+	case SGL_IN_CAPSULE:
+		if (direction != DIR_FROM_HOST)
+			return -EPROTOTYPE;
+		return cmd->sgl.offset || len != capsule_len ? -EBADMSG : 0;
+	case SGL_TRANSPORT:
+		if (capsule_len)
+			return -EBADMSG;
+		return len > MAX_TRANSFER ? -EINVAL : 0;
+	default:
+		return -EPROTOTYPE;
+	}
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* A request's way from the transport to its handler, through workers, and back. */
+#include <errno.h>
+
+#include "controller.h"
+
+#define SQE_FUSED	0x03
+#define CDW12_FUA	(1U << 30)
+
+/* Every command passes here, so this is where a queue's state decides what it may do. */
+int request_execute(struct request *req)
+{
+	struct controller *ctrl = req->queue->controller;
+
+	/* An expired controller stays so: its host may have moved on to another. */
+	if (queue_check(req->queue))
+		return -ECANCELED;
+	if (ctrl)
+		ctrl->last_heard = boottime_ms();
+
+	if (req->cmd.flags & SQE_FUSED)
+		return -EINVAL;
+	if (req->cmd.opcode == nvme_admin_fabrics)
+		return fabrics_execute(req);
+	if (!ctrl || !NVME_CSTS_RDY(ctrl->csts))
+		return -EPROTO;
+	return req->queue->id ? io_execute(req) : admin_execute(req);
+}
+
+void request_fill_cqe(struct request *req, struct cqe *cqe)
+{
+	struct queue *queue = req->queue;
+
+	if (queue->size)
+		queue->head = (queue->head + 1) % queue->size;
+	*cqe = (struct cqe){
+		.result = { htole32(req->result), htole32(req->result >> 32) },
+		.sq_head = htole16(queue->head),
+		.sq_id = htole16(queue->id),
+		.command_id = req->cmd.command_id,
+		.status = htole16(errno_to_status(req->err) << 1),
+	};
+}
+
+static void run_step(struct work *work, unsigned int thread)
+{
+	struct request *req = container_of(work, struct request, work);
+	int err = req->step(req, thread);
+
+	if (err == REQ_DEFERRED)
+		return;
+	req->err = err;
+	req->queue->ops->complete(req);
+}
+
+/* Hands @req to a worker.  @step returns as a handler does, and may defer it again. */
+int request_defer(struct request *req, enum pool_id pool,
+		  int (*step)(struct request *req, unsigned int thread))
+{
+	req->step = step;
+	req->work.run = run_step;
+	req->work.owner = req->queue;
+	pool_submit(req->queue->target->pools[pool], &req->work);
+	return REQ_DEFERRED;
+}
+
+/* Whether the command ends with a flush: it has FUA, or the host turned the write cache off. */
+bool request_is_durable(const struct request *req)
+{
+	bool fua = le32toh(req->cmd.cdw12) & CDW12_FUA;
+
+	if (!req->queue->id)
+		return false;
+
+	switch (req->cmd.opcode) {
+	case nvme_cmd_read:
+		return fua;
+	case nvme_cmd_write:
+	case nvme_cmd_write_zeroes:
+		return fua || req->queue->controller->write_through;
+	default:
+		return req->queue->controller->write_through;
+	}
+}
+
+static int flush_step(struct request *req, unsigned int thread __attribute__((unused)))
+{
+	return backing_flush(&req->queue->target->backing, req->flush_ticket);
+}
+
+/* Completes @req once all that was written so far is durable. */
+int request_flush(struct request *req)
+{
+	req->flush_ticket = backing_flush_ticket(&req->queue->target->backing);
+	return request_defer(req, POOL_FLUSH, flush_step);
+}

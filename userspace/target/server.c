@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "log.h"
+#include "server.h"
+#include "tcp.h"
+
+#define REAP_INTERVAL_MS	1000
+#define ACCEPT_BACKOFF_US	100000
+#define PEER_TIMEOUT_S		60
+
+struct client {
+	TAILQ_ENTRY(client) link;
+	struct queue *queue;
+	pthread_t thread;
+};
+
+/* Only the main thread touches this. */
+struct server {
+	struct target *target;
+	struct pollfd fds[MAX_ADDRESSES + 1];	/* the listeners, then the stop signal */
+	size_t nr_listeners;
+	TAILQ_HEAD(, client) clients;		/* the oldest first */
+	size_t nr_clients;
+};
+
+static void set_option(int fd, int level, int name, int value)
+{
+	setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+/* A target that was killed leaves its socket behind.  Nothing else is ever removed. */
+static void remove_stale_socket(const struct address *address)
+{
+	struct stat st;
+	int fd;
+
+	if (lstat(address->un.sun_path, &st) || !S_ISSOCK(st.st_mode))
+		return;
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return;
+	if (connect(fd, &address->any, address->len) && errno == ECONNREFUSED)
+		unlink(address->un.sun_path);
+	close(fd);
+}
+
+static int add_listener(struct server *server, const struct address *address)
+{
+	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	char text[ADDRESS_TEXT_SIZE];
+
+	address_format(address, text);
+	if (fd < 0)
+		return fail("cannot listen on %s: %m", text);
+	if (address->any.sa_family == AF_UNIX)
+		remove_stale_socket(address);
+	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	if (address->any.sa_family == AF_INET6)
+		set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+
+	if (bind(fd, &address->any, address->len) || listen(fd, SOMAXCONN)) {
+		log_line("cannot listen on %s: %m; choose another --listen", text);
+		close(fd);
+		return -1;
+	}
+	server->fds[server->nr_listeners++] = (struct pollfd){ .fd = fd, .events = POLLIN };
+	return 0;
+}
+
+static void close_listeners(struct server *server)
+{
+	for (size_t i = 0; i < server->nr_listeners; i++) {
+		const struct address *address = &server->target->options->listen.at[i];
+
+		if (address->any.sa_family == AF_UNIX)
+			unlink(address->un.sun_path);
+		close(server->fds[i].fd);
+	}
+}
+
+static void announce(const struct server *server)
+{
+	bool exposed = false;
+
+	for (size_t i = 0; i < server->nr_listeners; i++) {
+		char text[ADDRESS_TEXT_SIZE];
+		struct address address;
+
+		address_of_socket(server->fds[i].fd, false, &address);
+		fprintf(stderr, "listening on %s\n", address_format(&address, text));
+		exposed = exposed || !address_is_local(&address);
+	}
+	if (exposed)
+		log_line("warning: whoever can connect can read and write every block");
+}
+
+static void *client_thread(void *queue)
+{
+	pthread_setname_np(pthread_self(), "connection");
+	tcp_serve(queue);
+	return NULL;
+}
+
+static void remove_client(struct server *server, struct client *client)
+{
+	TAILQ_REMOVE(&server->clients, client, link);
+	server->nr_clients--;
+	tcp_free(client->queue);
+	free(client);
+}
+
+static void reap_clients(struct server *server, bool wait)
+{
+	struct client *next;
+
+	for (struct client *client = TAILQ_FIRST(&server->clients); client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		if (!(wait ? pthread_join : pthread_tryjoin_np)(client->thread, NULL))
+			remove_client(server, client);
+	}
+}
+
+/* At the limit, the oldest connection that has not sent Connect gives way. */
+static bool make_room(struct server *server)
+{
+	struct client *client;
+
+	if (server->nr_clients < server->target->options->max_connections)
+		return true;
+	TAILQ_FOREACH(client, &server->clients, link) {
+		if (client->queue->controller)
+			continue;
+		queue_kill(client->queue);
+		pthread_join(client->thread, NULL);
+		remove_client(server, client);
+		return true;
+	}
+	return false;
+}
+
+/* Frees the place of a host that vanished or stopped reading, even without a keep-alive. */
+static void tune_socket(int fd)
+{
+	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, PEER_TIMEOUT_S);
+	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, PEER_TIMEOUT_S * 1000);
+}
+
+/* Takes over @fd. */
+static int add_client(struct server *server, int fd)
+{
+	struct client *client = calloc(1, sizeof(*client));
+	struct queue *queue = client ? tcp_new(server->target, fd) : NULL;
+
+	if (!queue) {
+		free(client);
+		close(fd);
+		return -1;
+	}
+	client->queue = queue;
+	TAILQ_INSERT_TAIL(&server->clients, client, link);
+	server->nr_clients++;
+	if (pthread_create(&client->thread, NULL, client_thread, queue)) {
+		remove_client(server, client);
+		return -1;
+	}
+	return 0;
+}
+
+static void accept_client(struct server *server, int listener)
+{
+	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd < 0) {
+		if (errno != EAGAIN && errno != ECONNABORTED) {
+			log_limited("cannot accept a connection: %m");
+			usleep(ACCEPT_BACKOFF_US);
+		}
+		return;
+	}
+	if (!make_room(server)) {
+		log_limited("refused a connection; raise --max-connections");
+		close(fd);
+		return;
+	}
+	tune_socket(fd);
+	if (add_client(server, fd))
+		log_limited("refused a connection: out of memory, threads or files");
+}
+
+static int serve(struct server *server, int stop_fd)
+{
+	struct pollfd *stop = &server->fds[server->nr_listeners];
+
+	*stop = (struct pollfd){ .fd = stop_fd, .events = POLLIN };
+	while (!stop->revents) {
+		if (poll(server->fds, server->nr_listeners + 1, REAP_INTERVAL_MS) < 0 &&
+		    errno != EINTR)
+			return fail("cannot wait for connections: %m");
+		reap_clients(server, false);
+		for (size_t i = 0; i < server->nr_listeners; i++)
+			if (server->fds[i].revents)
+				accept_client(server, server->fds[i].fd);
+	}
+	return 0;
+}
+
+int server_run(struct target *target, int stop_fd)
+{
+	const struct address_list *addresses = &target->options->listen;
+	struct server server = { .target = target };
+	struct client *client;
+	int err = 0;
+
+	TAILQ_INIT(&server.clients);
+	for (size_t i = 0; !err && i < addresses->nr; i++)
+		err = add_listener(&server, &addresses->at[i]);
+	if (!err) {
+		announce(&server);
+		err = serve(&server, stop_fd);
+	}
+	close_listeners(&server);
+	TAILQ_FOREACH(client, &server.clients, link)
+		queue_kill(client->queue);
+	reap_clients(&server, true);
+	return err;
+}

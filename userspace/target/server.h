@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Listens, and gives each connection a thread. */
+#ifndef TARGET_SERVER_H
+#define TARGET_SERVER_H
+
+#include "target.h"
+
+/* Serves until @stop_fd is readable, then ends every connection. */
+int server_run(struct target *target, int stop_fd);
+
+#endif /* TARGET_SERVER_H */

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TARGET_UTIL_H
+#define TARGET_UTIL_H
+
+#include <endian.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h>
+#include <time.h>
+
+#define KiB			((size_t)1 << 10)
+#define MiB			((size_t)1 << 20)
+#define ARRAY_SIZE(a)		(sizeof(a) / sizeof((a)[0]))
+#define container_of(p, type, member) ((type *)((char *)(p) - offsetof(type, member)))
+
+/* Whether @len units at @offset lie within @size, whatever the three values are. */
+static inline bool range_within(uint64_t offset, uint64_t len, uint64_t size)
+{
+	return offset <= size && len <= size - offset;
+}
+
+/* For ranges that are known not to wrap.  An empty one overlaps nothing. */
+static inline bool ranges_overlap(uint64_t a, uint64_t a_len, uint64_t b, uint64_t b_len)
+{
+	return a_len && b_len && a < b + b_len && b < a + a_len;
+}
+
+static inline bool all_zero(const uint8_t *bytes, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (bytes[i])
+			return false;
+	return true;
+}
+
+/* Keeps running while the process is stopped or the machine is suspended. */
+static inline uint64_t boottime_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+#endif /* TARGET_UTIL_H */
