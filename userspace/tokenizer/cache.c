@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+#include "cache.h"
+
+/* 16 KiB, 128 KiB, then whole huge pages: 2, 8 and 32 MiB. */
+static const uint8_t short_orders[] = { 8, 11, 15, 17, 19 };
+/* 10 KiB, 160 KiB, 2.5 MiB and 10 MiB. */
+static const uint8_t long_orders[] = { 8, 12, 16, 18 };
+
+#define LOG_WORDS_PER_SLOT	8
+
+/* At @at in the log: the length and the number of ids in one word, the ids, the bytes. */
+struct long_slot {
+	uint32_t tag;
+	uint32_t at;
+};
+
+#define BYTES(n)	((1ULL << 8 * (n)) - 1)
+
+const struct short_key tok_short_mask[SHORT_MAX_LEN + 2] = {
+	{ BYTES(0), 0 }, { BYTES(1), 0 }, { BYTES(2), 0 }, { BYTES(3), 0 },
+	{ BYTES(4), 0 }, { BYTES(5), 0 }, { BYTES(6), 0 }, { BYTES(7), 0 },
+	{ ~0ULL, BYTES(0) }, { ~0ULL, BYTES(1) }, { ~0ULL, BYTES(2) }, { ~0ULL, BYTES(3) },
+	{ ~0ULL, BYTES(4) }, { ~0ULL, BYTES(5) }, { ~0ULL, BYTES(6) }, { ~0ULL, BYTES(7) },
+	{ 0, 0 },
+};
+
+/* The size after @order, or @order if it is the last. */
+static unsigned int next_order(const uint8_t *orders, size_t nr, unsigned int order)
+{
+	for (size_t i = 0; i < nr; i++)
+		if (orders[i] > order)
+			return orders[i];
+	return order;
+}
+
+static int short_alloc(struct short_cache *cache, unsigned int order)
+{
+	*cache = (struct short_cache){
+		.set = tok_table_alloc(sizeof(*cache->set) << order),
+		.order = order,
+	};
+	return cache->set ? 0 : -ENOMEM;
+}
+
+int tok_short_init(struct short_cache *cache)
+{
+	return short_alloc(cache, short_orders[0]);
+}
+
+void tok_short_release(struct short_cache *cache)
+{
+	tok_table_free(cache->set, sizeof(*cache->set) << cache->order);
+}
+
+void tok_short_tend(struct short_cache *cache)
+{
+	size_t nr_sets = (size_t)1 << cache->order;
+	struct short_cache grown;
+	unsigned int order;
+
+	if (likely(cache->nr_added < nr_sets))
+		return;
+	cache->nr_added = 0;
+	order = next_order(short_orders, ARRAY_SIZE(short_orders), cache->order);
+	if (order == cache->order || short_alloc(&grown, order))
+		return;
+
+	for (size_t i = 0; i < nr_sets; i++) {
+		for (int way = 1; way >= 0; way--) {
+			const struct short_entry *entry = &cache->set[i].way[way];
+
+			if (!entry->key.hi)
+				continue;
+			short_push(short_set(&grown, entry->key), *entry);
+			grown.nr_added++;
+		}
+	}
+	tok_short_release(cache);
+	*cache = grown;
+}
+
+static size_t long_size(unsigned int order)
+{
+	return (sizeof(struct long_slot) + LOG_WORDS_PER_SLOT * sizeof(uint32_t)) << order;
+}
+
+void tok_long_release(struct long_cache *cache)
+{
+	tok_table_free(cache->slot, long_size(cache->order));
+}
+
+/* Forgets everything, and comes back larger if it may. */
+static void long_renew(struct long_cache *cache)
+{
+	unsigned int order = next_order(long_orders, ARRAY_SIZE(long_orders), cache->order);
+
+	if (cache->slot && order == cache->order) {
+		memset(cache->slot, 0, sizeof(*cache->slot) << order);
+	} else {
+		tok_long_release(cache);
+		cache->order = order;
+		cache->slot = tok_table_alloc(long_size(order));
+		cache->log = cache->slot ? (uint32_t *)(cache->slot + ((size_t)1 << order)) : NULL;
+	}
+	cache->log_len = 0;
+}
+
+static struct long_slot *long_slot(const struct long_cache *cache, uint64_t hash)
+{
+	return &cache->slot[hash >> (64 - cache->order)];
+}
+
+/* Never 0, which a free slot has. */
+static uint32_t long_tag(uint64_t hash)
+{
+	return (uint32_t)(hash >> 16) | 1;
+}
+
+size_t tok_long_get(const struct long_cache *cache, uint64_t hash, const uint8_t *piece,
+		    size_t len, uint32_t *ids)
+{
+	const uint32_t *record;
+	size_t nr;
+
+	if (!cache->slot || long_slot(cache, hash)->tag != long_tag(hash))
+		return 0;
+	record = cache->log + long_slot(cache, hash)->at;
+	nr = record[0] & UINT16_MAX;
+	if (record[0] >> 16 != len || memcmp(record + 1 + nr, piece, len) != 0)
+		return 0;
+	memcpy(ids, record + 1, nr * sizeof(*ids));
+	return nr;
+}
+
+void tok_long_put(struct long_cache *cache, uint64_t hash, const uint8_t *piece, size_t len,
+		  const uint32_t *ids, size_t nr)
+{
+	size_t words = 1 + nr + (len + 3) / 4;
+	uint32_t *record;
+
+	if (!cache->slot || cache->log_len + words > (size_t)LOG_WORDS_PER_SLOT << cache->order)
+		long_renew(cache);
+	if (!cache->slot)
+		return;
+	record = cache->log + cache->log_len;
+	record[0] = len << 16 | nr;
+	memcpy(record + 1, ids, nr * sizeof(*ids));
+	memcpy(record + 1 + nr, piece, len);
+	*long_slot(cache, hash) = (struct long_slot){ long_tag(hash), cache->log_len };
+	cache->log_len += words;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* The SIMD splitter: classify bytes into masks, mark where pieces start, list the marks. */
+#ifndef BPE_TOK_MASKS_H
+#define BPE_TOK_MASKS_H
+
+#include "split.h"
+
+#ifdef __x86_64__
+#define HAVE_MASKS	1
+#else
+#define HAVE_MASKS	0
+#endif
+
+/**
+ * struct tok_masks - 64 bytes of text, the first in bit 0
+ * @class: each byte has the class of its character.  Past the end all are 0.
+ * @tail: the bytes of a character after its first
+ * @space: U+0020
+ * @quote: U+0027
+ */
+struct tok_masks {
+	uint64_t class[TOK_NR_CLASSES];
+	uint64_t tail;
+	uint64_t space;
+	uint64_t quote;
+};
+
+/* All the pieces of @text, which is no longer than SPLIT_WINDOW. */
+size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
+		       size_t len, uint16_t *ends);
+
+/* Both arrays have one element more than the text needs, and @starts is zeroed. */
+void tok_mark_gpt2(const uint8_t *text, size_t len, const struct tok_masks *masks,
+		   uint64_t *starts);
+void tok_mark_llama3(const uint8_t *text, size_t len, const struct tok_masks *masks,
+		     uint64_t *starts);
+
+#define for_each_bit(bit, mask) \
+	for (uint64_t rest_ = (mask); rest_ && ((bit) = __builtin_ctzll(rest_), true); \
+	     rest_ &= rest_ - 1)
+
+#endif /* BPE_TOK_MASKS_H */

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Where pieces start, by arithmetic on the masks of 64 bytes.  What is rare or
+ * does not fit a shift is put right one bit at a time.
+ */
+#include "masks.h"
+
+/* The bytes that follow one of @mask.  @carry links each block to the next. */
+static inline uint64_t after(uint64_t mask, uint64_t *carry)
+{
+	uint64_t shifted = mask << 1 | *carry;
+
+	*carry = mask >> 63;
+	return shifted;
+}
+
+/* The bytes that have one of @mask @n further on. */
+static inline uint64_t before(uint64_t mask, uint64_t next_block, unsigned int n)
+{
+	return mask >> n | next_block << (64 - n);
+}
+
+/* Moves each bit of @from up to the first byte that is not in @run. */
+static inline uint64_t skip_run(uint64_t from, uint64_t run, uint64_t *carry)
+{
+	uint64_t sum;
+
+	*carry = __builtin_add_overflow(from | *carry, run, &sum);
+	return sum & ~run;
+}
+
+static inline void set_start(uint64_t *starts, size_t at)
+{
+	starts[at / 64] |= 1ULL << at % 64;
+}
+
+static inline uint64_t visible(const struct tok_masks *m)
+{
+	return m->class[TOK_LETTER] | m->class[TOK_NUMBER] | m->class[TOK_OTHER];
+}
+
+/* \s+(?!\S) leaves the last character of @space to start the next piece. */
+static inline void mark_last_space(const uint8_t *text, size_t base, const struct tok_masks *m,
+				   uint64_t space, uint64_t *starts)
+{
+	uint64_t last = space & before(visible(m), visible(m + 1), 1);
+	size_t bit;
+
+	starts[base / 64] |= last & ~m->tail;
+	for_each_bit(bit, last & m->tail) {
+		size_t at = base + bit;
+
+		while (utf8_is_tail(text[at]))
+			at--;
+		set_start(starts, at);
+	}
+}
+
+/* An apostrophe that starts a piece may be a contraction, which is then the whole piece. */
+static void mark_contractions(const uint8_t *text, size_t len, const struct tok_masks *masks,
+			      uint64_t *starts, bool any_case)
+{
+	size_t bit;
+
+	for (size_t base = 0; base < len; base += 64) {
+		for_each_bit(bit, masks[base / 64].quote & starts[base / 64]) {
+			size_t at = base + bit;
+			size_t n = contraction_len(text + at, text + len, any_case);
+
+			if (!n)
+				continue;
+			starts[(at + 1) / 64] &= ~(1ULL << (at + 1) % 64);
+			set_start(starts, at + n);
+		}
+	}
+}
+
+void tok_mark_gpt2(const uint8_t *text, size_t len, const struct tok_masks *masks,
+		   uint64_t *starts)
+{
+	struct { uint64_t letter, number, other, white, space; } carry = { 0 };
+
+	for (size_t base = 0; base < len; base += 64) {
+		const struct tok_masks *m = &masks[base / 64];
+		uint64_t letter = m->class[TOK_LETTER], number = m->class[TOK_NUMBER];
+		uint64_t other = m->class[TOK_OTHER];
+		uint64_t white = m->class[TOK_BLANK] | m->class[TOK_NEWLINE];
+		uint64_t runs = (letter & ~after(letter, &carry.letter)) |
+				(number & ~after(number, &carry.number)) |
+				(other & ~after(other, &carry.other));
+
+		starts[base / 64] = (runs & ~after(m->space, &carry.space)) |
+				    (white & ~after(white, &carry.white));
+		mark_last_space(text, base, m, white, starts);
+	}
+	mark_contractions(text, len, masks, starts, false);
+}
+
+struct llama3_carry {
+	uint64_t letter, number, other, blank, space, sign, sign_tail;
+	uint64_t trailer, white, newline, indent;
+};
+
+/* \p{N}{1,3}, from the start of a run */
+static void mark_digits(const uint8_t *text, size_t len, size_t at, uint64_t *starts)
+{
+	for (unsigned int nr = 0; at < len; nr++) {
+		struct tok_char c = char_at(text + at, text + len);
+
+		if (c.class != TOK_NUMBER)
+			break;
+		if (nr % 3 == 0)
+			set_start(starts, at);
+		at += c.len;
+	}
+}
+
+static inline void mark_llama3_numbers(const uint8_t *text, size_t len, size_t base,
+				       const struct tok_masks *m, struct llama3_carry *carry,
+				       uint64_t *starts)
+{
+	uint64_t number = m->class[TOK_NUMBER];
+	uint64_t first = number & ~after(number, &carry->number);
+	size_t bit;
+
+	starts[base / 64] |= first;
+	for_each_bit(bit, first & before(number, m[1].class[TOK_NUMBER], 3))
+		mark_digits(text, len, base + bit, starts);
+}
+
+/* Clears the nearest start below @at.  There is one. */
+static void clear_start_before(uint64_t *starts, size_t at)
+{
+	uint64_t *word = &starts[at / 64], below = *word & ((1ULL << at % 64) - 1);
+
+	while (!below)
+		below = *--word;
+	*word &= ~(1ULL << (63 - __builtin_clzll(below)));
+}
+
+static inline void mark_llama3_white(const uint8_t *text, size_t base, const struct tok_masks *m,
+				     uint64_t after_other, struct llama3_carry *carry,
+				     uint64_t *starts)
+{
+	uint64_t blank = m->class[TOK_BLANK], newline = m->class[TOK_NEWLINE];
+	/* Newlines that trail punctuation are part of its piece. */
+	uint64_t trailer = newline & ~(newline + ((after_other | carry->trailer) & newline));
+	uint64_t white = blank | (newline & ~trailer);
+	/* \s*[\r\n]+ ends at the run's last newline: assume each is, and undo where not. */
+	uint64_t indent = blank & after(newline & ~trailer, &carry->newline);
+	size_t bit;
+
+	carry->trailer = trailer >> 63;
+	starts[base / 64] |= (white & ~after(white, &carry->white)) | indent;
+	for_each_bit(bit, skip_run(indent, blank, &carry->indent) & newline)
+		clear_start_before(starts, base + bit);
+	mark_last_space(text, base, m, blank, starts);
+}
+
+void tok_mark_llama3(const uint8_t *text, size_t len, const struct tok_masks *masks,
+		     uint64_t *starts)
+{
+	struct llama3_carry carry = { 0 };
+
+	for (size_t base = 0; base < len; base += 64) {
+		const struct tok_masks *m = &masks[base / 64];
+		uint64_t letter = m->class[TOK_LETTER], other = m->class[TOK_OTHER];
+		uint64_t after_other = after(other, &carry.other);
+		uint64_t sign = other & ~after_other & ~after(m->space, &carry.space);
+		/* A word takes the blank before it, or a sign that would start a piece. */
+		uint64_t prefixed = after(m->class[TOK_BLANK], &carry.blank) |
+				    skip_run(after(sign, &carry.sign), m->tail, &carry.sign_tail);
+
+		starts[base / 64] |= sign | (letter & ~after(letter, &carry.letter) & ~prefixed);
+		mark_llama3_white(text, base, m, after_other, &carry, starts);
+		mark_llama3_numbers(text, len, base, m, &carry, starts);
+	}
+	mark_contractions(text, len, masks, starts, true);
+}

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+#include "merge.h"
+
+#define NO_RANK		MAX_MERGES
+#define RANK_MASK	((1U << RANK_BITS) - 1)
+#define NR_BYTE_PAIRS	65536
+
+static inline uint64_t pair_key(uint32_t left, uint32_t right)
+{
+	return (uint64_t)left << ID_BITS | right;
+}
+
+static inline uint64_t *pair_slot(const struct tok_merges *merges, uint64_t key)
+{
+	size_t mask = ((size_t)1 << merges->pair_order) - 1;
+	size_t i = key * HASH_MUL_1 >> (64 - merges->pair_order);
+
+	while (merges->pair[i] && merges->pair[i] >> RANK_BITS != key)
+		i = (i + 1) & mask;
+	return &merges->pair[i];
+}
+
+/* A free slot reads as NO_RANK. */
+static inline uint32_t pair_rank(const struct tok_merges *merges, uint32_t left, uint32_t right)
+{
+	return (*pair_slot(merges, pair_key(left, right)) - 1) & RANK_MASK;
+}
+
+static inline uint32_t byte_rank(const struct tok_merges *merges, const uint8_t *p)
+{
+	return merges->byte_rank[p[0] << 8 | p[1]];
+}
+
+int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
+{
+	merges->pair_order = order_of((size_t)model->nr_merges * 3 + 1);
+	merges->size = (sizeof(uint64_t) << merges->pair_order) +
+		       sizeof(uint32_t) * (NR_BYTE_PAIRS + model->nr_merges);
+	merges->pair = tok_table_alloc(merges->size);
+	if (!merges->pair)
+		return -ENOMEM;
+	merges->byte_rank = (uint32_t *)(merges->pair + ((size_t)1 << merges->pair_order));
+	merges->result = merges->byte_rank + NR_BYTE_PAIRS;
+
+	for (uint32_t rank = 0; rank < model->nr_merges; rank++) {
+		const struct tok_merge *merge = &model->merge[rank];
+		uint64_t key = pair_key(merge->left, merge->right);
+
+		*pair_slot(merges, key) = key << RANK_BITS | (rank + 1);
+		merges->result[rank] = merge->id;
+	}
+	for (unsigned int i = 0; i <= UINT8_MAX; i++)
+		merges->byte_id[i] = word_id(model, &(uint8_t){ i }, 1);
+	for (unsigned int i = 0; i < NR_BYTE_PAIRS; i++)
+		merges->byte_rank[i] = pair_rank(merges, merges->byte_id[i >> 8],
+						 merges->byte_id[i & UINT8_MAX]);
+	return 0;
+}
+
+void tok_merges_release(struct tok_merges *merges)
+{
+	tok_table_free(merges->pair, merges->size);
+}
+
+static inline uint32_t min_u32(uint32_t a, uint32_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Reads @nr values rounded up to a multiple of four. */
+static inline uint32_t min_of(const uint32_t *v, size_t nr)
+{
+	uint32_t min = UINT32_MAX;
+
+	for (size_t i = 0; i < nr; i += 4)
+		min = min_u32(min, min_u32(min_u32(v[i], v[i + 1]), min_u32(v[i + 2], v[i + 3])));
+	return min;
+}
+
+/*
+ * A token stays at the position of its first byte, in a linked list.  Its bid
+ * is the rank of its pair with the next token above that position, so the
+ * smallest bid is the next merge.
+ */
+static size_t merge_short(const struct tok_merges *merges, const uint8_t *piece, size_t len,
+			  uint32_t *ids)
+{
+	const uint32_t no_bid = NO_RANK << 8;
+	uint8_t next[MERGE_SHORT], prev[MERGE_SHORT + 1];
+	uint32_t bid[MERGE_SHORT + 4], best;
+	size_t nr = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		ids[i] = merges->byte_id[piece[i]];
+		bid[i] = i + 1 < len ? byte_rank(merges, piece + i) << 8 | i : no_bid;
+		next[i] = i + 1;
+		prev[i + 1] = i;
+	}
+	for (size_t i = 0; i < 4; i++)
+		bid[len + i] = no_bid;
+
+	while ((best = min_of(bid, len)) < no_bid) {
+		size_t at = best & UINT8_MAX, gone = next[at], after = next[gone];
+		uint32_t id = merges->result[best >> 8];
+
+		ids[at] = id;
+		next[at] = after;
+		prev[after] = at;
+		bid[gone] = no_bid;
+		bid[at] = after < len ? pair_rank(merges, id, ids[after]) << 8 | at : no_bid;
+		if (at)
+			bid[prev[at]] = pair_rank(merges, ids[prev[at]], id) << 8 | prev[at];
+	}
+	for (size_t i = 0; i < len; i = next[i])
+		ids[nr++] = ids[i];
+	return nr;
+}
+
+#define FANOUT		8
+#define MAX_LEVELS	24
+
+/* Level 0 is the rank at each position, and each value above the least of FANOUT below. */
+struct rank_tree {
+	uint32_t *level[MAX_LEVELS];
+	unsigned int top;
+};
+
+static int tree_init(struct rank_tree *tree, const struct tok_merges *merges,
+		     const uint8_t *piece, size_t len)
+{
+	size_t cap = len + len / (FANOUT - 1) + (size_t)2 * FANOUT * MAX_LEVELS;
+	uint32_t *level = reallocarray(NULL, cap, sizeof(*level));
+	size_t nr = len - 1;
+
+	if (!level)
+		return -ENOMEM;
+	for (size_t i = 0; i < nr; i++)
+		level[i] = byte_rank(merges, piece + i);
+	level[nr++] = NO_RANK;
+
+	for (tree->top = 0; nr > 1; tree->top++) {
+		tree->level[tree->top] = level;
+		while (nr % FANOUT)
+			level[nr++] = NO_RANK;
+		for (size_t i = 0; i < nr; i += FANOUT)
+			level[nr + i / FANOUT] = min_of(level + i, FANOUT);
+		level += nr;
+		nr /= FANOUT;
+	}
+	tree->level[tree->top] = level;
+	return 0;
+}
+
+static void tree_set(struct rank_tree *tree, size_t at, uint32_t rank)
+{
+	for (unsigned int k = 0; tree->level[k][at] != rank; k++) {
+		tree->level[k][at] = rank;
+		if (k == tree->top)
+			break;
+		at /= FANOUT;
+		rank = min_of(tree->level[k] + at * FANOUT, FANOUT);
+	}
+}
+
+/* The leftmost position of @rank, which is the least. */
+static size_t tree_find(const struct rank_tree *tree, uint32_t rank)
+{
+	size_t at = 0;
+
+	for (unsigned int k = tree->top; k--;)
+		for (at *= FANOUT; tree->level[k][at] != rank;)
+			at++;
+	return at;
+}
+
+/*
+ * O(n log n) time and under five bytes of scratch for each byte.  A token's id
+ * stands at its first and its last byte, so its length leads to both neighbours.
+ */
+static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_token *token,
+				   const uint8_t *piece, size_t len, uint32_t *ids)
+{
+	struct rank_tree tree;
+	uint32_t rank;
+	ssize_t nr = 0;
+
+	if (tree_init(&tree, merges, piece, len))
+		return -ENOMEM;
+	for (size_t i = 0; i < len; i++)
+		ids[i] = merges->byte_id[piece[i]];
+
+	while ((rank = tree.level[tree.top][0]) != NO_RANK) {
+		uint32_t id = merges->result[rank];
+		size_t at = tree_find(&tree, rank), after = at + token[id].len;
+
+		tree_set(&tree, at + token[ids[at]].len, NO_RANK);
+		ids[at] = id;
+		ids[after - 1] = id;
+		tree_set(&tree, at, after < len ? pair_rank(merges, id, ids[after]) : NO_RANK);
+		if (at)
+			tree_set(&tree, at - token[ids[at - 1]].len,
+				 pair_rank(merges, ids[at - 1], id));
+	}
+	free(tree.level[0]);
+
+	for (size_t i = 0; i < len; i += token[ids[i]].len)
+		ids[nr++] = ids[i];
+	return nr;
+}
+
+ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
+		  const uint8_t *piece, size_t len, uint32_t *ids)
+{
+	if (len <= MERGE_SHORT)
+		return (ssize_t)merge_short(merges, piece, len, ids);
+	return merge_long(merges, model->token, piece, len, ids);
+}

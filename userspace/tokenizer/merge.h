@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* Byte pair encoding of one piece: merge the pair of lowest rank, leftmost first, and repeat. */
+#ifndef BPE_TOK_MERGE_H
+#define BPE_TOK_MERGE_H
+
+#include "model.h"
+
+/* Pieces up to this long are merged on the stack, and cannot fail. */
+#define MERGE_SHORT	128
+
+/**
+ * struct tok_merges - the merges, arranged for look-up
+ * @byte_id: the token of each byte
+ * @byte_rank: the rank of each pair of bytes
+ * @result: the token that each rank makes
+ * @pair: a hash table of 1 << @pair_order slots: left, right and rank + 1, or 0
+ * @size: of the one allocation that holds the three arrays
+ */
+struct tok_merges {
+	uint32_t byte_id[256];
+	uint32_t *byte_rank;
+	uint32_t *result;
+	uint64_t *pair;
+	unsigned int pair_order;
+	size_t size;
+};
+
+int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
+void tok_merges_release(struct tok_merges *merges);
+
+/* @len is not 0, and @ids has room for as many.  Returns their number, or -ENOMEM. */
+ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
+		  const uint8_t *piece, size_t len, uint32_t *ids);
+
+#endif /* BPE_TOK_MERGE_H */

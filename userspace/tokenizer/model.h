@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a vocabulary says, whatever its file format.  A reader fills a model;
+ * the fingerprint and the encoder's tables are made from the model alone.
+ */
+#ifndef BPE_TOK_MODEL_H
+#define BPE_TOK_MODEL_H
+
+#include "util.h"
+
+#define ID_BITS		21
+#define RANK_BITS	22
+#define MAX_IDS		(1U << ID_BITS)
+#define MAX_MERGES	((1U << RANK_BITS) - 1)
+#define MAX_TOKEN_LEN	UINT16_MAX
+#define MAX_POOL	(1U << 26)
+
+/* An index into tok_patterns[]. */
+enum tok_pattern_id {
+	TOK_PATTERN_GPT2,
+	TOK_PATTERN_LLAMA3,
+	TOK_NR_PATTERNS,
+};
+
+enum tok_token_kind {
+	TOK_TOKEN_UNUSED,	/* a gap in the ids */
+	TOK_TOKEN_WORD,		/* merging or a look-up may yield it */
+	TOK_TOKEN_LITERAL,	/* only an added token or the BOS yields it */
+};
+
+/* Every @offset below is into the model's pool. */
+struct tok_token {
+	uint32_t offset;
+	uint16_t len;
+	uint16_t kind;
+};
+
+/*
+ * A slot of the hash table from bytes to id, free if @len is 0.  @head is the
+ * first eight bytes.  @whole says that a piece of just these bytes is this token.
+ */
+struct tok_word {
+	uint64_t head;
+	uint64_t offset : 26;
+	uint64_t len : 16;
+	uint64_t id : ID_BITS;
+	uint64_t whole : 1;
+};
+
+struct tok_merge {
+	uint32_t left;
+	uint32_t right;
+	uint32_t id;
+};
+
+/* These values are hashed into the fingerprint. */
+enum tok_added_flags {
+	TOK_ADDED_SPECIAL	= 1 << 0,
+	TOK_ADDED_NORMALIZED	= 1 << 1,	/* matched in what the others leave */
+};
+
+struct tok_added {
+	uint32_t offset;
+	uint32_t len;
+	uint32_t id;
+	uint32_t flags;
+};
+
+/**
+ * struct tok_model - a byte-level BPE model
+ * @pattern: how text is split into pieces
+ * @ignore_merges: a piece that is a word is not merged
+ * @bos: the id put before a text, or TOK_NO_ID
+ * @pool: the bytes of all tokens
+ * @token: indexed by id
+ * @word: the tokens of kind TOK_TOKEN_WORD, in 1 << @word_order slots
+ * @merge: by rank, the first to apply first.  Of two for one pair, the later counts.
+ * @added: tokens matched in the text before it is split
+ */
+struct tok_model {
+	enum tok_pattern_id pattern;
+	bool ignore_merges;
+	uint32_t bos;
+
+	uint8_t *pool;
+	size_t pool_len;
+	struct tok_token *token;
+	uint32_t nr_ids;
+	struct tok_word *word;
+	unsigned int word_order;
+	struct tok_merge *merge;
+	uint32_t nr_merges;
+	struct tok_added *added;
+	uint32_t nr_added;
+};
+
+/* Upper bounds on what a reader will add.  Every id is below @ids. */
+struct tok_model_size {
+	size_t ids;
+	size_t bytes;
+	size_t merges;
+	size_t added;
+};
+
+int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
+		    struct tok_error *err);
+void tok_model_release(struct tok_model *model);
+int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
+			enum tok_token_kind kind, struct tok_error *err);
+int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
+			unsigned int flags, struct tok_error *err);
+
+/* Checks what no reader can leave out, and sorts @added by pass and then by bytes. */
+int tok_model_finish(struct tok_model *model, struct tok_error *err);
+void tok_model_fingerprint(const struct tok_model *model, uint8_t out[TOK_FINGERPRINT_SIZE]);
+
+/* The readers.  @text is theirs to rewrite, and has a NUL at @len. */
+int tok_read_hf(struct tok_model *model, char *text, size_t len, struct tok_error *err);
+
+/* The slot that holds these bytes, or the free one where they belong.  @len is not 0. */
+static inline struct tok_word *word_slot(const struct tok_model *model, const uint8_t *bytes,
+					 size_t len)
+{
+	size_t mask = ((size_t)1 << model->word_order) - 1;
+	size_t i = hash_bytes(bytes, len) >> (64 - model->word_order);
+	uint64_t head = load_head(bytes, len);
+
+	for (;; i = (i + 1) & mask) {
+		struct tok_word *word = &model->word[i];
+
+		if (!word->len)
+			return word;
+		if (word->head == head && word->len == len &&
+		    (len <= 8 || !memcmp(model->pool + word->offset + 8, bytes + 8, len - 8)))
+			return word;
+	}
+}
+
+static inline uint32_t word_id(const struct tok_model *model, const uint8_t *bytes, size_t len)
+{
+	const struct tok_word *word = len ? word_slot(model, bytes, len) : NULL;
+
+	return word && word->len ? (uint32_t)word->id : TOK_NO_ID;
+}
+
+#endif /* BPE_TOK_MODEL_H */

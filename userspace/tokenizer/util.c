@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "util.h"
+
+#define CACHE_LINE	64UL
+#define HUGE_PAGE	(2UL << 20)
+
+static size_t round_up(size_t n, size_t unit)
+{
+	return (n + unit - 1) / unit * unit;
+}
+
+static bool wants_huge_pages(size_t size)
+{
+	return size >= HUGE_PAGE / 2;
+}
+
+static void *map_huge(size_t size)
+{
+	uint8_t *map = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t lead;
+
+	if (map == MAP_FAILED)
+		return NULL;
+	lead = -(uintptr_t)map % HUGE_PAGE;
+	if (lead)
+		munmap(map, lead);
+	munmap(map + lead + size, HUGE_PAGE - lead);
+	/* Only a hint, and only heeded before the first touch. */
+	madvise(map + lead, size, MADV_HUGEPAGE);
+	return map + lead;
+}
+
+void *tok_table_alloc(size_t size)
+{
+	void *table;
+
+	if (wants_huge_pages(size))
+		return map_huge(round_up(size, HUGE_PAGE));
+	table = aligned_alloc(CACHE_LINE, round_up(size + 1, CACHE_LINE));
+	return table ? memset(table, 0, size) : NULL;
+}
+
+void tok_table_free(void *table, size_t size)
+{
+	if (table && wants_huge_pages(size))
+		munmap(table, round_up(size, HUGE_PAGE));
+	else
+		free(table);
+}
+
+void tok_error_set(struct tok_error *err, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(err->msg, sizeof(err->msg), fmt, args);
+	va_end(args);
+
+	/* Messages quote the vocabulary, which must not get to drive a terminal. */
+	for (char *p = err->msg; *p; p++)
+		if ((unsigned char)*p < ' ')
+			*p = '?';
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A model and the tables that the encoder derives from it.  Each table is one
+ * flat array that holds no pointer, so it could as well be mapped from a file.
+ */
+#ifndef BPE_TOK_VOCAB_H
+#define BPE_TOK_VOCAB_H
+
+#include "added.h"
+#include "merge.h"
+#include "model.h"
+
+struct tok_vocab {
+	struct tok_vocab_info info;
+	struct tok_model model;
+	struct tok_merges merges;
+	struct tok_added_pass pass[TOK_NR_PASSES];
+};
+
+/* Fills in the rest from a finished @vocab->model. */
+int tok_vocab_compile(struct tok_vocab *vocab);
+
+#endif /* BPE_TOK_VOCAB_H */
