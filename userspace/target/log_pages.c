@@ -20,7 +20,8 @@ static void describe_port(const struct target *target, const struct address *add
 	entry->adrfam = address->any.sa_family == AF_INET6 ? NVMF_ADDR_FAMILY_IP6 :
 							     NVMF_ADDR_FAMILY_IP4;
 	entry->subtype = NVME_NQN_NVME;
-	entry->treq = NVMF_TREQ_NOT_REQUIRED;
+	/* nvme-cli 2.3 takes "not required" as a reason to ask the kernel for TLS, and fails. */
+	entry->treq = NVMF_TREQ_NOT_SPECIFIED;
 	entry->portid = htole16(port_id);
 	entry->cntlid = htole16(UINT16_MAX);		/* dynamic */
 	entry->asqsz = htole16(MAX_QUEUE_SIZE);
