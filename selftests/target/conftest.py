@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: MIT
+"""Starts the real bpe-target on a backing file of the test's own."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from nvme_tcp import Host
+from tokenizers import Tokenizer
+
+SIZE = 64 << 20
+
+
+class Target:
+    def __init__(self, argv, backing):
+        self.backing = backing
+        self.process = subprocess.Popen([*argv, "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE)
+        line = self.process.stderr.readline()
+        self.port = int(re.fullmatch(rb"listening on 127.0.0.1:(\d+)\n", line)[1])
+
+    def host(self, **options):
+        return Host(self.port, **options)
+
+    def put(self, offset, data):
+        with self.backing.open("r+b") as file:
+            file.seek(offset)
+            file.write(data)
+
+    def get(self, offset, size):
+        with self.backing.open("rb") as file:
+            file.seek(offset)
+            return file.read(size)
+
+    def stop(self, how=signal.SIGTERM):
+        """A sanitizer's finding shows in the exit status."""
+        if self.process.returncode is None:
+            self.process.send_signal(signal.SIGCONT)
+            self.process.send_signal(how)
+            log = self.process.communicate(timeout=60)[1].decode()
+            assert self.process.returncode == (0 if how == signal.SIGTERM else -how), log
+
+
+@pytest.fixture
+def argv(tmp_path):
+    backing = tmp_path / "disk.img"
+    backing.touch()
+    os.truncate(backing, SIZE)
+    program = Path(os.environ["BPE_BUILD"]) / "bin/bpe-target"
+    return [program, "--vocab", os.environ["BPE_VOCAB"], "--backing", backing]
+
+
+@pytest.fixture
+def start(argv):
+    started = []
+
+    def launch(*options):
+        started.append(Target([*argv, *options], argv[-1]))
+        return started[-1]
+
+    yield launch
+    for target in started:
+        target.stop()
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    tokenizer = Tokenizer.from_file(os.environ["BPE_VOCAB"])
+    return lambda text: tokenizer.encode(text.decode()).ids
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return (Path(__file__).parent.parent / "data/sample.txt").read_bytes()

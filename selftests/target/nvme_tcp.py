@@ -1,0 +1,170 @@
+# SPDX-License-Identifier: MIT
+"""A small NVMe/TCP host, written from the specifications and not from the target's headers."""
+
+import socket
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+NQN = "nqn.2026-12.io.bpe:target"
+DISCOVERY_NQN = "nqn.2014-08.org.nvmexpress.discovery"
+IC_REQ, IC_RESP, H2C_TERM, C2H_TERM, COMMAND, RESPONSE, H2C_DATA, C2H_DATA = range(8)
+R2T = 9
+FLUSH, WRITE, READ, WRITE_ZEROES, DSM, FABRICS, TOKENIZE = 0, 1, 2, 8, 9, 0x7F, 0xD5
+GET_LOG, IDENTIFY, KEEP_ALIVE = 2, 6, 0x18
+INVALID_OPCODE, INVALID_FIELD, INVALID_NS, SEQUENCE, WRITE_PROTECTED = 1, 2, 0xB, 0xC, 0x20
+LBA_RANGE = 0x80
+TOO_SMALL, NO_VOCAB, DEADLINE, NO_CUT, ID_TOO_WIDE, _, REPORT_TOO_SMALL = range(0x7C0, 0x7C7)
+SPECIAL, NO_BOS, COUNT_ONLY, NO_HEADER, U16, TEXT_BEFORE, TEXT_AFTER = (1 << n for n in range(7))
+VALID = 1 << 63
+IN_CAPSULE_LIMIT = 8192
+DATA_PDU_SIZE = 50000
+PARAMS = "text_offset text_len part_offset part_len out_offset out_len report_offset report_len"
+COUNTERS = "rx tx read_bytes write_bytes reads writes flushes cmds errors text tokens active"
+
+Extents = Sequence[tuple[int, int]]
+
+
+class Reply(NamedTuple):
+    status: int
+    result: int
+    data: bytes
+
+
+class Command(NamedTuple):
+    opcode: int
+    dwords: Sequence[int] = ()  # from cdw10 on
+    data: bytes = b""
+    read: int = 0
+    nsid: int = 1
+    cdw2: int = 0
+    cdw3: int = 0
+
+
+def common(kind: int, header_len: int, length: int, offset: int = 0, flags: int = 0) -> bytes:
+    return struct.pack("<BBBBI", kind, flags, header_len, offset, length)
+
+
+def data_pdu(cid: int, tag: int, offset: int, data: bytes) -> bytes:
+    head = common(H2C_DATA, 24, 24 + len(data), 24)
+    return head + struct.pack("<HHII4x", cid, tag, offset, len(data)) + data
+
+
+def extent_list(extents: Extents) -> bytes:
+    head = (len(extents), sum(count for _, count in extents) % 2**64)
+    return b"".join(struct.pack("<QQ", *pair) for pair in [head, *extents])
+
+
+def base_form(source: Extents, sink: Extents) -> Command:
+    totals = [sum(count for _, count in extents) % 2**32 for extents in (source, sink)]
+    dwords = [0, len(extent_list(source)), len(source), len(sink), *totals]
+    return Command(TOKENIZE, dwords, extent_list(source) + extent_list(sink))
+
+
+def extended_form(
+    source: Extents, sink: Extents, deadline: int, vocab: bytes = b"", **fields: int
+) -> Command:
+    base = base_form(source, sink)
+    fields.setdefault("part_len", fields.get("text_len", 0))
+    params = struct.pack("<IIQ16s", 112, fields.pop("flags", 0), deadline, vocab)
+    params += struct.pack("<8Q16x", *(fields.pop(name, 0) for name in PARAMS.split()))
+    assert not fields, fields
+    return base._replace(data=base.data + params, cdw2=0x31455042, cdw3=len(base.data))
+
+
+class Queue:
+    def __init__(self, port: int, initialize: bool = True) -> None:
+        self.sock = socket.create_connection(("127.0.0.1", port), timeout=60)
+        self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.last_id = 0
+        self.to_send: dict[int, bytes] = {}
+        self.received: dict[int, bytes] = {}
+        self.replies: dict[int, Reply] = {}
+        if initialize:
+            self.sock.sendall(common(IC_REQ, 128, 128) + bytes(120))
+            assert self.pdu()[0] == IC_RESP
+
+    def _exactly(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            if not (more := self.sock.recv(size - len(data))):
+                raise ConnectionResetError
+            data += more
+        return data
+
+    def pdu(self) -> bytes:
+        head = self._exactly(8)
+        return head + self._exactly(int.from_bytes(head[4:], "little") - 8)
+
+    def submit(self, cmd: Command) -> int:
+        cid = self.last_id = (self.last_id + 1) % 65536
+        inline = cmd.data if len(cmd.data) <= IN_CAPSULE_LIMIT else b""
+        self.to_send[cid] = cmd.data
+        sqe = struct.pack("<BBHIII8x", cmd.opcode, 0x40, cid, cmd.nsid, cmd.cdw2, cmd.cdw3)
+        sqe += struct.pack("<8xI3xB", len(cmd.data) or cmd.read, 0x01 if inline else 0x5A)
+        sqe += struct.pack("<6I", *[*cmd.dwords, *[0] * 6][:6])
+        self.sock.sendall(common(COMMAND, 72, 72 + len(inline), 72 * bool(inline)) + sqe + inline)
+        return cid
+
+    def wait(self, cid: int) -> Reply:
+        while cid not in self.replies:
+            pdu = self.pdu()
+            if pdu[0] == RESPONSE:
+                result, done, status = struct.unpack_from("<Q4xHH", pdu, 8)
+                self.replies[done] = Reply(
+                    status >> 1 & 0x7FF, result, self.received.pop(done, b"")
+                )
+                continue
+            owner, tag = struct.unpack_from("<HH", pdu, 8)
+            if pdu[0] == C2H_DATA:
+                self.received[owner] = pdu[pdu[3] :]
+                continue
+            assert pdu[0] == R2T, pdu
+            data = self.to_send.pop(owner)
+            for at in range(0, len(data), DATA_PDU_SIZE):
+                self.sock.sendall(data_pdu(owner, tag, at, data[at : at + DATA_PDU_SIZE]))
+        return self.replies.pop(cid)
+
+    def run(self, cmd: Command) -> Reply:
+        return self.wait(self.submit(cmd))
+
+    def ok(self, cmd: Command) -> Reply:
+        reply = self.run(cmd)
+        assert reply.status == 0, hex(reply.status)
+        return reply
+
+    def connect(self, nqn: str, qid: int = 0, controller: int = 0xFFFF, kato: int = 0) -> Reply:
+        data = struct.pack("<16sH238x256s256s256x", b"id", controller, nqn.encode(), b"nqn.host")
+        return self.run(Command(FABRICS, [qid << 16, 127, kato], data, nsid=1))
+
+
+class Host:
+    """An enabled controller, with one I/O queue unless it is for discovery."""
+
+    def __init__(self, port: int, nqn: str = NQN, kato: int = 0) -> None:
+        self.admin = Queue(port)
+        self.id = self.admin.connect(nqn, kato=kato).result
+        self.admin.ok(Command(FABRICS, [0, 0x14, 0x460001], nsid=0))
+        if nqn != DISCOVERY_NQN:
+            self.io = Queue(port)
+            assert self.io.connect(nqn, 1, self.id).status == 0
+
+    def identify(self, cns: int, nsid: int = 0) -> bytes:
+        return self.admin.ok(Command(IDENTIFY, [cns], read=4096, nsid=nsid)).data
+
+    def log(self, page: int, size: int) -> Reply:
+        return self.admin.run(Command(GET_LOG, [page | (size // 4 - 1) << 16], read=size))
+
+    def counters(self) -> dict[str, int]:
+        values = struct.unpack("<12Q", self.log(0xD6, 96).data)
+        return dict(zip(COUNTERS.split(), values, strict=True))
+
+    def clock(self) -> int:
+        reply = self.io.run(extended_form([], [], 0))
+        assert reply.status == DEADLINE
+        return reply.result
+
+    def extended(
+        self, source: Extents, sink: Extents, vocab: bytes = b"", **fields: int
+    ) -> Command:
+        return extended_form(source, sink, self.clock() + 120000, vocab, **fields)
