@@ -71,7 +71,7 @@ def test_decode_reads(ids):
     ("ids", "message"),
     [
         (b"1\n2 50257", ":2:3: id 50257 is not in"),
-        (b"4294967296", ":1:1: this number is too large"),
+        (b"4294967296", ":1:1: number too large"),
         (b"1 -2", ":1:3: unexpected '-'"),
         (b"1,234", ":1:2: unexpected ','"),
         (b"[1, 2", "unexpected end of input"),

@@ -14,10 +14,13 @@
 
 #include "kselftest_harness.h"
 
+/* The harness ends its macros with a semicolon.  NOLINTBEGIN(bugprone-suspicious-semicolon) */
+
 #define TESTER		1000
 #define MAX_REQUEST	"/sys/module/bpe/parameters/max_request"
 #define OPTIONS(b, f) \
-	(&(struct bpe_encode_options){ sizeof(struct bpe_encode_options), f, BPE_BACKEND_##b, 0, 0 })
+	(&(struct bpe_encode_options){ .size = sizeof(struct bpe_encode_options), \
+				       .flags = (f), .backend = BPE_BACKEND_##b })
 
 enum form { NONE, BASE, EXTENDED };
 
@@ -162,8 +165,15 @@ TEST(auto_says_where_it_ran)
 	EXPECT_EQ(form == BASE ? BPE_BACKEND_HOST : BPE_BACKEND_DEVICE, result.backend);
 	ASSERT_EQ(0, bpe_encode_fd(ctx, file_in(mount_dir, text, 100), NULL, NULL, NULL, &result));
 	EXPECT_STREQ("the text is short", result.why);
+}
+
+TEST(a_hole_is_refused_or_left_to_the_host)
+{
+	struct bpe_result result = { .size = sizeof(result) };
+	int fd;
 
 	NEED(form == EXTENDED);
+	fd = file_in(mount_dir, text, sizeof(text));
 	ASSERT_EQ(0, ftruncate(fd, sizeof(text) + 20000));
 	EXPECT_EQ(-ENODATA, bpe_encode_fd(ctx, fd, OPTIONS(DEVICE, 0), NULL, NULL, &result));
 	EXPECT_EQ(BPE_REASON_HOLE, bpe_error_reason());
@@ -324,3 +334,5 @@ int main(int argc, char **argv)
 	text[sizeof(text) - 1] = '.';
 	return test_harness_run(argc, argv);
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */

@@ -10,6 +10,8 @@
 
 #include "kselftest_harness.h"
 
+/* The harness ends its macros with a semicolon.  NOLINTBEGIN(bugprone-suspicious-semicolon) */
+
 static const char hello[] = "Hello, world";
 static const uint32_t hello_ids[] = { 15496, 11, 995 };
 
@@ -127,3 +129,5 @@ int main(int argc, char **argv)
 		ksft_exit_fail_msg("%s\n", bpe_error_message());
 	return test_harness_run(argc, argv);
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */

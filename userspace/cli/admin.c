@@ -101,7 +101,7 @@ static int need_namespace(const struct device *dev)
 	struct stat st;
 
 	if (fstat(dev->fd, &st) || !S_ISBLK(st.st_mode))
-		return failure("%s is not a block device; name an NVMe namespace, such as /dev/nvme0n1",
+		return failure("%s is not a block device; name a namespace, such as /dev/nvme0n1",
 			       dev->path);
 	return 0;
 }
@@ -151,7 +151,7 @@ static int stats(const struct device *dev)
 	if (identify(dev, &ctrl))
 		return EXIT_FAILURE;
 	if (!find_offer(&ctrl, &offer))
-		return failure("%s has no counters: it does not offer the extended form", dev->path);
+		return failure("%s has no counters: it lacks the extended form", dev->path);
 	ret = nvme_get_log_simple(dev->fd, BPE_NVME_LOG_COUNTERS, sizeof(log), &log);
 	if (ret)
 		return nvme_failure(dev, "the counters", ret);

@@ -158,7 +158,7 @@ static int explain(const struct args *args, const struct input *in)
 {
 	failure("%s: %s", in->name, bpe_error_message());
 	if (args->encode.backend == BPE_BACKEND_AUTO && !args->context.vocab)
-		failure("to tokenize on the host instead, name the model's tokenizer.json with --vocab");
+		failure("to use the host instead, name the model's tokenizer.json with --vocab");
 	return EXIT_FAILURE;
 }
 

@@ -88,7 +88,7 @@ static int read_bin(struct reader *r)
 
 		if (!next_u32(r, &id))
 			return r->status ?:
-			       failure("%s: ends after %u of %u ids; it is cut short, or not in the bin format",
+			       failure("%s: ends after %u of %u ids: cut short, or not in the bin format",
 				       name, i, count);
 		status = r->take(r->arg, id);
 		if (status == ID_UNKNOWN)
@@ -98,7 +98,7 @@ static int read_bin(struct reader *r)
 			return status;
 	}
 	if (have(r, 1))
-		return failure("%s: goes on after its %u ids; it is not one result in the bin format",
+		return failure("%s: goes on after its %u ids: not one result in the bin format",
 			       name, count);
 	return r->status;
 }
@@ -166,7 +166,7 @@ static int read_number(struct reader *r)
 	for (; r->c >= '0' && r->c <= '9'; advance(r)) {
 		id = id * 10 + (r->c - '0');
 		if (id > UINT32_MAX)
-			return failure("%s:%" PRIu64 ":%" PRIu64 ": this number is too large for an id",
+			return failure("%s:%" PRIu64 ":%" PRIu64 ": number too large for an id",
 				       r->in->name, r->line, column);
 	}
 	if (r->column == column)

@@ -48,7 +48,10 @@ void usage_error(const char *fmt, ...)
 	va_start(args, fmt);
 	report(fmt, args);
 	va_end(args);
-	fprintf(stderr, "Try 'bpe %s%s--help'.\n", current ? current->name : "", current ? " " : "");
+	if (current)
+		fprintf(stderr, "Try 'bpe %s --help'.\n", current->name);
+	else
+		fputs("Try 'bpe --help'.\n", stderr);
 	exit(EXIT_USAGE);
 }
 

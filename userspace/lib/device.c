@@ -16,7 +16,7 @@
 #define BUFFER_SIZE	MiB
 
 /* A base-only device's totals are 32-bit, and it may give more tokens than bytes. */
-#define BASE_MAX_ROOM		(4096 * MiB - 1)
+#define BASE_MAX_ROOM		(4095 * MiB)
 #define BASE_MAX_IDS_PER_BYTE	4
 
 struct session {
@@ -203,8 +203,8 @@ static int submit(const struct session *s, struct bpe_tokenize *req)
 static int encode_base(struct session *s)
 {
 	uint64_t block = s->query.block_size;
-	uint64_t limit = min_u64(round_up(s->text.len * BASE_MAX_IDS_PER_BYTE * ID_SIZE + KiB, block),
-				 BASE_MAX_ROOM / block * block);
+	uint64_t most = s->text.len * BASE_MAX_IDS_PER_BYTE * ID_SIZE + KiB;
+	uint64_t limit = min_u64(round_up(most, block), BASE_MAX_ROOM);
 	uint64_t room = round_up(s->text.len * 3 / 2 + HEADER_SIZE, block);
 	struct bpe_tokenize req;
 	int err = get_output(s);

@@ -141,7 +141,7 @@ int fail_reason(int err, unsigned int reason, unsigned int nvme_status)
 	if (reason == BPE_REASON_NONE)
 		fail_errno(err, "the bpe module refused the request");
 	else if (reason >= ARRAY_SIZE(reasons))
-		fail_errno(err, "the bpe module gave reason %u, which is newer than libbpe", reason);
+		fail_errno(err, "the bpe module's reason %u is newer than libbpe", reason);
 	else if (reason == BPE_REASON_DEVICE)
 		fail(err, "%s (NVMe status %#x)", reasons[reason], nvme_status);
 	else

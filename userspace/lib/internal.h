@@ -89,9 +89,10 @@ static inline uint64_t min_u64(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
+/* @unit is a power of two. */
 static inline uint64_t round_up(uint64_t n, uint64_t unit)
 {
-	return (n + unit - 1) / unit * unit;
+	return (n + unit - 1) & ~(unit - 1);
 }
 
 /* error.c: each records a failure and returns @err, a negative errno. */

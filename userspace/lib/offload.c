@@ -71,7 +71,7 @@ static int tokenize(const char *dir, const char *text, size_t len, struct tok_id
 	if (err)
 		return err;
 	if (job.result.nr_tokens > UINT32_MAX)
-		return fail(-EOVERFLOW, "there are too many ids for a 32-bit count; split the text");
+		return fail(-EOVERFLOW, "too many ids for a 32-bit count; split the text");
 	array->id[0] = job.result.nr_tokens;
 	return 0;
 }

@@ -56,11 +56,12 @@ static void watch_forks(void)
 /* Call with the lock held. */
 static void destroy(struct scratch *scratch)
 {
-	struct scratch **link = &files;
-
-	while (*link != scratch)
-		link = &(*link)->next;
-	*link = scratch->next;
+	for (struct scratch **link = &files; *link; link = &(*link)->next) {
+		if (*link == scratch) {
+			*link = scratch->next;
+			break;
+		}
+	}
 	if (scratch->fd >= 0)
 		close(scratch->fd);
 	free(scratch);
