@@ -95,7 +95,8 @@ size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len,
 	size_t stop = search_end(len, flags);
 	struct window w = { vocab, text, len ? (const uint8_t *)text + len : text, flags };
 
-	for (size_t at = max_size(from, flags & TOK_FROM_CUT ? TOK_CUT_CONTEXT : 1); at < stop; at++)
+	from = max_size(from, flags & TOK_FROM_CUT ? TOK_CUT_CONTEXT : 1);
+	for (size_t at = from; at < stop; at++)
 		if (is_cut(&w, at))
 			return at;
 	return TOK_NO_CUT;

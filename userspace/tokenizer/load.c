@@ -115,7 +115,8 @@ static int read_model(const char *path, struct tok_model *model, struct tok_erro
 	if (!ret)
 		ret = read_rest(&file, err);
 	if (!ret)
-		ret = tok_read_hf(model, file.text + bom_len(&file), file.len - bom_len(&file), err);
+		ret = tok_read_hf(model, file.text + bom_len(&file), file.len - bom_len(&file),
+				  err);
 	free(file.text);
 	close(file.fd);
 	return ret ? ret : tok_model_finish(model, err);

@@ -183,8 +183,10 @@ static int read_post_processor(struct reader *rd, const struct json *step)
  */
 static int byte_of(uint32_t code)
 {
+	bool printable = (code > ' ' && code < 0x7f) || (code > 0xa0 && code != 0xad);
+
 	if (code < 0x100)
-		return (code > ' ' && code < 0x7f) || (code > 0xa0 && code != 0xad) ? (int)code : -1;
+		return printable ? (int)code : -1;
 	code -= 0x100;
 	if (code <= ' ')
 		return (int)code;
@@ -374,7 +376,8 @@ static int read_added(struct reader *rd)
 		if (id != stated)
 			return invalid(rd, "added token \"%.64s\" states id %u, but its place gives %u",
 				       content->str, stated, id);
-		ret = tok_model_add_added(rd->model, id, content->str, content->len, flags, rd->err);
+		ret = tok_model_add_added(rd->model, id, content->str, content->len, flags,
+					  rd->err);
 		if (ret)
 			return ret;
 	}

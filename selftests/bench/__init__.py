@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""`make bench`: the tokenizer beside its peers."""
