@@ -119,7 +119,9 @@ FIXTURE_SETUP(base)
 	for (int i = 0; i < NR_PAGES; i++) {
 		long long at = locate_page(self->file, i * PAGE);
 
-		ASSERT_GE(at, 0);
+		ASSERT_GE(at, 0) {
+			TH_LOG("page %d is not a plain written extent", i);
+		}
 		self->lba[i] = (start + at) / block_size;
 	}
 }

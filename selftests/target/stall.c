@@ -25,10 +25,10 @@ static void stall(const char *name)
 		usleep(1000);
 }
 
-ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
 	stall("pwrite");
-	return syscall(SYS_pwrite64, fd, buf, n, offset);
+	return syscall(SYS_pwrite64, fd, buf, nbytes, offset);
 }
 
 int fdatasync(int fildes)

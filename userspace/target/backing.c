@@ -52,7 +52,7 @@ static int measure(struct backing *backing)
 		return fail("%s: cannot find its size: %m", backing->path);
 	backing->nr_blocks = (uint64_t)size >> backing->block_shift;
 	if (!backing->nr_blocks)
-		return fail("%s: empty or smaller than a block; size it with `truncate -s SIZE FILE`",
+		return fail("%s: empty or smaller than a block; use `truncate -s SIZE FILE`",
 			    backing->path);
 	if (backing->read_only)
 		return 0;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,7 +17,6 @@
 #define PEER_TIMEOUT_S		60
 
 struct client {
-	TAILQ_ENTRY(client) link;
 	struct queue *queue;
 	pthread_t thread;
 };
@@ -26,7 +26,7 @@ struct server {
 	struct target *target;
 	struct pollfd fds[MAX_ADDRESSES + 1];	/* the listeners, then the stop signal */
 	size_t nr_listeners;
-	TAILQ_HEAD(, client) clients;		/* the oldest first */
+	struct client *clients;			/* the oldest first */
 	size_t nr_clients;
 };
 
@@ -108,38 +108,35 @@ static void *client_thread(void *queue)
 	return NULL;
 }
 
-static void remove_client(struct server *server, struct client *client)
+static void remove_client(struct server *server, size_t index)
 {
-	TAILQ_REMOVE(&server->clients, client, link);
-	server->nr_clients--;
+	struct client *client = &server->clients[index];
+
 	tcp_free(client->queue);
-	free(client);
+	server->nr_clients--;
+	memmove(client, client + 1, (server->nr_clients - index) * sizeof(*client));
 }
 
 static void reap_clients(struct server *server, bool wait)
 {
-	struct client *next;
-
-	for (struct client *client = TAILQ_FIRST(&server->clients); client; client = next) {
-		next = TAILQ_NEXT(client, link);
-		if (!(wait ? pthread_join : pthread_tryjoin_np)(client->thread, NULL))
-			remove_client(server, client);
-	}
+	for (size_t i = server->nr_clients; i--;)
+		if (!(wait ? pthread_join : pthread_tryjoin_np)(server->clients[i].thread, NULL))
+			remove_client(server, i);
 }
 
 /* At the limit, the oldest connection that has not sent Connect gives way. */
 static bool make_room(struct server *server)
 {
-	struct client *client;
-
 	if (server->nr_clients < server->target->options->max_connections)
 		return true;
-	TAILQ_FOREACH(client, &server->clients, link) {
+	for (size_t i = 0; i < server->nr_clients; i++) {
+		const struct client *client = &server->clients[i];
+
 		if (client->queue->controller)
 			continue;
 		queue_kill(client->queue);
 		pthread_join(client->thread, NULL);
-		remove_client(server, client);
+		remove_client(server, i);
 		return true;
 	}
 	return false;
@@ -157,21 +154,18 @@ static void tune_socket(int fd)
 /* Takes over @fd. */
 static int add_client(struct server *server, int fd)
 {
-	struct client *client = calloc(1, sizeof(*client));
-	struct queue *queue = client ? tcp_new(server->target, fd) : NULL;
+	struct client *client = &server->clients[server->nr_clients];
 
-	if (!queue) {
-		free(client);
+	client->queue = tcp_new(server->target, fd);
+	if (!client->queue) {
 		close(fd);
 		return -1;
 	}
-	client->queue = queue;
-	TAILQ_INSERT_TAIL(&server->clients, client, link);
-	server->nr_clients++;
-	if (pthread_create(&client->thread, NULL, client_thread, queue)) {
-		remove_client(server, client);
+	if (pthread_create(&client->thread, NULL, client_thread, client->queue)) {
+		tcp_free(client->queue);
 		return -1;
 	}
+	server->nr_clients++;
 	return 0;
 }
 
@@ -217,10 +211,11 @@ int server_run(struct target *target, int stop_fd)
 {
 	const struct address_list *addresses = &target->options->listen;
 	struct server server = { .target = target };
-	struct client *client;
 	int err = 0;
 
-	TAILQ_INIT(&server.clients);
+	server.clients = calloc(target->options->max_connections, sizeof(*server.clients));
+	if (!server.clients)
+		return fail("out of memory");
 	for (size_t i = 0; !err && i < addresses->nr; i++)
 		err = add_listener(&server, &addresses->at[i]);
 	if (!err) {
@@ -228,8 +223,9 @@ int server_run(struct target *target, int stop_fd)
 		err = serve(&server, stop_fd);
 	}
 	close_listeners(&server);
-	TAILQ_FOREACH(client, &server.clients, link)
-		queue_kill(client->queue);
+	for (size_t i = 0; i < server.nr_clients; i++)
+		queue_kill(server.clients[i].queue);
 	reap_clients(&server, true);
+	free(server.clients);
 	return err;
 }
