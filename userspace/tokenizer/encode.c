@@ -40,6 +40,7 @@ static int reserve(struct tok_ids *out, size_t more)
 	id = reallocarray(out->id, cap, sizeof(*id));
 	if (!id)
 		return -ENOMEM;
+	tok_advise_huge(id, cap * sizeof(*id));
 	out->id = id;
 	out->cap = cap;
 	return 0;
@@ -205,9 +206,10 @@ int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned i
 {
 	uint32_t bos = enc->vocab->info.bos;
 	size_t nr = out->nr;
-	int ret = 0;
+	/* Few texts need more, and pages that stay untouched cost nothing. */
+	int ret = reserve(out, len / 2);
 
-	if (bos != TOK_NO_ID && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
+	if (!ret && bos != TOK_NO_ID && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
 		ret = append(out, bos);
 	if (!ret && len)
 		ret = encode_pass(enc, 0, text, (const uint8_t *)text + len, flags, out);

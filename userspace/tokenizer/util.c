@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "util.h"
 
@@ -51,6 +52,17 @@ void tok_table_free(void *table, size_t size)
 		munmap(table, round_up(size, HUGE_PAGE));
 	else
 		free(table);
+}
+
+void tok_advise_huge(void *array, size_t size)
+{
+	size_t lead;
+
+	if (size < 2 * HUGE_PAGE)
+		return;
+	/* From the start of the page, so that the mapping stays one and can be remapped. */
+	lead = (uintptr_t)array % getpagesize();
+	madvise((uint8_t *)array - lead, lead + size, MADV_HUGEPAGE);
 }
 
 void tok_error_set(struct tok_error *err, const char *fmt, ...)

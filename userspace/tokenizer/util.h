@@ -75,6 +75,9 @@ static inline uint64_t hash_bytes(const uint8_t *p, size_t len)
 void *tok_table_alloc(size_t size);
 void tok_table_free(void *table, size_t size);
 
+/* Spares a large array from malloc() most of its page faults. */
+void tok_advise_huge(void *array, size_t size);
+
 void tok_error_set(struct tok_error *err, const char *fmt, ...)
 	__attribute__((format(printf, 2, 3)));
 
