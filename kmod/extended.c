@@ -19,9 +19,11 @@
 /* Options pass from the ioctl to the wire as they are. */
 #define BPE_F_WIRE	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
 			 BPE_F_U16)
-static_assert(BPE_F_SPECIAL == BPE_NVME_F_SPECIAL && BPE_F_NO_BOS == BPE_NVME_F_NO_BOS &&
-	      BPE_F_COUNT_ONLY == BPE_NVME_F_COUNT_ONLY &&
-	      BPE_F_NO_HEADER == BPE_NVME_F_NO_HEADER && BPE_F_U16 == BPE_NVME_F_U16);
+static_assert(BPE_F_SPECIAL == BPE_NVME_F_SPECIAL);
+static_assert(BPE_F_NO_BOS == BPE_NVME_F_NO_BOS);
+static_assert(BPE_F_COUNT_ONLY == BPE_NVME_F_COUNT_ONLY);
+static_assert(BPE_F_NO_HEADER == BPE_NVME_F_NO_HEADER);
+static_assert(BPE_F_U16 == BPE_NVME_F_U16);
 static_assert(BPE_VOCAB_SIZE == BPE_NVME_VOCAB_SIZE);
 static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V1);
 

@@ -26,9 +26,12 @@ static struct bpe_counter bpe_bytes = BPE_COUNTER(bytes);
 static struct bpe_counter bpe_tokens = BPE_COUNTER(tokens);
 static struct bpe_counter bpe_in_flight = BPE_COUNTER(in_flight);
 
-#define BPE_ERROR_COUNTER(name, errno)	[BPE_REASON_##name] = BPE_COUNTER(name),
-#define BPE_ERROR_ATTR(name, errno)	(&bpe_errors[BPE_REASON_##name].attr.attr),
-#define BPE_ERROR_ERRNO(name, errno)	[BPE_REASON_##name] = (errno),
+#define BPE_ERROR_COUNTER(name, errno) \
+	[BPE_REASON_##name] = BPE_COUNTER(name),
+#define BPE_ERROR_ATTR(name, errno) \
+	&bpe_errors[BPE_REASON_##name].attr.attr,
+#define BPE_ERROR_ERRNO(name, errno) \
+	[BPE_REASON_##name] = (errno),
 
 static struct bpe_counter bpe_errors[] = { BPE_REASONS(BPE_ERROR_COUNTER) };
 static struct attribute *bpe_error_attrs[] = { BPE_REASONS(BPE_ERROR_ATTR) NULL };

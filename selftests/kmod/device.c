@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/* /dev/bpe and the namespace under test. */
+#include <endian.h>
+#include <linux/nvme_ioctl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util.h"
+
+#define NVME_ADMIN_GET_LOG	0x02
+#define NVME_ADMIN_IDENTIFY	0x06
+#define NVME_CNS_CONTROLLER	1
+
+int bpe_fd(void)
+{
+	static int fd = -1;
+
+	if (fd < 0)
+		fd = open("/dev/bpe", O_RDWR | O_CLOEXEC);
+	return fd;
+}
+
+const char *test_dev(void)
+{
+	const char *dev = getenv("BPE_TEST_DEV");
+
+	return dev ? dev : "/dev/nvme0n1";
+}
+
+struct bpe_query query(int fd)
+{
+	struct bpe_query args = { .fd = fd };
+
+	must(!ioctl(bpe_fd(), BPE_IOC_QUERY, &args) || args.reason);
+	return args;
+}
+
+const char *unavailable(enum form form)
+{
+	struct bpe_query found;
+	int fd;
+
+	if (bpe_fd() < 0)
+		return "cannot open /dev/bpe";
+	if (access(test_dir(), W_OK))
+		return "BPE_TEST_DIR is not a writable folder";
+	if (!getenv("BPE_VOCAB"))
+		return "BPE_VOCAB does not name the device's vocabulary";
+
+	fd = new_file();
+	found = query(fd);
+	close(fd);
+	if (found.reason)
+		return "BPE_TEST_DIR is not on an attached namespace";
+	if (form == EXTENDED_FORM && !(found.features & BPE_QUERY_EXTENDED))
+		return "the device has only the base form";
+	if (form == BASE_FORM && (found.features & BPE_QUERY_EXTENDED))
+		return "the device is not limited to the base form";
+	return NULL;
+}
+
+static void admin(uint8_t opcode, uint32_t cdw10, void *buf, uint32_t len)
+{
+	struct nvme_admin_cmd cmd = {
+		.opcode = opcode, .cdw10 = cdw10, .addr = (uintptr_t)buf, .data_len = len,
+	};
+	int fd = open(test_dev(), O_RDONLY | O_CLOEXEC);
+
+	must(fd >= 0 && !ioctl(fd, NVME_IOCTL_ADMIN_CMD, &cmd));
+	close(fd);
+}
+
+struct bpe_attach attach_args(int fd)
+{
+	struct bpe_attach args = { .fd = fd };
+	uint8_t controller[4096];
+
+	admin(NVME_ADMIN_IDENTIFY, NVME_CNS_CONTROLLER, controller, sizeof(controller));
+	memcpy(args.id, controller + BPE_NVME_ID_OFFSET, sizeof(args.id));
+	return args;
+}
+
+void attach_with_limits(uint64_t max_text, uint32_t max_extents)
+{
+	struct bpe_attach args = attach_args(open(test_dev(), O_RDONLY | O_CLOEXEC));
+	struct bpe_nvme_id id;
+
+	memcpy(&id, args.id, sizeof(id));
+	if (max_text)
+		id.max_text = htole64(max_text);
+	if (max_extents)
+		id.max_extents = htole32(max_extents);
+	memcpy(args.id, &id, sizeof(id));
+
+	must(!ioctl(bpe_fd(), BPE_IOC_ATTACH, &args));
+	close(args.fd);
+}
+
+struct bpe_nvme_counters device_counters(void)
+{
+	struct bpe_nvme_counters log;
+
+	admin(NVME_ADMIN_GET_LOG, BPE_NVME_LOG_COUNTERS | (sizeof(log) / 4 - 1) << 16,
+	      &log, sizeof(log));
+	return log;
+}
+
+uint64_t module_counter(const char *name)
+{
+	char path[128], value[32] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "/sys/class/misc/bpe/%s", name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	must(fd >= 0 && read(fd, value, sizeof(value) - 1) > 0);
+	close(fd);
+	return strtoull(value, NULL, 10);
+}

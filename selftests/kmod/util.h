@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the module's tests share.  These helpers end the test, as failed, if the
+ * system calls that they rest on do not work.
+ */
+#ifndef BPE_SELFTESTS_KMOD_UTIL_H
+#define BPE_SELFTESTS_KMOD_UTIL_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/bpe.h>
+#include <linux/bpe_nvme.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tokenizer/tokenizer.h"
+
+#define KIB		1024UL
+#define MIB		(1024 * KIB)
+#define GIB		(1024ULL * MIB)
+#define NOBODY		65534
+
+#define must(condition)	((condition) ? (void)0 : die(__FILE__, __LINE__, #condition))
+_Noreturn void die(const char *file, int line, const char *what);
+
+/* file.c */
+
+const char *test_dir(void);
+/* A nameless file in @dir, or in test_dir(), open for reading and writing. */
+int new_file_in(const char *dir);
+int new_file(void);
+int reopen(int fd, int flags);
+void put(int fd, const void *buf, size_t len, off_t pos);
+void fill(int fd, int byte, size_t len, off_t pos);
+bool holds(int fd, const void *buf, size_t len, off_t pos);
+bool is_filled(int fd, int byte, size_t len, off_t pos);
+struct stat stat_of(int fd);
+/* Writes @buf to an empty file so that no two of its blocks are adjacent on the device. */
+void put_scattered(int fd, const void *buf, size_t len);
+unsigned int count_extents(int fd);
+bool on_xfs(int fd);
+/* Gives up root for good.  Open files stay usable. */
+void become(uid_t uid);
+
+/* device.c */
+
+enum form { ANY_FORM, BASE_FORM, EXTENDED_FORM };
+
+/* Why tests of that form cannot run here, or NULL. */
+const char *unavailable(enum form form);
+int bpe_fd(void);
+const char *test_dev(void);
+struct bpe_query query(int fd);
+struct bpe_attach attach_args(int fd);
+/* Attaches the namespace as if its commands held only this much; 0 for what it offers. */
+void attach_with_limits(uint64_t max_text, uint32_t max_extents);
+struct bpe_nvme_counters device_counters(void);
+/* A counter of the module, such as "stats/requests". */
+uint64_t module_counter(const char *name);
+
+/* job.c */
+
+struct job {
+	char *text;
+	size_t len;
+	int in, out;
+	struct bpe_tokenize args;
+};
+
+const struct tok_vocab *host_vocab(void);
+/* Seeded multilingual text, without NUL. */
+char *make_text(size_t len, unsigned int seed);
+/* @len bytes of text in a new file, still dirty, and a new output with no limit. */
+void job_init(struct job *job, size_t len, unsigned int seed);
+void job_free(struct job *job);
+/* The ioctl: 0 or -errno. */
+int job_run(struct job *job);
+/* What the host's tokenizer makes of the job's text with its flags, laid out as a result. */
+void *job_expected(const struct job *job, size_t *size, uint64_t *nr_tokens);
+/* Whether the ioctl's answer and the output are that; if not, says how they differ. */
+bool job_is_right(const struct job *job);
+
+#define REQUIRE(form) do {						\
+	const char *why_ = unavailable(form);				\
+									\
+	if (why_)							\
+		SKIP(return, "%s", why_);				\
+} while (0)
+
+#define REQUIRE_ROOT() do {						\
+	if (geteuid())							\
+		SKIP(return, "needs root");				\
+} while (0)
+
+#define ASSERT_RIGHT(job) do {						\
+	ASSERT_EQ(0, job_run(job))					\
+		TH_LOG("reason %u", (job)->args.reason);		\
+	ASSERT_TRUE(job_is_right(job));					\
+} while (0)
+
+#define EXPECT_REFUSED(job, err, why) do {				\
+	EXPECT_EQ(-(err), job_run(job));				\
+	EXPECT_EQ(BPE_REASON_##why, (job)->args.reason);		\
+	EXPECT_EQ(0, (job)->args.nr_tokens);				\
+} while (0)
+
+#endif /* BPE_SELFTESTS_KMOD_UTIL_H */
