@@ -12,12 +12,12 @@ from pathlib import Path
 from . import cache
 
 BUILD = """ca-certificates curl gcc libc6-dev make pkgconf libjson-c-dev libnvme-dev
-           libpcre2-dev libxxhash-dev libzstd-dev""".split()
+           libpcre2-dev libssl-dev libxxhash-dev libzstd-dev""".split()
 KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split()
 # The guest runs the host's /usr, so its tools are installed here too.
 VM = """e2fsprogs kmod mount nvme-cli qemu-system-x86 util-linux util-linux-extra
         xfsprogs""".split()
-TEST = "dmsetup fdisk g++ libasan8 libubsan1".split()
+TEST = "dmsetup fdisk fio g++ libasan8 libubsan1".split()
 LINT = "clang-tidy perl shellcheck sparse".split()
 PYTHON = "ca-certificates python3-venv".split()
 
