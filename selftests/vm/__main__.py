@@ -6,11 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from deps import cache, debian, kernel, vocab
+from deps import cache, debian, debug_kernel, kernel, vocab
 
-from . import build
+from . import build, qemu
+from .control import Control
 from .disk import Disk
 from .guest import Guest
+from .link import Link
 from .options import Options, parse
 from .target import Target
 
@@ -25,6 +27,7 @@ def _target_argv(options: Options, out: Path, vocab_file: Path, disk: Disk) -> l
         *(str(out / "bin/bpe-target"), "--vocab", str(vocab_file), "--backing", str(disk.path)),
         *("--lba", str(options.lba), "--nsid", str(options.nsid)),
         *("--delay-ms", str(options.delay_ms)),
+        *("--advertise", f"{qemu.TARGET_ADDRESSES[0]}:{qemu.TARGET_PORT}"),
         *(["--base-only"] if options.base_only else []),
         *options.target_arg,
     ]
@@ -39,19 +42,20 @@ def _show_logs(logs: list[Path], whole: bool) -> None:
 
 def _run(options: Options, folder: Path) -> int:
     debian.install(debian.BUILD + debian.VM)
-    linux = kernel.get(options.kernel)
+    linux = debug_kernel.get() if options.kernel == debug_kernel.NAME else kernel.get(options.kernel)
     vocab_file = options.vocab or vocab.gpt2()
     out = build.folder()
     build.userspace(out, options.command)
 
     disk = Disk(folder, options.fs, options.size, options.lba, options.partition)
-    disk.format()
+    disk.format(spare=options.scratch_devices)
     guest = Guest(options, linux, out, folder)
     guest.prepare(build.module(out, linux), vocab_file)
     target = Target(_target_argv(options, out, vocab_file, disk), folder)
     try:
         target.start()
-        guest.run(target.port_file)
+        link = Link(folder, target.port_file)
+        guest.run(link.address, Control(guest.exchange, link, target, disk).poll)
         problems = guest.problems() + target.problems()
     finally:
         target.stop()

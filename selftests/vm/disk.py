@@ -12,6 +12,7 @@ from deps import cache
 
 # Far enough in that a write which forgets the partition's start lands before it.
 PARTITION_START = 256 << 20
+SPARE_SIZE = 320 << 20
 MBR_SIZE = 512
 
 
@@ -47,23 +48,27 @@ class Disk:
         self.start = PARTITION_START if partition else 0
         self.fs_path = folder / "partition.img" if partition else self.path
 
-    def format(self) -> None:
+    def format(self, spare: bool) -> None:
         with self.fs_path.open("wb") as file:
             file.truncate(self.size)
         if self.fs == "ext4":
             # Lazy initialization would add its own traffic to the link's counters.
             eager = "lazy_itable_init=0,lazy_journal_init=0"
-            cache.run("mkfs.ext4", "-qF", "-b4096", "-E", eager, self.fs_path)
+            cache.run("mkfs.ext4", "-qF", "-b4096", "-Oquota", "-E", eager, self.fs_path)
         else:
             cache.run("mkfs.xfs", "-qf", "-s", f"size={self.lba}", self.fs_path)
         if self.start:
             _copy(self.fs_path, 0, self.path, self.start, self.size)
-            self._write_mbr()
+            self._write_mbr([self.size, SPARE_SIZE] if spare else [self.size])
 
-    def _write_mbr(self) -> None:
-        entry = struct.pack("<4xB3xII", 0x83, self.start // self.lba, self.size // self.lba)
+    def _write_mbr(self, sizes: list[int]) -> None:
+        entries, end = b"", self.start
+        for size in sizes:
+            entries += struct.pack("<4xB3xII", 0x83, end // self.lba, size // self.lba)
+            end += size
         with self.path.open("r+b") as file:
-            file.write(bytes(446) + entry.ljust(64, b"\0") + b"\x55\xaa")
+            file.truncate(end)
+            file.write(bytes(446) + entries.ljust(64, b"\0") + b"\x55\xaa")
 
     def problems(self) -> list[str]:
         if self.start:

@@ -10,6 +10,7 @@ import shlex
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from deps import cache
@@ -20,7 +21,8 @@ from .child import Child
 from .options import Options
 from .qemu import Share
 
-POLL_INTERVAL = 0.03
+POLL_INTERVAL = 0.01
+PCIE_SIZE = 64 << 20
 
 
 class Guest:
@@ -31,6 +33,7 @@ class Guest:
         self.qemu_log = folder / "qemu.log"
         self.exchange = folder / "exchange"
         self.vocab_copy = folder / "vocab"
+        self.pcie_image = folder / "pcie.img"
         self.search_path = f"{build}/bin:/usr/local/bin:/usr/sbin:/usr/bin"
         self.timed_out = False
 
@@ -55,6 +58,8 @@ class Guest:
             "paths": " ".join(qemu.TARGET_ADDRESSES[: 2 if options.multipath else 1]),
             "port": qemu.TARGET_PORT,
             "nqn": target.NQN,
+            "connect_args": shlex.join(options.connect_arg),
+            "scratch": "yes" if options.scratch_devices else "",
             "build": self.build,
             "search_path": self.search_path,
             "sample": cache.CHECKOUT / "selftests/data/sample.txt",
@@ -84,17 +89,23 @@ class Guest:
         root.file("/boot/shares", "".join(mounts))
         self.initrd.write_bytes(root.pack())
 
-    def run(self, port_file: Path) -> None:
+    def run(self, link: Path, poll: Callable[[], None]) -> None:
         accel = qemu.accelerator(self.kernel)
         args = qemu.DEBUG_ARGS + self.options.kernel_arg
+        devices = qemu.shares(self._shares()) + qemu.network(link)
+        if self.options.scratch_devices:
+            with self.pcie_image.open("wb") as image:
+                image.truncate(PCIE_SIZE)
+            devices += qemu.pcie_nvme(self.pcie_image)
+            args.append(qemu.PMEM_ARG)
         argv = qemu.machine(accel, self.kernel, self.initrd, self.console, args)
-        child = Child(argv + qemu.shares(self._shares()) + qemu.network(port_file), self.qemu_log)
+        child = Child(argv + devices, self.qemu_log)
         try:
-            self._follow(child)
+            self._follow(child, poll)
         finally:
             child.stop()
 
-    def _follow(self, child: Child) -> None:
+    def _follow(self, child: Child, poll: Callable[[], None]) -> None:
         start = time.monotonic()
         with (
             open(self.exchange / "stdout", "rb") as out,
@@ -109,6 +120,7 @@ class Guest:
                 self.timed_out = running and 0 < self.options.timeout < time.monotonic() - start
                 if not running or self.timed_out:
                     return
+                poll()
                 time.sleep(POLL_INTERVAL)
 
     def _answer(self, name: str) -> str:

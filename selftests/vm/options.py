@@ -5,7 +5,7 @@ import argparse
 import re
 from pathlib import Path
 
-from deps import kernel
+from deps import debug_kernel, kernel
 
 EPILOG = """COMMAND runs as root, with a fresh file system on the target at /mnt/bpe.
 The exit status is COMMAND's; 124 after --timeout; 125 if the guest failed, the kernel logged a
@@ -13,6 +13,12 @@ warning or the file system was damaged.  $BPE_BUILD or $O names the build folder
 
 # The least that mkfs.xfs accepts.
 MIN_SIZE = 300 << 20
+
+PASSED_ON = {
+    "--target-arg": "bpe-target",
+    "--kernel-arg": "the guest's kernel",
+    "--connect-arg": "nvme connect",
+}
 
 
 class Options(argparse.Namespace):
@@ -30,6 +36,8 @@ class Options(argparse.Namespace):
     timeout: float
     target_arg: list[str]
     kernel_arg: list[str]
+    connect_arg: list[str]
+    scratch_devices: bool
     verbose: bool
     command: list[str]
 
@@ -56,10 +64,12 @@ def _parser() -> argparse.ArgumentParser:
         epilog=EPILOG,
     )
     add = parser.add_argument
-    add("--kernel", type=_series, choices=kernel.FLAVOURS, default="6.12", help="default 6.12")
+    kernels = [*kernel.FLAVOURS, debug_kernel.NAME]
+    add("--kernel", type=_series, choices=kernels, default="6.12", help="default 6.12")
     add("--fs", choices=["ext4", "xfs"], default="ext4", help="default ext4")
     add("--lba", type=int, choices=[512, 4096], default=512, help="block size; default 512")
     add("--partition", action="store_true", help="put the file system on /dev/nvme0n1p1")
+    add("--scratch-devices", action="store_true", help="add devices that tests may format")
     add("--multipath", action="store_true", help="connect by two paths")
     add("--vocab", type=Path, metavar="V", help="what the target serves; default GPT-2")
     add("--delay-ms", type=int, default=0, metavar="N", help="make each 0xD5 that slow")
@@ -68,18 +78,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--nsid", type=int, default=1, metavar="N", help="the namespace's id; default 1")
     add("--size", type=_size, default="2G", help="of the file system; default 2G")
     add("--timeout", type=float, default=1800, metavar="SECONDS", help="default 1800; 0 for none")
-    for name, what in ("--target-arg", "bpe-target"), ("--kernel-arg", "the guest's kernel"):
+    for name, what in PASSED_ON.items():
         add(name, action="append", default=[], metavar="ARG", help=f"for {what}; repeatable")
     add("--verbose", action="store_true", help="show the console and the target's log at the end")
     add("command", nargs="+", metavar="COMMAND", help=argparse.SUPPRESS)
     return parser
 
 
-def _glue_target_args(argv: list[str]) -> list[str]:
+def _glue_passed_on(argv: list[str]) -> list[str]:
     """argparse would take the value in `--target-arg --foo` for an option."""
     glued: list[str] = []
     for word in argv:
-        if glued[-1:] == ["--target-arg"] and "--" not in glued:
+        if glued and glued[-1] in PASSED_ON and "--" not in glued:
             glued[-1] += f"={word}"
         else:
             glued.append(word)
@@ -88,10 +98,11 @@ def _glue_target_args(argv: list[str]) -> list[str]:
 
 def parse(argv: list[str]) -> Options:
     parser = _parser()
-    options = parser.parse_args(_glue_target_args(argv), Options())
+    options = parser.parse_args(_glue_passed_on(argv), Options())
     if "--" in argv:
         # Some versions of argparse also drop a `--` of COMMAND's own.
         options.command = argv[argv.index("--") + 1 :]
+    options.partition |= options.scratch_devices
     if options.vocab and not options.vocab.is_file():
         parser.error(f"--vocab: {options.vocab} is not a file")
     if options.share and not options.share.is_dir():

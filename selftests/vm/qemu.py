@@ -30,6 +30,7 @@ KERNEL_ARGS = [
     "no_timer_check",
     "tsc=reliable",
 ]
+PMEM_ARG = "memmap=64M!512M"
 DEBUG_ARGS = ["slub_debug=FZP", "sysctl.kernel.hung_task_timeout_secs=60"]
 
 
@@ -65,11 +66,19 @@ def shares(folders: list[Share]) -> list[str]:
     return argv
 
 
-def network(port_file: Path) -> list[str]:
+def pcie_nvme(image: Path) -> list[str]:
+    drive = f"if=none,id=pcie,format=raw,cache=unsafe,file={_value(image)}"
+    return ["-drive", drive, "-device", "nvme,drive=pcie,serial=scratch"]
+
+
+def network(link: Path) -> list[str]:
     """With restrict=on the guest reaches nothing but the relay."""
     script = Path(__file__).with_name("relay.py")
-    relay = _value(shlex.join(["/usr/bin/python3", "-IS", str(script), str(port_file)]))
-    forwards = [f"guestfwd=tcp:{address}:{TARGET_PORT}-cmd:{relay}" for address in TARGET_ADDRESSES]
+    relay = _value(shlex.join(["/usr/bin/python3", "-IS", str(script), str(link)]))
+    forwards = [
+        f"guestfwd=tcp:{address}:{TARGET_PORT}-cmd:{relay} {path}"
+        for path, address in enumerate(TARGET_ADDRESSES)
+    ]
     return [
         *("-netdev", ",".join(["user,id=net,restrict=on,ipv6=off", *forwards])),
         *("-device", "virtio-net-pci,netdev=net,romfile="),

@@ -10,7 +10,7 @@ from deps.kernel import Kernel
 
 from .cpio import Archive
 
-BOOT_MODULES = "virtio_pci virtio_net 9pnet_virtio 9p crc32c_generic nvme-tcp".split()
+BOOT_MODULES = "virtio_pci virtio_net 9pnet_virtio 9p crc32c_generic quota_v2 nvme-tcp".split()
 
 ETC = {
     "passwd": "root:x:0:0::/root:/bin/sh\n"

@@ -2,6 +2,7 @@
 """The device: bpe-target on the host's loopback."""
 
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -33,6 +34,21 @@ class Target:
                 return
             time.sleep(0.01)
         raise Error(f"bpe-target did not start:\n{self.log.read_text(errors='replace')}".rstrip())
+
+    def send(self, number: signal.Signals) -> None:
+        if self.child:
+            self.child.process.send_signal(number)
+
+    def kill(self) -> None:
+        self.send(signal.SIGKILL)
+        self.stop()
+
+    def resume(self) -> None:
+        """Undo a SIGSTOP or a kill()."""
+        if self.child:
+            self.send(signal.SIGCONT)
+        else:
+            self.start()
 
     def stop(self) -> None:
         self.port_file.unlink(missing_ok=True)
