@@ -128,6 +128,19 @@ def test_added_tokens_and_merge_order(spec, write, ignore_merges):
     check(write(spec), random_texts([*"aabbc <s>\n", "<s>", "cab", "abc"], 500))
 
 
+def test_added_tokens_that_the_model_lists(spec, write):
+    """They are no byte-level spelling, so they are not found among the words."""
+    listed = {"z z": 264, "語": 262, "z ": 263}
+    spec["model"]["vocab"].update(listed)
+    spec["added_tokens"] = [*(added(*item) for item in listed.items()), added("z  ", 265)]
+    check(write(spec), random_texts([*"zz  語a"] * 2, 100))
+
+    # The reference keeps the later of two equal keys, and would give 265.
+    spec["added_tokens"].pop()
+    twice = json.dumps(spec).replace('"z ": 263', '"z ": 263, "z ": 265')
+    assert "tokens 263 and 265 are the same" in refusal(write(twice.encode()))
+
+
 def test_an_invalid_byte_is_punctuation(spec, write):
     ids = spec["model"]["vocab"]
     assert encode(write(spec), [b"a\xff!b"], 0) == [[ids["a"], ids["ÿ!"], ids["b"]]]
@@ -173,6 +186,7 @@ def refusal(path):
         (lambda s: s["model"]["merges"].append("x y"), '"x y"'),
         (lambda s: s["model"]["vocab"].update(zz=0), "id 0"),
         (lambda s: s["model"]["vocab"].update(zz=-1), '"zz"'),
+        (lambda s: s["added_tokens"].append(added("  ", 267)), "the same"),
         (lambda s: s["added_tokens"][0].update(lstrip=True), "lstrip"),
         (lambda s: s["added_tokens"][0].update(id=900), "id 900"),
     ],
@@ -180,6 +194,18 @@ def refusal(path):
 def test_what_is_not_exact_is_refused_by_name(spec, write, change, word):
     change(spec)
     assert word in refusal(write(spec))
+
+
+@pytest.mark.parametrize(
+    "name, quoted",
+    [
+        ("a\x1b[2J\x7f\x9b2J語", "a?[2J???2J語"),
+        ("語" * 30, "語" * 21 + "?"),
+    ],
+)
+def test_a_refusal_is_printable_utf8(spec, write, name, quoted):
+    spec["normalizer"] = {"type": name}
+    assert f'"{quoted}"' in refusal(write(spec))
 
 
 def test_broken_files_are_named(spec, write, tmp_path):

@@ -14,6 +14,9 @@ struct reader {
 	const struct json *vocab;
 	const struct json *merges;
 	const struct json *added;
+	/* The keys of @vocab that spell no bytes, sorted.  Each is followed by its id. */
+	const struct json **literal;
+	size_t nr_literals;
 	bool have_pattern;
 	bool have_byte_level;
 	bool have_template;
@@ -240,26 +243,61 @@ static int alloc_model(struct reader *rd)
 	return tok_model_alloc(rd->model, &size, rd->err);
 }
 
+/* alloc_model() has checked it. */
+static uint32_t id_of_key(const struct json *key)
+{
+	uint32_t id = 0;
+
+	tok_json_index(key + 1, MAX_IDS, &id);
+	return id;
+}
+
+static int compare_strings(const void *pa, const void *pb)
+{
+	const struct json *a = *(const struct json *const *)pa;
+	const struct json *b = *(const struct json *const *)pb;
+
+	if (a->len != b->len)
+		return a->len < b->len ? -1 : 1;
+	return memcmp(a->str, b->str, a->len);
+}
+
+/* The reference keeps only one of two equal keys, which shifts the ids of added tokens. */
+static int sort_literals(struct reader *rd)
+{
+	const struct json **key = rd->literal;
+
+	qsort(key, rd->nr_literals, sizeof(const struct json *), compare_strings);
+	for (size_t i = 1; i < rd->nr_literals; i++)
+		if (!compare_strings(&key[i - 1], &key[i]))
+			return invalid(rd, "tokens %u and %u are the same", id_of_key(key[i - 1]),
+				       id_of_key(key[i]));
+	return 0;
+}
+
 static int read_vocab(struct reader *rd)
 {
 	const struct json *key;
-	uint32_t id = 0;
 	int ret;
 
+	rd->literal = calloc(rd->vocab->len + 1, sizeof(const struct json *));
+	if (!rd->literal)
+		return -ENOMEM;
 	json_for_each_key(key, rd->vocab) {
 		size_t len = unspell(key->str, key->len, rd->buf);
 
-		tok_json_index(key + 1, MAX_IDS, &id);
-		if (len)
-			ret = tok_model_add_token(rd->model, id, rd->buf, len, TOK_TOKEN_WORD,
-						  rd->err);
-		else
-			ret = tok_model_add_token(rd->model, id, key->str, key->len,
+		if (len) {
+			ret = tok_model_add_token(rd->model, id_of_key(key), rd->buf, len,
+						  TOK_TOKEN_WORD, rd->err);
+		} else {
+			rd->literal[rd->nr_literals++] = key;
+			ret = tok_model_add_token(rd->model, id_of_key(key), key->str, key->len,
 						  TOK_TOKEN_LITERAL, rd->err);
+		}
 		if (ret)
 			return ret;
 	}
-	return 0;
+	return sort_literals(rd);
 }
 
 static int add_merge(struct reader *rd, const char *left, size_t left_len, const char *right,
@@ -310,23 +348,17 @@ static int read_merges(struct reader *rd)
 	return 0;
 }
 
-/* The id that "vocab" has for the key @content.  Others than words are sought at @hint first. */
-static uint32_t vocab_id(struct reader *rd, const struct json *content, uint32_t hint)
+/* The id that "vocab" has for the key @content, or TOK_NO_ID. */
+static uint32_t vocab_id(struct reader *rd, const struct json *content)
 {
-	const struct tok_model *model = rd->model;
 	size_t len = unspell(content->str, content->len, rd->buf);
+	const struct json **key;
 
 	if (len)
-		return word_id(model, rd->buf, len);
-	for (uint32_t i = 0; i < model->nr_ids; i++) {
-		uint32_t id = (hint + i) % model->nr_ids;
-		const struct tok_token *token = &model->token[id];
-
-		if (token->kind == TOK_TOKEN_LITERAL && token->len == content->len &&
-		    !memcmp(model->pool + token->offset, content->str, content->len))
-			return id;
-	}
-	return TOK_NO_ID;
+		return word_id(rd->model, rd->buf, len);
+	key = bsearch(&content, rd->literal, rd->nr_literals, sizeof(const struct json *),
+		      compare_strings);
+	return key ? id_of_key(*key) : TOK_NO_ID;
 }
 
 static int read_added_flags(struct reader *rd, const struct json *item, unsigned int *flags)
@@ -367,7 +399,7 @@ static int read_added(struct reader *rd)
 		if (ret)
 			return ret;
 		tok_json_index(tok_json_get(item, "id"), MAX_IDS, &stated);
-		id = vocab_id(rd, content, stated);
+		id = vocab_id(rd, content);
 		if (id == TOK_NO_ID) {
 			id = next++;
 			if (id == stated && rd->model->token[id].kind != TOK_TOKEN_UNUSED)
@@ -459,11 +491,13 @@ int tok_read_hf(struct tok_model *model, char *text, size_t len, struct tok_erro
 	if (ret)
 		return ret;
 	rd = calloc(1, sizeof(*rd));
+	ret = -ENOMEM;
 	if (rd) {
 		rd->model = model;
 		rd->err = err;
+		ret = read_root(rd, root);
+		free(rd->literal);
 	}
-	ret = rd ? read_root(rd, root) : -ENOMEM;
 	free(rd);
 	free(root);
 	return ret;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "unicode.h"
 #include "util.h"
 
 #define CACHE_LINE	64UL
@@ -65,6 +66,25 @@ void tok_advise_huge(void *array, size_t size)
 	madvise((uint8_t *)array - lead, lead + size, MADV_HUGEPAGE);
 }
 
+/*
+ * Messages quote the vocabulary, which must not get to drive a terminal.  They
+ * also stay UTF-8 where a quotation was cut short inside a character.
+ */
+static void make_printable(char *msg)
+{
+	uint8_t *p = (uint8_t *)msg, *end = p + strlen(msg);
+
+	while (p < end) {
+		uint32_t code = *p;
+		size_t len = code < 0x80 ? 1 : utf8_decode(p, end - p, &code);
+
+		if (len && code >= ' ' && (code < 0x7f || code > 0x9f))
+			p += len;
+		else
+			*p++ = '?';
+	}
+}
+
 void tok_error_set(struct tok_error *err, const char *fmt, ...)
 {
 	va_list args;
@@ -72,9 +92,5 @@ void tok_error_set(struct tok_error *err, const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(err->msg, sizeof(err->msg), fmt, args);
 	va_end(args);
-
-	/* Messages quote the vocabulary, which must not get to drive a terminal. */
-	for (char *p = err->msg; *p; p++)
-		if ((unsigned char)*p < ' ')
-			*p = '?';
+	make_printable(err->msg);
 }
