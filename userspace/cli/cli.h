@@ -23,7 +23,7 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command encode_command, decode_command;
+extern const struct command encode_command, decode_command, doctor_command;
 extern const struct command attach_command, detach_command, stats_command;
 
 enum format {

@@ -92,6 +92,10 @@ static int create(const char *dir, int module, struct scratch *s)
 	s->fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 	err = -errno;
 	unlock_files();
+	if (s->fd < 0 && err == -EROFS)
+		return fail_reason(err, BPE_REASON_READ_ONLY, 0);
+	if (s->fd < 0 && (err == -ENOSPC || err == -EDQUOT))
+		return fail_reason(err, BPE_REASON_NO_SPACE, 0);
 	if (s->fd < 0)
 		return fail_errno(err, "cannot make a scratch file in %s", dir);
 

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: MIT
+/* bpe doctor: look for obstacles, cheapest first, and end with a trial on the device. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <bpe/bpe.h>
+#include <linux/bpe_nvme.h>
+
+#include "cli.h"
+#include "doctor.h"
+
+/* The least that a trial takes, and what it starts at a multiple of: a block of any size. */
+#define TRIAL_SIZE	4096
+#define FIEMAP_BATCH	128
+
+static const char help[] =
+"Usage: bpe doctor [OPTION...] [PATH]\n"
+"Say whether the file or folder PATH, by default the current folder, can be\n"
+"tokenized on its device.  If not, say why, and which commands fix it.\n"
+"It tries a few kilobytes on the device, changes nothing, and needs no privilege.\n"
+"\n"
+"      --vocab V          also check that the device has this vocabulary\n"
+"      --scratch-dir DIR  as for 'bpe encode'\n"
+"\n"
+"Exit status: 0 only if PATH can be offloaded.\n";
+
+static int refuse(const struct patient *p, enum bpe_reason reason)
+{
+	if (!explain_reason(p, reason))
+		why(p, "the module refuses it, for reason %u of <linux/bpe.h>", reason);
+	return EXIT_FAILURE;
+}
+
+/* The trial reads only the end of the file, so the rest is judged by its map. */
+static enum bpe_reason check_extents(int fd, uint64_t size, uint64_t max_extents)
+{
+	union {
+		struct fiemap map;
+		char room[sizeof(struct fiemap) + FIEMAP_BATCH * sizeof(struct fiemap_extent)];
+	} u;
+	uint64_t pos = 0, nr = 0;
+
+	while (pos < size) {
+		memset(&u, 0, sizeof(u));
+		u.map.fm_start = pos;
+		u.map.fm_length = size - pos;
+		u.map.fm_flags = FIEMAP_FLAG_SYNC;
+		u.map.fm_extent_count = FIEMAP_BATCH;
+		if (ioctl(fd, FS_IOC_FIEMAP, &u.map))
+			return BPE_REASON_KERNEL;
+		if (!u.map.fm_mapped_extents)
+			return BPE_REASON_HOLE;
+		for (uint32_t i = 0; i < u.map.fm_mapped_extents; i++, nr++) {
+			const struct fiemap_extent *e = &u.map.fm_extents[i];
+
+			if (e->fe_logical > pos || (e->fe_flags & FIEMAP_EXTENT_UNWRITTEN))
+				return BPE_REASON_HOLE;
+			pos = e->fe_logical + e->fe_length;
+		}
+	}
+	return nr > max_extents ? BPE_REASON_FRAGMENTED : BPE_REASON_NONE;
+}
+
+static bool has_nul(int fd)
+{
+	static char buf[1 << 16];
+	ssize_t n;
+
+	for (off_t pos = 0; (n = pread(fd, buf, sizeof(buf), pos)) > 0; pos += n)
+		if (memchr(buf, 0, n))
+			return true;
+	return false;
+}
+
+static int check_base_limits(const struct patient *p, int fd, const struct bpe_query *query)
+{
+	if (p->vocab) {
+		why(p, "/dev/%s is base-only, so its vocabulary cannot be checked", p->place.disk);
+		note("to trust the device's own, leave out --vocab");
+		return EXIT_FAILURE;
+	}
+	if (S_ISDIR(p->st.st_mode))
+		return 0;
+	if ((uint64_t)p->st.st_size > query->max_request) {
+		why(p, "a base-only device takes at most %llu bytes", query->max_request);
+		note("split the text, or use --backend host");
+		return EXIT_FAILURE;
+	}
+	return has_nul(fd) ? refuse(p, BPE_REASON_BASE_NUL) : 0;
+}
+
+/* FNV-1a, over whole ids. */
+static int digest_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	uint64_t *digest = arg;
+
+	for (size_t i = 0; i < nr; i++)
+		*digest = (*digest ^ ids[i]) * UINT64_C(0x100000001b3);
+	return 0;
+}
+
+static int encode(struct bpe_context *ctx, int fd, enum bpe_backend backend, uint64_t *digest)
+{
+	struct bpe_encode_options options = {
+		.size = sizeof(options), .flags = BPE_SPECIAL, .backend = backend,
+	};
+
+	*digest = UINT64_C(0xcbf29ce484222325);
+	return bpe_encode_fd(ctx, fd, &options, digest_ids, digest, NULL);
+}
+
+/* The text has passed the module's checks, so a refusal of a kind of file is the scratch file's. */
+static bool is_scratch_failure(int err, enum bpe_reason reason)
+{
+	if (reason)
+		return reason == BPE_REASON_ENCRYPTED || reason == BPE_REASON_DATA_JOURNAL ||
+		       reason == BPE_REASON_CROSS_DEVICE;
+	return err == -EACCES || err == -EPERM || err == -ENOENT || err == -ENOTDIR;
+}
+
+static int trial(const struct patient *p, struct bpe_context *ctx, int fd, off_t size)
+{
+	uint64_t device, host;
+	int err;
+
+	lseek(fd, size < TRIAL_SIZE ? 0 : (size / TRIAL_SIZE - 1) * TRIAL_SIZE, SEEK_SET);
+	err = encode(ctx, fd, BPE_BACKEND_DEVICE, &device);
+	if (err) {
+		if (is_scratch_failure(err, bpe_error_reason()))
+			explain_scratch(p, bpe_error_message());
+		else if (!explain_reason(p, bpe_error_reason()))
+			why(p, "%s", bpe_error_message());
+		return EXIT_FAILURE;
+	}
+	if (!p->vocab)
+		return 0;
+	if (encode(ctx, fd, BPE_BACKEND_HOST, &host))
+		return failure("%s", bpe_error_message());
+	return host == device ? 0 : refuse(p, BPE_REASON_BAD_RESULT);
+}
+
+static void report_health(const struct patient *p, int fd, bool extended)
+{
+	int flags = 0;
+
+	printf("%s: can be offloaded to /dev/%s\n", p->path, p->place.disk);
+	if (p->vocab)
+		note("the device has the vocabulary, and gave the same ids as the host");
+	if (!extended)
+		note("it is base-only: use --backend device --special, on texts without NUL");
+	if (!ioctl(fd, FS_IOC_GETFLAGS, &flags) && (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)))
+		note("it is %s, so it can be an input but not an output",
+		     flags & FS_IMMUTABLE_FL ? "immutable" : "append-only");
+}
+
+/* @fd is the patient itself or, for a folder, a file in it. */
+static int examine_file(const struct patient *p, struct bpe_context *ctx, int fd)
+{
+	struct bpe_query query = { .fd = fd };
+	enum bpe_reason reason;
+	struct stat st;
+	bool extended;
+
+	if (fstat(fd, &st) || ioctl(p->module, BPE_IOC_QUERY, &query))
+		return query.reason ? refuse(p, query.reason) : errno_failure(p->path);
+	extended = query.features & BPE_QUERY_EXTENDED;
+
+	reason = check_extents(fd, st.st_size, extended ? UINT64_MAX : BPE_NVME_MAX_EXTENTS);
+	if (reason)
+		return refuse(p, reason);
+	if ((!extended && check_base_limits(p, fd, &query)) || trial(p, ctx, fd, st.st_size))
+		return EXIT_FAILURE;
+	report_health(p, fd, extended);
+	return 0;
+}
+
+/* Without a name, so that nothing is left behind.  Returns a negative errno on failure. */
+static int make_sample(const char *dir)
+{
+	static const char line[] = "Is this folder on a device that tokenizes?\n";
+	int fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	char text[TRIAL_SIZE];
+
+	if (fd < 0)
+		return -errno;
+	for (size_t i = 0; i < sizeof(text); i++)
+		text[i] = line[i % (sizeof(line) - 1)];
+	for (ssize_t done = 0, n; done < TRIAL_SIZE; done += n) {
+		n = write(fd, text + done, TRIAL_SIZE - done);
+		if (n < 0) {
+			n = -errno;
+			close(fd);
+			return (int)n;
+		}
+	}
+	return fd;
+}
+
+static int open_text(int dir, const char *name)
+{
+	return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+/* A folder that the user cannot write may still hold texts, and one of them stands for all. */
+static int borrow_sample(const struct patient *p)
+{
+	DIR *dir = opendir(p->path);
+	const struct dirent *entry;
+	struct stat st;
+	int fd = -1;
+
+	if (!dir)
+		return -1;
+	while (fd < 0 && (entry = readdir(dir)))
+		if (!fstatat(dirfd(dir), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) &&
+		    S_ISREG(st.st_mode) && st.st_size && st.st_dev == p->st.st_dev)
+			fd = open_text(dirfd(dir), entry->d_name);
+	closedir(dir);
+	return fd;
+}
+
+static void explain_no_sample(const struct patient *p, int err)
+{
+	if (err == EROFS) {
+		refuse(p, BPE_REASON_READ_ONLY);
+	} else if (err == ENOSPC || err == EDQUOT) {
+		refuse(p, BPE_REASON_NO_SPACE);
+	} else if (err == EFBIG) {
+		refuse(p, BPE_REASON_FILE_LIMIT);
+	} else if (err == ENOKEY) {
+		refuse(p, BPE_REASON_ENCRYPTED);
+	} else {
+		why(p, "it has no file that you can read, and none can be made: %s", strerror(err));
+		note("name a text, or a folder that you may write");
+	}
+}
+
+/* Returns a file to examine, or explains why there is none. */
+static int open_patient(const struct patient *p)
+{
+	int fd, err;
+
+	if (S_ISREG(p->st.st_mode)) {
+		fd = open_text(AT_FDCWD, p->path);
+		if (fd < 0)
+			explain_unreadable(p, errno);
+		return fd;
+	}
+	fd = make_sample(p->path);
+	err = -fd;
+	if (err == EACCES || err == EPERM || err == EROFS)
+		fd = borrow_sample(p);
+	if (fd < 0)
+		explain_no_sample(p, err);
+	return fd;
+}
+
+/* What shows without touching the file system, which may hang or must not be written. */
+static enum bpe_reason check_place(const struct patient *p)
+{
+	if (!S_ISREG(p->st.st_mode) && !S_ISDIR(p->st.st_mode))
+		return BPE_REASON_NOT_REGULAR;
+	if (place_reason(&p->place))
+		return place_reason(&p->place);
+	if (place_is_cut_off(&p->place))
+		return BPE_REASON_LINK;
+	return bdev_is_read_only(p->place.bdev) ? BPE_REASON_READ_ONLY : BPE_REASON_NONE;
+}
+
+static int examine(struct patient *p, struct bpe_context *ctx)
+{
+	enum bpe_reason reason = check_place(p);
+	int fd = -1, status = EXIT_FAILURE;
+
+	p->module = open(MODULE_PATH, O_RDWR | O_CLOEXEC);
+	if (p->module < 0)
+		explain_module(p, errno);
+	if (reason)
+		refuse(p, reason);
+	if (p->module < 0)
+		return status;
+
+	if (!reason)
+		fd = open_patient(p);
+	if (fd >= 0) {
+		status = examine_file(p, ctx, fd);
+		close(fd);
+	}
+	close(p->module);
+	return status;
+}
+
+static const char *parse(int argc, char **argv, struct bpe_options *opts)
+{
+	static const struct option options[] = {
+		{ "vocab", required_argument, NULL, 'V' },
+		{ "scratch-dir", required_argument, NULL, 'S' },
+		{ "help", no_argument, NULL, 'h' },
+		{}
+	};
+	int opt;
+
+	while ((opt = next_option(argc, argv, ":h", options)) != -1) {
+		if (opt == 'V')
+			opts->vocab = optarg;
+		else
+			opts->scratch_dir = optarg;
+	}
+	return operand(argc, argv) ?: ".";
+}
+
+static int run(int argc, char **argv)
+{
+	struct bpe_options options = { .size = sizeof(options) };
+	const char *path = parse(argc, argv, &options);
+	struct patient p = { .vocab = options.vocab };
+	struct bpe_context *ctx;
+	int status;
+
+	if (stat(path, &p.st))
+		return errno_failure(path);
+	/* A pipe has no real path. */
+	if (!realpath(path, p.path))
+		snprintf(p.path, sizeof(p.path), "%s", path);
+	place_find(&p.place, p.path, p.st.st_dev);
+
+	if (bpe_open(&options, &ctx))
+		return failure("%s", bpe_error_message());
+	status = examine(&p, ctx);
+	bpe_close(ctx);
+	return status;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "say whether a path can be offloaded, and what to do if not",
+	.help = help,
+	.run = run,
+};

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of bpe doctor share. */
+#ifndef BPE_DOCTOR_H
+#define BPE_DOCTOR_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include <linux/bpe.h>
+
+#define MODULE_PATH	"/dev/bpe"
+
+/* Where a file lies.  What cannot be found out is empty. */
+struct place {
+	char mount[PATH_MAX];
+	char fs_type[NAME_MAX + 1];
+	bool read_only;			/* the mount */
+	bool data_journal;		/* the mount */
+	char bdev[NAME_MAX + 1];	/* such as nvme0n1p2 */
+	char disk[NAME_MAX + 1];	/* such as nvme0n1 */
+};
+
+struct patient {
+	char path[PATH_MAX];		/* absolute */
+	struct stat st;
+	struct place place;
+	const char *vocab;		/* or NULL */
+	int module;			/* or -1 */
+};
+
+/* place.c */
+void place_find(struct place *place, const char *path, dev_t dev);
+enum bpe_reason place_reason(const struct place *place);
+bool place_is_cut_off(const struct place *place);
+bool bdev_is_read_only(const char *name);
+void disk_model(const char *disk, char *model, size_t size);
+bool find_usable_dir(const struct patient *p, char dir[PATH_MAX]);
+
+/* remedy.c: all but note() print that the path cannot be offloaded, why, and the fix. */
+void note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+void why(const struct patient *p, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+void explain_module(const struct patient *p, int err);
+void explain_unreadable(const struct patient *p, int err);
+void explain_scratch(const struct patient *p, const char *message);
+/* Prints nothing, and returns false, for a reason that libbpe's message explains as well. */
+bool explain_reason(const struct patient *p, enum bpe_reason reason);
+
+#endif /* BPE_DOCTOR_H */

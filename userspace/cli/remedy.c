@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: MIT
+/* What bpe doctor says: each obstacle in words, and the commands that remove it. */
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "doctor.h"
+
+#define PLAIN	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+-.,/:=@"
+
+enum who { USER, ROOT };
+
+static void print_line(const char *label, const char *fmt, va_list args)
+{
+	printf("  %s: ", label);
+	vprintf(fmt, args);
+	putchar('\n');
+}
+
+void note(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	print_line("note", fmt, args);
+	va_end(args);
+}
+
+void why(const struct patient *p, const char *fmt, ...)
+{
+	static bool announced;
+	va_list args;
+
+	if (!announced)
+		printf("%s: cannot be offloaded\n", p->path);
+	announced = true;
+	va_start(args, fmt);
+	print_line("why", fmt, args);
+	va_end(args);
+}
+
+static void print_quoted(const char *word)
+{
+	if (!word[strspn(word, PLAIN)]) {
+		fputs(word, stdout);
+		return;
+	}
+	putchar('\'');
+	for (; *word; word++) {
+		if (*word == '\'')
+			fputs("'\\'", stdout);
+		putchar(*word);
+	}
+	putchar('\'');
+}
+
+/* A command to paste into a shell: each '%' stands for a string, which is quoted as needed. */
+static void fix(enum who who, const char *command, ...)
+{
+	va_list args;
+
+	printf("  fix: %s", who == ROOT && geteuid() ? "sudo " : "");
+	va_start(args, command);
+	for (; *command; command++) {
+		if (*command == '%')
+			print_quoted(va_arg(args, const char *));
+		else
+			putchar(*command);
+	}
+	va_end(args);
+	putchar('\n');
+}
+
+static const char *user_name(void)
+{
+	const struct passwd *user = getpwuid(geteuid());
+	static char number[16];
+
+	snprintf(number, sizeof(number), "%u", geteuid());
+	return user ? user->pw_name : number;
+}
+
+static void explain_no_access(const struct patient *p)
+{
+	const mode_t rw = S_IRGRP | S_IWGRP;
+	const struct group *group = NULL;
+	struct stat st;
+
+	why(p, "you may not open " MODULE_PATH);
+	if (!stat(MODULE_PATH, &st) && st.st_gid && (st.st_mode & rw) == rw)
+		group = getgrgid(st.st_gid);
+	if (!group) {
+		fix(ROOT, "groupadd -f bpe");
+		fix(ROOT, "chgrp bpe " MODULE_PATH);
+		fix(ROOT, "chmod 660 " MODULE_PATH);
+	}
+	fix(ROOT, "usermod -aG % %", group ? group->gr_name : "bpe", user_name());
+	note("a new group counts from your next login");
+}
+
+void explain_module(const struct patient *p, int err)
+{
+	if (err == EACCES) {
+		explain_no_access(p);
+	} else if (access("/sys/class/misc/bpe", F_OK)) {
+		why(p, "the bpe module is not loaded");
+		fix(ROOT, "modprobe bpe");
+		note("if modprobe does not find it, run 'make module' and insmod the bpe.ko");
+	} else {
+		why(p, "the module is loaded, but " MODULE_PATH " does not open: %s", strerror(err));
+		note("a container needs the device passed in, as by --device " MODULE_PATH);
+	}
+}
+
+void explain_unreadable(const struct patient *p, int err)
+{
+	why(p, "you cannot read it: %s", strerror(err));
+	if (err == EACCES && p->st.st_uid == geteuid())
+		fix(USER, "chmod u+r %", p->path);
+	else if (err == EACCES)
+		fix(ROOT, "setfacl -m u:%:r %", user_name(), p->path);
+}
+
+void explain_scratch(const struct patient *p, const char *message)
+{
+	const char *mount = strcmp(p->place.mount, "/") ? p->place.mount : "";
+
+	why(p, "there is no scratch folder for the ids: %s", message);
+	fix(ROOT, "install -d -m 1777 %/bpe-scratch", mount);
+	fix(USER, "export BPE_SCRATCH_DIR=%/bpe-scratch", mount);
+}
+
+static void fix_by_copy(const struct patient *p)
+{
+	char dir[PATH_MAX];
+
+	if (!find_usable_dir(p, dir))
+		note("texts must be plain files on ext4 or XFS, directly on an attached namespace");
+	else if (S_ISDIR(p->st.st_mode))
+		fix(USER, "cd %", dir);
+	else
+		fix(USER, "cp -n --sparse=never --reflink=never % %/%.copy", p->path, dir,
+		    strrchr(p->path, '/') + 1);
+}
+
+/* The obstacles that only another file, in another place, is free of. */
+static bool explain_by_copy(const struct patient *p, enum bpe_reason reason)
+{
+	const struct place *at = &p->place;
+
+	switch (reason) {
+	case BPE_REASON_FS_TYPE:
+		why(p, "%s is %s, and neither ext4 nor XFS", at->mount, at->fs_type);
+		break;
+	case BPE_REASON_NOT_NVME:
+		why(p, "/dev/%s is not an NVMe namespace", at->disk);
+		break;
+	case BPE_REASON_DEVICE_MAPPER:
+		why(p, "/dev/%s is a device-mapper device, such as LVM or dm-crypt", at->disk);
+		break;
+	case BPE_REASON_MD:
+		why(p, "/dev/%s is an md array", at->disk);
+		break;
+	case BPE_REASON_LOOP:
+		why(p, "/dev/%s is a loop device", at->disk);
+		break;
+	case BPE_REASON_CROSS_DEVICE:
+		why(p, "its data lies on XFS's realtime device, and not on /dev/%s", at->bdev);
+		break;
+	case BPE_REASON_ENCRYPTED:
+		why(p, "it is encrypted, so its blocks do not hold the text");
+		note("a copy elsewhere is not encrypted; --backend host needs none");
+		break;
+	case BPE_REASON_VERITY:
+		why(p, "it has fs-verity, which the device cannot check");
+		break;
+	case BPE_REASON_DAX:
+		why(p, "it uses DAX, on /dev/%s", at->bdev);
+		break;
+	case BPE_REASON_HOLE:
+		why(p, "it has a hole or unwritten blocks");
+		break;
+	case BPE_REASON_FRAGMENTED:
+		why(p, "it has too many extents for one command");
+		break;
+	default:
+		return false;
+	}
+	fix_by_copy(p);
+	return true;
+}
+
+static void explain_not_attached(const struct patient *p)
+{
+	char model[64];
+
+	disk_model(p->place.disk, model, sizeof(model));
+	why(p, "/dev/%s (%s) is not attached", p->place.disk, model);
+	note("attach it only if it implements Tokenize: on another drive, 0xD5 may destroy data");
+	fix(ROOT, "bpe attach /dev/%", p->place.disk);
+}
+
+static void explain_read_only(const struct patient *p)
+{
+	const struct place *at = &p->place;
+	const char *bdev = bdev_is_read_only(at->disk) ? at->disk : at->bdev;
+	bool bdev_is_ro = bdev_is_read_only(bdev);
+
+	if (bdev_is_ro) {
+		why(p, "/dev/%s is read-only", bdev);
+		fix(ROOT, "blockdev --setrw /dev/%", bdev);
+	}
+	if (at->read_only || !bdev_is_ro) {
+		why(p, "%s is mounted read-only, so the ids have nowhere to go", at->mount);
+		fix(ROOT, "mount -o remount,rw %", at->mount);
+	}
+}
+
+static void explain_data_journal(const struct patient *p)
+{
+	const struct place *at = &p->place;
+
+	if (at->data_journal) {
+		why(p, "%s is mounted with data=journal", at->mount);
+		fix(ROOT, "umount %", at->mount);
+		fix(ROOT, "mount -o data=ordered /dev/% %", at->bdev, at->mount);
+	} else {
+		why(p, "its data is journalled");
+		fix(ROOT, "chattr -j %", p->path);
+	}
+}
+
+static bool explain_device(const struct patient *p, enum bpe_reason reason)
+{
+	const char *disk = p->place.disk;
+
+	switch (reason) {
+	case BPE_REASON_NOT_ATTACHED:
+		explain_not_attached(p);
+		return true;
+	case BPE_REASON_UNSUPPORTED:
+		why(p, "/dev/%s is attached, but does not implement Tokenize", disk);
+		fix(ROOT, "bpe detach /dev/%", disk);
+		return true;
+	case BPE_REASON_BAD_RESULT:
+		why(p, "/dev/%s gives wrong results", disk);
+		fix(ROOT, "bpe detach /dev/%", disk);
+		return true;
+	case BPE_REASON_NO_VOCAB:
+		why(p, "/dev/%s does not have this vocabulary", disk);
+		note("on the storage server, start bpe-target with --vocab and a copy of %s",
+		     p->vocab ?: "the model's tokenizer.json");
+		return true;
+	case BPE_REASON_LINK:
+		why(p, "no path reaches /dev/%s", disk);
+		note("check bpe-target and the network; 'nvme list-subsys /dev/%s' shows the paths",
+		     disk);
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool explain_reason(const struct patient *p, enum bpe_reason reason)
+{
+	switch (reason) {
+	case BPE_REASON_NOT_REGULAR:
+		why(p, "it is neither a regular file nor a folder");
+		note("name the text, or a folder of the mounted file system");
+		return true;
+	case BPE_REASON_READ_ONLY:
+		explain_read_only(p);
+		return true;
+	case BPE_REASON_DATA_JOURNAL:
+		explain_data_journal(p);
+		return true;
+	case BPE_REASON_INLINE:
+		why(p, "it is so small that its data lies in its inode");
+		note("the host tokenizes such a file faster, and --backend auto leaves it there");
+		return true;
+	case BPE_REASON_SWAP:
+		why(p, "it is an active swap file");
+		fix(ROOT, "swapoff %", p->path);
+		return true;
+	case BPE_REASON_NO_SPACE:
+		why(p, "there is no room for the ids on %s", p->place.mount);
+		note("free some space or quota; 'df' and 'quota' show which is short");
+		return true;
+	case BPE_REASON_FILE_LIMIT:
+		why(p, "the ids would pass the file size limit");
+		fix(USER, "ulimit -f unlimited");
+		return true;
+	case BPE_REASON_BASE_NUL:
+		why(p, "it has a NUL byte, at which a base-only device would stop");
+		note("use --backend host");
+		return true;
+	default:
+		return explain_device(p, reason) || explain_by_copy(p, reason);
+	}
+}
