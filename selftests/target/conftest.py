@@ -3,6 +3,7 @@
 
 import os
 import re
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -17,9 +18,20 @@ SIZE = 64 << 20
 class Target:
     def __init__(self, argv, backing):
         self.backing = backing
-        self.process = subprocess.Popen([*argv, "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE)
-        line = self.process.stderr.readline()
-        self.port = int(re.fullmatch(rb"listening on 127.0.0.1:(\d+)\n", line)[1])
+        self.log = ""
+        argv = [*argv, "--listen", "127.0.0.1:0"]
+        self.process = subprocess.Popen(argv, stderr=subprocess.PIPE, bufsize=0)
+        self.port = int(self.expect(r"^listening on 127.0.0.1:(\d+)$")[1])
+
+    def expect(self, pattern):
+        """Read the log up to a line that matches."""
+        while True:
+            assert select.select([self.process.stderr], [], [], 60)[0], self.log
+            line = self.process.stderr.readline().decode()
+            assert line, self.log
+            self.log += line
+            if match := re.search(pattern, line):
+                return match
 
     def host(self, **options):
         return Host(self.port, **options)
@@ -39,8 +51,8 @@ class Target:
         if self.process.returncode is None:
             self.process.send_signal(signal.SIGCONT)
             self.process.send_signal(how)
-            log = self.process.communicate(timeout=60)[1].decode()
-            assert self.process.returncode == (0 if how == signal.SIGTERM else -how), log
+            self.log += self.process.communicate(timeout=60)[1].decode()
+            assert self.process.returncode == (0 if how == signal.SIGTERM else -how), self.log
 
 
 @pytest.fixture

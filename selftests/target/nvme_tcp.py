@@ -1,19 +1,21 @@
 # SPDX-License-Identifier: MIT
 """A small NVMe/TCP host, written from the specifications and not from the target's headers."""
 
+import select
 import socket
 import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
 NQN = "nqn.2026-12.io.bpe:target"
+HOST_NQN = "nqn.host"
 DISCOVERY_NQN = "nqn.2014-08.org.nvmexpress.discovery"
 IC_REQ, IC_RESP, H2C_TERM, C2H_TERM, COMMAND, RESPONSE, H2C_DATA, C2H_DATA = range(8)
 R2T = 9
 FLUSH, WRITE, READ, WRITE_ZEROES, DSM, FABRICS, TOKENIZE = 0, 1, 2, 8, 9, 0x7F, 0xD5
 GET_LOG, IDENTIFY, KEEP_ALIVE = 2, 6, 0x18
 INVALID_OPCODE, INVALID_FIELD, INVALID_NS, SEQUENCE, WRITE_PROTECTED = 1, 2, 0xB, 0xC, 0x20
-LBA_RANGE = 0x80
+LBA_RANGE, AUTH_REQUIRED = 0x80, 0x191
 TOO_SMALL, NO_VOCAB, DEADLINE, NO_CUT, ID_TOO_WIDE, _, REPORT_TOO_SMALL = range(0x7C0, 0x7C7)
 SPECIAL, NO_BOS, COUNT_ONLY, NO_HEADER, U16, TEXT_BEFORE, TEXT_AFTER = (1 << n for n in range(7))
 VALID = 1 << 63
@@ -39,6 +41,9 @@ class Command(NamedTuple):
     nsid: int = 1
     cdw2: int = 0
     cdw3: int = 0
+
+
+ENABLE = Command(FABRICS, [0, 0x14, 0x460001], nsid=0)
 
 
 def common(kind: int, header_len: int, length: int, offset: int = 0, flags: int = 0) -> bytes:
@@ -72,10 +77,38 @@ def extended_form(
     return base._replace(data=base.data + params, cdw2=0x31455042, cdw3=len(base.data))
 
 
+def read(lba: int, size: int) -> Command:
+    return Command(READ, [lba, 0, size // 512 - 1], read=size)
+
+
+def write(lba: int, data: bytes, flags: int = 0) -> Command:
+    return Command(WRITE, [lba, 0, len(data) // 512 - 1 | flags], data)
+
+
+def capsule(cid: int, cmd: Command) -> bytes:
+    inline = cmd.data if len(cmd.data) <= IN_CAPSULE_LIMIT else b""
+    sqe = struct.pack("<BBHIII8x", cmd.opcode, 0x40, cid, cmd.nsid, cmd.cdw2, cmd.cdw3)
+    sqe += struct.pack("<8xI3xB", len(cmd.data) or cmd.read, 0x01 if inline else 0x5A)
+    sqe += struct.pack("<6I", *[*cmd.dwords, *[0] * 6][:6])
+    return common(COMMAND, 72, 72 + len(inline), 72 * bool(inline)) + sqe + inline
+
+
+def _open(port: int | str) -> socket.socket:
+    if isinstance(port, str):
+        sock = socket.socket(socket.AF_UNIX)
+        sock.settimeout(60)
+        sock.connect(port)
+        return sock
+    sock = socket.create_connection(("127.0.0.1", port), timeout=60)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return sock
+
+
 class Queue:
-    def __init__(self, port: int, initialize: bool = True) -> None:
-        self.sock = socket.create_connection(("127.0.0.1", port), timeout=60)
-        self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    """PORT is on the loopback, or the path of a unix socket."""
+
+    def __init__(self, port: int | str, initialize: bool = True) -> None:
+        self.sock = _open(port)
         self.last_id = 0
         self.to_send: dict[int, bytes] = {}
         self.received: dict[int, bytes] = {}
@@ -98,12 +131,8 @@ class Queue:
 
     def submit(self, cmd: Command) -> int:
         cid = self.last_id = (self.last_id + 1) % 65536
-        inline = cmd.data if len(cmd.data) <= IN_CAPSULE_LIMIT else b""
         self.to_send[cid] = cmd.data
-        sqe = struct.pack("<BBHIII8x", cmd.opcode, 0x40, cid, cmd.nsid, cmd.cdw2, cmd.cdw3)
-        sqe += struct.pack("<8xI3xB", len(cmd.data) or cmd.read, 0x01 if inline else 0x5A)
-        sqe += struct.pack("<6I", *[*cmd.dwords, *[0] * 6][:6])
-        self.sock.sendall(common(COMMAND, 72, 72 + len(inline), 72 * bool(inline)) + sqe + inline)
+        self.sock.sendall(capsule(cid, cmd))
         return cid
 
     def wait(self, cid: int) -> Reply:
@@ -133,18 +162,26 @@ class Queue:
         assert reply.status == 0, hex(reply.status)
         return reply
 
-    def connect(self, nqn: str, qid: int = 0, controller: int = 0xFFFF, kato: int = 0) -> Reply:
-        data = struct.pack("<16sH238x256s256s256x", b"id", controller, nqn.encode(), b"nqn.host")
+    def hung_up(self, within: float = 30) -> bool:
+        """Whether the target closes the connection.  Nothing is read."""
+        poll = select.poll()
+        poll.register(self.sock, select.POLLRDHUP)
+        return bool(poll.poll(within * 1000))
+
+    def connect(
+        self, nqn: str, qid: int = 0, controller: int = 0xFFFF, kato: int = 0, host: str = HOST_NQN
+    ) -> Reply:
+        data = struct.pack("<16sH238x256s256s256x", b"id", controller, nqn.encode(), host.encode())
         return self.run(Command(FABRICS, [qid << 16, 127, kato], data, nsid=1))
 
 
 class Host:
     """An enabled controller, with one I/O queue unless it is for discovery."""
 
-    def __init__(self, port: int, nqn: str = NQN, kato: int = 0) -> None:
+    def __init__(self, port: int | str, nqn: str = NQN, kato: int = 0) -> None:
         self.admin = Queue(port)
         self.id = self.admin.connect(nqn, kato=kato).result
-        self.admin.ok(Command(FABRICS, [0, 0x14, 0x460001], nsid=0))
+        self.admin.ok(ENABLE)
         if nqn != DISCOVERY_NQN:
             self.io = Queue(port)
             assert self.io.connect(nqn, 1, self.id).status == 0

@@ -3,23 +3,16 @@
 
 import random
 import signal
+import socket
 import struct
 import subprocess
 
 import nvme_tcp as nvme
 import pytest
-from nvme_tcp import Command, Queue, common
+from nvme_tcp import Command, Queue, common, read, write
 
 FUA = 1 << 30
 BIG = 256 << 10
-
-
-def read(lba, size):
-    return Command(nvme.READ, [lba, 0, size // 512 - 1], read=size)
-
-
-def write(lba, data, flags=0):
-    return Command(nvme.WRITE, [lba, 0, len(data) // 512 - 1 | flags], data)
 
 
 def test_start_up_errors(start, argv, tmp_path):
@@ -134,6 +127,26 @@ def test_stalled_hosts_harm_nobody(start):
     mute = [Queue(target.port, initialize=False) for _ in range(12)]
     assert target.host().io.ok(read(0, BIG)).data == bytes(BIG)
     assert mute[0].sock.recv(1) == b""
+
+
+def test_unix_listener(start, argv, tmp_path):
+    path = tmp_path / "s"
+    options = ["--listen", f"unix:{path}", "--advertise", "127.0.0.1:4421"]
+    path.write_text("precious")
+    done = subprocess.run([*argv, *options], capture_output=True, timeout=60, check=False)
+    assert (done.returncode, path.read_text()) == (1, "precious")
+    path.unlink()
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(path))
+
+    target, data = start(*options), random.Random(4).randbytes(BIG)
+    host = nvme.Host(str(path))
+    host.io.ok(write(8, data))
+    assert host.io.ok(read(8, BIG)).data == target.host().io.ok(read(8, BIG)).data == data
+    log = nvme.Host(str(path), nvme.DISCOVERY_NQN).log(0x70, 2048).data
+    assert log[1056:1061] == b"4421\0"
+    target.stop()
+    assert not path.exists()
 
 
 def test_keep_alive_expires(start):

@@ -3,7 +3,7 @@
 TARGET_OBJS := $(call objects,$(wildcard userspace/target/*.c))
 
 $(O)/bin/bpe-target: $(TARGET_OBJS) $(TOKENIZER_OBJS)
-	$(LINK) $^ $(TOKENIZER_LIBS) -lxxhash
+	$(LINK) $^ $(TOKENIZER_LIBS) -lxxhash -lcrypto
 
 install-target: $(O)/bin/bpe-target
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $<

@@ -30,7 +30,6 @@ static uint16_t unused_id(struct target *target)
 static void attach(struct controller *ctrl, struct queue *queue, uint16_t qid)
 {
 	ctrl->queues[qid] = queue;
-	queue->id = qid;
 	queue->controller = ctrl;
 }
 
@@ -66,7 +65,17 @@ static int may_join(const struct controller *ctrl, uint16_t qid,
 	return ctrl->csts != NVME_SET(1, CSTS_RDY) || ctrl->queues[qid] ? -EPROTO : 0;
 }
 
-int controller_join(struct queue *queue, uint16_t qid, const struct nvmf_connect_data *data)
+int controller_may_join(struct target *target, uint16_t qid, const struct nvmf_connect_data *data)
+{
+	int err;
+
+	pthread_mutex_lock(&target->lock);
+	err = may_join(find_controller(target, le16toh(data->cntlid)), qid, data);
+	pthread_mutex_unlock(&target->lock);
+	return err;
+}
+
+static int join(struct queue *queue, uint16_t qid, const struct nvmf_connect_data *data)
 {
 	struct target *target = queue->target;
 	struct controller *ctrl;
@@ -81,6 +90,21 @@ int controller_join(struct queue *queue, uint16_t qid, const struct nvmf_connect
 	return err;
 }
 
+/*
+ * Lets the queue do its work.  An I/O queue joins its controller only now, so
+ * that a stranger can neither take its place nor keep the controller alive.
+ */
+int queue_trust(struct queue *queue, const struct nvmf_connect_data *data)
+{
+	int err = queue->id ? join(queue, queue->id, data) : 0;
+
+	if (err)
+		return err;
+	queue->close_at = NEVER;
+	queue->trusted = true;
+	return 0;
+}
+
 /* Ends the I/O queues of the controller to which @admin belongs. */
 void controller_reset(struct queue *admin)
 {
@@ -88,6 +112,7 @@ void controller_reset(struct queue *admin)
 
 	pthread_mutex_lock(&admin->target->lock);
 	ctrl->csts = 0;
+	ctrl->nr_async_events = 0;
 	for (size_t qid = 1; qid < ARRAY_SIZE(ctrl->queues); qid++)
 		if (ctrl->queues[qid])
 			queue_kill(ctrl->queues[qid]);
@@ -132,6 +157,7 @@ void queue_release(struct queue *queue)
 	struct controller *ctrl = queue->controller;
 	bool in_use = false;
 
+	auth_free(queue->auth);
 	if (!ctrl)
 		return;
 	pthread_mutex_lock(&queue->target->lock);

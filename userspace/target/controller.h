@@ -6,6 +6,7 @@
 #include "nvme.h"
 #include "target.h"
 
+struct auth;
 struct queue;
 
 /* Fields that are neither atomic nor constant belong to the admin queue's thread. */
@@ -50,18 +51,25 @@ struct queue_ops {
 	void (*disconnect)(struct queue *queue);
 };
 
+#define NEVER		UINT64_MAX
+
 struct queue {
 	struct target *target;
 	const struct queue_ops *ops;
 	struct address local;		/* where the host reached us */
-	struct controller *_Atomic controller;	/* NULL until Connect */
+	char peer[ADDRESS_TEXT_SIZE];	/* for the log */
+	struct controller *_Atomic controller;	/* an I/O queue has none until it is trusted */
+	struct auth *auth;		/* from Connect on, if the target has secrets */
+	_Atomic bool trusted;		/* connected and, if need be, authenticated; for good */
+	uint64_t close_at;		/* when the transport must hang up, or NEVER */
 	_Atomic bool dead;
 	uint16_t id;
-	uint16_t size;
+	uint16_t size;			/* 0 until Connect */
 	uint16_t head;
 };
 
 /* For the transport, on the queue's own thread. */
+int request_screen(const struct request *req);
 int request_execute(struct request *req);
 void request_fill_cqe(struct request *req, struct cqe *cqe);
 void queue_abort(struct queue *queue);
@@ -76,13 +84,18 @@ bool request_is_durable(const struct request *req);
 /* For the handlers. */
 int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
 		      uint32_t keep_alive_ms);
-int controller_join(struct queue *queue, uint16_t qid, const struct nvmf_connect_data *data);
+int controller_may_join(struct target *target, uint16_t qid, const struct nvmf_connect_data *data);
+int queue_trust(struct queue *queue, const struct nvmf_connect_data *data);
 void controller_reset(struct queue *admin);
 int request_defer(struct request *req, enum pool_id pool,
 		  int (*step)(struct request *req, unsigned int thread));
 int request_flush(struct request *req);
 
+struct auth *auth_new(struct queue *queue, const struct nvmf_connect_data *data);
+void auth_free(struct auth *auth);
+
 int fabrics_execute(struct request *req);
+int auth_execute(struct request *req);
 int admin_execute(struct request *req);
 int identify_execute(struct request *req);
 int get_log_execute(struct request *req);

@@ -6,6 +6,7 @@
 #include "controller.h"
 
 #define DYNAMIC_CONTROLLER	0xffff
+#define AUTH_REQUIRED		(1U << 17)	/* in Connect's result */
 #define DISCOVERY_IDLE_MS	60000	/* for a discovery host that asks for no keep-alive */
 
 /* Contiguous queues, ready within 15 s, the NVM command set. */
@@ -46,8 +47,19 @@ static int connect_io(struct request *req, uint16_t qid, const struct nvmf_conne
 
 	if (qid > MAX_IO_QUEUES || !strcmp(data->subsysnqn, DISCOVERY_NQN))
 		return refuse(req, COMMAND_QID);
-	err = controller_join(req->queue, qid, data);
+	err = controller_may_join(req->queue->target, qid, data);
 	return err == -ECONNREFUSED ? refuse(req, IN_DATA(cntlid)) : err;
+}
+
+static int admit_host(struct request *req, const struct nvmf_connect_data *data)
+{
+	struct queue *queue = req->queue;
+
+	if (!queue->target->options->secrets)
+		return queue_trust(queue, data);
+	req->result |= AUTH_REQUIRED;
+	queue->auth = auth_new(queue, data);
+	return queue->auth ? 0 : -ENOMEM;
 }
 
 static int connect_queue(struct request *req)
@@ -58,7 +70,7 @@ static int connect_queue(struct request *req)
 	struct queue *queue = req->queue;
 	int err;
 
-	if (queue->controller)
+	if (queue->size)
 		return -EPROTO;
 	if (req->len != sizeof(*data))
 		return -EBADMSG;
@@ -75,9 +87,10 @@ static int connect_queue(struct request *req)
 	err = qid ? connect_io(req, qid, data) : connect_admin(req, data);
 	if (err)
 		return err;
+	queue->id = qid;
 	queue->size = size;
-	req->result = queue->controller->id;
-	return 0;
+	req->result = qid ? le16toh(data->cntlid) : queue->controller->id;
+	return admit_host(req, data);
 }
 
 static int get_property(struct request *req)
@@ -131,8 +144,8 @@ int fabrics_execute(struct request *req)
 {
 	if (req->cmd.fctype == nvme_fabrics_type_connect)
 		return connect_queue(req);
-	if (!req->queue->controller)
-		return -EPROTO;
+	if (sqe_is_auth(&req->cmd))
+		return auth_execute(req);
 	if (req->queue->id)
 		return -EOPNOTSUPP;
 

@@ -9,7 +9,7 @@
 #include "server.h"
 
 /* Called before any thread starts, so that all inherit the mask and no call is interrupted. */
-static int open_stop_signals(void)
+static int open_signals(const struct options *options)
 {
 	sigset_t signals;
 
@@ -18,6 +18,8 @@ static int open_stop_signals(void)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGINT);
+	if (options->secrets)
+		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
@@ -37,17 +39,17 @@ int main(int argc, char **argv)
 {
 	static struct options options;
 	static struct target target;
-	int stop_fd, err;
+	int signal_fd, err;
 
 	options_parse(argc, argv, &options);
 	raise_file_limit();
-	stop_fd = open_stop_signals();
-	if (stop_fd < 0) {
+	signal_fd = open_signals(&options);
+	if (signal_fd < 0) {
 		log_line("cannot catch signals: %m");
 		return EXIT_FAILURE;
 	}
 	if (target_start(&target, &options))
 		return EXIT_FAILURE;
-	err = server_run(&target, stop_fd);
+	err = server_run(&target, signal_fd);
 	return target_stop(&target) || err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -70,6 +70,12 @@ static inline enum direction sqe_direction(const union sqe *cmd)
 	return (cmd->opcode == nvme_admin_fabrics ? cmd->fctype : cmd->opcode) & 3;
 }
 
+static inline bool sqe_is_auth(const union sqe *cmd)
+{
+	return cmd->opcode == nvme_admin_fabrics && (cmd->fctype == nvme_fabrics_type_auth_send ||
+						     cmd->fctype == nvme_fabrics_type_auth_receive);
+}
+
 static inline uint64_t dwords_to_u64(__le32 low, __le32 high)
 {
 	return (uint64_t)le32toh(high) << 32 | le32toh(low);

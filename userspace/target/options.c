@@ -28,11 +28,15 @@ static const char help[] =
 "  --advertise ADDR:PORT  where discovery sends hosts (where they reached us);\n"
 "                         may be repeated\n"
 "  --nqn NQN              the subsystem's name (" DEFAULT_NQN ")\n"
+"  --secrets FILE         admit only the hosts in FILE, by DH-HMAC-CHAP.  A line\n"
+"                         is HOST_NQN HOST_SECRET [CONTROLLER_SECRET]\n"
 "  --nsid N               the namespace's number (1)\n"
 "  --lba 512|4096         the logical block size (512)\n"
 "  --read-only            refuse every write\n"
 "  --workers N            threads that tokenize (one for each CPU)\n"
 "  --max-connections N    connections at once; a host takes up to 17 (512)\n"
+"  --connect-timeout S    seconds to connect and authenticate (10)\n"
+"  --stall-timeout S      seconds for a host to send or take what is due (60)\n"
 "  -h, --help             show this text\n"
 "  -V, --version          show the version\n"
 "\n"
@@ -46,7 +50,8 @@ static const char help[] =
 "  bpe-target --vocab tokenizer.json --backing disk.img &\n"
 "  nvme connect-all -t tcp -a 127.0.0.1 -s 4420\n"
 "\n"
-"Whoever can connect can read and write every block.  See bpe-target(8).\n";
+"Without --secrets, whoever can connect can read and write every block.\n"
+"See bpe-target(8).\n";
 
 static const struct option long_options[] = {
 	{ "vocab",		required_argument,	NULL, 'v' },
@@ -54,11 +59,14 @@ static const struct option long_options[] = {
 	{ "listen",		required_argument,	NULL, 'l' },
 	{ "advertise",		required_argument,	NULL, 'a' },
 	{ "nqn",		required_argument,	NULL, 'q' },
+	{ "secrets",		required_argument,	NULL, 'k' },
 	{ "nsid",		required_argument,	NULL, 'n' },
 	{ "lba",		required_argument,	NULL, 's' },
 	{ "read-only",		no_argument,		NULL, 'r' },
 	{ "workers",		required_argument,	NULL, 'w' },
 	{ "max-connections",	required_argument,	NULL, 'c' },
+	{ "connect-timeout",	required_argument,	NULL, 't' },
+	{ "stall-timeout",	required_argument,	NULL, 'T' },
 	{ "delay-ms",		required_argument,	NULL, 'd' },
 	{ "base-only",		no_argument,		NULL, 'o' },
 	{ "help",		no_argument,		NULL, 'h' },
@@ -80,6 +88,18 @@ static uint32_t parse_number(const char *option, const char *text, uint32_t min,
 	if (!isdigit((unsigned char)*text) || *end || value < min || value > max)
 		usage_error("%s takes a number from %u to %u, not '%s'", option, min, max, text);
 	return value;
+}
+
+static unsigned int parse_timeout(const char *option, const char *seconds)
+{
+	return 1000 * parse_number(option, seconds, 1, 3600);
+}
+
+static const char *parse_secrets_path(const char *text)
+{
+	if (strstr(text, "DHHC-1:"))
+		usage_error("--secrets takes a file, since anyone can read a command line");
+	return text;
 }
 
 static unsigned int parse_block_shift(const char *text)
@@ -141,6 +161,9 @@ static void take_option(int option, const char *arg, struct options *options)
 	case 'q':
 		options->nqn = parse_nqn(arg);
 		break;
+	case 'k':
+		options->secrets = parse_secrets_path(arg);
+		break;
 	case 'n':
 		options->nsid = parse_number("--nsid", arg, 1, NVME_NSID_ALL - 1);
 		break;
@@ -155,6 +178,12 @@ static void take_option(int option, const char *arg, struct options *options)
 		break;
 	case 'c':
 		options->max_connections = parse_number("--max-connections", arg, 2, 32768);
+		break;
+	case 't':
+		options->connect_timeout_ms = parse_timeout("--connect-timeout", arg);
+		break;
+	case 'T':
+		options->stall_timeout_ms = parse_timeout("--stall-timeout", arg);
 		break;
 	case 'd':
 		options->delay_ms = parse_number("--delay-ms", arg, 0, 3600000);
@@ -190,6 +219,8 @@ void options_parse(int argc, char **argv, struct options *options)
 		.nsid = 1,
 		.workers = usable_cpus(),
 		.max_connections = 512,
+		.connect_timeout_ms = 10000,
+		.stall_timeout_ms = 60000,
 	};
 	while ((option = getopt_long(argc, argv, "hV", long_options, NULL)) != -1)
 		take_option(option, optarg, options);

@@ -17,11 +17,13 @@ struct options {
 	size_t nr_vocabs;
 	const char *backing;
 	const char *nqn;
+	const char *secrets;
 	struct address_list listen, advertise;
 	unsigned int block_shift;
 	uint32_t nsid;
 	unsigned int workers;
 	unsigned int max_connections;
+	unsigned int connect_timeout_ms, stall_timeout_ms;
 	unsigned int delay_ms;
 	bool read_only;
 	bool base_only;

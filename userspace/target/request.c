@@ -7,7 +7,26 @@
 #define SQE_FUSED	0x03
 #define CDW12_FUA	(1U << 30)
 
-/* Every command passes here, so this is where a queue's state decides what it may do. */
+/*
+ * A stranger may connect and authenticate, and no more.  The transport asks
+ * this of every command, before it sets a buffer aside.
+ */
+int request_screen(const struct request *req)
+{
+	const struct queue *queue = req->queue;
+
+	if (queue->trusted)
+		return 0;
+	if (req->cmd.opcode == nvme_admin_fabrics && req->cmd.fctype == nvme_fabrics_type_connect)
+		return req->len > MAX_CAPSULE_DATA ? -EBADMSG : 0;
+	if (!queue->auth)
+		return -EPROTO;
+	if (!sqe_is_auth(&req->cmd))
+		return -EACCES;
+	return req->len > MAX_CAPSULE_DATA ? -EINVAL : 0;
+}
+
+/* For a command that request_screen() has let through. */
 int request_execute(struct request *req)
 {
 	struct controller *ctrl = req->queue->controller;
@@ -69,7 +88,7 @@ bool request_is_durable(const struct request *req)
 {
 	bool fua = le32toh(req->cmd.cdw12) & CDW12_FUA;
 
-	if (!req->queue->id)
+	if (!req->queue->id || req->cmd.opcode == nvme_admin_fabrics)
 		return false;
 
 	switch (req->cmd.opcode) {

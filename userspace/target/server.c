@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,7 +26,7 @@ struct client {
 /* Only the main thread touches this. */
 struct server {
 	struct target *target;
-	struct pollfd fds[MAX_ADDRESSES + 1];	/* the listeners, then the stop signal */
+	struct pollfd fds[MAX_ADDRESSES + 1];	/* the listeners, then the signals */
 	size_t nr_listeners;
 	struct client *clients;			/* the oldest first */
 	size_t nr_clients;
@@ -97,8 +99,9 @@ static void announce(const struct server *server)
 		fprintf(stderr, "listening on %s\n", address_format(&address, text));
 		exposed = exposed || !address_is_local(&address);
 	}
-	if (exposed)
-		log_line("warning: whoever can connect can read and write every block");
+	if (!server->target->options->secrets)
+		log_line("warning: without --secrets, %s can read and write every block",
+			 exposed ? "whoever can connect" : "any local user who can connect");
 }
 
 static void *client_thread(void *queue)
@@ -124,7 +127,7 @@ static void reap_clients(struct server *server, bool wait)
 			remove_client(server, i);
 }
 
-/* At the limit, the oldest connection that has not sent Connect gives way. */
+/* At the limit, the oldest connection that is not trusted yet gives way. */
 static bool make_room(struct server *server)
 {
 	if (server->nr_clients < server->target->options->max_connections)
@@ -132,7 +135,7 @@ static bool make_room(struct server *server)
 	for (size_t i = 0; i < server->nr_clients; i++) {
 		const struct client *client = &server->clients[i];
 
-		if (client->queue->controller)
+		if (client->queue->trusted)
 			continue;
 		queue_kill(client->queue);
 		pthread_join(client->thread, NULL);
@@ -190,12 +193,26 @@ static void accept_client(struct server *server, int listener)
 		log_limited("refused a connection: out of memory, threads or files");
 }
 
-static int serve(struct server *server, int stop_fd)
+/* Returns whether to go on. */
+static bool take_signal(struct target *target, int signal_fd)
 {
-	struct pollfd *stop = &server->fds[server->nr_listeners];
+	struct signalfd_siginfo info;
 
-	*stop = (struct pollfd){ .fd = stop_fd, .events = POLLIN };
-	while (!stop->revents) {
+	if (read(signal_fd, &info, sizeof(info)) != sizeof(info) || info.ssi_signo != SIGHUP)
+		return false;
+	if (secrets_load(&target->secrets, target->options->secrets))
+		log_line("kept the old secrets");
+	else
+		log_line("read the secrets again");
+	return true;
+}
+
+static int serve(struct server *server, int signal_fd)
+{
+	struct pollfd *signals = &server->fds[server->nr_listeners];
+
+	*signals = (struct pollfd){ .fd = signal_fd, .events = POLLIN };
+	while (!signals->revents || take_signal(server->target, signal_fd)) {
 		if (poll(server->fds, server->nr_listeners + 1, REAP_INTERVAL_MS) < 0 &&
 		    errno != EINTR)
 			return fail("cannot wait for connections: %m");
@@ -207,7 +224,7 @@ static int serve(struct server *server, int stop_fd)
 	return 0;
 }
 
-int server_run(struct target *target, int stop_fd)
+int server_run(struct target *target, int signal_fd)
 {
 	const struct address_list *addresses = &target->options->listen;
 	struct server server = { .target = target };
@@ -220,7 +237,7 @@ int server_run(struct target *target, int stop_fd)
 		err = add_listener(&server, &addresses->at[i]);
 	if (!err) {
 		announce(&server);
-		err = serve(&server, stop_fd);
+		err = serve(&server, signal_fd);
 	}
 	close_listeners(&server);
 	for (size_t i = 0; i < server.nr_clients; i++)

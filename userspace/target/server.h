@@ -5,7 +5,7 @@
 
 #include "target.h"
 
-/* Serves until @stop_fd is readable, then ends every connection. */
-int server_run(struct target *target, int stop_fd);
+/* Serves until @signal_fd has a signal other than SIGHUP, then ends every connection. */
+int server_run(struct target *target, int signal_fd);
 
 #endif /* TARGET_SERVER_H */

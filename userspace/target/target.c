@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 
 #include "log.h"
@@ -8,6 +9,16 @@
 
 #define IO_THREADS	16
 #define ZERO_THREADS	2
+
+static int load_secrets(struct target *target)
+{
+	if (!target->options->secrets)
+		return 0;
+	/* Keeps them out of core dumps, and from the debuggers of the same user. */
+	if (prctl(PR_SET_DUMPABLE, 0))
+		return fail("cannot turn core dumps off: %m");
+	return secrets_load(&target->secrets, target->options->secrets);
+}
 
 static int load_vocabs(struct target *target)
 {
@@ -75,6 +86,7 @@ int target_start(struct target *target, const struct options *options)
 {
 	target->options = options;
 	pthread_mutex_init(&target->lock, NULL);
+	secrets_init(&target->secrets);
 	if (backing_open(&target->backing, options->backing, options->block_shift,
 			 options->read_only))
 		return -1;
@@ -86,7 +98,8 @@ int target_start(struct target *target, const struct options *options)
 		.read_only = options->read_only,
 		.base_only = options->base_only,
 	};
-	if (load_vocabs(target) || start_clock(target) || start_workers(target)) {
+	if (load_secrets(target) || load_vocabs(target) || start_clock(target) ||
+	    start_workers(target)) {
 		target_stop(target);
 		return -1;
 	}
@@ -105,6 +118,7 @@ int target_stop(struct target *target)
 	free(target->tokenizers);
 	for (size_t i = 0; i < target->device.nr_vocabs; i++)
 		tok_vocab_free(target->vocabs[i].tok);
+	secrets_free(&target->secrets);
 
 	err = backing_flush(&target->backing, backing_flush_ticket(&target->backing));
 	backing_close(&target->backing);

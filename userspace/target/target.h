@@ -6,6 +6,7 @@
 #include "backing.h"
 #include "options.h"
 #include "pool.h"
+#include "secrets.h"
 #include "tokenize.h"
 
 /* Each kind of work has its own threads, so that a slow kind holds up no other. */
@@ -28,6 +29,7 @@ struct counters {
 
 struct target {
 	const struct options *options;
+	struct secrets secrets;
 	struct backing backing;
 	struct vocab vocabs[MAX_VOCABS];
 	struct job_device device;

@@ -14,7 +14,6 @@
 #include "pdu.h"
 #include "tcp.h"
 
-#define CONNECT_TIMEOUT_MS	10000
 #define TICK_MS			250	/* how often timeouts are looked at */
 #define RECEIVE_BATCH		64
 #define LANE_BUDGET		(4 * MiB)
@@ -31,6 +30,7 @@ struct slot {
 	struct request req;
 	STAILQ_ENTRY(slot) link;
 	enum slot_state state;
+	uint64_t waiting_since;		/* for the host to send or to read; 0 if not */
 	struct lane *lane;		/* that its buffer is charged to, if any */
 	struct pdu_transfer transfer;
 	union {
@@ -57,8 +57,8 @@ enum { LANE_PLAIN, LANE_DURABLE, LANE_TOKENIZE, NR_LANES };
 struct conn {
 	struct queue queue;
 	int fd;
-	char peer[ADDRESS_TEXT_SIZE];
-	uint64_t opened;
+	uint64_t now;			/* as of the last wake-up */
+	uint64_t next_tick;
 	size_t alignment;		/* of data for the host; 0 before ICReq */
 
 	/* Once @rx_left more bytes are at @rx_to, @rx_next is called. */
@@ -66,12 +66,14 @@ struct conn {
 	size_t rx_left;
 	int (*rx_next)(struct conn *conn);
 	struct slot *rx_slot;
+	uint64_t rx_since;		/* when this PDU began; 0 between two */
 	union pdu pdu;
 	struct pdu_layout layout;
 
 	struct slot_list free, sending;
 	struct lane lanes[NR_LANES];
 	unsigned int nr_deferred;
+	uint8_t ids_in_use[(UINT16_MAX + 1) / NBBY];
 
 	pthread_mutex_t done_lock;
 	struct slot_list done;
@@ -122,7 +124,7 @@ static int terminate(struct conn *conn, struct pdu_fault fault)
 		.culprit = conn->pdu.common,
 	};
 
-	log_limited("%s: closed after a bad PDU (type %u, fault %u, offset %u)", conn->peer,
+	log_limited("%s: closed after a bad PDU (type %u, fault %u, offset %u)", conn->queue.peer,
 		    conn->pdu.common.type, fault.code, fault.field);
 	/* Never in the middle of another PDU. */
 	if (STAILQ_EMPTY(&conn->sending))
@@ -143,6 +145,7 @@ static void queue_r2t(struct conn *conn, struct slot *slot)
 	};
 	slot->iov[0] = (struct iovec){ r2t, sizeof(*r2t) };
 	slot->state = SLOT_SENDING_R2T;
+	slot->waiting_since = conn->now;
 	STAILQ_INSERT_TAIL(&conn->sending, slot, link);
 }
 
@@ -173,18 +176,31 @@ static void respond(struct conn *conn, struct slot *slot, int err)
 	response->common = pdu_common(PDU_RESPONSE, sizeof(*response), sizeof(*response));
 	request_fill_cqe(req, &response->cqe);
 	slot->iov[2] = (struct iovec){ response, sizeof(*response) };
+	slot->waiting_since = conn->now;
 	STAILQ_INSERT_TAIL(&conn->sending, slot, link);
 }
 
 /* A command's life */
 
+static void free_slot(struct conn *conn, struct slot *slot)
+{
+	free(slot->req.data);
+	slot->req.data = NULL;
+	slot->waiting_since = 0;
+	clrbit(conn->ids_in_use, slot->req.cmd.command_id);
+	STAILQ_INSERT_HEAD(&conn->free, slot, link);
+}
+
+/* A parked command has no data and gets no response, so nothing of it need be kept. */
 static void execute(struct conn *conn, struct slot *slot)
 {
 	int err = request_execute(&slot->req);
 
 	if (err == REQ_DEFERRED)
 		conn->nr_deferred++;
-	else if (err != REQ_PARKED)
+	else if (err == REQ_PARKED)
+		free_slot(conn, slot);
+	else
 		respond(conn, slot, err);
 }
 
@@ -222,9 +238,7 @@ static void retire(struct conn *conn, struct slot *slot)
 {
 	struct lane *lane = slot->lane;
 
-	free(slot->req.data);
-	slot->req.data = NULL;
-	STAILQ_INSERT_HEAD(&conn->free, slot, link);
+	free_slot(conn, slot);
 	if (lane) {
 		lane->used -= slot->req.len;
 		admit(conn, lane);
@@ -311,6 +325,7 @@ static int expect(struct conn *conn, void *to, size_t len, int (*next)(struct co
 
 static int expect_pdu(struct conn *conn)
 {
+	conn->rx_since = 0;
 	return expect(conn, conn->pdu.bytes, sizeof(conn->pdu.common), got_common);
 }
 
@@ -326,7 +341,8 @@ static int got_ic_request(struct conn *conn)
 	if (fault.code)
 		return terminate(conn, fault);
 	if (conn->pdu.ic.digests)
-		log_limited("%s: digests are not supported; connect without them", conn->peer);
+		log_limited("%s: digests are not supported; connect without them",
+			    conn->queue.peer);
 	conn->alignment = ((size_t)conn->pdu.ic.alignment + 1) * 4;
 	expect_pdu(conn);
 	return send_now(conn, &response, sizeof(response));
@@ -339,6 +355,8 @@ static int got_capsule(struct conn *conn)
 	int err = pdu_check_sgl(&req->cmd, conn->layout.data_len);
 
 	req->len = le32toh(req->cmd.sgl.len);
+	if (!err)
+		err = request_screen(req);
 	if (err)
 		respond(conn, slot, err);
 	else if (req->len == conn->layout.data_len)
@@ -350,11 +368,17 @@ static int got_capsule(struct conn *conn)
 
 static int got_command(struct conn *conn)
 {
-	struct slot *slot = pop(&conn->free);
+	uint16_t id = conn->pdu.command.sqe.command_id;
 	size_t len = conn->layout.data_len;
+	struct slot *slot;
 
+	/* An error status would be taken for the end of the first command, which may yet write. */
+	if (isset(conn->ids_in_use, id))
+		return terminate(conn, PDU_FIELD_FAULT(FAULT_HEADER_FIELD, command.sqe.command_id));
+	slot = pop(&conn->free);
 	if (!slot)
 		return terminate(conn, PDU_FAULT(FAULT_SEQUENCE));
+	setbit(conn->ids_in_use, id);
 	memset(slot, 0, sizeof(*slot));
 	slot->req.cmd = conn->pdu.command.sqe;
 	slot->req.queue = &conn->queue;
@@ -373,6 +397,7 @@ static int got_data(struct conn *conn)
 	slot->transfer.received += conn->layout.data_len;
 	if (slot->transfer.received == slot->transfer.len) {
 		slot->state = SLOT_BUSY;
+		slot->waiting_since = 0;
 		execute(conn, slot);
 	}
 	return expect_pdu(conn);
@@ -427,6 +452,8 @@ static int receive(struct conn *conn)
 		if (!got)
 			return -ECONNRESET;
 		conn->queue.target->counters.link_rx_bytes += got;
+		if (!conn->rx_since)
+			conn->rx_since = conn->now;
 		conn->rx_to += got;
 		conn->rx_left -= got;
 		if (!conn->rx_left)
@@ -437,14 +464,37 @@ static int receive(struct conn *conn)
 
 /* The connection's life */
 
+static bool is_overdue(const struct conn *conn, uint64_t since)
+{
+	return since && conn->now - since > conn->queue.target->options->stall_timeout_ms;
+}
+
+/* Each wait is timed from its start, so neither a trickle nor other traffic prolongs it. */
+static bool host_has_stalled(const struct conn *conn)
+{
+	for (size_t i = 0; i < MAX_QUEUE_SIZE; i++)
+		if (is_overdue(conn, conn->slots[i].waiting_since))
+			return true;
+	return is_overdue(conn, conn->rx_since);
+}
+
 static int check_timeouts(struct conn *conn)
 {
-	if (!conn->queue.controller && boottime_ms() - conn->opened > CONNECT_TIMEOUT_MS)
+	conn->now = boottime_ms();
+	if (conn->now < conn->next_tick)
+		return 0;
+	conn->next_tick = conn->now + TICK_MS;
+
+	if (conn->now > conn->queue.close_at)
 		return -ETIMEDOUT;
+	if (host_has_stalled(conn)) {
+		log_limited("%s: closed, since the host has stalled", conn->queue.peer);
+		return -ETIMEDOUT;
+	}
 	if (!queue_expired(&conn->queue))
 		return 0;
 	if (!conn->queue.id)
-		log_limited("%s: keep-alive expired", conn->peer);
+		log_limited("%s: keep-alive expired", conn->queue.peer);
 	return -ETIMEDOUT;
 }
 
@@ -512,10 +562,11 @@ struct queue *tcp_new(struct target *target, int fd)
 	conn->queue.target = target;
 	conn->queue.ops = &tcp_ops;
 	conn->fd = fd;
-	conn->opened = boottime_ms();
+	conn->queue.close_at = boottime_ms() + target->options->connect_timeout_ms;
 	address_of_socket(fd, false, &conn->queue.local);
 	address_of_socket(fd, true, &peer);
-	address_format(peer.any.sa_family == AF_UNIX ? &conn->queue.local : &peer, conn->peer);
+	address_format(peer.any.sa_family == AF_UNIX ? &conn->queue.local : &peer,
+		       conn->queue.peer);
 
 	pthread_mutex_init(&conn->done_lock, NULL);
 	STAILQ_INIT(&conn->done);
