@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""The fuzzers: see Documentation/fuzzing.rst."""

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+
+#include "command.h"
+
+static void set_up_device(const struct setup *setup, struct job_device *dev)
+{
+	static struct vocab vocabs[NR_VOCABS];
+	uint32_t flags = le32toh(setup->flags);
+
+	for (unsigned int i = 0; i < NR_VOCABS; i++) {
+		vocabs[i].tok = generated_vocab(i);
+		vocabs[i].info = *tok_vocab_info(vocabs[i].tok);
+		/* One that a mutation can hit. */
+		memset(vocabs[i].info.fingerprint, 0, TOK_FINGERPRINT_SIZE);
+		vocabs[i].info.fingerprint[0] = i + 1;
+	}
+	*dev = (struct job_device){
+		.vocabs = vocabs,
+		.nr_vocabs = NR_VOCABS,
+		.nr_blocks = le64toh(setup->nr_blocks),
+		.block_shift = flags & SETUP_4K ? 12 : 9,
+		.read_only = flags & SETUP_READ_ONLY,
+		.base_only = flags & SETUP_BASE_ONLY,
+	};
+}
+
+static size_t entry_offset(size_t list, size_t index)
+{
+	return list + sizeof(struct bpe_nvme_list) + index * sizeof(struct bpe_nvme_extent);
+}
+
+static struct bpe_nvme_extent entry(const uint8_t *data, size_t list, size_t index)
+{
+	struct bpe_nvme_extent wire;
+
+	memcpy(&wire, data + entry_offset(list, index), sizeof(wire));
+	return wire;
+}
+
+/* A total stands in three places, which mutations would seldom change together. */
+static void mend_list(uint8_t *data, size_t len, size_t offset, size_t nr, __le32 *claimed)
+{
+	struct bpe_nvme_list head = { .nr_extents = htole64(nr) };
+	uint64_t total = 0;
+
+	if (entry_offset(offset, nr) > len)
+		return;
+	for (size_t i = 0; i < nr; i++)
+		total += le64toh(entry(data, offset, i).nr_blocks);
+	head.nr_blocks = htole64(total);
+	*claimed = htole32(total);
+	memcpy(data + offset, &head, sizeof(head));
+}
+
+/* The list is the one that was sent, lies on the device, and is searched correctly. */
+static void check_list(const struct job_device *dev, const struct extent_list *list,
+		       const uint8_t *data, size_t offset)
+{
+	u128 position = 0;
+
+	REQUIRE(list->nr <= BPE_NVME_MAX_EXTENTS);
+	for (size_t i = 0; i < list->nr; i++) {
+		const struct extent *e = &list->extents[i];
+		struct bpe_nvme_extent wire = entry(data, offset, i);
+		struct extent last;
+
+		REQUIRE(e->lba == le64toh(wire.start) && e->nr_blocks == le64toh(wire.nr_blocks));
+		REQUIRE(e->nr_blocks && (u128)e->lba + e->nr_blocks <= dev->nr_blocks);
+		REQUIRE(extents_from(list, position).lba == e->lba);
+		position += e->nr_blocks;
+		last = extents_from(list, position - 1);
+		REQUIRE(last.lba == e->lba + e->nr_blocks - 1 && last.nr_blocks == 1);
+	}
+	REQUIRE(position == list->nr_blocks);
+}
+
+static bool apart(u128 a, u128 a_len, u128 b, u128 b_len)
+{
+	return !a_len || !b_len || a + a_len <= b || b + b_len <= a;
+}
+
+static void check_apart(const struct extent *e, const struct extent *others, size_t nr)
+{
+	for (size_t i = 0; i < nr; i++)
+		REQUIRE(apart(e->lba, e->nr_blocks, others[i].lba, others[i].nr_blocks));
+}
+
+static u128 span_end(struct span span)
+{
+	return (u128)span.offset + span.len;
+}
+
+static void check_job(const struct job_device *dev, const struct job *job)
+{
+	u128 out_size = (u128)job->out.nr_blocks << dev->block_shift;
+
+	for (size_t i = 0; i < job->out.nr; i++) {
+		check_apart(&job->out.extents[i], job->out.extents, i);
+		check_apart(&job->out.extents[i], job->in.extents, job->in.nr);
+	}
+	REQUIRE(span_end(job->text) <= (u128)job->in.nr_blocks << dev->block_shift);
+	REQUIRE(span_end(job->part) <= job->text.len);
+	REQUIRE(span_end(job->result) <= out_size && span_end(job->report) <= out_size);
+	REQUIRE(apart(job->result.offset, job->result.len, job->report.offset, job->report.len));
+	REQUIRE(!job->report.len || job->report.len >= sizeof(struct bpe_nvme_report));
+	REQUIRE(!dev->read_only || (job->flags & BPE_NVME_F_COUNT_ONLY && !job->report.len));
+	REQUIRE(job->vocab < dev->nr_vocabs);
+	REQUIRE(!(job->flags & BPE_NVME_F_U16) || dev->vocabs[job->vocab].info.nr_ids <= 1 << 16);
+	if (job->extended) {
+		REQUIRE(!dev->base_only && job->text.len <= MAX_TEXT);
+		REQUIRE(job->deadline > DEVICE_CLOCK &&
+			job->deadline <= DEVICE_CLOCK + MAX_DEADLINE_MS);
+	}
+}
+
+bool parse_command(struct setup *setup, struct input *in, struct job_device *dev, struct job *job)
+{
+	struct bpe_nvme_cmd *cmd = &setup->cmd;
+	size_t len = MIN(le16toh(setup->data_len), in->len);
+	size_t out_list = le32toh(cmd->out_list_offset);
+	uint8_t *data = repeat(*in, len);
+	int err;
+
+	*in = (struct input){ in->data + len, in->len - len };
+	set_up_device(setup, dev);
+	if (le32toh(setup->flags) & SETUP_MEND) {
+		mend_list(data, len, 0, le32toh(cmd->in_extents), &cmd->in_blocks);
+		mend_list(data, len, out_list, le32toh(cmd->out_extents), &cmd->out_blocks);
+	}
+
+	err = job_parse(dev, cmd, data, len, DEVICE_CLOCK, job);
+	if (err) {
+		REQUIRE(err < 0 && err != -ENOMEM);
+		job_free(job);
+	} else {
+		check_list(dev, &job->in, data, 0);
+		check_list(dev, &job->out, data, out_list);
+		check_job(dev, job);
+	}
+	free(data);
+	return !err;
+}

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/* The input is a struct open_transfer and then the heads of PDUs, without their data. */
+#include <errno.h>
+
+#include "fuzz.h"
+#include "target/pdu.h"
+
+struct open_transfer {
+	__le32 len;
+	__le32 command_id;
+};
+
+/* A fault's field is sent to the host, as an offset into the header. */
+static bool refused(struct pdu_fault fault)
+{
+	REQUIRE(fault.code <= FAULT_UNSUPPORTED && fault.field < sizeof(struct pdu_ic));
+	return fault.code != FAULT_NONE;
+}
+
+/* What the transport relies on when it reads a head and its data into fixed buffers. */
+static void check_layout(const struct pdu_common *common, const struct pdu_layout *layout)
+{
+	REQUIRE(layout->head_len >= common->header_len && layout->head_len <= sizeof(union pdu));
+	REQUIRE((u128)layout->head_len + layout->data_len == le32toh(common->len));
+	REQUIRE(!common->flags || (common->type == PDU_H2C_DATA && common->flags == PDU_F_LAST));
+
+	switch (common->type) {
+	case PDU_IC_REQ:
+		REQUIRE(common->header_len == 128 && !layout->data_len);
+		break;
+	case PDU_H2C_TERM:
+		REQUIRE(common->header_len == 24 && le32toh(common->len) <= 152);
+		break;
+	case PDU_COMMAND:
+		REQUIRE(common->header_len == 72 && layout->data_len <= MAX_CAPSULE_DATA);
+		break;
+	default:
+		REQUIRE(common->type == PDU_H2C_DATA);
+		REQUIRE(common->header_len == 24 && layout->data_len <= MAX_TRANSFER);
+	}
+}
+
+static void check_command(const union sqe *cmd, size_t capsule_len)
+{
+	size_t len = le32toh(cmd->sgl.len);
+	int err = pdu_check_sgl(cmd, capsule_len);
+
+	if (err) {
+		REQUIRE(err == -EINVAL || err == -EPROTOTYPE || err == -EBADMSG);
+	} else if (capsule_len) {
+		REQUIRE(cmd->sgl.type == SGL_IN_CAPSULE && sqe_direction(cmd) == DIR_FROM_HOST);
+		REQUIRE(len == capsule_len && !cmd->sgl.offset);
+	} else if (len) {
+		REQUIRE(cmd->sgl.type == SGL_TRANSPORT && len <= MAX_TRANSFER);
+		REQUIRE(sqe_direction(cmd) == DIR_FROM_HOST || sqe_direction(cmd) == DIR_TO_HOST);
+	}
+}
+
+/* Exactly the next bytes of the transfer are taken: no gap, no repeat, no overrun. */
+static bool check_data(const struct pdu_data *pdu, size_t len, struct pdu_transfer *transfer)
+{
+	bool next = pdu->command_id == transfer->command_id && len && le32toh(pdu->len) == len &&
+		    le32toh(pdu->offset) == transfer->received &&
+		    (u128)transfer->received + len <= transfer->len;
+
+	REQUIRE(refused(pdu_check_data(pdu, len, transfer)) == !next);
+	transfer->received += len;
+	return next;
+}
+
+/* Returns whether the connection goes on. */
+static bool check_pdu(struct input *in, struct pdu_transfer *transfer)
+{
+	struct pdu_layout layout;
+	union pdu pdu = { 0 };
+
+	take(in, &pdu.common, sizeof(pdu.common));
+	if (refused(pdu_parse_common(&pdu.common, &layout)))
+		return false;
+	check_layout(&pdu.common, &layout);
+	take(in, pdu.bytes + sizeof(pdu.common), layout.head_len - sizeof(pdu.common));
+
+	switch (pdu.common.type) {
+	case PDU_IC_REQ:
+		if (refused(pdu_check_ic(&pdu.ic)))
+			return false;
+		REQUIRE(!pdu.ic.version && (pdu.ic.alignment + 1) * 4 <= 128);
+		return true;
+	case PDU_COMMAND:
+		check_command(&pdu.command.sqe, layout.data_len);
+		return true;
+	case PDU_H2C_DATA:
+		return check_data(&pdu.data, layout.data_len, transfer);
+	default:
+		return false;
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	struct input in = { data, len };
+	struct pdu_transfer transfer;
+	struct open_transfer open;
+
+	take(&in, &open, sizeof(open));
+	transfer = (struct pdu_transfer){ le32toh(open.command_id), le32toh(open.len), 0 };
+	while (in.len && check_pdu(&in, &transfer))
+		;
+	return 0;
+}
