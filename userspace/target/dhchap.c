@@ -63,12 +63,14 @@ static bool hmac(enum auth_hash hash, const uint8_t *key, size_t key_len, const 
 	return ok;
 }
 
-/* @offered has at least one of them. */
-static unsigned int choose(const uint8_t *order, unsigned int offered)
+/* The parser has seen to it that @offered has at least one of them. */
+static unsigned int choose(const uint8_t *order, size_t nr, unsigned int offered)
 {
-	while (!(offered >> *order & 1))
-		order++;
-	return *order;
+	size_t i = 0;
+
+	while (i < nr - 1 && !(offered >> order[i] & 1))
+		i++;
+	return order[i];
 }
 
 bool dhchap_begin(struct dhchap *chap, const struct auth_message *offer)
@@ -77,8 +79,8 @@ bool dhchap_begin(struct dhchap *chap, const struct auth_message *offer)
 	bool ok;
 
 	chap->transaction = offer->transaction;
-	chap->hash = choose(hash_order, offer->hashes);
-	chap->group = choose(group_order, offer->groups);
+	chap->hash = choose(hash_order, ARRAY_SIZE(hash_order), offer->hashes);
+	chap->group = choose(group_order, ARRAY_SIZE(group_order), offer->groups);
 	chap->hash_len = hashes[chap->hash].len;
 	chap->dh_len = groups[chap->group].len;
 	if (chap->group == GROUP_NONE)
