@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What bpe doctor says: each obstacle in words, and the commands that remove it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <stdarg.h>
@@ -125,11 +126,20 @@ void explain_unreadable(const struct patient *p, int err)
 		fix(ROOT, "setfacl -m u:%:r %", user_name(), p->path);
 }
 
+static bool is_immutable(const char *path)
+{
+	struct statx st;
+
+	return !statx(AT_FDCWD, path, 0, 0, &st) && (st.stx_attributes & STATX_ATTR_IMMUTABLE);
+}
+
 void explain_scratch(const struct patient *p, const char *message)
 {
 	const char *mount = strcmp(p->place.mount, "/") ? p->place.mount : "";
 
 	why(p, "there is no scratch folder for the ids: %s", message);
+	if (is_immutable(p->place.mount))
+		fix(ROOT, "chattr -i %", p->place.mount);
 	fix(ROOT, "install -d -m 1777 %/bpe-scratch", mount);
 	fix(USER, "export BPE_SCRATCH_DIR=%/bpe-scratch", mount);
 }
