@@ -47,10 +47,8 @@ static int bpe_base_result(struct bpe_request *req, struct bpe_range out)
 	if (req->nr_tokens == BPE_NVME_NO_RESULT)
 		return req->room.len < req->args.out_len ? BPE_REASON_FILE_LIMIT :
 							   BPE_REASON_BASE_NO_RESULT;
-	if (req->out_bytes > out.len || req->nr_tokens > bpe_max_tokens(req->text.len)) {
-		bpe_extent_set_count(&req->out, out.pos, BPE_NVME_NO_RESULT);
+	if (req->out_bytes > out.len || req->nr_tokens > bpe_max_tokens(req->text.len))
 		return BPE_REASON_BAD_RESULT;
-	}
 	return 0;
 }
 

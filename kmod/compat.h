@@ -8,7 +8,8 @@
 #include <linux/uio.h>
 
 #ifndef ITER_SOURCE
-#define ITER_SOURCE WRITE
+#define ITER_SOURCE	WRITE
+#define ITER_DEST	READ
 #endif
 
 /* The NVMe driver exports this, but declares it in a private header. */

@@ -130,7 +130,8 @@ static int bpe_run_whole(struct bpe_request *req, u64 ready)
 	err = bpe_build(&cmd, req, req->part, &out, flags);
 	if (err)
 		return err;
-	err = bpe_pin_write(req, out.len) ?:
+	err = bpe_link_connect(&req->link) ?:
+	      bpe_pin_write(req, out.len) ?:
 	      bpe_link_send(&req->link, &cmd) ?:
 	      bpe_finish(req, &cmd, true, &count);
 	bpe_cmd_free(&cmd);
@@ -139,11 +140,6 @@ static int bpe_run_whole(struct bpe_request *req, u64 ready)
 		return bpe_set_count(req, count, ready);
 	if (err == BPE_REASON_TOO_SMALL)
 		return bpe_set_count(req, count, ready) ?: BPE_REASON_FRAGMENTED;
-
-	/* There is no telling what such a device left behind. */
-	if (err == BPE_REASON_BAD_RESULT && bpe_result_size(flags, 0) &&
-	    out.len >= BPE_NVME_HEADER_SIZE)
-		bpe_extent_set_count(&req->out, out.pos, BPE_NVME_NO_RESULT);
 	return err;
 }
 

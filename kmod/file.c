@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which files a device may be pointed at: those whose blocks simply are their bytes. */
 #include <linux/file.h>
+#include <linux/magic.h>
 
+#include "compat.h"
 #include "internal.h"
 
 static int bpe_check_writable(const struct bpe_file *f)
@@ -40,6 +42,22 @@ static int bpe_check_direct(const struct bpe_file *f)
 	return stat.dio_offset_align ? 0 : BPE_REASON_DATA_JOURNAL;
 }
 
+/*
+ * Once ext4 has shut down after an error it still maps files, by metadata that
+ * it knows to be bad.  An empty read tells, and takes no lock.  XFS refuses to map.
+ */
+static int bpe_check_running(const struct bpe_file *f)
+{
+	struct iov_iter nothing;
+	struct kiocb iocb;
+
+	if (f->inode->i_sb->s_magic != EXT4_SUPER_MAGIC)
+		return 0;
+	init_sync_kiocb(&iocb, f->file);
+	iov_iter_kvec(&nothing, ITER_DEST, NULL, 0, 0);
+	return f->file->f_op->read_iter(&iocb, &nothing);
+}
+
 /* Only under i_rwsem does the answer stay true. */
 int bpe_file_check(const struct bpe_file *f, bool output)
 {
@@ -51,7 +69,7 @@ int bpe_file_check(const struct bpe_file *f, bool output)
 		return BPE_REASON_DAX;
 	if (IS_SWAPFILE(f->inode))
 		return BPE_REASON_SWAP;
-	return bpe_check_direct(f) ?: output ? bpe_check_writable(f) : 0;
+	return bpe_check_running(f) ?: bpe_check_direct(f) ?: output ? bpe_check_writable(f) : 0;
 }
 
 /*

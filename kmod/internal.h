@@ -109,7 +109,8 @@ struct bpe_link {
  * @path_seq: diskseq of the path that it took
  * @sent: when its deadline was set
  * @timeout_ms: how far ahead that deadline was
- * @done: completed once @status and @result are set
+ * @done: completed once the fields below are set
+ * @ended: when the driver completed it
  * @status: status type and code, or -errno if the driver is not as expected
  * @result: dwords 0 and 1 of the completion
  */
@@ -122,6 +123,7 @@ struct bpe_cmd {
 	ktime_t			sent;
 	unsigned int		timeout_ms;
 	struct completion	done;
+	ktime_t			ended;
 	int			status;
 	u64			result;
 };
@@ -144,6 +146,7 @@ struct bpe_pin {
  * @answered: completed once @err and the results are final
  * @abandoned: the caller has gone, so start nothing more
  * @cred: the caller's, under which the worker acts
+ * @user: against whose limit it counts
  * @memcg: the caller's, to which the worker's memory is charged
  * @expires: no command starts after this
  * @args: as validated
@@ -169,6 +172,7 @@ struct bpe_request {
 	struct completion	answered;
 	bool			abandoned;
 	const struct cred	*cred;
+	kuid_t			user;
 	struct mem_cgroup	*memcg;
 	ktime_t			expires;
 	struct bpe_tokenize	args;

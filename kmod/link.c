@@ -33,11 +33,11 @@ static u64 bpe_drift(u64 ms)
 	return ms / 256;
 }
 
-static void bpe_clock_set(struct bpe_ns *ns, u64 clock)
+static void bpe_clock_set(struct bpe_ns *ns, u64 clock, ktime_t seen)
 {
 	spin_lock(&ns->clock_lock);
 	ns->clock = clock;
-	ns->clock_seen = ktime_get();
+	ns->clock_seen = seen;
 	spin_unlock(&ns->clock_lock);
 }
 
@@ -91,7 +91,7 @@ static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
 		;
 	trace_bpe_command_done(cmd);
 	if (cmd->params && cmd->status == BPE_NVME_SC_DEADLINE)
-		bpe_clock_set(ns, cmd->result);
+		bpe_clock_set(ns, cmd->result, cmd->ended);
 }
 
 struct bpe_search {
@@ -210,7 +210,7 @@ static void bpe_note_lost(struct bpe_link *link, const struct bpe_cmd *cmd)
 		settled = ktime_add_ms(cmd->sent, cmd->timeout_ms + bpe_drift(cmd->timeout_ms) +
 						  BPE_SETTLE_SLACK_MS);
 	else
-		settled = ktime_add_ms(ktime_get(), READ_ONCE(base_grace_ms));
+		settled = ktime_add_ms(cmd->ended, READ_ONCE(base_grace_ms));
 	link->settled = max(link->settled, settled);
 }
 
@@ -239,7 +239,7 @@ static int bpe_status_reason(const struct bpe_cmd *cmd)
 	if (cmd->status < 0)
 		return BPE_REASON_KERNEL;
 	if (bpe_is_path_error(cmd->status))
-		return ktime_ms_delta(ktime_get(), cmd->sent) < cmd->timeout_ms ?
+		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms ?
 		       BPE_REASON_LINK : BPE_REASON_TIMEOUT;
 
 	switch (cmd->status) {
@@ -262,7 +262,7 @@ static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd, 
 {
 	/* A deadline that came early was set by a stale reading of the clock. */
 	if (cmd->status == BPE_NVME_SC_DEADLINE)
-		return ktime_ms_delta(ktime_get(), cmd->sent) < cmd->timeout_ms / 4 * 3;
+		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms / 4 * 3;
 
 	if (err != BPE_REASON_LINK || bpe_link_connect(link))
 		return false;

@@ -43,6 +43,13 @@ static struct bpe_ns *bpe_ns_find(dev_t devt)
 	return NULL;
 }
 
+/* A namespace that has been formatted to another block size needs attaching again. */
+static bool bpe_ns_is(const struct bpe_ns *ns, struct gendisk *disk)
+{
+	return ns && ns->diskseq == disk->diskseq &&
+	       1U << ns->block_shift == queue_logical_block_size(disk->queue);
+}
+
 int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp)
 {
 	int err = BPE_REASON_NOT_ATTACHED;
@@ -53,7 +60,7 @@ int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp)
 
 	spin_lock(&bpe_namespaces_lock);
 	ns = bpe_ns_find(disk_devt(disk));
-	if (ns && ns->diskseq == disk->diskseq && disk_live(disk)) {
+	if (bpe_ns_is(ns, disk) && disk_live(disk)) {
 		kref_get(&ns->ref);
 		*nsp = ns;
 		err = 0;
@@ -128,7 +135,7 @@ static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args)
 	mutex_lock(&bpe_attach_mutex);
 	old = bpe_ns_find(ns->devt);
 	/* Attaching the same again must not fail the requests in flight. */
-	if (!old || old->diskseq != ns->diskseq || memcmp(&old->id, &ns->id, sizeof(ns->id))) {
+	if (!bpe_ns_is(old, disk) || memcmp(&old->id, &ns->id, sizeof(ns->id))) {
 		kref_get(&ns->ref);
 		spin_lock(&bpe_namespaces_lock);
 		list_add(&ns->node, &bpe_namespaces);
@@ -149,7 +156,7 @@ static int bpe_ns_del(struct block_device *bdev, const struct bpe_attach *args)
 
 	mutex_lock(&bpe_attach_mutex);
 	ns = bpe_ns_find(disk_devt(bdev->bd_disk));
-	if (ns && ns->diskseq == bdev->bd_disk->diskseq) {
+	if (bpe_ns_is(ns, bdev->bd_disk)) {
 		bpe_ns_remove(ns);
 		err = 0;
 	}

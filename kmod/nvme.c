@@ -108,6 +108,7 @@ static enum rq_end_io_ret bpe_nvme_end_io(struct request *rq, blk_status_t error
 	const struct bpe_nvme_request *nrq = blk_mq_rq_to_pdu(rq);
 	struct bpe_cmd *cmd = rq->end_io_data;
 
+	cmd->ended = ktime_get();
 	cmd->result = le64_to_cpu(nrq->result.u64);
 	cmd->status = nrq->status & BPE_STATUS_MASK;
 	if (error && !cmd->status)

@@ -2,9 +2,9 @@
 /*
  * The pin: the locks under which both files keep their blocks.
  *
- * In order: the output's freeze protection; both i_rwsems, by address; both
- * invalidate_locks, by address.  i_rwsem stops truncate, hole punching, reflink,
- * extent swaps and write(2).  The invalidate_lock stops page faults and keeps
+ * In order: the output's freeze protection; both i_rwsems; both invalidate_locks,
+ * by address.  i_rwsem stops truncate, hole punching, reflink, extent swaps and
+ * write(2).  The invalidate_lock stops page faults and keeps
  * the page cache empty where the device writes.
  *
  * An input whose blocks are only ever overwritten in place needs no more than
@@ -15,35 +15,59 @@
 
 #include "internal.h"
 
-static void bpe_lock_input(struct bpe_request *req, unsigned int subclass)
+struct bpe_lock {
+	struct inode	*inode;
+	bool		shared;
+};
+
+static void bpe_lock(struct bpe_lock lock)
 {
-	if (req->pin.shared)
-		inode_lock_shared_nested(req->in.inode, subclass);
+	if (lock.shared)
+		inode_lock_shared(lock.inode);
 	else
-		inode_lock_nested(req->in.inode, subclass);
+		inode_lock(lock.inode);
 }
 
-static void bpe_lock_inodes(struct bpe_request *req)
+static bool bpe_trylock(struct bpe_lock lock)
 {
-	struct inode *out = req->out.inode;
+	return lock.shared ? inode_trylock_shared(lock.inode) : inode_trylock(lock.inode);
+}
 
-	if (!out) {
-		bpe_lock_input(req, I_MUTEX_NORMAL);
-	} else if (req->in.inode < out) {
-		bpe_lock_input(req, I_MUTEX_NORMAL);
-		inode_lock_nested(out, I_MUTEX_NONDIR2);
-	} else {
-		inode_lock(out);
-		bpe_lock_input(req, I_MUTEX_NONDIR2);
+static void bpe_unlock(struct bpe_lock lock)
+{
+	if (lock.shared)
+		inode_unlock_shared(lock.inode);
+	else
+		inode_unlock(lock.inode);
+}
+
+/*
+ * Never waits for one lock while holding the other.  A caller can keep its own
+ * output locked for ever, and must not thereby stall a file that it may only read.
+ */
+static int bpe_lock_inodes(struct bpe_request *req)
+{
+	struct bpe_lock first = { req->in.inode, req->pin.shared };
+	struct bpe_lock second = { req->out.inode, false };
+
+	for (;;) {
+		int err;
+
+		bpe_lock(first);
+		err = bpe_request_check(req);
+		if (!err && (!second.inode || bpe_trylock(second)))
+			return 0;
+		bpe_unlock(first);
+		if (err)
+			return err;
+		swap(first, second);
+		cond_resched();
 	}
 }
 
 static void bpe_unlock_inodes(struct bpe_request *req)
 {
-	if (req->pin.shared)
-		inode_unlock_shared(req->in.inode);
-	else
-		inode_unlock(req->in.inode);
+	bpe_unlock((struct bpe_lock){ req->in.inode, req->pin.shared });
 	if (req->out.inode)
 		inode_unlock(req->out.inode);
 }
@@ -64,6 +88,20 @@ static bool bpe_stays_in_place(const struct bpe_request *req)
 	return !bmap(inode, &block) && block;
 }
 
+static int bpe_lock_files(struct bpe_request *req)
+{
+	int err;
+
+	req->pin.shared = true;
+	err = bpe_lock_inodes(req);
+	if (err || bpe_stays_in_place(req))
+		return err;
+
+	bpe_unlock_inodes(req);
+	req->pin.shared = false;
+	return bpe_lock_inodes(req);
+}
+
 static int bpe_flush(struct inode *inode, struct bpe_range range)
 {
 	if (!range.len)
@@ -78,6 +116,15 @@ static int bpe_invalidate(struct inode *inode, struct bpe_range range)
 					  (bpe_range_end(range) - 1) >> PAGE_SHIFT))
 		return BPE_REASON_CHANGED;
 	return 0;
+}
+
+/*
+ * A clean page is not enough.  One that GUP holds can be dirtied without a
+ * fault, and writeback, which takes none of our locks, could move its block.
+ */
+static int bpe_empty_cache(struct inode *inode, struct bpe_range range)
+{
+	return bpe_flush(inode, range) ?: bpe_invalidate(inode, range);
 }
 
 /*
@@ -97,10 +144,8 @@ static int bpe_prepare_input(struct bpe_request *req)
 	if (bpe_range_end(req->text) > i_size_read(req->in.inode))
 		return BPE_REASON_PAST_EOF;
 
-	err = bpe_flush(req->in.inode, req->window);
-	/* A page that GUP holds can be dirtied without a fault, and writeback would move it. */
-	if (!err && !req->pin.shared)
-		err = bpe_invalidate(req->in.inode, req->window);
+	err = req->pin.shared ? bpe_flush(req->in.inode, req->window) :
+				bpe_empty_cache(req->in.inode, req->window);
 	if (!err)
 		err = bpe_extent_span(&req->in, &written, BPE_EXTENT_SHARED);
 	if (!err && written.len < req->window.len)
@@ -110,26 +155,28 @@ static int bpe_prepare_input(struct bpe_request *req)
 
 static int bpe_prepare_output(struct bpe_request *req)
 {
-	return bpe_file_check(&req->out, true) ?: bpe_flush(req->out.inode, bpe_result_room(req));
+	return bpe_file_check(&req->out, true) ?:
+	       bpe_empty_cache(req->out.inode, bpe_result_room(req));
 }
 
-/* On success the window is written blocks, and the output's room is clean. */
+/* On success the window is written blocks, and the output's room has no cached page. */
 int bpe_pin(struct bpe_request *req)
 {
 	struct inode *in = req->in.inode, *out = req->out.inode;
 	int err;
 
-	req->pin = (struct bpe_pin){ .shared = true };
+	req->pin = (struct bpe_pin){};
 	if (out)
 		file_start_write(req->out.file);
-
-	bpe_lock_inodes(req);
-	if (!bpe_stays_in_place(req)) {
-		bpe_unlock_inodes(req);
-		req->pin.shared = false;
-		bpe_lock_inodes(req);
-		inode_dio_wait(in);
+	err = bpe_lock_files(req);
+	if (err) {
+		if (out)
+			file_end_write(req->out.file);
+		return err;
 	}
+
+	if (!req->pin.shared)
+		inode_dio_wait(in);
 	if (out)
 		inode_dio_wait(out);
 	filemap_invalidate_lock_two(in->i_mapping, out ? out->i_mapping : NULL);
@@ -156,7 +203,7 @@ int bpe_pin_write(struct bpe_request *req, u64 len)
 		return err;
 	req->modified = true;
 	req->pin.dirty = (struct bpe_range){ req->room.pos, len };
-	return bpe_invalidate(req->out.inode, req->pin.dirty);
+	return 0;
 }
 
 int bpe_unpin(struct bpe_request *req)

@@ -15,6 +15,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <linux/user_namespace.h>
 
 #include "internal.h"
 
@@ -160,6 +161,17 @@ static int bpe_validate(struct bpe_request *req)
 	return err;
 }
 
+/* A user with subordinate ids is still one user. */
+static kuid_t bpe_user(const struct cred *cred)
+{
+	const struct user_namespace *ns;
+	kuid_t user = cred->uid;
+
+	for (ns = cred->user_ns; ns->parent; ns = ns->parent)
+		user = ns->owner;
+	return user;
+}
+
 static int bpe_admit(struct bpe_request *req)
 {
 	unsigned int all = 0, mine = 0;
@@ -169,7 +181,7 @@ static int bpe_admit(struct bpe_request *req)
 	spin_lock(&bpe_requests_lock);
 	list_for_each_entry(other, &bpe_requests, node) {
 		all++;
-		mine += uid_eq(other->cred->uid, req->cred->uid);
+		mine += uid_eq(other->user, req->user);
 	}
 	if (all >= min(READ_ONCE(max_in_flight), BPE_MAX_IN_FLIGHT) ||
 	    mine >= READ_ONCE(max_per_user)) {
@@ -211,6 +223,19 @@ static void bpe_answer(struct bpe_request *req, int err)
 	complete(&req->answered);
 }
 
+/*
+ * After these failures there is no telling what the device left behind, and an
+ * older result there must not pass for this one.
+ */
+static void bpe_void_result(struct bpe_request *req, int err)
+{
+	if (err != BPE_REASON_LINK && err != BPE_REASON_TIMEOUT && err != BPE_REASON_DEVICE &&
+	    err != BPE_REASON_BAD_RESULT)
+		return;
+	if (!(req->args.flags & BPE_F_NO_HEADER) && req->pin.dirty.len >= BPE_NVME_HEADER_SIZE)
+		bpe_extent_set_count(&req->out, req->room.pos, BPE_NVME_NO_RESULT);
+}
+
 static int bpe_attempt(struct bpe_request *req)
 {
 	int err, unpin_err;
@@ -222,12 +247,16 @@ static int bpe_attempt(struct bpe_request *req)
 
 	err = req->link.ns->extended ? bpe_extended_run(req) : bpe_base_run(req);
 
-	/* A lost command may still write.  The pin must wait for that; the caller need not. */
-	if (!bpe_link_settled(&req->link)) {
+	/*
+	 * A lost command may still write, and voiding the result takes a path
+	 * that works.  The pin must wait for both; the caller need not.
+	 */
+	if (err == BPE_REASON_LINK || err == BPE_REASON_TIMEOUT || !bpe_link_settled(&req->link)) {
 		req->lingers = true;
 		bpe_answer(req, err);
 		bpe_link_settle(&req->link);
 	}
+	bpe_void_result(req, err);
 
 	trace_bpe_unpin(req);
 	unpin_err = bpe_unpin(req);
@@ -239,7 +268,7 @@ static int bpe_run(struct bpe_request *req)
 	int attempt, err;
 
 	for (attempt = 1; ; attempt++) {
-		err = bpe_request_check(req) ?: bpe_attempt(req);
+		err = bpe_attempt(req);
 		if (err != BPE_NOT_READY)
 			return err;
 		if (attempt == BPE_MAX_ATTEMPTS)
@@ -297,6 +326,7 @@ static struct bpe_request *bpe_request_alloc(const struct bpe_tokenize *args)
 	INIT_WORK(&req->work, bpe_work);
 	init_completion(&req->answered);
 	req->cred = get_current_cred();
+	req->user = bpe_user(req->cred);
 	req->memcg = get_mem_cgroup_from_mm(current->mm);
 	req->expires = ktime_add_ms(ktime_get(), READ_ONCE(request_timeout_ms));
 	req->args = *args;
