@@ -18,10 +18,10 @@ include $(wildcard selftests/*/build.mk)
 # The system's Python runs these; selftests/setup installs it if need be.
 SUITE = BPE_BUILD=$(abspath $(O)) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m suite
 
-.PHONY: test lint demo
-test:
+.PHONY: test soak test-debug lint demo
+test soak test-debug:
 	@selftests/setup
-	@$(SUITE).test $(addprefix --kernel ,$(KERNEL)) $(if $(ONLY),--only="$(ONLY)")
+	@$(SUITE).test $@ $(addprefix --kernel ,$(KERNEL)) $(if $(ONLY),--only="$(ONLY)")
 
 lint:
 	@selftests/setup build-packages lint-packages checkpatch venv kdir-6.1 kdir-6.12

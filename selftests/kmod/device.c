@@ -12,13 +12,19 @@
 #define NVME_ADMIN_IDENTIFY	0x06
 #define NVME_CNS_CONTROLLER	1
 
+static int dev_bpe = -1;
+
 int bpe_fd(void)
 {
-	static int fd = -1;
+	if (dev_bpe < 0)
+		dev_bpe = open("/dev/bpe", O_RDWR | O_CLOEXEC);
+	return dev_bpe;
+}
 
-	if (fd < 0)
-		fd = open("/dev/bpe", O_RDWR | O_CLOEXEC);
-	return fd;
+void close_bpe_fd(void)
+{
+	close(dev_bpe);
+	dev_bpe = -1;
 }
 
 const char *test_dev(void)
@@ -108,12 +114,19 @@ struct bpe_nvme_counters device_counters(void)
 
 uint64_t module_counter(const char *name)
 {
-	char path[128], value[32] = "";
-	int fd;
+	char path[128];
 
 	snprintf(path, sizeof(path), "/sys/class/misc/bpe/%s", name);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	must(fd >= 0 && read(fd, value, sizeof(value) - 1) > 0);
-	close(fd);
-	return strtoull(value, NULL, 10);
+	return read_number(path);
+}
+
+uint64_t set_module_param(const char *name, uint64_t value)
+{
+	char path[128];
+	uint64_t old;
+
+	snprintf(path, sizeof(path), "/sys/module/bpe/parameters/%s", name);
+	old = read_number(path);
+	write_number(path, value);
+	return old;
 }

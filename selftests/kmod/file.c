@@ -88,6 +88,11 @@ bool is_filled(int fd, int byte, size_t len, off_t pos)
 	return same;
 }
 
+void uncache(int fd)
+{
+	must(!fdatasync(fd) && !posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
+}
+
 struct stat stat_of(int fd)
 {
 	struct stat st;
@@ -128,6 +133,24 @@ unsigned int count_extents(int fd)
 bool on_xfs(int fd)
 {
 	return statfs_of(fd).f_type == XFS_SUPER_MAGIC;
+}
+
+uint64_t read_number(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char value[32] = "";
+
+	must(fd >= 0 && read(fd, value, sizeof(value) - 1) > 0);
+	close(fd);
+	return strtoull(value, NULL, 10);
+}
+
+void write_number(const char *path, uint64_t value)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	must(fd >= 0 && dprintf(fd, "%llu\n", (unsigned long long)value) > 0);
+	close(fd);
 }
 
 void become(uid_t uid)

@@ -37,11 +37,16 @@ void put(int fd, const void *buf, size_t len, off_t pos);
 void fill(int fd, int byte, size_t len, off_t pos);
 bool holds(int fd, const void *buf, size_t len, off_t pos);
 bool is_filled(int fd, int byte, size_t len, off_t pos);
+/* So that the next read shows what the device has. */
+void uncache(int fd);
 struct stat stat_of(int fd);
 /* Writes @buf to an empty file so that no two of its blocks are adjacent on the device. */
 void put_scattered(int fd, const void *buf, size_t len);
 unsigned int count_extents(int fd);
 bool on_xfs(int fd);
+/* A number in a file such as those of sysfs. */
+uint64_t read_number(const char *path);
+void write_number(const char *path, uint64_t value);
 /* Gives up root for good.  Open files stay usable. */
 void become(uid_t uid);
 
@@ -52,6 +57,7 @@ enum form { ANY_FORM, BASE_FORM, EXTENDED_FORM };
 /* Why tests of that form cannot run here, or NULL. */
 const char *unavailable(enum form form);
 int bpe_fd(void);
+void close_bpe_fd(void);
 const char *test_dev(void);
 struct bpe_query query(int fd);
 struct bpe_attach attach_args(int fd);
@@ -60,6 +66,8 @@ void attach_with_limits(uint64_t max_text, uint32_t max_extents);
 struct bpe_nvme_counters device_counters(void);
 /* A counter of the module, such as "stats/requests". */
 uint64_t module_counter(const char *name);
+/* Sets a parameter of the module, and returns what it was. */
+uint64_t set_module_param(const char *name, uint64_t value);
 
 /* job.c */
 

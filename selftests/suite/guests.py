@@ -1,39 +1,21 @@
 # SPDX-License-Identifier: MIT
-"""The tests that run in a guest, and the guests that they run in."""
+"""Run tests in a guest, and judge them."""
 
 import os
 import random
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
 from functools import partial
 from pathlib import Path
 
-from deps import cache, venv, vocab
+from deps import cache, venv
 
 from . import link, results
 from .job import Job, Report, logged, programs
 from .results import Outcome, check, failure
+from .settings import Setting
 
-PARTS = [cache.CHECKOUT / "selftests" / name for name in ("kmod", "device")]
 HERE = Path(__file__).parent
 TEXT_SIZE = 400_000
-TIMEOUT = 900
-
-
-@dataclass(frozen=True)
-class Setting:
-    kernel: str
-    vocab: Callable[[], Path]
-    options: str
-
-
-# Each kernel and each file system meets both vocabularies and both block sizes.
-EXTENDED = [
-    Setting("6.12", vocab.llama3, "--fs xfs --lba 4096 --partition"),
-    Setting("6.1", vocab.llama3, "--fs ext4 --lba 4096"),
-    Setting("6.12", vocab.gpt2, "--fs ext4 --nsid 3"),
-    Setting("6.1", vocab.gpt2, "--fs xfs --partition --kernel-arg nvme_core.multipath=N"),
-]
 
 
 def multilingual_text() -> bytes:
@@ -71,25 +53,34 @@ def _judge_link(report: Report, setting: Setting, folder: Path) -> None:
     report.text += measured.account() + "\n"
 
 
-def _judge_part(report: Report, part: Path, out: Path, ran: list[Path], folder: Path) -> None:
+def _programs(part: str, out: Path) -> list[Path]:
+    """PART is a folder of selftests, or one program."""
+    if "/" in part:
+        return [out / "selftests" / part]
+    return programs(cache.CHECKOUT / "selftests" / part, out)
+
+
+def _judge_part(report: Report, part: str, out: Path, ran: list[Path], folder: Path) -> None:
     first = len(report.cases)
-    for program in programs(part, out):
+    for program in _programs(part, out):
         status, log = _outcome(folder, ran.index(program))
         report.add(results.from_tap(program.name, log, status), log)
+        report.text += "".join(re.findall(r"measured: (.*\n)", log))
     if all(case.outcome is Outcome.SKIPPED for case in report.cases[first:]):
-        report.cases.append(failure(f"no test of selftests/{part.name} ran"))
+        report.cases.append(failure(f"no test of selftests/{part} ran"))
 
 
 def _run(setting: Setting, out: Path, folder: Path) -> Report:
     extended = "--base-only" not in setting.options
-    to_run = [program for part in PARTS for program in programs(part, out)]
+    to_run = [program for part in setting.parts for program in _programs(part, out)]
     if extended:
         (folder / "text").write_bytes(multilingual_text())
         to_run.insert(0, link.MEASURE)
-    options = f"--kernel {setting.kernel} {setting.options} --timeout {TIMEOUT} --verbose".split()
+    limit = str(setting.timeout)
+    options = f"--kernel {setting.kernel} {setting.options} --timeout {limit} --verbose".split()
     paths: list[str | Path] = ["--vocab", setting.vocab(), "--share", folder]
     status, log = logged(
-        [link.RUNNER, *options, *paths, "--", HERE / "run-each", *to_run],
+        [link.RUNNER, *options, *paths, "--", HERE / "run-each", limit, *to_run],
         folder / "runner.log",
         {**os.environ, "BPE_BUILD": str(out)},
     )
@@ -98,14 +89,12 @@ def _run(setting: Setting, out: Path, folder: Path) -> Report:
     report.add([check("no kernel warning; unmount, rmmod and fsck succeed", status == 0)], log)
     if extended:
         _judge_link(report, setting, folder)
-    for part in PARTS:
+    for part in setting.parts:
         _judge_part(report, part, out, to_run, folder)
     return report
 
 
-def jobs(kernels: list[str], out: Path) -> list[Job]:
-    settings = [setting for setting in EXTENDED if setting.kernel in kernels]
-    settings.append(Setting(kernels[-1], vocab.gpt2, "--fs ext4 --base-only"))
+def jobs(settings: list[Setting], out: Path) -> list[Job]:
     return [
         Job(f"guest {s.kernel} {s.vocab.__name__} {s.options}", partial(_run, s, out))
         for s in settings

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from deps import cache, venv, vocab
 
-from . import guests, results
+from . import results
 from .job import Job, Report, logged, programs
+from .settings import GUEST_PARTS
 
 TIMEOUT = ["timeout", "-k", "10", "400"]
 
@@ -41,6 +42,6 @@ def jobs(plain: Path, sanitized: Path) -> list[Job]:
     for part in sorted(filter(Path.is_dir, (cache.CHECKOUT / "selftests").iterdir())):
         # The runner's own tests boot guests, which take the plain build.
         out = plain if part.name == "vm" else sanitized
-        if part not in guests.PARTS and (programs(part, out) or any(part.glob("test_*.py"))):
+        if part.name not in GUEST_PARTS and (programs(part, out) or any(part.glob("test_*.py"))):
             found.append(Job(f"host {part.name}", partial(_run, part, out)))
     return found

@@ -17,17 +17,20 @@ from vm import build, qemu
 from . import guests, host
 from .job import Job, Report
 from .results import Case, Outcome, count, failure, summary
+from .settings import SUITES, Setting
 
 PARALLEL_JOBS = 2
 
 
-def _build(kernels: list[str], plain: Path, sanitized: Path) -> None:
+def _build(settings: list[Setting], plain: Path, sanitized: Path | None) -> None:
     print(f"building in {plain}", flush=True)
     build.make(plain, "all", "test-progs")
-    build.make(sanitized, "SANITIZE=address,undefined", "all", "test-progs")
-    for series in kernels:
-        build.module(plain, kernel.get(series))
-    print(f"guests run under {qemu.accelerator(kernel.get(kernels[0])).upper()}", flush=True)
+    if sanitized:
+        build.make(sanitized, "SANITIZE=address,undefined", "all", "test-progs")
+    kernels = [build.kernel(name) for name in {setting.kernel for setting in settings}]
+    for linux in kernels:
+        build.module(plain, linux)
+    print(f"guests run under {qemu.accelerator(kernels[0]).upper()}", flush=True)
 
 
 def _run(logs: Path, job: Job) -> list[Case]:
@@ -44,17 +47,19 @@ def _run(logs: Path, job: Job) -> list[Case]:
     return [Case(f"{job.name}: {case.name}", case.outcome) for case in report.cases]
 
 
-def _test(kernels: list[str], only: str) -> list[Case]:
+def _test(suite: str, kernels: list[str], only: str) -> list[Case]:
+    settings = [s for s in SUITES[suite] if not kernels or s.kernel in kernels]
     plain = build.folder()
-    sanitized, logs = plain / "asan", plain / "test-logs"
+    sanitized = plain / "asan" if suite == "test" else None
+    logs = plain / f"{suite}-logs"
     try:
-        _build(kernels, plain, sanitized)
+        _build(settings, plain, sanitized)
     except cache.Error as error:
         print(error)
         return [failure("the build")]
 
     # The long jobs go first, so that the short ones fill the gaps at the end.
-    jobs = guests.jobs(kernels, plain) + host.jobs(plain, sanitized)
+    jobs = guests.jobs(settings, plain) + (host.jobs(plain, sanitized) if sanitized else [])
     jobs = [job for job in jobs if only in job.name]
     shutil.rmtree(logs, ignore_errors=True)
     pool = ThreadPoolExecutor(PARALLEL_JOBS)
@@ -68,11 +73,12 @@ def _test(kernels: list[str], only: str) -> list[Case]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make test", description=__doc__)
+    parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--kernel", action="append", choices=kernel.FLAVOURS)
     parser.add_argument("--only", default="", help="run the jobs whose names contain this")
     args = parser.parse_args()
 
-    cases = _test(args.kernel or list(kernel.FLAVOURS), args.only)
+    cases = _test(args.suite, args.kernel or [], args.only)
     for case in cases:
         if case.outcome is Outcome.FAILED:
             print(f"FAILED {case.name}")

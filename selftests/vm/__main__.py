@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from deps import cache, debian, debug_kernel, kernel, vocab
+from deps import cache, debian, vocab
 
 from . import build, qemu
 from .control import Control
@@ -42,7 +42,7 @@ def _show_logs(logs: list[Path], whole: bool) -> None:
 
 def _run(options: Options, folder: Path) -> int:
     debian.install(debian.BUILD + debian.VM)
-    linux = debug_kernel.get() if options.kernel == debug_kernel.NAME else kernel.get(options.kernel)
+    linux = build.kernel(options.kernel)
     vocab_file = options.vocab or vocab.gpt2()
     out = build.folder()
     build.userspace(out, options.command)

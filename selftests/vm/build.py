@@ -4,7 +4,8 @@
 import os
 from pathlib import Path
 
-from deps import cache
+from deps import cache, debug_kernel
+from deps import kernel as stock_kernel
 from deps.kernel import Kernel
 
 
@@ -34,8 +35,12 @@ def userspace(out: Path, command: list[str]) -> None:
     make(out, "all", *tests)
 
 
-def module(out: Path, kernel: Kernel) -> bytes:
-    kmod_dir = out / "kmod" / kernel.kdir.name
+def kernel(name: str) -> Kernel:
+    return debug_kernel.get() if name == debug_kernel.NAME else stock_kernel.get(name)
+
+
+def module(out: Path, linux: Kernel) -> bytes:
+    kmod_dir = out / "kmod" / linux.kdir.name
     with cache.locked(kmod_dir / ".lock"):
-        make(out, "module", f"KDIR={kernel.kdir}", f"KMOD_DIR={kmod_dir}")
+        make(out, "module", f"KDIR={linux.kdir}", f"KMOD_DIR={kmod_dir}")
         return next(kmod_dir.rglob("bpe.ko")).read_bytes()

@@ -29,6 +29,7 @@ class Control:
             "release": link.release,
             "cut": lambda: link.cut(set(range(len(qemu.TARGET_ADDRESSES)))),
             "cut-held": lambda: link.cut({connection.path for connection, _ in link.held}),
+            "reconnect": link.down.clear,
             "stop": lambda: target.send(signal.SIGSTOP),
             "kill": target.kill,
             "answer": self._answer_with,

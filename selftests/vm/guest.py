@@ -137,6 +137,8 @@ class Guest:
         console = self.console.read_text(errors="replace") if self.console.exists() else ""
         log = f"{console}\n{self._answer('dmesg')}"
         problems = [f"the kernel logged: {line}" for line in klog.warnings(log)[:10]]
+        if leaks := self._answer("leaks"):
+            problems.append(f"kmemleak found:\n{leaks}")
         if self.timed_out:
             problems.append(f"timed out after {self.options.timeout:g} s; see --timeout")
         elif not self.finished():

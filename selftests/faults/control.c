@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/* Orders to the VM runner, and waiting for their effects. */
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "faults.h"
+
+#define await(condition) do {						\
+	uint64_t give_up_ = now_ms() + PATIENCE_MS;			\
+									\
+	while (!(condition)) {						\
+		if (now_ms() > give_up_)				\
+			die(__FILE__, __LINE__, #condition);		\
+		usleep(5000);						\
+	}								\
+} while (0)
+
+uint64_t now_ms(void)
+{
+	struct timespec now;
+
+	must(!clock_gettime(CLOCK_MONOTONIC, &now));
+	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+}
+
+uint64_t order(const char *words)
+{
+	const char *dir = getenv("BPE_TEST_CONTROL");
+	char draft[256], path[256];
+	uint64_t answer;
+	int fd;
+
+	snprintf(draft, sizeof(draft), "%s/order.new", dir);
+	snprintf(path, sizeof(path), "%s/order", dir);
+	fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	must(fd >= 0 && dprintf(fd, "%s\n", words) > 0 && !close(fd) && !rename(draft, path));
+
+	snprintf(path, sizeof(path), "%s/answer", dir);
+	await(!access(path, F_OK));
+	answer = read_number(path);
+	must(!unlink(path));
+	return answer;
+}
+
+void await_held(uint64_t nr_commands)
+{
+	await(order("held") == nr_commands);
+}
+
+void await_idle(void)
+{
+	await(!module_counter("stats/in_flight"));
+}
+
+static bool file_begins(const char *dir, const char *name, const char *text)
+{
+	char path[256];
+	bool same;
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/%s", dir, name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	same = holds(fd, text, strlen(text), 0);
+	close(fd);
+	return same;
+}
+
+/* The NVMe/TCP controllers whose state begins with @state. */
+static unsigned int count_paths(const char *state)
+{
+	unsigned int nr = 0;
+	glob_t found;
+
+	must(!glob("/sys/class/nvme/nvme*", 0, NULL, &found));
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		nr += file_begins(found.gl_pathv[i], "transport", "tcp") &&
+		      file_begins(found.gl_pathv[i], "state", state);
+	globfree(&found);
+	return nr;
+}
+
+unsigned int nr_paths(void)
+{
+	return count_paths("");
+}
+
+void mend(void)
+{
+	order("mend");
+	await(count_paths("live") == nr_paths());
+	await_idle();
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * For tests that make the device slow or faulty, or fill the file system.  They
+ * run only under selftests/vm/run, which carries the link and takes their orders.
+ */
+#ifndef BPE_SELFTESTS_FAULTS_H
+#define BPE_SELFTESTS_FAULTS_H
+
+#include "../kmod/util.h"
+
+/* Long enough for anything that the pin does not stop to get well under way. */
+#define GRACE_MS	200
+/* For what must happen.  It only bounds a failing test. */
+#define PATIENCE_MS	25000
+
+#define REQUIRE_RUNNER(form) do {					\
+	if (!getenv("BPE_TEST_CONTROL"))				\
+		SKIP(return, "needs selftests/vm/run");			\
+	REQUIRE(form);							\
+} while (0)
+
+/* control.c */
+
+uint64_t now_ms(void);
+/* Gives the runner an order, and returns its answer. */
+uint64_t order(const char *words);
+void await_held(uint64_t nr_commands);
+/* Waits until the module has no request in flight, and so no pin. */
+void await_idle(void);
+/* Undoes every fault, and waits until all paths are live and the module is idle. */
+void mend(void);
+unsigned int nr_paths(void);
+
+/* task.c */
+
+/* Whether the child ended within @ms.  It is not reaped. */
+bool ends_within(pid_t pid, unsigned int ms);
+/* Waits for the child, and says whether it exited with 0. */
+bool succeeds(pid_t pid);
+/* A child that runs @fn and exits with 0 if that returns 0. */
+pid_t spawn(int (*fn)(void *arg), void *arg);
+
+/* A job that runs in a child. */
+struct task {
+	pid_t pid;
+	struct job *job;
+	struct task_answer *answer;
+};
+
+/* A job whose files are clean and whose output is ready, and full of 'o'. */
+void ready_job_init(struct job *job, size_t len, unsigned int seed);
+struct task task_start(struct job *job, uid_t uid);
+/* Starts the job, and returns once the link holds its command back. */
+struct task task_start_held(struct job *job);
+/* What job_run() returned there; the job's args are updated. */
+int task_finish(struct task task);
+
+/* space.c */
+
+/* Takes all free space but @slack bytes, until the returned file is truncated or closed. */
+int take_free_space(size_t slack);
+
+/* Someone else's file, which gets whatever blocks are free. */
+struct bystander {
+	int fd;
+	size_t size;
+};
+
+#define BYSTANDER_BYTE	0xb7
+
+void bystander_grow(struct bystander *bystander, size_t most);
+/* As the device has it. */
+bool bystander_is_intact(const struct bystander *bystander);
+/* Whether a bystander's bytes show in this file. */
+bool shows_bystander(int fd);
+
+/* racers.c */
+
+/* What a racer works on.  @donor is as large as @fd, and @data is what @fd holds. */
+struct victim {
+	int fd, donor;
+	void *data;
+	size_t size;
+};
+
+struct victim victim_of(int fd);
+/* Each takes a struct victim, and returns 0 or sets errno. */
+int racer_truncate(void *arg);
+int racer_punch(void *arg);
+int racer_collapse(void *arg);
+int racer_clone_into(void *arg);
+int racer_swap_extents(void *arg);
+int racer_mmap_write(void *arg);
+int racer_direct_write(void *arg);
+int racer_gup_write(void *arg);
+
+#endif /* BPE_SELFTESTS_FAULTS_H */

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+"""The guests that each suite boots, and the folders of selftests that run in each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from deps.vocab import gpt2, llama3
+
+GUEST_PARTS = ("kmod", "device", "storage", "faults")
+WITH_FAULTS = ("kmod", "device", "faults")
+WITH_STORAGE = ("kmod", "device", "storage")
+SOAK = ("faults", "faults/soak")
+NO_MULTIPATH = "--kernel-arg nvme_core.multipath=N"
+HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Setting:
+    kernel: str
+    vocab: Callable[[], Path]
+    options: str
+    parts: tuple[str, ...]
+    timeout: int = 900
+
+
+SUITES = {
+    # Each kernel and each file system meets both vocabularies and both block sizes.
+    "test": [
+        Setting("6.12", llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
+        Setting("6.1", llama3, "--fs ext4 --lba 4096 --multipath", WITH_FAULTS),
+        Setting("6.12", gpt2, "--fs ext4 --base-only", WITH_FAULTS),
+        Setting("6.12", gpt2, "--fs ext4 --nsid 3 --scratch-devices", WITH_STORAGE),
+        Setting("6.1", gpt2, f"--fs xfs --scratch-devices {NO_MULTIPATH}", WITH_STORAGE),
+    ],
+    # The pairs of kernel and file system whose faults "test" leaves out.
+    "soak": [
+        Setting("6.12", gpt2, "--fs ext4 --delay-ms 20", SOAK, HOUR),
+        Setting("6.1", gpt2, f"--fs xfs --delay-ms 20 {NO_MULTIPATH}", SOAK, HOUR),
+    ],
+    "test-debug": [
+        Setting("debug", gpt2, "--fs xfs --lba 4096 --multipath", WITH_FAULTS, HOUR),
+        Setting("debug", gpt2, "--fs ext4 --scratch-devices", GUEST_PARTS, HOUR),
+        Setting("debug", gpt2, "--fs xfs --base-only", ("kmod", "faults/device_fault_test"), HOUR),
+    ],
+}
