@@ -102,9 +102,9 @@ def _text(rng: random.Random, count: int) -> bytes:
 def _encode() -> Iterator[bytes]:
     rng = random.Random(2)
     for vocab, flags, threads in itertools.product(range(3), range(4), (1, 2)):
-        yield bytes([vocab, flags, threads, rng.choice([0, 8]), 0]) + _text(rng, 60)
-    yield bytes([0, 1, 2, 16, 80]) + _text(rng, 30)
-    yield bytes([2, 0, 1, 0, 80]) + b"="
+        yield bytes([vocab, flags, threads, rng.choice([0, 8]), 128]) + _text(rng, 60)
+    yield bytes([0, 1, 2, 16, 3]) + _text(rng, 30)
+    yield bytes([2, 0, 1, 0, 3]) + b"="
 
 
 def _vocab() -> Iterator[bytes]:
