@@ -36,6 +36,7 @@ refused() {
 }
 
 encode() { bpe encode --backend device --special "$@"; }
+as_tester() { setpriv --reuid tester --regid tester --init-groups "$@"; }
 same_ids() { "$@" >"$tmp/out" && cmp "$tmp/out" "$tmp/ids"; }
 counter() { bpe stats "$dev" | sed -n "s/^$1 //p"; }
 
@@ -58,11 +59,11 @@ check "bin on the device" bin_holds_the_ids "$dir/bin"
 check "bin elsewhere" bin_holds_the_ids "$tmp/bin"
 check "a pipe is spooled" same_ids sh -c \
 	"seq 12000 | bpe encode --backend device --special --scratch-dir '$dir'"
-check "a user who cannot write beside the input" same_ids runuser -u tester -- \
+check "a user who cannot write beside the input" same_ids as_tester \
 	bpe encode --backend device --special "$dir/text"
 check "a pipe needs a scratch directory" refused BPE_SCRATCH_DIR encode /dev/null
 check "a file elsewhere" refused "neither ext4 nor XFS" encode /proc/version
-check "attach needs root" refused "as root" runuser -u tester -- bpe attach "$dev"
+check "attach needs root" refused "as root" as_tester bpe attach "$dev"
 
 check "detach" bpe detach "$dev"
 check "not attached" refused "bpe attach" encode "$dir/text"

@@ -12,6 +12,13 @@
 
 #include "storage.h"
 
+const char *scratch_device(const char *variable)
+{
+	const char *dev = getenv(variable);
+
+	return dev && *dev ? dev : NULL;
+}
+
 void enter_private_mounts(void)
 {
 	must(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));

@@ -19,9 +19,9 @@
 #define MNT		ROOT "/mnt"
 #define TEXT		MNT "/text"
 
-#define SPARE		getenv("BPE_TEST_SPARE")
-#define PCIE		getenv("BPE_TEST_PCIE")
-#define PMEM		getenv("BPE_TEST_PMEM")
+#define SPARE		scratch_device("BPE_TEST_SPARE")
+#define PCIE		scratch_device("BPE_TEST_PCIE")
+#define PMEM		scratch_device("BPE_TEST_PMEM")
 
 /* Skips the test unless it has @device, and starts @job with both files in test_dir(). */
 #define BEGIN(job, device) do {						\
@@ -34,6 +34,8 @@
 } while (0)
 
 /* scratch.c */
+/* The device that the environment variable names, or NULL. */
+const char *scratch_device(const char *variable);
 void enter_private_mounts(void);
 /* Runs a shell command, and returns its exit status.  Its output is in @out, if that is given. */
 int shell(char *out, size_t size, const char *fmt, ...) __attribute__((format(printf, 3, 4)));
