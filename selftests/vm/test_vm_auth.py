@@ -20,7 +20,7 @@ SCRIPT = """
         name=$1 id=b9e00000-0000-4000-8000-0000000000$2
         shift 2
         dmesg >/tmp/before
-        nvme connect $where -k 30 -q "nqn.2026-12.io.bpe:$name" -I $id "$@" >/tmp/said 2>&1
+        nvme connect $where -i 1 -k 30 -q "nqn.2026-12.io.bpe:$name" -I $id "$@" >/tmp/said 2>&1
         echo "$name: $?" $(cat /tmp/said; dmesg | tail -n +$(($(wc -l </tmp/before) + 1)))
         [ ! -e /sys/class/nvme/nvme1 ] || nvme disconnect -d nvme1
     }

@@ -32,7 +32,7 @@ SCRIPT = """
     "$@" --listen 127.0.0.1:4420 2>/tmp/log &
     until grep -q listening /tmp/log; do kill -0 $!; sleep 0.1; done
     "$@" --listen 127.0.0.1:0 2>second || echo "status $?" >>second
-    nvme connect -t tcp -a 127.0.0.1 -s 4420 -n nqn.2026-12.io.bpe:loop -k 30
+    nvme connect -t tcp -a 127.0.0.1 -s 4420 -n nqn.2026-12.io.bpe:loop -k 30 -i 1
     until [ -b /dev/nvme1n1 ]; do sleep 0.1; done
     fio --output-format=json --output=fio.json jobs
 
