@@ -111,7 +111,7 @@ struct bpe_link {
  * @timeout_ms: how far ahead that deadline was
  * @done: completed once the fields below are set
  * @ended: when the driver completed it
- * @status: status type and code, or -errno if the driver is not as expected
+ * @status: status type and code
  * @result: dwords 0 and 1 of the completion
  */
 struct bpe_cmd {
@@ -124,7 +124,7 @@ struct bpe_cmd {
 	unsigned int		timeout_ms;
 	struct completion	done;
 	ktime_t			ended;
-	int			status;
+	u16			status;
 	u64			result;
 };
 

@@ -62,7 +62,7 @@ static unsigned int bpe_timeout_ms(const struct bpe_ns *ns)
 		     ns->extended ? ns->max_deadline_ms : (u32)INT_MAX);
 }
 
-static bool bpe_is_path_error(int status)
+static bool bpe_is_path_error(u16 status)
 {
 	return status >> 8 == 3;
 }
@@ -227,6 +227,10 @@ void bpe_link_settle(const struct bpe_link *link)
 
 static int bpe_status_reason(const struct bpe_cmd *cmd)
 {
+	if (bpe_is_path_error(cmd->status))
+		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms ?
+		       BPE_REASON_LINK : BPE_REASON_TIMEOUT;
+
 	switch (cmd->status) {
 	case NVME_SC_SUCCESS:
 		return 0;
@@ -235,14 +239,6 @@ static int bpe_status_reason(const struct bpe_cmd *cmd)
 	case NVME_SC_NS_WRITE_PROTECTED:
 	case NVME_SC_READ_ONLY:
 		return BPE_REASON_READ_ONLY;
-	}
-	if (cmd->status < 0)
-		return BPE_REASON_KERNEL;
-	if (bpe_is_path_error(cmd->status))
-		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms ?
-		       BPE_REASON_LINK : BPE_REASON_TIMEOUT;
-
-	switch (cmd->status) {
 	case BPE_NVME_SC_TOO_SMALL:
 		return BPE_REASON_TOO_SMALL;
 	case BPE_NVME_SC_NO_VOCAB:
@@ -278,7 +274,7 @@ int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
 
 	for (sends = 1; ; sends++) {
 		bpe_await(link->ns, cmd);
-		if (cmd->status < 0 || bpe_is_path_error(cmd->status)) {
+		if (bpe_is_path_error(cmd->status)) {
 			bpe_note_lost(link, cmd);
 			bpe_drop_path(link, cmd->path_seq);
 		}
@@ -292,7 +288,7 @@ int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
 	}
 
 	/* Being told the size is part of the conversation, and no failure of the device. */
-	if (cmd->status > 0 && err != BPE_REASON_TOO_SMALL && !link->status)
+	if (err && err != BPE_REASON_TOO_SMALL && !link->status)
 		link->status = cmd->status;
 	return err;
 }

@@ -111,10 +111,9 @@ static enum rq_end_io_ret bpe_nvme_end_io(struct request *rq, blk_status_t error
 	cmd->ended = ktime_get();
 	cmd->result = le64_to_cpu(nrq->result.u64);
 	cmd->status = nrq->status & BPE_STATUS_MASK;
+	/* The reverse means nothing: batched completions carry no error, whatever the status. */
 	if (error && !cmd->status)
 		cmd->status = NVME_SC_HOST_PATH_ERROR;
-	else if (!error && cmd->status)
-		cmd->status = -EPROTO;
 	complete(&cmd->done);
 	return RQ_END_IO_FREE;
 }
