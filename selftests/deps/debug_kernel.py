@@ -34,13 +34,14 @@ def _build(root: Path) -> None:
     tree = root / SOURCE
     _configure(tree)
 
-    cache.run("make", f"-j{len(os.sched_getaffinity(0))}", "vmlinux", "modules", cwd=tree)
+    cache.run("make", f"-j{len(os.sched_getaffinity(0))}", "bzImage", "modules", cwd=tree)
     cache.run("make", f"INSTALL_MOD_PATH={root}", "modules_install", cwd=tree)
     kernel = _found_in(root)
-    for link in kernel.kdir, kernel.vmlinux:
+    for link in kernel.kdir, kernel.image:
         link.parent.mkdir(parents=True)
     tree.rename(kernel.kdir)
-    kernel.vmlinux.symlink_to(kernel.kdir / "vmlinux")
+    # With KASAN, the ELF file does not boot by itself.
+    kernel.image.symlink_to(kernel.kdir / "arch/x86/boot/bzImage")
 
 
 def _found_in(root: Path) -> Kernel:

@@ -29,7 +29,7 @@ class Kernel:
         return self.root / "lib/modules" / self.release
 
     @property
-    def vmlinux(self) -> Path:
+    def image(self) -> Path:
         return self.root / "boot/vmlinux"
 
 
@@ -60,7 +60,7 @@ def _decompress_image(kernel: Kernel) -> None:
         elf = lzma.decompress(payload)
     else:
         elf = subprocess.run(["zstd", "-d"], input=payload, capture_output=True, check=True).stdout
-    kernel.vmlinux.write_bytes(elf)
+    kernel.image.write_bytes(elf)
 
 
 def get(series: str) -> Kernel:

@@ -51,7 +51,7 @@ def machine(accel: str, kernel: Kernel, initrd: Path, console: Path, args: list[
         *"-nodefaults -display none -no-reboot -serial chardev:console".split(),
         *("-accel", accel),
         *("-chardev", f"file,id=console,path={_value(console)}"),
-        *("-kernel", str(kernel.vmlinux), "-initrd", str(initrd)),
+        *("-kernel", str(kernel.image), "-initrd", str(initrd)),
         *("-append", " ".join(KERNEL_ARGS + args)),
     ]
 
