@@ -14,7 +14,9 @@ int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 				"more than %u ids, %u merges or %u bytes of tokens are not supported",
 				MAX_IDS, MAX_MERGES, MAX_POOL);
 
+	model->unk = TOK_NO_ID;
 	model->bos = TOK_NO_ID;
+	model->eos = TOK_NO_ID;
 	model->pool = malloc(size->bytes + 1);
 	model->token = calloc(size->ids + 1, sizeof(*model->token));
 	model->word_order = order_of(size->ids * 3 / 2 + 1);
@@ -33,6 +35,37 @@ void tok_model_release(struct tok_model *model)
 	tok_table_free(model->word, word_table_size(model));
 	free(model->merge);
 	free(model->added);
+	for (unsigned int i = 0; i < model->nr_steps; i++)
+		free(model->step[i].regex);
+}
+
+int tok_model_add_step(struct tok_model *model, const char *regex, enum tok_behavior behavior,
+		       bool invert, struct tok_error *err)
+{
+	char *copy;
+
+	if (model->nr_steps == MAX_STEPS)
+		return tok_fail(err, -EOPNOTSUPP, "more than %u split patterns are not supported",
+				MAX_STEPS);
+	copy = strdup(regex);
+	if (!copy)
+		return -ENOMEM;
+	model->step[model->nr_steps++] = (struct tok_step){ copy, behavior, invert };
+	return 0;
+}
+
+size_t tok_unmark(const void *in, size_t len, void *out)
+{
+	const uint8_t *p = in, *end = p + len;
+	uint8_t *to = out;
+
+	while (p < end) {
+		bool mark = end - p >= SPACE_MARK_LEN && !memcmp(p, SPACE_MARK, SPACE_MARK_LEN);
+
+		*to++ = mark ? ' ' : *p;
+		p += mark ? SPACE_MARK_LEN : 1;
+	}
+	return to - (uint8_t *)out;
 }
 
 static uint32_t pool_add(struct tok_model *model, const void *bytes, size_t len)

@@ -14,18 +14,49 @@
 #define MAX_MERGES	((1U << RANK_BITS) - 1)
 #define MAX_TOKEN_LEN	UINT16_MAX
 #define MAX_POOL	(1U << 26)
+#define MAX_STEPS	16
+#define MAX_AFFIX	8
 
-/* An index into tok_patterns[]. */
-enum tok_pattern_id {
-	TOK_PATTERN_GPT2,
-	TOK_PATTERN_LLAMA3,
-	TOK_NR_PATTERNS,
+/* SentencePiece's spelling of a space, U+2581. */
+#define SPACE_MARK	"\xe2\x96\x81"
+#define SPACE_MARK_LEN	3
+
+/* What ByteLevel splits by. */
+#define BYTE_LEVEL_REGEX \
+	"'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+
+/* What becomes of a step's matches.  These values are hashed into the fingerprint. */
+enum tok_behavior {
+	TOK_SPLIT_ISOLATED,
+	TOK_SPLIT_REMOVED,
+	TOK_SPLIT_MERGED_WITH_PREVIOUS,
+	TOK_SPLIT_MERGED_WITH_NEXT,
+	TOK_SPLIT_CONTIGUOUS,
+};
+
+/* Hugging Face's Split.  @regex is spelled as in tokenizer.json, and is the model's own copy. */
+struct tok_step {
+	char *regex;
+	enum tok_behavior behavior;
+	bool invert;
+};
+
+/*
+ * Which stretches of text, between added tokens, get a space put before them.
+ * These values are hashed into the fingerprint.
+ */
+enum tok_prefix {
+	TOK_PREFIX_NONE,
+	TOK_PREFIX_ALWAYS,	/* all: the Prepend normalizer, and GGUF's add_space_prefix */
+	TOK_PREFIX_MISSING,	/* those that do not start with one */
+	TOK_PREFIX_FIRST,	/* likewise, but only at the start of the text */
 };
 
 enum tok_token_kind {
 	TOK_TOKEN_UNUSED,	/* a gap in the ids */
 	TOK_TOKEN_WORD,		/* merging or a look-up may yield it */
 	TOK_TOKEN_LITERAL,	/* only an added token or the BOS yields it */
+	TOK_TOKEN_BYTE,		/* <0x41>, given as that one byte: the fallback yields it */
 };
 
 /* Every @offset below is into the model's pool. */
@@ -57,6 +88,9 @@ struct tok_merge {
 enum tok_added_flags {
 	TOK_ADDED_SPECIAL	= 1 << 0,
 	TOK_ADDED_NORMALIZED	= 1 << 1,	/* matched in what the others leave */
+	TOK_ADDED_LSTRIP	= 1 << 2,	/* takes the white space before it */
+	TOK_ADDED_RSTRIP	= 1 << 3,	/* and after it */
+	TOK_ADDED_SINGLE_WORD	= 1 << 4,	/* only where no word character adjoins */
 };
 
 struct tok_added {
@@ -66,11 +100,31 @@ struct tok_added {
 	uint32_t flags;
 };
 
+struct tok_affix {
+	uint32_t id[MAX_AFFIX];
+	unsigned int nr;
+};
+
 /**
- * struct tok_model - a byte-level BPE model
- * @pattern: how text is split into pieces
+ * struct tok_model - a BPE model
+ * @chars: merging starts from characters, as in SentencePiece, and not from bytes.
+ *	SPACE_MARK and a space are then one character, which words and steps spell
+ *	as a space: see tok_unmark().  A character that is no word becomes its
+ *	TOK_TOKEN_BYTE tokens, or failing that @unk.
+ * @nfc: text is normalized to NFC
+ * @marks_early: the normalizer, not the pre-tokenizer, makes spaces and marks one,
+ *	so that they are one to normalized added tokens too
+ * @prefix: where a space is put before text
+ * @step: each splits the pieces of the one before; there may be none
+ * @nr_spelled: so many of the last steps follow ByteLevel, and so see each byte as
+ *	the character that tokenizer.json spells it with
  * @ignore_merges: a piece that is a word is not merged
+ * @unk: the id of what has no token, or TOK_NO_ID to leave that out
+ * @fuse_unk: a run of @unk is one
  * @bos: the id put before a text, or TOK_NO_ID
+ * @eos: the id put after every text, or TOK_NO_ID; most models have one but put none
+ * @after_bos: further ids between @bos and the text
+ * @after_eos: further ids after @eos
  * @pool: the bytes of all tokens
  * @token: indexed by id
  * @word: the tokens of kind TOK_TOKEN_WORD, in 1 << @word_order slots
@@ -78,9 +132,20 @@ struct tok_added {
  * @added: tokens matched in the text before it is split
  */
 struct tok_model {
-	enum tok_pattern_id pattern;
+	bool chars;
+	bool nfc;
+	bool marks_early;
+	enum tok_prefix prefix;
+	struct tok_step step[MAX_STEPS];
+	unsigned int nr_steps;
+	unsigned int nr_spelled;
 	bool ignore_merges;
+	uint32_t unk;
+	bool fuse_unk;
 	uint32_t bos;
+	uint32_t eos;
+	struct tok_affix after_bos;
+	struct tok_affix after_eos;
 
 	uint8_t *pool;
 	size_t pool_len;
@@ -102,13 +167,20 @@ struct tok_model_size {
 	size_t added;
 };
 
+/* Sets @unk, @bos and @eos to TOK_NO_ID, and leaves the other settings alone. */
 int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 		    struct tok_error *err);
 void tok_model_release(struct tok_model *model);
 int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			enum tok_token_kind kind, struct tok_error *err);
+/* @bytes are as the file has them, with any SPACE_MARK.  Set the model's settings first. */
 int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			unsigned int flags, struct tok_error *err);
+int tok_model_add_step(struct tok_model *model, const char *regex, enum tok_behavior behavior,
+		       bool invert, struct tok_error *err);
+
+/* Copies @len bytes with a space for each SPACE_MARK, and returns how many.  @out may be @in. */
+size_t tok_unmark(const void *in, size_t len, void *out);
 
 /* Checks what no reader can leave out, and sorts @added by pass and then by bytes. */
 int tok_model_finish(struct tok_model *model, struct tok_error *err);

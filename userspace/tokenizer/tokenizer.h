@@ -8,6 +8,7 @@
 #ifndef BPE_TOKENIZER_H
 #define BPE_TOKENIZER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -21,7 +22,7 @@
 
 enum tok_flags {
 	TOK_SPECIAL	= 1 << 0,	/* match special tokens in the text */
-	TOK_NO_BOS	= 1 << 1,	/* drop the BOS that the model would add */
+	TOK_NO_BOS	= 1 << 1,	/* drop the BOS, and any EOS, that the model would add */
 	TOK_FROM_CUT	= 1 << 2,	/* the text continues an earlier part */
 	TOK_TO_CUT	= 1 << 3,	/* a later part continues the text */
 };
@@ -42,11 +43,13 @@ struct tok_error {
  *	such as the file's layout; never all zero.  It is part of the protocol.
  * @nr_ids: one more than the largest id
  * @bos: the id that the model puts before a text, or TOK_NO_ID
+ * @eos: the id that the model puts after a text, or TOK_NO_ID
  */
 struct tok_vocab_info {
 	uint8_t fingerprint[TOK_FINGERPRINT_SIZE];
 	uint32_t nr_ids;
 	uint32_t bos;
+	uint32_t eos;
 };
 
 /* A growing array.  Start it zeroed, set @nr to 0 to reuse it, free() @id. */
@@ -62,6 +65,19 @@ const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab);
 
 /* The bytes that @id stands for, or NULL if the vocabulary has no such id. */
 const void *tok_token_bytes(const struct tok_vocab *vocab, uint32_t id, size_t *len);
+
+/* Where a decoder is in a text.  Start it zeroed. */
+struct tok_decoder {
+	bool in_text;
+};
+
+/*
+ * As tok_token_bytes(), for the next id of a text, less the space that a
+ * SentencePiece-style model put before that text.  The bytes may end inside a
+ * character.
+ */
+const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, uint32_t id,
+		       size_t *len);
 
 /* Returns NULL when out of memory.  @vocab must outlive the encoder. */
 struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab);

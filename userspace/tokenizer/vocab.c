@@ -35,6 +35,7 @@ int tok_vocab_compile(struct tok_vocab *vocab)
 	tok_model_fingerprint(model, vocab->info.fingerprint);
 	vocab->info.nr_ids = model->nr_ids;
 	vocab->info.bos = model->bos;
+	vocab->info.eos = model->eos;
 
 	/* The tables have replaced the list. */
 	free(model->merge);
