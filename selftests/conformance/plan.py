@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: MIT
+"""Which comparisons a vocabulary gets."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import corpora
+from deps import cache
+
+from . import checks, find, texts
+from .product import Product
+from .reference import HuggingFace, Mode, Reference, Tiktoken
+
+COLUMNS = ["load", "corpora", "points", "mixed", "decode", "vectors", "cases"]
+# Short texts, and fragments in the long one.  The library starts threads from 2 MiB.
+MIXED, QUICK_MIXED = (2000, 600_000), (200, 5000)
+
+
+@dataclass(frozen=True)
+class Result:
+    column: str
+    name: str
+    # Empty if the check passed.
+    fault: str = ""
+    skipped: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    files: list[Path]
+    cases: Path | None
+    quick: bool
+
+    def _reference(self, vocab: Path) -> Reference | None:
+        if vocab.suffix == ".gguf":
+            return None if self.quick else find.origin(vocab, self.files)
+        if vocab.suffix == ".tiktoken":
+            return found if (found := Tiktoken(vocab)).definition else None
+        return HuggingFace(vocab)
+
+    def _compare(self, product: Product, reference: Reference, vocab: Path) -> Iterator[Result]:
+        long = [] if self.quick else [texts.corpus(name) for name in corpora.SOURCES]
+        for name, text in zip(corpora.SOURCES, long, strict=False):
+            yield Result("corpora", name, checks.same_ids(product, reference, [text], Mode()))
+
+        points = texts.code_points(257 if self.quick else 1)
+        yield Result("points", "code points", checks.same_ids(product, reference, points, Mode()))
+
+        mixed = texts.mixed(reference.added(), *(QUICK_MIXED if self.quick else MIXED))
+        # A GGUF has its own word on BOS, and on which of the added tokens are special.
+        for mode in [Mode()] if vocab.suffix == ".gguf" else [Mode(), Mode(False, True)]:
+            fault = checks.same_ids(product, reference, mixed, mode)
+            yield Result("mixed", f"mixed text {mode}".strip(), fault)
+        yield Result("decode", "decoding", checks.decodes(product, reference, mixed + long))
+
+    def _cases(self, product: Product, vocab: Path) -> Iterator[Result]:
+        name = vocab.parent.name if vocab.name == "tokenizer.json" else vocab.stem
+        for text in self.cases.read_bytes().splitlines() if self.cases else []:
+            line = json.loads(text)
+            if "hex" in line or name in line["want"]:
+                yield Result("cases", line["name"], checks.case(product, line, name))
+
+    def _checks(self, vocab: Path) -> Iterator[Result]:
+        product = Product(vocab)
+        inp = find.vectors(vocab, self.files)
+        if reference := self._reference(vocab):
+            yield from self._compare(product, reference, vocab)
+        if inp:
+            yield Result("vectors", inp.name, checks.vectors(product, inp))
+        if not reference and not inp:
+            yield Result("mixed", "nothing to compare its ids with", skipped=True)
+        yield from self._cases(product, vocab)
+        product.close()
+
+    def run(self, vocab: Path) -> list[Result]:
+        results: list[Result] = []
+        fault = ""
+        try:
+            results.extend(self._checks(vocab))
+        except cache.Error as error:
+            fault = str(error)
+        return [Result("load", "loads and runs", fault), *results]

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+"""Enough of GGUF to find its tokens, and to leave its weights alone."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+MAGIC = b"GGUF"
+STRING, ARRAY = 8, 9
+SCALARS = dict(zip([*range(8), 10, 11, 12], "BbHhIif?Qqd", strict=True))
+MAX_STRING = 1 << 26
+
+
+def _scalar(file: BinaryIO, code: str) -> Any:
+    return struct.unpack(f"<{code}", file.read(struct.calcsize(code)))[0]
+
+
+def _value(file: BinaryIO, kind: int) -> Any:
+    if kind == STRING:
+        return file.read(min(_scalar(file, "Q"), MAX_STRING))
+    if kind == ARRAY:
+        kind = _scalar(file, "I")
+        return [_value(file, kind) for _ in range(_scalar(file, "Q"))]
+    return _scalar(file, SCALARS[kind])
+
+
+def _metadata(file: BinaryIO) -> Iterator[tuple[bytes, Any]]:
+    """It ends at any damage, which is for the product to describe."""
+    with suppress(struct.error, KeyError, RecursionError):
+        _magic, _version, _nr_tensors, nr_keys = struct.unpack("<4sIQQ", file.read(24))
+        for _ in range(nr_keys):
+            yield _value(file, STRING), _value(file, _scalar(file, "I"))
+
+
+def is_gguf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def tokens(path: Path) -> list[bytes]:
+    with path.open("rb") as file:
+        return list(dict(_metadata(file)).get(b"tokenizer.ggml.tokens", []))
+
+
+def copy_metadata(source: Path, copy: Path) -> None:
+    """The copy is as long as the source, with a hole for the weights."""
+    with source.open("rb") as file:
+        list(_metadata(file))
+        copy.write_bytes(os.pread(file.fileno(), file.tell(), 0))
+    os.truncate(copy, source.stat().st_size)
