@@ -16,13 +16,18 @@ from pathlib import Path
 from deps import cache
 from deps.kernel import Kernel
 
-from . import klog, qemu, rootfs, target
+from . import klog, model, qemu, rootfs, target
 from .child import Child
 from .options import Options
 from .qemu import Share
 
 POLL_INTERVAL = 0.01
 PCIE_SIZE = 64 << 20
+
+
+def _name(vocab: Path) -> str:
+    """A folder may be given as `.` or `..`."""
+    return os.path.basename(os.path.abspath(vocab))
 
 
 class Guest:
@@ -63,7 +68,7 @@ class Guest:
             "build": self.build,
             "search_path": self.search_path,
             "sample": cache.CHECKOUT / "selftests/data/sample.txt",
-            "vocab": f"/run/vocab/{vocab.name}",
+            "vocab": f"/run/vocab/{_name(vocab)}",
             "vocab_given": os.path.abspath(vocab),
             "vocab_real": vocab.resolve(),
             "cwd": Path.cwd(),
@@ -78,7 +83,7 @@ class Guest:
             (self.exchange / name).touch()
         self.vocab_copy.mkdir()
         self.vocab_copy.chmod(0o755)
-        Path(shutil.copyfile(vocab, self.vocab_copy / vocab.name)).chmod(0o644)
+        model.copy(vocab, self.vocab_copy / _name(vocab))
 
         root = rootfs.create(
             self.kernel, options.fs, options.kernel_arg, self.build, self.search_path

@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--partition", action="store_true", help="put the file system on /dev/nvme0n1p1")
     add("--scratch-devices", action="store_true", help="add devices that tests may format")
     add("--multipath", action="store_true", help="connect by two paths")
-    add("--vocab", type=Path, metavar="V", help="what the target serves; default GPT-2")
+    add("--vocab", type=Path, metavar="V", help="the target's file or folder; default GPT-2")
     add("--delay-ms", type=int, default=0, metavar="N", help="make each 0xD5 that slow")
     add("--share", type=Path, metavar="DIR", help="a folder to be writable at /share")
     add("--base-only", action="store_true", help="limit the target to the base form")
@@ -103,8 +103,8 @@ def parse(argv: list[str]) -> Options:
         # Some versions of argparse also drop a `--` of COMMAND's own.
         options.command = argv[argv.index("--") + 1 :]
     options.partition |= options.scratch_devices
-    if options.vocab and not options.vocab.is_file():
-        parser.error(f"--vocab: {options.vocab} is not a file")
+    if options.vocab and not (options.vocab.is_file() or options.vocab.is_dir()):
+        parser.error(f"--vocab: {options.vocab} is neither a file nor a folder")
     if options.share and not options.share.is_dir():
         parser.error(f"--share: {options.share} is not a folder")
     return options
