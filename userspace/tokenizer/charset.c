@@ -186,7 +186,6 @@ void tok_alphabet_init(struct tok_alphabet *abc)
 	abc->nr_rows = 1;
 	abc->first[0] = 0;
 	abc->row[0] = (struct tok_row){ .present = CATS_ALL };
-	memset(abc->ascii, 0, sizeof(abc->ascii));
 }
 
 static bool start_row(struct tok_alphabet *abc, uint32_t code)
@@ -229,9 +228,20 @@ bool tok_alphabet_refine(struct tok_alphabet *abc, const struct tok_charset *set
 			row->symbol[category] = *name - 1;
 		}
 	}
-	for (uint32_t code = 0; code < ARRAY_SIZE(abc->ascii); code++)
-		abc->ascii[code] = abc->row[row_of(abc, code)].symbol[char_of(code, 1).category];
 	return abc->nr_symbols <= MAX_SYMBOLS && !set->overflow;
+}
+
+void tok_alphabet_finish(struct tok_alphabet *abc, bool spelled)
+{
+	uint32_t stand_in = 0x100;
+
+	abc->nr_bytes = spelled ? 0x100 : 0x80;
+	for (uint32_t byte = 0; byte < abc->nr_bytes; byte++) {
+		bool prints = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
+		uint32_t code = spelled && !prints ? stand_in++ : byte;
+
+		abc->byte[byte] = symbol_of(abc, char_of(code, 1));
+	}
 }
 
 struct tok_symbols tok_alphabet_spell(const struct tok_alphabet *abc, const struct tok_charset *set)

@@ -36,11 +36,13 @@ bool tok_charset_fold(struct tok_charset *set);
 /*
  * Characters that no set tells apart are one symbol.  Each row is a range of code
  * points as a span is, of which only the categories in @present need have any.
+ * A byte below @nr_bytes is a character by itself, whose symbol is in @byte.
  */
 struct tok_alphabet {
 	unsigned int nr_symbols;
 	unsigned int nr_rows;
-	uint8_t ascii[0x80];
+	unsigned int nr_bytes;
+	uint8_t byte[256];
 	uint32_t first[MAX_SPANS];
 	struct tok_row {
 		uint32_t present;
@@ -55,6 +57,8 @@ struct tok_symbols {
 void tok_alphabet_init(struct tok_alphabet *abc);
 /* Makes @set a union of symbols.  False if there would be too many. */
 bool tok_alphabet_refine(struct tok_alphabet *abc, const struct tok_charset *set);
+/* Ends the refining.  If @spelled, each byte is the character that ByteLevel spells it with. */
+void tok_alphabet_finish(struct tok_alphabet *abc, bool spelled);
 /* The symbols of a set by which @abc was refined. */
 struct tok_symbols tok_alphabet_spell(const struct tok_alphabet *abc,
 				      const struct tok_charset *set);
@@ -70,9 +74,20 @@ static inline unsigned int row_of(const struct tok_alphabet *abc, uint32_t code)
 
 static inline uint8_t symbol_of(const struct tok_alphabet *abc, struct tok_char c)
 {
-	if (c.code < 0x80)
-		return abc->ascii[c.code];
 	return abc->row[row_of(abc, c.code)].symbol[c.category];
+}
+
+/* Moves *@p past one character. */
+static __always_inline uint8_t next_symbol(const struct tok_alphabet *abc, const uint8_t **p,
+					   const uint8_t *end)
+{
+	struct tok_char c;
+
+	if (**p < abc->nr_bytes)
+		return abc->byte[*(*p)++];
+	c = char_at(*p, end);
+	*p += c.len;
+	return symbol_of(abc, c);
 }
 
 static inline bool has_symbol(const struct tok_symbols *set, unsigned int symbol)

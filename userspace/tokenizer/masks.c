@@ -45,9 +45,20 @@ static inline AVX512 uint64_t range_avx512(const uint8_t *block, uint8_t set, ui
 	return _mm512_cmple_epu8_mask(v, _mm512_set1_epi8((char)(hi - lo)));
 }
 
+static __always_inline void add_char(struct tok_masks *m, struct tok_char c, uint64_t bytes,
+				     bool cased)
+{
+	m->class[cased && char_in(c, CATS_M) ? TOK_LETTER : c.class] |= bytes;
+	if (!cased)
+		return;
+	m->upper |= char_in(c, CATS_UPPER) ? bytes : 0;
+	m->lower |= c.category == TOK_LL ? bytes : 0;
+	m->mark |= char_in(c, CATS_M) ? bytes : 0;
+}
+
 /* Adds the multibyte characters that start at @leads, which may reach into the next block. */
 static __always_inline void classify_wide(const uint8_t *block, const uint8_t *end,
-					  uint64_t leads, struct tok_masks *m)
+					  uint64_t leads, bool cased, struct tok_masks *m)
 {
 	size_t bit;
 
@@ -55,10 +66,10 @@ static __always_inline void classify_wide(const uint8_t *block, const uint8_t *e
 		struct tok_char c = char_at(block + bit, end);
 		uint64_t bytes = (1U << c.len) - 1;
 
-		m->class[c.class] |= bytes << bit;
+		add_char(m, c, bytes << bit, cased);
 		m->tail |= (bytes - 1) << bit;
 		if (unlikely(bit + c.len > 64)) {
-			m[1].class[c.class] = bytes >> (64 - bit);
+			add_char(m + 1, c, bytes >> (64 - bit), cased);
 			m[1].tail = bytes >> (64 - bit);
 		}
 	}
@@ -66,7 +77,8 @@ static __always_inline void classify_wide(const uint8_t *block, const uint8_t *e
 
 /* @block is the 64 bytes at @p, or a padded copy; @valid are those before @end. */
 static __always_inline void classify(range_fn *range, const uint8_t *block, const uint8_t *p,
-				     const uint8_t *end, uint64_t valid, struct tok_masks *m)
+				     const uint8_t *end, uint64_t valid, bool cased,
+				     struct tok_masks *m)
 {
 	uint64_t newline = range(block, 0, '\n', '\n') | range(block, 0, '\r', '\r');
 
@@ -76,8 +88,13 @@ static __always_inline void classify(range_fn *range, const uint8_t *block, cons
 	m->class[TOK_NUMBER] |= range(block, 0, '0', '9');
 	m->class[TOK_BLANK] |= m->space | (range(block, 0, '\t', '\r') & ~newline);
 	m->class[TOK_NEWLINE] = newline;
+	if (cased) {
+		m->upper |= range(block, 0, 'A', 'Z');
+		m->lower |= range(block, 0, 'a', 'z');
+		m->slash = range(block, 0, '/', '/');
+	}
 	m[1] = (struct tok_masks){ 0 };
-	classify_wide(p, end, range(block, 0, 0xc2, 0xf4), m);
+	classify_wide(p, end, range(block, 0, 0xc2, 0xf4), cased, m);
 	m->class[TOK_OTHER] = valid & ~(m->class[TOK_LETTER] | m->class[TOK_NUMBER] |
 					m->class[TOK_BLANK] | newline);
 }
@@ -109,27 +126,33 @@ static AVX2 size_t list_ends(uint64_t *starts, size_t len, uint16_t *ends)
 }
 
 static __always_inline void classify_all(range_fn *range, const uint8_t *p, const uint8_t *end,
-					 struct tok_masks *m)
+					 bool cased, struct tok_masks *m)
 {
 	*m = (struct tok_masks){ 0 };
 	for (; end - p >= 64; p += 64)
-		classify(range, p, p, end, UINT64_MAX, m++);
+		classify(range, p, p, end, UINT64_MAX, cased, m++);
 	if (p < end) {
 		uint8_t block[64] = { 0 };
 
 		memcpy(block, p, end - p);
-		classify(range, block, p, end, (1ULL << (end - p)) - 1, m);
+		classify(range, block, p, end, (1ULL << (end - p)) - 1, cased, m);
 	}
 }
 
-static AVX2 void classify_avx2(const uint8_t *text, size_t len, struct tok_masks *masks)
+static AVX2 void classify_avx2(const uint8_t *text, size_t len, bool cased, struct tok_masks *m)
 {
-	classify_all(range_avx2, text, text + len, masks);
+	if (cased)
+		classify_all(range_avx2, text, text + len, true, m);
+	else
+		classify_all(range_avx2, text, text + len, false, m);
 }
 
-static AVX512 void classify_avx512(const uint8_t *text, size_t len, struct tok_masks *masks)
+static AVX512 void classify_avx512(const uint8_t *text, size_t len, bool cased, struct tok_masks *m)
 {
-	classify_all(range_avx512, text, text + len, masks);
+	if (cased)
+		classify_all(range_avx512, text, text + len, true, m);
+	else
+		classify_all(range_avx512, text, text + len, false, m);
 }
 
 size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
@@ -139,11 +162,10 @@ size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, cons
 	uint64_t starts[SPLIT_BLOCKS + 1] = { 0 };
 
 	if (isa == TOK_ISA_AVX512)
-		classify_avx512(text, len, masks);
+		classify_avx512(text, len, pattern->cased, masks);
 	else
-		classify_avx2(text, len, masks);
-	pattern->mark(text, len, masks, starts);
-	return list_ends(starts, len, ends);
+		classify_avx2(text, len, pattern->cased, masks);
+	return pattern->mark(pattern, text, len, masks, starts) ? list_ends(starts, len, ends) : 0;
 }
 
 #else /* !HAVE_MASKS */

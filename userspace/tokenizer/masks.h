@@ -17,23 +17,35 @@
  * @tail: the bytes of a character after its first
  * @space: U+0020
  * @quote: U+0027
+ *
+ * For a cased pattern marks are letters, and only then are the rest filled in.
+ * @upper: capitals
+ * @lower: small letters
+ * @mark: \p{M}
+ * @slash: U+002F
  */
 struct tok_masks {
 	uint64_t class[TOK_NR_CLASSES];
 	uint64_t tail;
 	uint64_t space;
 	uint64_t quote;
+	uint64_t upper;
+	uint64_t lower;
+	uint64_t mark;
+	uint64_t slash;
 };
 
-/* All the pieces of @text, which is no longer than SPLIT_WINDOW. */
+/* All the pieces of @text, which is no longer than SPLIT_WINDOW, or 0 if @pattern gives up. */
 size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
 		       size_t len, uint16_t *ends);
 
 /* Both arrays have one element more than the text needs, and @starts is zeroed. */
-void tok_mark_gpt2(const uint8_t *text, size_t len, const struct tok_masks *masks,
-		   uint64_t *starts);
-void tok_mark_llama3(const uint8_t *text, size_t len, const struct tok_masks *masks,
-		     uint64_t *starts);
+bool tok_mark_gpt2(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		   const struct tok_masks *masks, uint64_t *starts);
+bool tok_mark_llama3(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		     const struct tok_masks *masks, uint64_t *starts);
+bool tok_mark_o200k(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		    const struct tok_masks *masks, uint64_t *starts);
 
 #define for_each_bit(bit, mask) \
 	for (uint64_t rest_ = (mask); rest_ && ((bit) = __builtin_ctzll(rest_), true); \

@@ -58,14 +58,14 @@ static inline void mark_last_space(const uint8_t *text, size_t base, const struc
 
 /* An apostrophe that starts a piece may be a contraction, which is then the whole piece. */
 static void mark_contractions(const uint8_t *text, size_t len, const struct tok_masks *masks,
-			      uint64_t *starts, bool any_case)
+			      uint64_t *starts, enum tok_contractions how)
 {
 	size_t bit;
 
 	for (size_t base = 0; base < len; base += 64) {
 		for_each_bit(bit, masks[base / 64].quote & starts[base / 64]) {
 			size_t at = base + bit;
-			size_t n = contraction_len(text + at, text + len, any_case);
+			size_t n = contraction_len(text + at, text + len, how);
 
 			if (!n)
 				continue;
@@ -75,8 +75,8 @@ static void mark_contractions(const uint8_t *text, size_t len, const struct tok_
 	}
 }
 
-void tok_mark_gpt2(const uint8_t *text, size_t len, const struct tok_masks *masks,
-		   uint64_t *starts)
+bool tok_mark_gpt2(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		   const struct tok_masks *masks, uint64_t *starts)
 {
 	struct { uint64_t letter, number, other, white, space; } carry = { 0 };
 
@@ -93,12 +93,13 @@ void tok_mark_gpt2(const uint8_t *text, size_t len, const struct tok_masks *mask
 				    (white & ~after(white, &carry.white));
 		mark_last_space(text, base, m, white, starts);
 	}
-	mark_contractions(text, len, masks, starts, false);
+	mark_contractions(text, len, masks, starts, pattern->contractions);
+	return true;
 }
 
 struct llama3_carry {
 	uint64_t letter, number, other, blank, space, sign, sign_tail;
-	uint64_t trailer, white, newline, indent;
+	uint64_t trailed, trailer, white, newline, indent;
 };
 
 /* \p{N}{1,3}, from the start of a run */
@@ -139,41 +140,145 @@ static void clear_start_before(uint64_t *starts, size_t at)
 }
 
 static inline void mark_llama3_white(const uint8_t *text, size_t base, const struct tok_masks *m,
-				     uint64_t after_other, struct llama3_carry *carry,
-				     uint64_t *starts)
+				     uint64_t trailer, struct llama3_carry *carry, uint64_t *starts)
 {
 	uint64_t blank = m->class[TOK_BLANK], newline = m->class[TOK_NEWLINE];
-	/* Newlines that trail punctuation are part of its piece. */
-	uint64_t trailer = newline & ~(newline + ((after_other | carry->trailer) & newline));
 	uint64_t white = blank | (newline & ~trailer);
 	/* \s*[\r\n]+ ends at the run's last newline: assume each is, and undo where not. */
 	uint64_t indent = blank & after(newline & ~trailer, &carry->newline);
 	size_t bit;
 
-	carry->trailer = trailer >> 63;
 	starts[base / 64] |= (white & ~after(white, &carry->white)) | indent;
 	for_each_bit(bit, skip_run(indent, blank, &carry->indent) & newline)
 		clear_start_before(starts, base + bit);
 	mark_last_space(text, base, m, blank, starts);
 }
 
-void tok_mark_llama3(const uint8_t *text, size_t len, const struct tok_masks *masks,
-		     uint64_t *starts)
+/*
+ * All that Llama 3 and o200k share.  Returns the bytes that follow punctuation
+ * which cannot be the first character of a word.
+ */
+static __always_inline uint64_t mark_llama3_block(const struct tok_pattern *pattern,
+						  const uint8_t *text, size_t len, size_t base,
+						  const struct tok_masks *m, uint64_t trailer,
+						  struct llama3_carry *carry, uint64_t *starts)
+{
+	uint64_t letter = m->class[TOK_LETTER], other = m->class[TOK_OTHER] & ~trailer;
+	uint64_t after_other = after(other, &carry->other);
+	uint64_t sign = other & ~after_other & ~after(m->space, &carry->space);
+	/* A word takes the blank before it, or a sign that would start a piece. */
+	uint64_t prefixed = after(m->class[TOK_BLANK], &carry->blank) |
+			    skip_run(after(sign, &carry->sign), m->tail, &carry->sign_tail);
+
+	starts[base / 64] |= sign | (letter & ~after(letter, &carry->letter) & ~prefixed);
+	mark_llama3_white(text, base, m, trailer, carry, starts);
+	if (pattern->digits == 1)
+		starts[base / 64] |= m->class[TOK_NUMBER] & ~m->tail;
+	else
+		mark_llama3_numbers(text, len, base, m, carry, starts);
+	return after_other & ~prefixed;
+}
+
+/* What is part of the punctuation before it: a newline, and from there on any of @run. */
+static inline uint64_t find_trailer(const struct tok_masks *m, uint64_t run,
+				    struct llama3_carry *carry)
+{
+	uint64_t from = after(m->class[TOK_OTHER], &carry->trailed) & m->class[TOK_NEWLINE];
+	uint64_t trailer;
+
+	from |= carry->trailer & run;
+	trailer = (run & ~(run + from)) | from;
+	carry->trailer = trailer >> 63;
+	return trailer;
+}
+
+bool tok_mark_llama3(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		     const struct tok_masks *masks, uint64_t *starts)
 {
 	struct llama3_carry carry = { 0 };
 
 	for (size_t base = 0; base < len; base += 64) {
 		const struct tok_masks *m = &masks[base / 64];
-		uint64_t letter = m->class[TOK_LETTER], other = m->class[TOK_OTHER];
-		uint64_t after_other = after(other, &carry.other);
-		uint64_t sign = other & ~after_other & ~after(m->space, &carry.space);
-		/* A word takes the blank before it, or a sign that would start a piece. */
-		uint64_t prefixed = after(m->class[TOK_BLANK], &carry.blank) |
-				    skip_run(after(sign, &carry.sign), m->tail, &carry.sign_tail);
+		uint64_t trailer = find_trailer(m, m->class[TOK_NEWLINE], &carry);
 
-		starts[base / 64] |= sign | (letter & ~after(letter, &carry.letter) & ~prefixed);
-		mark_llama3_white(text, base, m, after_other, &carry, starts);
-		mark_llama3_numbers(text, len, base, m, &carry, starts);
+		mark_llama3_block(pattern, text, len, base, m, trailer, &carry, starts);
 	}
-	mark_contractions(text, len, masks, starts, true);
+	mark_contractions(text, len, masks, starts, pattern->contractions);
+	return true;
+}
+
+struct case_carry {
+	uint64_t lower, small_run, caseless;
+};
+
+static inline bool is_letter_at(const struct tok_masks *masks, size_t at)
+{
+	return masks[at / 64].class[TOK_LETTER] >> at % 64 & 1;
+}
+
+/*
+ * A capital starts a word once the one before has had a small letter.  Capitals
+ * after a letter without case do so too if no other letter follows them.
+ */
+static inline void mark_capitals(const struct tok_masks *masks, size_t base,
+				 struct case_carry *carry, uint64_t *starts)
+{
+	const struct tok_masks *m = &masks[base / 64];
+	uint64_t caseless = m->class[TOK_LETTER] & ~m->upper & ~m->lower;
+	size_t bit;
+
+	starts[base / 64] |= m->upper & skip_run(after(m->lower, &carry->lower), caseless,
+						 &carry->small_run);
+	for_each_bit(bit, m->upper & after(caseless, &carry->caseless)) {
+		size_t at = base + bit;
+
+		while (masks[at / 64].upper >> at % 64 & 1)
+			at++;
+		if (!is_letter_at(masks, at))
+			set_start(starts, base + bit);
+	}
+}
+
+/* A contraction ends the word before it.  Gives up if a letter comes next. */
+static bool mark_suffixes(const uint8_t *text, size_t len, const struct tok_masks *masks,
+			  uint64_t *starts, enum tok_contractions how)
+{
+	size_t bit, last_end = 0;
+	uint64_t carry = 0;
+
+	for (size_t base = 0; base < len; base += 64) {
+		const struct tok_masks *m = &masks[base / 64];
+
+		for_each_bit(bit, m->quote & after(m->class[TOK_LETTER], &carry)) {
+			size_t at = base + bit, n = contraction_len(text + at, text + len, how);
+
+			if (!n || at == last_end)
+				continue;
+			last_end = at + n;
+			if (is_letter_at(masks, last_end))
+				return false;
+			for (; at < last_end; at++)
+				starts[at / 64] &= ~(1ULL << at % 64);
+		}
+	}
+	return true;
+}
+
+bool tok_mark_o200k(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		    const struct tok_masks *masks, uint64_t *starts)
+{
+	struct llama3_carry carry = { 0 };
+	struct case_carry cases = { 0 };
+
+	for (size_t base = 0; base < len; base += 64) {
+		const struct tok_masks *m = &masks[base / 64];
+		uint64_t trailer = find_trailer(m, m->class[TOK_NEWLINE] | m->slash, &carry);
+
+		/* A mark that goes on from punctuation is punctuation, and no letter. */
+		if (mark_llama3_block(pattern, text, len, base, m, trailer, &carry, starts) &
+		    m->mark)
+			return false;
+		mark_capitals(masks, base, &cases, starts);
+	}
+	return mark_suffixes(text, len, masks, starts, pattern->contractions);
 }

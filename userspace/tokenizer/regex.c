@@ -75,14 +75,10 @@ int tok_search_start(struct tok_search *search, const struct tok_regex *re, cons
 		return 0;
 	if (reserve(search, len))
 		return -ENOMEM;
-	for (symbol = search->symbol; text < end; nr++) {
-		struct tok_char c = char_at(text, end);
-
-		symbol[nr] = symbol_of(&re->abc, c);
-		text += c.len;
-	}
+	for (symbol = search->symbol; text < end; nr++)
+		symbol[nr] = next_symbol(&re->abc, &text, end);
 	search->nr_symbols = nr;
-	search->ascii = nr == len;
+	search->bytewise = nr == len;
 	search->index = 0;
 	search->matched = false;
 	pcre2_set_match_limit(search->context, min_size(BASE_STEPS + CHAR_STEPS * nr, UINT32_MAX));
@@ -96,17 +92,17 @@ static int next_run(struct tok_search *search, const struct tok_regex *re, const
 	size_t nr = 0, max = run->max == REPEAT_ANY ? SIZE_MAX : run->max;
 
 	while (p < end && nr < max) {
-		struct tok_char c = char_at(p, end);
+		const uint8_t *next = p;
 
-		if (has_symbol(&run->first, symbol_of(&re->abc, c))) {
+		if (has_symbol(&run->first, next_symbol(&re->abc, &next, end))) {
 			nr++;
 		} else if (nr < run->min) {
 			nr = 0;
-			first = p + c.len;
+			first = next;
 		} else {
 			break;
 		}
-		p += c.len;
+		p = next;
 	}
 	*start = first;
 	search->at = p;
@@ -148,7 +144,7 @@ static int match_from(struct tok_search *search, const struct tok_regex *re, siz
 
 static const uint8_t *advance(struct tok_search *search, size_t index)
 {
-	if (search->ascii)
+	if (search->bytewise)
 		search->at += index - search->index;
 	else
 		for (size_t i = search->index; i < index; i++)

@@ -64,7 +64,7 @@ struct tok_search {
 	const uint8_t *at;
 	size_t index;
 	bool matched;
-	bool ascii;
+	bool bytewise;
 
 	uint8_t *symbol;
 	size_t nr_symbols;
@@ -75,8 +75,8 @@ struct tok_search {
 	size_t stack_size;
 };
 
-/* @re starts zeroed, and is to be released even after a failure. */
-int tok_regex_parse(struct tok_regex *re, const char *regex, struct tok_error *err);
+/* @re starts zeroed, and is released even after a failure.  For @spelled see the alphabet. */
+int tok_regex_parse(struct tok_regex *re, const char *regex, bool spelled, struct tok_error *err);
 /* Readies a parsed regex for searches.  @regex is for the message. */
 int tok_regex_compile(struct tok_regex *re, const char *regex, struct tok_error *err);
 void tok_regex_release(struct tok_regex *re);

@@ -562,7 +562,7 @@ static int parse_pass(struct tok_regex *re, const char *regex, bool second, stru
 	return ps.ret;
 }
 
-int tok_regex_parse(struct tok_regex *re, const char *regex, struct tok_error *err)
+int tok_regex_parse(struct tok_regex *re, const char *regex, bool spelled, struct tok_error *err)
 {
 	int ret;
 
@@ -571,5 +571,8 @@ int tok_regex_parse(struct tok_regex *re, const char *regex, struct tok_error *e
 		return tok_fail(err, -ENOMEM, "out of memory");
 	tok_alphabet_init(&re->abc);
 	ret = parse_pass(re, regex, false, err);
-	return ret ? ret : parse_pass(re, regex, true, err);
+	if (ret)
+		return ret;
+	tok_alphabet_finish(&re->abc, spelled);
+	return parse_pass(re, regex, true, err);
 }

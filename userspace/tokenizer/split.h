@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Splitting text into the pieces that are merged one by one.  Each pattern has
- * a plain matcher, which follows its regular expression and is the definition,
- * and a twin that finds the same boundaries in bit masks of 64 bytes.
+ * Splitting text into the pieces that are merged one by one.  Each common pattern
+ * has a plain matcher, which follows its regular expression and is the definition,
+ * and most have a twin that finds the same boundaries in bit masks of 64 bytes.
  */
 #ifndef BPE_TOK_SPLIT_H
 #define BPE_TOK_SPLIT_H
 
-#include "model.h"
 #include "unicode.h"
 
 /* Text is split this many bytes at a time. */
@@ -18,22 +17,64 @@
 
 struct tok_masks;
 
+/* How 's, 't, 're, 've, 'm, 'll and 'd may be written */
+enum tok_contractions {
+	TOK_CONTRACT_NONE,
+	TOK_CONTRACT_LOWER,
+	TOK_CONTRACT_ASCII,	/* in either case */
+	TOK_CONTRACT_FOLDED,	/* and with U+017F, the long s, too */
+};
+
 /**
- * struct tok_pattern - a split pattern
+ * struct tok_pattern - a split pattern that has a tuned splitter
  * @regex: as tokenizer.json spells it.  It is hashed into the fingerprint.
  * @match: the end of the piece that starts at @p
- * @mark: sets a bit in @starts for each piece of @text, whose masks are given
- * @cuts: for each class, the classes (as bits) before which it makes a cut
+ * @mark: if not NULL, sets a bit in @starts for each piece of @text, whose masks
+ *	are given.  It may give up on a rare text, and return false.
+ * @contractions: those that it knows
+ * @digits: the most in a piece, if there is a limit
+ * @lines: white space is taken up to its last newline before all else
+ * @whole_tail: but not at the end of the text
+ * @cased: words are split where their case changes, and marks count as letters
+ * @gaps: some pieces are not matches, but the text between them
  */
 struct tok_pattern {
 	const char *regex;
-	const uint8_t *(*match)(const uint8_t *p, const uint8_t *end);
-	void (*mark)(const uint8_t *text, size_t len, const struct tok_masks *masks,
-		     uint64_t *starts);
-	uint8_t cuts[TOK_NR_CLASSES];
+	const uint8_t *(*match)(const struct tok_pattern *pattern, const uint8_t *p,
+				const uint8_t *end);
+	bool (*mark)(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		     const struct tok_masks *masks, uint64_t *starts);
+	enum tok_contractions contractions;
+	unsigned int digits;
+	bool lines;
+	bool whole_tail;
+	bool cased;
+	bool gaps;
 };
 
-extern const struct tok_pattern tok_patterns[TOK_NR_PATTERNS];
+/* Another way to write a pattern.  With @gaps it leaves some of the pieces unmatched. */
+struct tok_spelling {
+	const char *regex;
+	const struct tok_pattern *pattern;
+	bool gaps;
+};
+
+/* Each ends with a NULL @regex. */
+extern const struct tok_pattern tok_patterns[];
+extern const struct tok_spelling tok_spellings[];
+
+/* The pattern whose pieces are the matches of @regex and, if @gaps, the text between; or NULL. */
+const struct tok_pattern *tok_find_pattern(const char *regex, bool gaps);
+
+/* The plain matchers */
+const uint8_t *tok_match_gpt2(const struct tok_pattern *pattern, const uint8_t *p,
+			      const uint8_t *end);
+const uint8_t *tok_match_llama3(const struct tok_pattern *pattern, const uint8_t *p,
+				const uint8_t *end);
+const uint8_t *tok_match_o200k(const struct tok_pattern *pattern, const uint8_t *p,
+			       const uint8_t *end);
+const uint8_t *tok_match_deepseek(const struct tok_pattern *pattern, const uint8_t *p,
+				  const uint8_t *end);
 
 enum tok_isa {
 	TOK_ISA_PLAIN,
@@ -53,11 +94,12 @@ size_t tok_split(const struct tok_pattern *pattern, enum tok_isa isa, const uint
 		 size_t len, uint16_t ends[SPLIT_MAX_ENDS]);
 
 /* The length of 's, 't, 're, 've, 'm, 'll or 'd at @p, or 0. */
-static inline size_t contraction_len(const uint8_t *p, const uint8_t *end, bool any_case)
+static inline size_t contraction_len(const uint8_t *p, const uint8_t *end,
+				     enum tok_contractions how)
 {
-	int fold = any_case ? 0x20 : 0, a, b;
+	int fold = how >= TOK_CONTRACT_ASCII ? 0x20 : 0, a, b;
 
-	if (*p != '\'' || end - p < 2)
+	if (end - p < 2 || *p != '\'' || how == TOK_CONTRACT_NONE)
 		return 0;
 	a = p[1] | fold;
 	if (a == 's' || a == 't' || a == 'm' || a == 'd')
@@ -67,8 +109,7 @@ static inline size_t contraction_len(const uint8_t *p, const uint8_t *end, bool 
 	b = p[2] | fold;
 	if (((a == 'r' || a == 'v') && b == 'e') || (a == 'l' && b == 'l'))
 		return 3;
-	/* U+017F, the long s, folds to s. */
-	return any_case && p[1] == 0xc5 && p[2] == 0xbf ? 3 : 0;
+	return how == TOK_CONTRACT_FOLDED && p[1] == 0xc5 && p[2] == 0xbf ? 3 : 0;
 }
 
 #endif /* BPE_TOK_SPLIT_H */
