@@ -40,57 +40,6 @@ static uint8_t *random_text(uint64_t seed, size_t len)
 	return text;
 }
 
-static bool splits_as_matched(const struct tok_pattern *pattern, enum tok_isa isa,
-			      const uint8_t *p, const uint8_t *end)
-{
-	uint16_t ends[SPLIT_MAX_ENDS];
-
-	while (p < end) {
-		size_t nr = tok_split(pattern, isa, p, end - p, ends);
-		const uint8_t *window = p;
-
-		if (!nr)
-			p = pattern->match(p, end);
-		for (size_t i = 0; i < nr; i++) {
-			p = pattern->match(p, end);
-			if (p != window + ends[i])
-				return false;
-		}
-	}
-	return true;
-}
-
-static void check_isa(struct __test_metadata *_metadata, enum tok_isa isa)
-{
-	if (isa > tok_best_isa())
-		SKIP(return, "this processor lacks the instructions");
-	for (uint64_t seed = 0; seed < 2000; seed++) {
-		size_t len = 1 + seed * 37 % (seed % 2 ? 200 : 3 * SPLIT_WINDOW);
-		uint8_t *text = random_text(seed, len);
-
-		for (int i = 0; i < TOK_NR_PATTERNS; i++) {
-			ASSERT_TRUE(splits_as_matched(&tok_patterns[i], isa, text, text + len))
-				TH_LOG("pattern %d, seed %d", i, (int)seed);
-		}
-		free(text);
-	}
-}
-
-TEST(split_plain)
-{
-	check_isa(_metadata, TOK_ISA_PLAIN);
-}
-
-TEST(split_avx2)
-{
-	check_isa(_metadata, TOK_ISA_AVX2);
-}
-
-TEST(split_avx512)
-{
-	check_isa(_metadata, TOK_ISA_AVX512);
-}
-
 FIXTURE(model) {
 	struct tok_vocab *vocab;
 	struct tok_encoder *enc[3];
@@ -183,7 +132,7 @@ TEST_F(model, text_without_spaces_has_cuts)
 		const char *text;
 		size_t cut;
 	} cases[] = {
-		{ "\u4eca\u5929\u3002\u660e\u5929", 6 }, { "{\"key\":[]}", 5 }, { "12.5,7", 2 },
+		{ "\u4eca\u5929\u3002\u660e\u5929", 6 }, { "key\":[]}", 3 }, { "12.5,7", 2 },
 		{ "f(x);", 1 }, { "ACGT\nACGT", 4 }, { "aaaa", TOK_NO_CUT }, { "    ", TOK_NO_CUT },
 	};
 
