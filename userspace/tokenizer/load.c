@@ -1,125 +1,98 @@
 // SPDX-License-Identifier: MIT
-/* Reads a vocabulary file, tells by its content what it is, and picks the reader. */
-#include <fcntl.h>
+/* Finds the vocabulary file, and picks the reader by its content. */
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "json.h"
+#include "readers.h"
 #include "vocab.h"
 
-#define HEAD_SIZE	4096
-#define UTF8_BOM	"\xef\xbb\xbf"
+#define NOT_MINE	1
 
-struct file {
-	int fd;
+static bool mentions(const char *text, size_t len, const char *key)
+{
+	return memmem(text, len, key, strlen(key));
+}
+
+/* Parses a copy: a tokenizer.json may have the telling key as a token, and needs its text. */
+static int read_other_json(struct tok_model *model, const char *text, size_t len, const char *path,
+			   struct tok_error *err)
+{
+	char *copy = malloc(len + 1);
+	struct json *root;
+	int ret = copy ? tok_json_parse(memcpy(copy, text, len + 1), len, &root, err) : -ENOMEM;
+
+	if (!ret) {
+		if (tok_json_get(root, "rank_file")->type != JSON_NULL)
+			ret = tok_read_tiktoken_json(model, root, path, err);
+		else if (tok_json_get(root, "config")->type == JSON_OBJECT)
+			ret = tok_read_tekken(model, root, err);
+		else
+			ret = NOT_MINE;
+		free(root);
+	}
+	free(copy);
+	return ret;
+}
+
+static int read_json(struct tok_model *model, struct tok_source *src, const char *path,
+		     struct tok_error *err)
+{
+	int ret = tok_source_fill_all(src, err);
 	char *text;
 	size_t len;
-};
 
-/* What people give by mistake, by how it starts. */
-static const struct {
-	const char *magic;
-	int code;
-	const char *what;
-} strangers[] = {
-	{ "version https://git-lfs", -EINVAL,
-	  "a Git LFS pointer, not the file itself; run `git lfs pull`" },
-	{ "<", -EINVAL, "an HTML page, not a vocabulary; download the raw file" },
-	{ "\xff\xfe", -EINVAL, "UTF-16 text; save it as UTF-8" },
-	{ "\xfe\xff", -EINVAL, "UTF-16 text; save it as UTF-8" },
-	{ "\x1f\x8b", -EINVAL, "compressed with gzip; unpack it first" },
-	{ "PK\x03\x04", -EINVAL, "a zip archive; unpack it first" },
-	{ "#version", -EINVAL, "a merges.txt; give the model's tokenizer.json" },
-	{ "GGUF", -EOPNOTSUPP, "a GGUF, which is not supported; give the model's tokenizer.json" },
-	{ "IQ== 0", -EOPNOTSUPP,
-	  "a tiktoken rank file, which is not supported; give the model's tokenizer.json" },
-};
-
-static int fail_errno(struct tok_error *err, int code)
-{
-	char buf[128];
-
-	if (code == EISDIR)
-		return tok_fail(err, -code, "this is a folder; give the tokenizer.json in it");
-	return tok_fail(err, -code, "%s", strerror_r(code, buf, sizeof(buf)));
-}
-
-/* Reads on until the end or until @want bytes are held, and terminates them. */
-static int read_upto(struct file *file, size_t want, struct tok_error *err)
-{
-	char *text = realloc(file->text, want + 1);
-
-	if (!text)
-		return -ENOMEM;
-	file->text = text;
-	while (file->len < want) {
-		ssize_t got = read(file->fd, text + file->len, want - file->len);
-
-		if (!got)
-			break;
-		if (got > 0)
-			file->len += got;
-		else if (errno != EINTR)
-			return fail_errno(err, errno);
+	if (ret)
+		return ret;
+	text = src->text + tok_source_bom(src);
+	len = src->len - tok_source_bom(src);
+	if (mentions(text, len, "\"default_num_special_tokens\"") ||
+	    mentions(text, len, "\"rank_file\"")) {
+		ret = read_other_json(model, text, len, path, err);
+		if (ret != NOT_MINE)
+			return ret;
 	}
-	text[file->len] = '\0';
-	return 0;
+	return tok_read_hf(model, text, len, err);
 }
 
-/* The size is only a hint: a pipe has none. */
-static int read_rest(struct file *file, struct tok_error *err)
+static int read_file(struct tok_model *model, const char *path, struct tok_error *err)
+{
+	struct tok_source src;
+	int ret = tok_source_open(&src, path, err);
+
+	if (!ret)
+		ret = tok_source_format(&src, err);
+	if (ret == TOK_FORMAT_JSON)
+		ret = read_json(model, &src, path, err);
+	else if (ret == TOK_FORMAT_GGUF)
+		ret = tok_read_gguf(model, &src, err);
+	else if (ret == TOK_FORMAT_RANKS)
+		ret = tok_read_tiktoken(model, &src, err);
+	tok_source_close(&src);
+	return ret;
+}
+
+/* Points *@path to @buf if the vocabulary is in another file than the one given. */
+static int read_model(struct tok_model *model, const char **path, char buf[PATH_MAX],
+		      struct tok_error *err)
 {
 	struct stat st;
-	size_t want = max_size(fstat(file->fd, &st) ? 0 : st.st_size, file->len) + 1;
-
-	while (want <= JSON_MAX_SIZE) {
-		int ret = read_upto(file, want, err);
-
-		if (ret || file->len < want)
-			return ret;
-		want *= 2;
-	}
-	return tok_fail(err, -EFBIG, "the file is too large to be a tokenizer.json");
-}
-
-static size_t bom_len(const struct file *file)
-{
-	return strncmp(file->text, UTF8_BOM, strlen(UTF8_BOM)) ? 0 : strlen(UTF8_BOM);
-}
-
-static int expect_json(const struct file *file, struct tok_error *err)
-{
-	const char *start = file->text + bom_len(file);
-
-	start += strspn(start, " \t\r\n");
-	if (start == file->text + file->len && file->len < HEAD_SIZE)
-		return tok_fail(err, -EINVAL, "the file is empty; fetch it again");
-	if (*start == '{' || start == file->text + file->len)
-		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
-		if (!strncmp(start, strangers[i].magic, strlen(strangers[i].magic)))
-			return tok_fail(err, strangers[i].code, "this is %s", strangers[i].what);
-	return tok_fail(err, -EINVAL, "unknown file format; give the model's tokenizer.json");
-}
-
-static int read_model(const char *path, struct tok_model *model, struct tok_error *err)
-{
-	struct file file = { .fd = open(path, O_RDONLY | O_CLOEXEC) };
 	int ret;
 
-	if (file.fd < 0)
-		return fail_errno(err, errno);
-	ret = read_upto(&file, HEAD_SIZE, err);
-	if (!ret)
-		ret = expect_json(&file, err);
-	if (!ret)
-		ret = read_rest(&file, err);
-	if (!ret)
-		ret = tok_read_hf(model, file.text + bom_len(&file), file.len - bom_len(&file),
-				  err);
-	free(file.text);
-	close(file.fd);
-	return ret ? ret : tok_model_finish(model, err);
+	if (!stat(*path, &st) && S_ISDIR(st.st_mode)) {
+		ret = tok_folder_pick(*path, buf, err);
+		if (ret)
+			return ret;
+		*path = buf;
+	}
+	ret = read_file(model, *path, err);
+	if (ret == -ENODATA && *path != buf && tok_gguf_first_part(*path, buf) &&
+	    !access(buf, F_OK)) {
+		*path = buf;
+		ret = read_file(model, buf, err);
+	}
+	if (ret)
+		return ret == -ENODATA ? -EINVAL : ret;
+	return tok_model_finish(model, err);
 }
 
 int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err)
@@ -127,7 +100,8 @@ int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error 
 	/* A failed allocation is the one error that brings no message. */
 	struct tok_error why = { "out of memory" };
 	struct tok_vocab *new = calloc(1, sizeof(*new));
-	int ret = new ? read_model(path, &new->model, &why) : -ENOMEM;
+	char other[PATH_MAX];
+	int ret = new ? read_model(&new->model, &path, other, &why) : -ENOMEM;
 
 	if (!ret)
 		ret = tok_vocab_compile(new);
@@ -137,10 +111,8 @@ int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error 
 	}
 	tok_vocab_free(new);
 	if (err) {
-		/* A long path gives way to the reason. */
-		size_t room = sizeof(err->msg) - min_size(strlen(why.msg) + 3, sizeof(err->msg));
-
-		tok_error_set(err, "%s: %s", path + (max_size(strlen(path), room) - room), why.msg);
+		*err = why;
+		tok_error_prefix(err, path);
 	}
 	return ret;
 }

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/* Which file of a model folder holds the vocabulary.  Only here do names count. */
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "readers.h"
+
+#define DIGITS		"[0-9][0-9][0-9][0-9][0-9]"
+#define ANY_PART	"*-" DIGITS "-of-" DIGITS ".gguf"
+#define FIRST_PART	"00001"
+
+/* The best first: those that say the most about the ids. */
+static const char *const wanted[] = {
+	"tokenizer.json", "tekken.json", "*.tiktoken.json", "*.gguf", "*.tiktoken",
+	"tiktoken.model", "tokenizer.model",
+};
+
+/* The best files of a folder: their place in wanted[], and the first two by name. */
+struct choice {
+	size_t place;
+	char name[2][NAME_MAX + 1];
+};
+
+bool tok_gguf_first_part(const char *path, char first[PATH_MAX])
+{
+	size_t len = strlen(path);
+
+	if (len >= PATH_MAX || fnmatch(ANY_PART, path, 0))
+		return false;
+	memcpy(first, path, len + 1);
+	memcpy(first + len - strlen(FIRST_PART "-of-00002.gguf"), FIRST_PART, sizeof(FIRST_PART) - 1);
+	return strcmp(first, path) != 0;
+}
+
+static void consider(struct choice *best, const char *name)
+{
+	char first[PATH_MAX];
+	size_t place = 0;
+
+	while (place < ARRAY_SIZE(wanted) && fnmatch(wanted[place], name, FNM_PERIOD | FNM_CASEFOLD))
+		place++;
+	/* An mmproj is a vision projector, which has no vocabulary. */
+	if (place == ARRAY_SIZE(wanted) || place > best->place || strcasestr(name, "mmproj"))
+		return;
+	/* All parts of a split GGUF are one choice. */
+	if (tok_gguf_first_part(name, first))
+		name = first;
+	if (place < best->place)
+		*best = (struct choice){ .place = place };
+
+	if (!best->name[0][0] || strcmp(name, best->name[0]) < 0) {
+		memcpy(best->name[1], best->name[0], sizeof(best->name[1]));
+		memcpy(best->name[0], name, strlen(name) + 1);
+	} else if (strcmp(name, best->name[0]) > 0 &&
+		   (!best->name[1][0] || strcmp(name, best->name[1]) < 0)) {
+		memcpy(best->name[1], name, strlen(name) + 1);
+	}
+}
+
+static int join(char path[PATH_MAX], const char *folder, const char *name, struct tok_error *err)
+{
+	size_t len = strlen(folder);
+
+	if (snprintf(path, PATH_MAX, "%s%s%s", folder, len && folder[len - 1] == '/' ? "" : "/",
+		     name) >= PATH_MAX)
+		return tok_fail_errno(err, ENAMETOOLONG);
+	return 0;
+}
+
+/* A dangling link is chosen like any file: passing over it would give another file's ids. */
+static int pick(const char *folder, char path[PATH_MAX], struct tok_error *err)
+{
+	struct choice best = { .place = ARRAY_SIZE(wanted) };
+	DIR *dir = opendir(folder);
+	struct dirent *entry;
+
+	if (!dir)
+		return tok_fail_errno(err, errno);
+	while ((entry = readdir(dir)))
+		if (entry->d_type != DT_DIR)
+			consider(&best, entry->d_name);
+	closedir(dir);
+
+	if (best.name[1][0])
+		return tok_fail(err, -EINVAL,
+				"this folder has both %.100s and %.100s; give the file that you mean",
+				best.name[0], best.name[1]);
+	if (!best.name[0][0])
+		return tok_fail(err, -ENOENT,
+				"this folder has no tokenizer.json, tekken.json, GGUF, .tiktoken file or tokenizer.model");
+	return join(path, folder, best.name[0], err);
+}
+
+/* In Hugging Face's cache, a model's refs/main names one of its snapshots. */
+static bool find_snapshot(const char *folder, char snapshot[PATH_MAX], struct tok_error *err)
+{
+	char name[sizeof("snapshots/") + 64] = "snapshots/";
+	FILE *ref = join(snapshot, folder, "refs/main", err) ? NULL : fopen(snapshot, "re");
+	bool found = ref && fscanf(ref, "%64[0-9a-f]", name + strlen(name)) == 1;
+
+	if (ref)
+		fclose(ref);
+	return found && !join(snapshot, folder, name, err) && !access(snapshot, F_OK);
+}
+
+int tok_folder_pick(const char *folder, char path[PATH_MAX], struct tok_error *err)
+{
+	char snapshot[PATH_MAX], original[PATH_MAX];
+	int ret;
+
+	if (find_snapshot(folder, snapshot, err))
+		folder = snapshot;
+	ret = pick(folder, path, err);
+	/* Meta keeps its own format there. */
+	if (ret == -ENOENT && !join(original, folder, "original", err) && !access(original, F_OK))
+		ret = pick(original, path, err);
+	return ret;
+}

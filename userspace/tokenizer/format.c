@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+/* Tells by its first bytes what a file is, and names those that people give by mistake. */
+#include "readers.h"
+
+#define HEAD_SIZE	4096
+#define GIVE		"give the model's tokenizer.json, GGUF or .tiktoken file"
+
+static const struct {
+	const char *magic;
+	const char *what;
+} strangers[] = {
+	{ "version https://git-lfs", "a Git LFS pointer, not the file itself; run `git lfs pull`" },
+	{ "/annex/objects/", "a git-annex pointer, not the file itself; run `git annex get`" },
+	{ "<", "an HTML page, not a vocabulary; download the raw file" },
+	{ "Entry not found", "a server's error message, not a vocabulary; check the address" },
+	{ "Access to model", "a server's refusal, not a vocabulary; log in and fetch it again" },
+	{ "Invalid username", "a server's refusal, not a vocabulary; log in and fetch it again" },
+	{ "\xff\xfe", "UTF-16 text; save it as UTF-8" },
+	{ "\xfe\xff", "UTF-16 text; save it as UTF-8" },
+	{ "\x1f\x8b", "compressed with gzip; unpack it first" },
+	{ "\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first" },
+	{ "PK\x03\x04", "a zip archive or a PyTorch checkpoint; " GIVE },
+	{ "#version", "a merges.txt; give the model's tokenizer.json" },
+	{ "[PAD]", "a WordPiece vocab.txt, which is not supported" },
+	{ "lmgg", "a GGML model, the format before GGUF; " GIVE },
+	{ "fmgg", "a GGML model, the format before GGUF; " GIVE },
+	{ "tjgg", "a GGML model, the format before GGUF; " GIVE },
+};
+
+/* The header's length as a u64, and then the header. */
+static bool is_safetensors(const uint8_t *p, size_t len)
+{
+	return len > 9 && !load_le32(p + 4) && p[8] == '{';
+}
+
+/* Field 1 is a piece, whose field 1 is its text and field 2 its score. */
+static bool is_sentencepiece(const uint8_t *p, size_t len)
+{
+	return len > 4 && p[0] == 0x0a && p[2] == 0x0a && p[3] < p[1] && len > 4U + p[3] &&
+	       p[4 + p[3]] == 0x15;
+}
+
+static int name_stranger(const char *start, size_t len, struct tok_error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
+		if (!strncmp(start, strangers[i].magic, strlen(strangers[i].magic)))
+			return tok_fail(err, -EINVAL, "this is %s", strangers[i].what);
+	if (len < 4)
+		return tok_fail(err, -EINVAL, TRUNCATED "; fetch it again");
+	return tok_fail(err, -EINVAL, "unknown file format; " GIVE);
+}
+
+int tok_source_format(struct tok_source *src, struct tok_error *err)
+{
+	int ret = tok_source_fill(src, HEAD_SIZE, err);
+	const char *start, *end;
+
+	if (ret)
+		return ret;
+	if (!strncmp(src->text, "GGUF", 4))
+		return TOK_FORMAT_GGUF;
+	if (is_safetensors((uint8_t *)src->text, src->len))
+		return tok_fail(err, -EINVAL,
+				"this is a safetensors file, which has weights but no vocabulary; give its folder");
+	if (is_sentencepiece((uint8_t *)src->text, src->len))
+		return tok_fail(err, -EOPNOTSUPP,
+				"this is a SentencePiece protobuf, which is not supported; give the model's tokenizer.json or GGUF");
+
+	start = src->text + tok_source_bom(src);
+	start += strspn(start, " \t\r\n");
+	end = src->text + src->len;
+	if (start == end && src->len < HEAD_SIZE)
+		return tok_fail(err, -EINVAL, "the file is empty; fetch it again");
+	if (*start == '{' || start == end)
+		return TOK_FORMAT_JSON;
+	return tok_is_rank_file(start) ? TOK_FORMAT_RANKS : name_stranger(start, end - start, err);
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "source.h"
+
+#define UTF8_BOM	"\xef\xbb\xbf"
+
+int tok_fail_errno(struct tok_error *err, int code)
+{
+	char buf[128];
+
+	return tok_fail(err, -code, "%s", strerror_r(code, buf, sizeof(buf)));
+}
+
+void tok_error_prefix(struct tok_error *err, const char *path)
+{
+	struct tok_error why = *err;
+	size_t room = sizeof(why.msg) - min_size(strlen(why.msg) + 3, sizeof(why.msg));
+
+	tok_error_set(err, "%s: %s", path + (max_size(strlen(path), room) - room), why.msg);
+}
+
+int tok_source_open(struct tok_source *src, const char *path, struct tok_error *err)
+{
+	struct stat st;
+
+	*src = (struct tok_source){ .fd = open(path, O_RDONLY | O_CLOEXEC) };
+	if (src->fd < 0 || fstat(src->fd, &st))
+		return tok_fail_errno(err, errno);
+	src->size = S_ISREG(st.st_mode) && st.st_size ? (size_t)st.st_size : SIZE_MAX;
+	return 0;
+}
+
+void tok_source_close(struct tok_source *src)
+{
+	free(src->text);
+	if (src->fd >= 0)
+		close(src->fd);
+}
+
+int tok_source_fill(struct tok_source *src, size_t want, struct tok_error *err)
+{
+	char *text = realloc(src->text, max_size(want, src->len) + 1);
+
+	if (!text)
+		return -ENOMEM;
+	src->text = text;
+	while (src->len < want) {
+		ssize_t got = read(src->fd, text + src->len, want - src->len);
+
+		if (!got)
+			break;
+		if (got > 0)
+			src->len += got;
+		else if (errno != EINTR)
+			return tok_fail_errno(err, errno);
+	}
+	text[src->len] = '\0';
+	return 0;
+}
+
+int tok_source_fill_all(struct tok_source *src, struct tok_error *err)
+{
+	size_t want = max_size(src->size == SIZE_MAX ? 0 : src->size, src->len) + 1;
+
+	for (; want <= SOURCE_MAX; want *= 2) {
+		int ret = tok_source_fill(src, want, err);
+
+		if (ret || src->len < want)
+			return ret;
+	}
+	return tok_fail(err, -EFBIG, "the file is too large to be a vocabulary");
+}
+
+size_t tok_source_bom(const struct tok_source *src)
+{
+	return strncmp(src->text, UTF8_BOM, strlen(UTF8_BOM)) ? 0 : strlen(UTF8_BOM);
+}

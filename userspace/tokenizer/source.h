@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* A vocabulary file, read from its start and only as far as is asked.  It may be a pipe. */
+#ifndef BPE_TOK_SOURCE_H
+#define BPE_TOK_SOURCE_H
+
+#include "util.h"
+
+#define SOURCE_MAX	(1UL << 29)
+
+/**
+ * struct tok_source - an open file
+ * @fd: its descriptor
+ * @size: of a regular file, or else SIZE_MAX
+ * @text: the first @len bytes and a NUL.  It moves when more is read.
+ * @len: bytes held
+ */
+struct tok_source {
+	int fd;
+	size_t size;
+	char *text;
+	size_t len;
+};
+
+/* Call tok_source_close() even after a failure. */
+int tok_source_open(struct tok_source *src, const char *path, struct tok_error *err);
+void tok_source_close(struct tok_source *src);
+
+/* Reads on until @want bytes are held or the file ends. */
+int tok_source_fill(struct tok_source *src, size_t want, struct tok_error *err);
+int tok_source_fill_all(struct tok_source *src, struct tok_error *err);
+
+/* How long the UTF-8 byte order mark is, if there is one. */
+size_t tok_source_bom(const struct tok_source *src);
+
+/* Returns -@code. */
+int tok_fail_errno(struct tok_error *err, int code);
+
+/* Puts @path before the message.  A long path gives way to it. */
+void tok_error_prefix(struct tok_error *err, const char *path);
+
+#endif /* BPE_TOK_SOURCE_H */
