@@ -104,7 +104,7 @@ int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error 
 	int ret = new ? read_model(&new->model, &path, other, &why) : -ENOMEM;
 
 	if (!ret)
-		ret = tok_vocab_compile(new);
+		ret = tok_vocab_compile(new, &why);
 	if (!ret) {
 		*vocab = new;
 		return 0;
