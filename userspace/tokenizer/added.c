@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "added.h"
+#include "normalize_table.h"
+#include "rune.h"
 
 /* Indexes the tokens from @i on whose TOK_ADDED_NORMALIZED is @flag; returns their end. */
 static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *model, uint32_t i,
@@ -15,6 +17,7 @@ static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *
 				break;
 			pass->only_byte = pass->first[byte] == pass->first[0] ? byte : -1;
 			pass->max_len = max_size(pass->max_len, added->len);
+			pass->flags |= added->flags;
 			pass->has_plain |= !(added->flags & TOK_ADDED_SPECIAL);
 		}
 	}
@@ -43,20 +46,20 @@ static uint32_t lower_bound(const struct tok_model *model, uint32_t lo, uint32_t
 }
 
 const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
-				     const struct tok_model *model, const uint8_t *p,
-				     const uint8_t *end)
+				     const struct tok_model *model, uint8_t first,
+				     const uint8_t *p, const uint8_t *end)
 {
-	uint32_t lo = pass->first[*p], hi = pass->first[*p + 1];
+	uint32_t lo = pass->first[first], hi = pass->first[first + 1];
 	const struct tok_added *longest = NULL;
 
 	/* [lo, hi) match for @depth bytes; one that has no more sorts first. */
-	for (size_t depth = 1; lo < hi; depth++) {
+	for (size_t depth = 1; lo < hi; depth++, p++) {
 		if (model->added[lo].len == depth)
 			longest = &model->added[lo++];
-		if (p + depth == end)
+		if (p == end)
 			break;
-		lo = lower_bound(model, lo, hi, depth, p[depth]);
-		hi = lower_bound(model, lo, hi, depth, p[depth] + 1);
+		lo = lower_bound(model, lo, hi, depth, *p);
+		hi = lower_bound(model, lo, hi, depth, *p + 1);
 	}
 	return longest;
 }
@@ -72,22 +75,81 @@ static const uint8_t *next_candidate(const struct tok_added_pass *pass, const ui
 	return NULL;
 }
 
-const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
-				       const struct tok_model *model, const uint8_t **pos,
-				       const uint8_t *end, unsigned int flags)
+static bool is_word_char(uint32_t code)
 {
-	const uint8_t *p = *pos;
+	size_t lo = 0, hi = tok_nr_word_edges;
 
-	if (!added_pass_active(pass, flags))
-		return NULL;
-	while ((p = next_candidate(pass, p, end))) {
-		const struct tok_added *added = tok_added_at(pass, model, p, end);
+	while (lo < hi) {
+		size_t mid = lo + (hi - lo) / 2;
 
-		if (added && added_yields_id(added, flags)) {
-			*pos = p;
-			return added;
-		}
-		p += added ? added->len : 1;
+		if (tok_word_edges[mid] <= code)
+			lo = mid + 1;
+		else
+			hi = mid;
 	}
+	return lo % 2;
+}
+
+static bool stands_alone(struct tok_text text, struct tok_text match)
+{
+	return (match.p == text.p || !is_word_char(rune_before(text.p, match.p).code)) &&
+	       (match.end == text.end || !is_word_char(rune_at(match.end, text.end).code));
+}
+
+/* Where the reference has a mark in place of a space, that is no white space. */
+static bool is_stripped(const struct tok_model *model, const struct tok_added *added,
+			struct rune c)
+{
+	if (c.code == ' ' && model->marks_early && (added->flags & TOK_ADDED_NORMALIZED))
+		return false;
+	return rune_is_white(c.code);
+}
+
+/* Widens @match by the white space that @added takes, looking at each character only once. */
+static void strip(const struct tok_model *model, const struct tok_added *added,
+		  struct tok_added_scan *scan, struct tok_text *match)
+{
+	const uint8_t *end = scan->text.end;
+
+	if (added->flags & TOK_ADDED_LSTRIP) {
+		while (match->p > scan->taken &&
+		       is_stripped(model, added, rune_before(scan->taken, match->p)))
+			match->p -= rune_before(scan->taken, match->p).len;
+		if (match->p < scan->taken)
+			match->p = scan->taken;
+	}
+	if (added->flags & TOK_ADDED_RSTRIP) {
+		if (match->end < scan->white_end)
+			match->end = scan->white_end;
+		while (match->end < end && is_stripped(model, added, rune_at(match->end, end)))
+			match->end += rune_at(match->end, end).len;
+		scan->white_end = match->end;
+	}
+}
+
+const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
+				       const struct tok_model *model, struct tok_added_scan *scan,
+				       unsigned int flags, struct tok_text *before)
+{
+	const uint8_t *p = scan->pos, *end = scan->text.end;
+
+	while (added_pass_active(pass, flags) && (p = next_candidate(pass, p, end))) {
+		const struct tok_added *added = tok_added_at(pass, model, *p, p + 1, end);
+		struct tok_text match = { p, p + (added ? added->len : 1) };
+
+		p = match.end;
+		if (!added || !added_yields_id(added, flags) ||
+		    ((added->flags & TOK_ADDED_SINGLE_WORD) && !stands_alone(scan->text, match)))
+			continue;
+		strip(model, added, scan, &match);
+		/* The token before has taken all of this one. */
+		if (match.p >= match.end)
+			continue;
+		*before = (struct tok_text){ match.p < scan->taken ? match.p : scan->taken, match.p };
+		scan->pos = p;
+		scan->taken = match.end;
+		return added;
+	}
+	*before = (struct tok_text){ scan->taken, end };
 	return NULL;
 }

@@ -1,42 +1,69 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Added tokens are found before the text is split, in two passes: those that
- * are not "normalized", and then the others in what lies between.  A pass takes
- * the leftmost, longest match.  Without TOK_SPECIAL a special token is still
- * matched, which hides any that overlap it, but then stays text.
+ * are not "normalized", and then the others in what lies between, once that is
+ * normalized.  A pass takes the leftmost, longest match.  Without TOK_SPECIAL a
+ * special token is still matched, which hides any that overlap it, but then stays
+ * text; so does a single-word token that is part of a word.
  */
 #ifndef BPE_TOK_ADDED_H
 #define BPE_TOK_ADDED_H
 
 #include "model.h"
 
-#define TOK_NR_PASSES	2
+enum {
+	PASS_RAW,
+	PASS_NORMALIZED,
+	TOK_NR_PASSES,
+};
 
 /**
  * struct tok_added_pass - an index of the model's sorted added tokens
  * @first: those that start with byte b are from @first[b] up to @first[b + 1]
  * @max_len: of the longest, or 0 if there is none
  * @only_byte: the byte that all start with, or -1
+ * @flags: those that any has
  * @has_plain: not all are special
  */
 struct tok_added_pass {
 	uint32_t first[257];
 	uint32_t max_len;
 	int only_byte;
+	unsigned int flags;
 	bool has_plain;
 };
 
 void tok_added_build(struct tok_added_pass pass[TOK_NR_PASSES], const struct tok_model *model);
 
-/* The longest token that starts at @p, or NULL. */
+/* The longest token that is @first and then the bytes at @p, or NULL. */
 const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
-				     const struct tok_model *model, const uint8_t *p,
-				     const uint8_t *end);
+				     const struct tok_model *model, uint8_t first,
+				     const uint8_t *p, const uint8_t *end);
 
-/* The first token from *@pos on that yields an id, with *@pos moved to it; or NULL. */
+/**
+ * struct tok_added_scan - a pass on its way through a text
+ * @text: all of it
+ * @pos: where to search on
+ * @taken: the end of the last token, with any white space that it took.  That may
+ *	be past @pos, and tokens in that white space still match.
+ * @white_end: the end of the last white space that was taken
+ */
+struct tok_added_scan {
+	struct tok_text text;
+	const uint8_t *pos;
+	const uint8_t *taken;
+	const uint8_t *white_end;
+};
+
+static inline struct tok_added_scan added_scan(struct tok_text text)
+{
+	return (struct tok_added_scan){ text, text.p, text.p, text.p };
+}
+
+/* The next token that yields an id, or NULL; and the text before that or the end, maybe empty. */
 const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
-				       const struct tok_model *model, const uint8_t **pos,
-				       const uint8_t *end, unsigned int flags);
+				       const struct tok_model *model, struct tok_added_scan *scan,
+				       unsigned int flags, struct tok_text *before);
 
 static inline bool added_pass_active(const struct tok_added_pass *pass, unsigned int flags)
 {

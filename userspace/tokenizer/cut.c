@@ -1,17 +1,31 @@
 // SPDX-License-Identifier: MIT
 /*
- * Where a text may be cut.  Pieces are merged one by one, so it is enough that
- * the two parts have the same added tokens and the same pieces as the whole.
+ * Where a text may be cut.  It is enough that the two parts have the same added
+ * tokens, the same normalized text between those, and the same pieces as the
+ * whole, since pieces are merged one by one.
  *
- * If no added token occurs across the position, then each pass arrives there
- * between two matches, whatever came before, and finds the same matches on
- * either side.  The position is then either at the edge of a match, where the
- * text is divided anyway, or inside a stretch of plain text, where the two
- * characters around it decide: see tok_patterns[].
+ * Added tokens.  If none occurs across the position, then a pass arrives there
+ * between two matches, whatever came before, and finds the same matches on either
+ * side.  It keeps the same ones, and strips the same white space, unless a flag
+ * makes a match look across the position: see flags_reach().
+ *
+ * The position is then at the start of a match, where the text is divided anyway;
+ * or at the end of one; or inside plain text.  TOK_FROM_CUT withholds the prefix
+ * space, so the end of a match will not do if the model puts one there.
+ *
+ * Plain text.  NFC must treat the two sides apart, and all that follows is asked
+ * of the normalized text.  There the characters around the position decide: see
+ * tok_pretok_cuts(), or for a model of characters, words.h.  Such a model's steps
+ * match single characters, so they split both parts as they do the whole.
  */
 #include "cut.h"
-#include "split.h"
+#include "rune.h"
 #include "vocab.h"
+
+/* The most text that is normalized on either side, leaving room to read a character. */
+#define MAX_REACH	(TOK_CUT_CONTEXT - UTF8_MAX)
+/* Normalizing leaves at least one byte for so many. */
+#define MAX_SHRINK	4
 
 struct window {
 	const struct tok_vocab *vocab;
@@ -20,67 +34,173 @@ struct window {
 	unsigned int flags;
 };
 
-/* The class of the character that ends at @p, or TOK_NR_CLASSES if @p is inside one. */
-static enum tok_class class_before(const struct window *w, const uint8_t *p)
-{
-	const uint8_t *lead = p - 1;
-	struct tok_char c;
-
-	while (lead > w->start && p - lead < UTF8_MAX && utf8_is_tail(*lead))
-		lead--;
-	c = char_at(lead, w->end);
-	if (c.len > p - lead)
-		return TOK_NR_CLASSES;
-	return c.len == p - lead ? c.class : TOK_OTHER;
-}
-
 static bool pieces_part(const struct window *w, const uint8_t *p)
 {
-	const struct tok_pattern *pattern = &tok_patterns[w->vocab->model.pattern];
-	enum tok_class before = class_before(w, p);
+	const struct tok_vocab *vocab = w->vocab;
+	uint32_t before, after;
 
-	return before != TOK_NR_CLASSES && (pattern->cuts[before] >> char_at(p, w->end).class & 1);
+	if (!vocab->words)
+		return tok_pretok_cuts(vocab->pretok, w->start, p, w->end);
+	if (utf8_is_tail(*p))
+		return false;
+	before = rune_before(w->start, p).code;
+	after = rune_at(p, w->end).code;
+	return tok_words_part(vocab->words, before == SPACE_MARK_CODE ? ' ' : before,
+			      after == SPACE_MARK_CODE ? ' ' : after);
 }
 
-/* Only the first pass that runs is sure of its matches; it may take those of the next. */
+static const struct tok_added *added_at(const struct window *w, int pass, const uint8_t *p)
+{
+	return tok_added_at(&w->vocab->pass[pass], &w->vocab->model, *p, p + 1, w->end);
+}
+
+/* Where the longest token from @p ends, or @p.  A stretch, and so a prefix, may start anywhere. */
+static const uint8_t *added_end(const struct window *w, int pass, const uint8_t *p)
+{
+	const struct tok_vocab *vocab = w->vocab;
+	const struct tok_added *added = added_at(w, pass, p);
+	size_t len = added ? added->len : 0;
+
+	if (pass == PASS_NORMALIZED && vocab->model.prefix == TOK_PREFIX_ALWAYS) {
+		added = tok_added_at(&vocab->pass[pass], &vocab->model, ' ', p, w->end);
+		len = max_size(len, added ? added->len - 1 : 0);
+	}
+	return p + len;
+}
+
+/* Whether a token that starts before @p ends at or after @least. */
+static bool added_reaches(const struct window *w, int pass, const uint8_t *p, const uint8_t *least)
+{
+	const uint8_t *from = least - min_size(least - w->start, w->vocab->pass[pass].max_len);
+
+	for (; p > from; p--)
+		if (added_end(w, pass, p - 1) >= least)
+			return true;
+	return false;
+}
+
+/*
+ * Stripping stops at a character that is not white space, so it passes @p only
+ * after white space or from a token that ends there.
+ */
+static bool flags_reach(const struct window *w, int pass, const uint8_t *p)
+{
+	unsigned int flags = w->vocab->pass[pass].flags;
+
+	if ((flags & (TOK_ADDED_LSTRIP | TOK_ADDED_RSTRIP)) &&
+	    rune_is_white(rune_before(w->start, p).code))
+		return true;
+	if ((flags & TOK_ADDED_RSTRIP) && rune_is_white(rune_at(p, w->end).code) &&
+	    added_reaches(w, pass, p, p))
+		return true;
+	return (flags & TOK_ADDED_SINGLE_WORD) &&
+	       (added_at(w, pass, p) || added_reaches(w, pass, p, p));
+}
+
+static bool pass_active(const struct window *w, int pass)
+{
+	return added_pass_active(&w->vocab->pass[pass], w->flags);
+}
+
+/* Whether @pass does the same to the parts as to the whole.  With @inside, no token ends at @p. */
+static bool pass_parts(const struct window *w, int pass, const uint8_t *p, bool inside)
+{
+	return !pass_active(w, pass) ||
+	       (!added_reaches(w, pass, p, inside ? p : p + 1) && !flags_reach(w, pass, p));
+}
+
+/* Only the first pass that runs is sure of its matches, and only in text that stays as it is. */
 static bool added_starts(const struct window *w, const uint8_t *p)
 {
-	for (int i = 0; i < TOK_NR_PASSES; i++) {
-		const struct tok_added_pass *pass = &w->vocab->pass[i];
-		const struct tok_added *added;
+	int pass = pass_active(w, PASS_RAW) ? PASS_RAW : PASS_NORMALIZED;
+	const struct tok_added *added;
 
-		if (!added_pass_active(pass, w->flags))
-			continue;
-		added = tok_added_at(pass, &w->vocab->model, p, w->end);
-		return added && added_yields_id(added, w->flags);
-	}
-	return false;
+	if (!pass_active(w, pass) || (pass == PASS_NORMALIZED && model_rewrites(&w->vocab->model)))
+		return false;
+	added = added_at(w, pass, p);
+	return added && added_yields_id(added, w->flags) && pass_parts(w, pass, p, false);
 }
 
-static bool added_spans(const struct window *w, const uint8_t *p)
+static bool prefixes_after_added(const struct tok_model *model)
 {
-	for (int i = 0; i < TOK_NR_PASSES; i++) {
-		const struct tok_added_pass *pass = &w->vocab->pass[i];
+	return model->prefix == TOK_PREFIX_ALWAYS || model->prefix == TOK_PREFIX_MISSING;
+}
 
-		if (!added_pass_active(pass, w->flags))
-			continue;
-		for (size_t back = 1; back < pass->max_len && back <= (size_t)(p - w->start);
-		     back++) {
-			const struct tok_added *added = tok_added_at(pass, &w->vocab->model,
-								     p - back, w->end);
+/* The text within @reach of @p that normalizes alone as it does in its place. */
+static struct tok_text surroundings(const struct window *w, const uint8_t *p, size_t reach)
+{
+	struct tok_text s = { p - min_size(reach, p - w->start), p + min_size(reach, w->end - p) };
 
-			if (added && added->len > back)
-				return true;
-		}
-	}
-	return false;
+	while (s.p > w->start && s.p < p && !tok_nfc_parts(s.p, w->end))
+		s.p++;
+	while (s.end < w->end && s.end > p && !tok_nfc_parts(s.end, w->end))
+		s.end--;
+	return s;
+}
+
+/* Appends @text to the @len bytes at @out, and returns the new length.  Needs no allocation. */
+static size_t append_normalized(const struct tok_model *model, struct tok_text text, uint8_t *out,
+				size_t len)
+{
+	uint32_t scratch[NFC_SCRATCH * MAX_REACH / sizeof(uint32_t)];
+	struct tok_normalizer norm = {
+		.out = { out + len, (size_t)NFC_GROWTH * MAX_REACH, true },
+		.scratch = { scratch, sizeof(scratch), true },
+	};
+
+	tok_normalize(&norm, &text, model_rewrites(model) & ~REWRITE_PREFIX);
+	memmove(out + len, text.p, text.end - text.p);
+	return len + (text.end - text.p);
+}
+
+/* A raw token may end a stretch inside a run of marks, which then composes otherwise. */
+static bool may_be_one_stretch(const struct window *w, struct tok_text s, size_t reach)
+{
+	return !pass_active(w, PASS_RAW) ||
+	       (reach + w->vocab->pass[PASS_RAW].max_len <= TOK_CUT_CONTEXT &&
+		!added_reaches(w, PASS_RAW, s.end, s.p + 1));
+}
+
+static bool normalized_parts(const struct window *w, const uint8_t *p)
+{
+	const struct tok_model *model = &w->vocab->model;
+	size_t need = UTF8_MAX + (pass_active(w, PASS_NORMALIZED) ?
+				  w->vocab->pass[PASS_NORMALIZED].max_len : 0);
+	size_t reach = min_size(MAX_SHRINK * (need + PRETOK_CUT_CONTEXT), MAX_REACH), mid, len;
+	struct tok_text s = surroundings(w, p, reach);
+	uint8_t text[2 * NFC_GROWTH * MAX_REACH];
+	struct window local = { w->vocab, text, text, w->flags };
+
+	need = max_size(need, PRETOK_CUT_CONTEXT);
+	mid = append_normalized(model, (struct tok_text){ s.p, p }, text, 0);
+	len = append_normalized(model, (struct tok_text){ p, s.end }, text, mid);
+	if ((mid < need && s.p > w->start) || (len - mid < need && s.end < w->end))
+		return false;
+	if (model->nfc && (len != (size_t)(s.end - s.p) || memcmp(text, s.p, len) != 0) &&
+	    !may_be_one_stretch(w, s, reach))
+		return false;
+	local.end = text + len;
+	return pieces_part(&local, text + mid) &&
+	       pass_parts(&local, PASS_NORMALIZED, text + mid, prefixes_after_added(model));
+}
+
+static bool plain_text_parts(const struct window *w, const uint8_t *p)
+{
+	const struct tok_model *model = &w->vocab->model;
+	bool inside = prefixes_after_added(model);
+
+	/* Asking the raw text first spares most of the normalizing, and loses few cuts. */
+	if (!pieces_part(w, p) || (model->nfc && !tok_nfc_parts(p, w->end)) ||
+	    !pass_parts(w, PASS_RAW, p, inside))
+		return false;
+	if (model->nfc || (model->marks_early && pass_active(w, PASS_NORMALIZED)))
+		return normalized_parts(w, p);
+	return pass_parts(w, PASS_NORMALIZED, p, inside);
 }
 
 static bool is_cut(const struct window *w, size_t at)
 {
-	const uint8_t *p = w->start + at;
-
-	return (pieces_part(w, p) || added_starts(w, p)) && !added_spans(w, p);
+	return plain_text_parts(w, w->start + at) || added_starts(w, w->start + at);
 }
 
 /* The first position that is too near the end to be judged. */

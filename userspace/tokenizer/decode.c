@@ -2,9 +2,29 @@
 /* Ids to bytes. */
 #include "vocab.h"
 
+const void *tok_token_bytes(const struct tok_vocab *vocab, uint32_t id, size_t *len)
+{
+	const struct tok_model *model = &vocab->model;
+
+	if (!model_has_id(model, id))
+		return NULL;
+	*len = model->token[id].len;
+	return model->pool + model->token[id].offset;
+}
+
 const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, uint32_t id,
 		       size_t *len)
 {
-	dec->in_text = true;
-	return tok_token_bytes(vocab, id, len);
+	const struct tok_model *model = &vocab->model;
+	const uint8_t *bytes = tok_token_bytes(vocab, id, len);
+	bool first = !dec->in_text;
+
+	/* As in the reference, the space that ByteLevel puts before a text stays. */
+	if (!bytes || !model->chars || model->prefix == TOK_PREFIX_NONE)
+		return bytes;
+	dec->in_text = !model->token[id].before_prefix && !(first && id == model->bos);
+	if (!first || !dec->in_text || !*len || *bytes != ' ')
+		return bytes;
+	--*len;
+	return bytes + 1;
 }

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Text to ids: take out the added tokens, split the rest, and look up or merge each piece. */
+/* Text to ids: take out added tokens, normalize and split the rest, and encode each piece. */
 #include "encode.h"
+#include "rune.h"
 
 /* Pieces whose cache lines are fetched together. */
-#define BATCH	128
+#define BATCH		128
+/* The largest buffer that an idle encoder keeps. */
+#define MAX_IDLE	(1UL << 20)
 
 struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab)
 {
@@ -12,19 +15,26 @@ struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab)
 	if (!enc)
 		return NULL;
 	enc->vocab = vocab;
-	enc->pattern = &tok_patterns[vocab->model.pattern];
-	enc->isa = tok_best_isa();
-	if (tok_short_init(&enc->shorts)) {
-		free(enc);
+	enc->splitter = tok_splitter_new(vocab->pretok);
+	if (tok_short_init(&enc->shorts) || !enc->splitter) {
+		tok_encoder_free(enc);
 		return NULL;
 	}
 	return enc;
+}
+
+static void trim_buffers(struct tok_encoder *enc, size_t keep)
+{
+	for (int i = 0; i < TOK_NR_PASSES; i++)
+		tok_normalizer_trim(&enc->norm[i], keep);
 }
 
 void tok_encoder_free(struct tok_encoder *enc)
 {
 	if (!enc)
 		return;
+	trim_buffers(enc, 0);
+	tok_splitter_free(enc->splitter);
 	tok_short_release(&enc->shorts);
 	tok_long_release(&enc->longs);
 	free(enc);
@@ -55,7 +65,7 @@ static int append(struct tok_ids *out, uint32_t id)
 	return ret;
 }
 
-/* Here and below, @ids has room for @len, and the result is their number or -ENOMEM. */
+/* Here and below, @ids has room for @len, and the result is their number or an error. */
 static ssize_t encode_uncached(const struct tok_vocab *vocab, const uint8_t *piece, size_t len,
 			       uint32_t *ids)
 {
@@ -87,7 +97,7 @@ static noinline ssize_t encode_miss(struct tok_encoder *enc, const struct tok_pr
 	if (nr)
 		return nr;
 	nr = encode_uncached(enc->vocab, piece, len, ids);
-	if (nr < 0)
+	if (nr <= 0)
 		return nr;
 	if (len <= SHORT_MAX_LEN && nr <= SHORT_MAX_IDS)
 		short_put(&enc->shorts, set, probe->key, ids, nr);
@@ -96,10 +106,10 @@ static noinline ssize_t encode_miss(struct tok_encoder *enc, const struct tok_pr
 	return nr;
 }
 
-/* Returns the end of the ids, or NULL when out of memory. */
-static uint32_t *encode_batch(struct tok_encoder *enc, const uint8_t *text, const uint16_t *bound,
-			      size_t nr, uint32_t *ids)
+static ssize_t encode_batch(struct tok_encoder *enc, const uint8_t *text, const uint16_t *bound,
+			    size_t nr, uint32_t *ids)
 {
+	const uint32_t *first = ids;
 	const struct short_cache shorts = enc->shorts;
 	struct tok_probe probe[BATCH];
 
@@ -119,101 +129,164 @@ static uint32_t *encode_batch(struct tok_encoder *enc, const uint8_t *text, cons
 		}
 		got = encode_miss(enc, &probe[i], text + bound[i], bound[i + 1] - bound[i], ids);
 		if (got < 0)
-			return NULL;
+			return got;
 		ids += got;
 	}
-	return ids;
+	return ids - first;
 }
 
-/* The @nr pieces of @enc->bound, from a text of which @avail bytes may be read. */
-static int encode_window(struct tok_encoder *enc, const uint8_t *text, size_t avail, size_t nr,
-			 struct tok_ids *out)
+/* @pieces are from a text that may be read up to @end. */
+static int encode_pieces(struct tok_encoder *enc, const struct tok_pieces *pieces,
+			 const uint8_t *end, struct tok_ids *out)
 {
-	size_t len = enc->bound[nr];
-	uint32_t *ids;
+	const uint8_t *text = pieces->text;
+	ssize_t got;
 
-	if (reserve(out, len + SHORT_MAX_IDS))
+	if (reserve(out, pieces->len + SHORT_MAX_IDS))
 		return -ENOMEM;
-	if (avail < len + SHORT_KEY_SIZE)
-		text = memcpy(enc->padded, text, len);
-
-	ids = out->id + out->nr;
-	for (size_t i = 0; i < nr; i += BATCH) {
-		tok_short_tend(&enc->shorts);
-		ids = encode_batch(enc, text, enc->bound + i, min_size(nr - i, BATCH), ids);
-		if (!ids)
-			return -ENOMEM;
+	if (!pieces->nr) {
+		got = encode_uncached(enc->vocab, text, pieces->len, out->id + out->nr);
+		if (got < 0)
+			return (int)got;
+		out->nr += got;
+		return 0;
 	}
-	out->nr = ids - out->id;
+
+	if ((size_t)(end - text) < pieces->len + SHORT_KEY_SIZE)
+		text = memcpy(enc->padded, text, pieces->len);
+	for (size_t i = 0; i < pieces->nr; i += BATCH) {
+		tok_short_tend(&enc->shorts);
+		got = encode_batch(enc, text, pieces->bound + i, min_size(pieces->nr - i, BATCH),
+				   out->id + out->nr);
+		if (got < 0)
+			return (int)got;
+		out->nr += got;
+	}
 	return 0;
 }
 
-static int encode_piece(struct tok_encoder *enc, const uint8_t *piece, size_t len,
-			struct tok_ids *out)
+static struct tok_text piece_of(const struct tok_pieces *pieces, size_t i)
 {
-	ssize_t nr = reserve(out, len);
+	const uint8_t *text = pieces->text;
 
-	if (!nr)
-		nr = encode_uncached(enc->vocab, piece, len, out->id + out->nr);
-	if (nr < 0)
-		return (int)nr;
-	out->nr += nr;
-	return 0;
+	if (!pieces->nr)
+		return (struct tok_text){ text, text + pieces->len };
+	return (struct tok_text){ text + pieces->bound[i], text + pieces->bound[i + 1] };
 }
 
-/* Text that holds no added token. */
-static int encode_segment(struct tok_encoder *enc, const uint8_t *p, const uint8_t *end,
-			  struct tok_ids *out)
+static int encode_as_words(struct tok_encoder *enc, const struct tok_pieces *pieces,
+			   const uint8_t *end, struct tok_ids *out)
 {
 	int ret = 0;
 
-	while (p < end && !ret) {
-		size_t nr = tok_split(enc->pattern, enc->isa, p, end - p, enc->bound + 1);
-		size_t len = nr ? enc->bound[nr] : enc->pattern->match(p, end) - p;
+	for (size_t i = 0; i < max_size(pieces->nr, 1) && !ret; i++) {
+		struct tok_text rest = piece_of(pieces, i);
 
-		ret = nr ? encode_window(enc, p, end - p, nr, out) : encode_piece(enc, p, len, out);
-		p += len;
+		while (rest.p < rest.end && !ret) {
+			struct tok_pieces words = tok_words_next(enc->vocab->words, rest.p,
+								 rest.end, enc->bound);
+
+			ret = encode_pieces(enc, &words, end, out);
+			rest.p += words.len;
+		}
 	}
 	return ret;
 }
 
-static int encode_pass(struct tok_encoder *enc, unsigned int pass, const uint8_t *p,
-		       const uint8_t *end, unsigned int flags, struct tok_ids *out)
+/* Normalized text that holds no added token. */
+static int encode_segment(struct tok_encoder *enc, struct tok_text text, struct tok_ids *out)
+{
+	struct tok_pieces pieces;
+	int ret;
+
+	tok_splitter_start(enc->splitter, text.p, text.end);
+	while ((ret = tok_splitter_next(enc->splitter, &pieces)) > 0) {
+		ret = enc->vocab->words ? encode_as_words(enc, &pieces, text.end, out) :
+					  encode_pieces(enc, &pieces, text.end, out);
+		if (ret)
+			break;
+	}
+	return ret;
+}
+
+/* Where a stretch of text stands in the whole. */
+enum place {
+	AT_START,
+	AT_CUT,
+	AFTER_ADDED,
+};
+
+/* What the normalizer does to the text of the first pass, and the pre-tokenizer to the second's. */
+static unsigned int rewrites(const struct tok_model *model, int pass, struct tok_text text,
+			     enum place place)
+{
+	unsigned int how = model->chars && !model->marks_early ? REWRITE_UNMARK : 0;
+	uint32_t first;
+
+	if (pass == PASS_RAW)
+		return model_rewrites(model) & ~(place == AT_CUT ? REWRITE_PREFIX : 0);
+	if (!(model->prefix == TOK_PREFIX_MISSING && place != AT_CUT) &&
+	    !(model->prefix == TOK_PREFIX_FIRST && place == AT_START))
+		return how;
+	first = rune_at(text.p, text.end).code;
+	return first == ' ' || (model->chars && first == SPACE_MARK_CODE) ? how :
+									    how | REWRITE_PREFIX;
+}
+
+static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, enum place place,
+		       unsigned int flags, struct tok_ids *out)
 {
 	const struct tok_vocab *vocab = enc->vocab;
+	struct tok_added_scan scan = added_scan(text);
 
 	if (pass == TOK_NR_PASSES)
-		return encode_segment(enc, p, end, out);
+		return encode_segment(enc, text, out);
 
-	while (p < end) {
-		const uint8_t *at = p;
+	for (;; place = AFTER_ADDED) {
 		const struct tok_added *added = tok_added_next(&vocab->pass[pass], &vocab->model,
-							       &at, end, flags);
-		int ret = encode_pass(enc, pass + 1, p, added ? at : end, flags, out);
+							       &scan, flags, &text);
+		int ret = 0;
 
+		if (text.p < text.end) {
+			ret = tok_normalize(&enc->norm[pass], &text,
+					    rewrites(&vocab->model, pass, text, place));
+			if (!ret)
+				ret = encode_pass(enc, pass + 1, text, place, flags, out);
+		}
 		if (ret || !added)
 			return ret;
 		ret = append(out, added->id);
 		if (ret)
 			return ret;
-		p = at + added->len;
 	}
-	return 0;
+}
+
+static int append_affix(struct tok_ids *out, uint32_t id, const struct tok_affix *more)
+{
+	int ret = id == TOK_NO_ID ? 0 : append(out, id);
+
+	for (unsigned int i = 0; i < more->nr && !ret; i++)
+		ret = append(out, more->id[i]);
+	return ret;
 }
 
 int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
 	       struct tok_ids *out)
 {
-	uint32_t bos = enc->vocab->info.bos;
+	const struct tok_model *model = &enc->vocab->model;
 	size_t nr = out->nr;
 	/* Few texts need more, and pages that stay untouched cost nothing. */
 	int ret = reserve(out, len / 2);
 
-	if (!ret && bos != TOK_NO_ID && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
-		ret = append(out, bos);
+	if (!ret && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
+		ret = append_affix(out, model->bos, &model->after_bos);
 	if (!ret && len)
-		ret = encode_pass(enc, 0, text, (const uint8_t *)text + len, flags, out);
+		ret = encode_pass(enc, PASS_RAW, (struct tok_text){ text, (const uint8_t *)text + len },
+				  flags & TOK_FROM_CUT ? AT_CUT : AT_START, flags, out);
+	if (!ret && !(flags & (TOK_NO_BOS | TOK_TO_CUT)))
+		ret = append_affix(out, model->eos, &model->after_eos);
 	if (ret)
 		out->nr = nr;
+	trim_buffers(enc, MAX_IDLE);
 	return ret;
 }

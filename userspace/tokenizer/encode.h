@@ -3,7 +3,6 @@
 #define BPE_TOK_ENCODE_H
 
 #include "cache.h"
-#include "split.h"
 #include "vocab.h"
 
 /* A piece on its way through the short cache. */
@@ -14,13 +13,15 @@ struct tok_probe {
 
 struct tok_encoder {
 	const struct tok_vocab *vocab;
-	const struct tok_pattern *pattern;
-	enum tok_isa isa;
 	struct short_cache shorts;
 	struct long_cache longs;
 
-	/* Piece i of the window is from bound[i] to bound[i + 1]. */
-	uint16_t bound[1 + SPLIT_MAX_ENDS];
+	/* One for the text that each pass of added tokens leaves. */
+	struct tok_normalizer norm[TOK_NR_PASSES];
+	struct tok_splitter *splitter;
+
+	/* The bounds of a window of words. */
+	uint16_t bound[SPLIT_WINDOW + 2];
 	/* The last window of a text, where there is room to read a key past its end. */
 	uint8_t padded[SPLIT_WINDOW + SHORT_KEY_SIZE];
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "merge.h"
+#include "rune.h"
 
 #define NO_RANK		MAX_MERGES
 #define RANK_MASK	((1U << RANK_BITS) - 1)
@@ -51,9 +52,12 @@ int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
 	}
 	for (unsigned int i = 0; i <= UINT8_MAX; i++)
 		merges->byte_id[i] = word_id(model, &(uint8_t){ i }, 1);
-	for (unsigned int i = 0; i < NR_BYTE_PAIRS; i++)
-		merges->byte_rank[i] = pair_rank(merges, merges->byte_id[i >> 8],
-						 merges->byte_id[i & UINT8_MAX]);
+	for (unsigned int i = 0; i < NR_BYTE_PAIRS; i++) {
+		uint32_t left = merges->byte_id[i >> 8], right = merges->byte_id[i & UINT8_MAX];
+
+		merges->byte_rank[i] = left == TOK_NO_ID || right == TOK_NO_ID ?
+				       NO_RANK : pair_rank(merges, left, right);
+	}
 	return 0;
 }
 
@@ -78,12 +82,14 @@ static inline uint32_t min_of(const uint32_t *v, size_t nr)
 }
 
 /*
- * A token stays at the position of its first byte, in a linked list.  Its bid
+ * Merges @len bytes of @piece, or if that is NULL, @len tokens in @ids.
+ *
+ * A token stays at the position of its first part, in a linked list.  Its bid
  * is the rank of its pair with the next token above that position, so the
  * smallest bid is the next merge.
  */
-static size_t merge_short(const struct tok_merges *merges, const uint8_t *piece, size_t len,
-			  uint32_t *ids)
+static inline size_t merge_short(const struct tok_merges *merges, const uint8_t *piece, size_t len,
+				 uint32_t *ids)
 {
 	const uint32_t no_bid = NO_RANK << 8;
 	uint8_t next[MERGE_SHORT], prev[MERGE_SHORT + 1];
@@ -91,8 +97,14 @@ static size_t merge_short(const struct tok_merges *merges, const uint8_t *piece,
 	size_t nr = 0;
 
 	for (size_t i = 0; i < len; i++) {
-		ids[i] = merges->byte_id[piece[i]];
-		bid[i] = i + 1 < len ? byte_rank(merges, piece + i) << 8 | i : no_bid;
+		if (piece)
+			ids[i] = merges->byte_id[piece[i]];
+		if (i + 1 == len)
+			bid[i] = no_bid;
+		else if (piece)
+			bid[i] = byte_rank(merges, piece + i) << 8 | i;
+		else
+			bid[i] = pair_rank(merges, ids[i], ids[i + 1]) << 8 | i;
 		next[i] = i + 1;
 		prev[i + 1] = i;
 	}
@@ -125,19 +137,51 @@ struct rank_tree {
 	unsigned int top;
 };
 
-static int tree_init(struct rank_tree *tree, const struct tok_merges *merges,
-		     const uint8_t *piece, size_t len)
+/* What merging starts from: a byte or a character, and its word or TOK_NO_ID. */
+struct symbol {
+	uint32_t id;
+	unsigned int len;
+};
+
+static inline struct symbol symbol_at(const struct tok_merges *merges,
+				      const struct tok_model *model, const uint8_t *p,
+				      const uint8_t *end)
+{
+	unsigned int len;
+
+	if (*p < 0x80 || !model->chars)
+		return (struct symbol){ merges->byte_id[*p], 1 };
+	len = rune_at(p, end).len;
+	return (struct symbol){ len > 1 ? word_id(model, p, len) : TOK_NO_ID, len };
+}
+
+/* Puts each symbol's id at its first and last byte, and its rank with the next at its first. */
+static void place_symbols(const struct tok_merges *merges, const struct tok_model *model,
+			  const uint8_t *piece, size_t len, uint32_t *ids, uint32_t *rank)
+{
+	for (size_t at = 0, last = 0; at < len;) {
+		struct symbol symbol = symbol_at(merges, model, piece + at, piece + len);
+
+		if (at)
+			rank[last] = model->chars ? pair_rank(merges, ids[last], symbol.id) :
+						    byte_rank(merges, piece + last);
+		for (last = at; at < last + symbol.len; at++) {
+			ids[at] = symbol.id;
+			rank[at] = NO_RANK;
+		}
+	}
+}
+
+static uint32_t *tree_alloc(size_t len)
 {
 	size_t cap = len + len / (FANOUT - 1) + (size_t)2 * FANOUT * MAX_LEVELS;
-	uint32_t *level = reallocarray(NULL, cap, sizeof(*level));
-	size_t nr = len - 1;
 
-	if (!level)
-		return -ENOMEM;
-	for (size_t i = 0; i < nr; i++)
-		level[i] = byte_rank(merges, piece + i);
-	level[nr++] = NO_RANK;
+	return reallocarray(NULL, cap, sizeof(uint32_t));
+}
 
+/* @level is from tree_alloc(), and starts with @nr ranks. */
+static void tree_init(struct rank_tree *tree, uint32_t *level, size_t nr)
+{
 	for (tree->top = 0; nr > 1; tree->top++) {
 		tree->level[tree->top] = level;
 		while (nr % FANOUT)
@@ -148,7 +192,6 @@ static int tree_init(struct rank_tree *tree, const struct tok_merges *merges,
 		nr /= FANOUT;
 	}
 	tree->level[tree->top] = level;
-	return 0;
 }
 
 static void tree_set(struct rank_tree *tree, size_t at, uint32_t rank)
@@ -177,17 +220,18 @@ static size_t tree_find(const struct rank_tree *tree, uint32_t rank)
  * O(n log n) time and under five bytes of scratch for each byte.  A token's id
  * stands at its first and its last byte, so its length leads to both neighbours.
  */
-static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_token *token,
+static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_model *model,
 				   const uint8_t *piece, size_t len, uint32_t *ids)
 {
+	const struct tok_token *token = model->token;
+	uint32_t *ranks = tree_alloc(len), rank;
 	struct rank_tree tree;
-	uint32_t rank;
 	ssize_t nr = 0;
 
-	if (tree_init(&tree, merges, piece, len))
+	if (!ranks)
 		return -ENOMEM;
-	for (size_t i = 0; i < len; i++)
-		ids[i] = merges->byte_id[piece[i]];
+	place_symbols(merges, model, piece, len, ids, ranks);
+	tree_init(&tree, ranks, len);
 
 	while ((rank = tree.level[tree.top][0]) != NO_RANK) {
 		uint32_t id = merges->result[rank];
@@ -201,17 +245,110 @@ static noinline ssize_t merge_long(const struct tok_merges *merges, const struct
 			tree_set(&tree, at - token[ids[at - 1]].len,
 				 pair_rank(merges, ids[at - 1], id));
 	}
-	free(tree.level[0]);
+	free(ranks);
 
 	for (size_t i = 0; i < len; i += token[ids[i]].len)
 		ids[nr++] = ids[i];
 	return nr;
 }
 
+/* Merges the symbols from *@pos up to one that is no word, and moves *@pos there. */
+static ssize_t merge_words(const struct tok_merges *merges, const struct tok_model *model,
+			   const uint8_t **pos, const uint8_t *end, uint32_t *ids)
+{
+	const uint8_t *start = *pos, *p = start;
+	size_t nr = 0;
+
+	while (p < end) {
+		struct symbol symbol = symbol_at(merges, model, p, end);
+
+		if (symbol.id == TOK_NO_ID)
+			break;
+		ids[nr++] = symbol.id;
+		p += symbol.len;
+	}
+	*pos = p;
+	if (nr > MERGE_SHORT)
+		return merge_long(merges, model, start, p - start, ids);
+	return (ssize_t)(nr > 1 ? merge_short(merges, NULL, nr, ids) : nr);
+}
+
+static bool has_byte_tokens(const struct tok_model *model, const uint8_t *p, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (model->byte_id[p[i]] == TOK_NO_ID)
+			return false;
+	return true;
+}
+
+/*
+ * Nothing merges with a byte token or the unknown one.  The reference holds the
+ * latter back until the next word or unknown symbol, so byte tokens overtake it.
+ */
+static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_model *model,
+			     const uint8_t *p, const uint8_t *end, uint32_t *ids)
+{
+	bool held = false;
+	ssize_t nr = 0, got;
+
+	while (p < end) {
+		struct symbol symbol = symbol_at(merges, model, p, end);
+
+		if (symbol.id != TOK_NO_ID) {
+			if (held)
+				ids[nr++] = model->unk;
+			held = false;
+			got = merge_words(merges, model, &p, end, ids + nr);
+			if (got < 0)
+				return got;
+			nr += got;
+			continue;
+		}
+		if (has_byte_tokens(model, p, symbol.len)) {
+			for (size_t i = 0; i < symbol.len; i++)
+				ids[nr++] = model->byte_id[p[i]];
+		} else if (model->unk != TOK_NO_ID) {
+			if (held && !model->fuse_unk)
+				ids[nr++] = model->unk;
+			held = true;
+		}
+		p += symbol.len;
+	}
+	if (held)
+		ids[nr++] = model->unk;
+	return nr;
+}
+
+/* Without an unknown token the reference leaves a symbol out, and merges across the gap. */
+static ssize_t merge_known(const struct tok_merges *merges, const struct tok_model *model,
+			   const uint8_t *p, size_t len, uint32_t *ids)
+{
+	uint8_t few[MERGE_SHORT], *kept = len <= sizeof(few) ? few : malloc(len), *to = kept;
+	const uint8_t *end = p + len;
+	ssize_t nr;
+
+	if (!kept)
+		return -ENOMEM;
+	while (p < end) {
+		struct symbol symbol = symbol_at(merges, model, p, end);
+
+		if (symbol.id != TOK_NO_ID || has_byte_tokens(model, p, symbol.len))
+			to = mempcpy(to, p, symbol.len);
+		p += symbol.len;
+	}
+	nr = to > kept ? merge_symbols(merges, model, kept, to, ids) : 0;
+	if (kept != few)
+		free(kept);
+	return nr;
+}
+
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
 		  const uint8_t *piece, size_t len, uint32_t *ids)
 {
-	if (len <= MERGE_SHORT)
-		return (ssize_t)merge_short(merges, piece, len, ids);
-	return merge_long(merges, model->token, piece, len, ids);
+	if (!model->chars && (!model->lossy || has_byte_tokens(model, piece, len)))
+		return len <= MERGE_SHORT ? (ssize_t)merge_short(merges, piece, len, ids) :
+					    merge_long(merges, model, piece, len, ids);
+	if (model->lossy && model->unk == TOK_NO_ID)
+		return merge_known(merges, model, piece, len, ids);
+	return merge_symbols(merges, model, piece, piece + len, ids);
 }

@@ -5,12 +5,12 @@
 
 #include "model.h"
 
-/* Pieces up to this long are merged on the stack, and cannot fail. */
+/* Pieces up to this long are merged on the stack. */
 #define MERGE_SHORT	128
 
 /**
  * struct tok_merges - the merges, arranged for look-up
- * @byte_id: the token of each byte
+ * @byte_id: the word of each byte, or TOK_NO_ID
  * @byte_rank: the rank of each pair of bytes
  * @result: the token that each rank makes
  * @pair: a hash table of 1 << @pair_order slots: left, right and rank + 1, or 0
@@ -28,7 +28,10 @@ struct tok_merges {
 int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
 void tok_merges_release(struct tok_merges *merges);
 
-/* @len is not 0, and @ids has room for as many.  Returns their number, or -ENOMEM. */
+/*
+ * @len is not 0, and @ids has room for as many.  Returns their number, which is 0
+ * if the model leaves all of the piece out, or -ENOMEM.
+ */
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
 		  const uint8_t *piece, size_t len, uint32_t *ids);
 

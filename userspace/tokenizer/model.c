@@ -17,7 +17,8 @@ int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 	model->unk = TOK_NO_ID;
 	model->bos = TOK_NO_ID;
 	model->eos = TOK_NO_ID;
-	model->pool = malloc(size->bytes + 1);
+	model->pool_cap = size->bytes + 1;
+	model->pool = malloc(model->pool_cap);
 	model->token = calloc(size->ids + 1, sizeof(*model->token));
 	model->word_order = order_of(size->ids * 3 / 2 + 1);
 	model->word = tok_table_alloc(word_table_size(model));
@@ -68,13 +69,33 @@ size_t tok_unmark(const void *in, size_t len, void *out)
 	return to - (uint8_t *)out;
 }
 
-static uint32_t pool_add(struct tok_model *model, const void *bytes, size_t len)
+const uint8_t *tok_find_mark(const uint8_t *p, const uint8_t *end)
 {
-	size_t offset = model->pool_len;
+	for (; end - p >= SPACE_MARK_LEN; p++) {
+		p = memchr(p, SPACE_MARK[0], end - p - (SPACE_MARK_LEN - 1));
+		if (!p || !memcmp(p, SPACE_MARK, SPACE_MARK_LEN))
+			return p;
+	}
+	return NULL;
+}
 
-	memcpy(model->pool + offset, bytes, len);
+/* Normalized added tokens can outgrow what the reader foresaw. */
+static int pool_add(struct tok_model *model, const void *bytes, size_t len, uint32_t *offset,
+		    struct tok_error *err)
+{
+	struct tok_buffer pool = { .data = model->pool, .cap = model->pool_cap };
+
+	if (model->pool_len + len > MAX_POOL)
+		return tok_fail(err, -EOPNOTSUPP, "more than %u bytes of tokens are not supported",
+				MAX_POOL);
+	if (tok_buffer_reserve(&pool, model->pool_len + len))
+		return -ENOMEM;
+	model->pool = pool.data;
+	model->pool_cap = pool.cap;
+	*offset = model->pool_len;
+	memcpy(model->pool + *offset, bytes, len);
 	model->pool_len += len;
-	return offset;
+	return 0;
 }
 
 int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
@@ -82,6 +103,7 @@ int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes,
 {
 	struct tok_token *token = &model->token[id];
 	struct tok_word *word;
+	int ret;
 
 	if (token->kind != TOK_TOKEN_UNUSED)
 		return tok_fail(err, -EINVAL, "two tokens have id %u", id);
@@ -89,7 +111,11 @@ int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes,
 		return tok_fail(err, -EOPNOTSUPP, "token %u is over %u bytes long", id,
 				MAX_TOKEN_LEN);
 
-	*token = (struct tok_token){ pool_add(model, bytes, len), len, kind };
+	ret = pool_add(model, bytes, len, &token->offset, err);
+	if (ret)
+		return ret;
+	token->len = len;
+	token->kind = kind;
 	if (id >= model->nr_ids)
 		model->nr_ids = id + 1;
 	if (kind != TOK_TOKEN_WORD)
@@ -105,10 +131,14 @@ int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes,
 	return 0;
 }
 
-int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
-			unsigned int flags, struct tok_error *err)
+/* @text is what to match.  Unless the id has its bytes already, it decodes to that too. */
+static int add_match(struct tok_model *model, uint32_t id, struct tok_text text, unsigned int flags,
+		     struct tok_error *err)
 {
-	uint32_t offset;
+	struct tok_added *added = &model->added[model->nr_added];
+	size_t len = text.end - text.p;
+	uint8_t shown[TOK_CUT_CONTEXT];
+	int ret;
 
 	/* tok_find_cut() must be able to see all of any that spans a position. */
 	if (!len || len > TOK_CUT_CONTEXT)
@@ -116,17 +146,32 @@ int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes,
 				"added token %u has %zu bytes; 1 to %u are supported", id, len,
 				TOK_CUT_CONTEXT);
 
-	if (model->token[id].kind == TOK_TOKEN_UNUSED) {
-		int ret = tok_model_add_token(model, id, bytes, len, TOK_TOKEN_LITERAL, err);
+	*added = (struct tok_added){ .len = len, .id = id, .flags = flags };
+	ret = pool_add(model, text.p, len, &added->offset, err);
+	if (ret)
+		return ret;
+	model->nr_added++;
+	if (model->token[id].kind != TOK_TOKEN_UNUSED)
+		return 0;
+	if (model->chars)
+		len = tok_unmark(text.p, len, shown);
+	return tok_model_add_token(model, id, model->chars ? shown : text.p, len, TOK_TOKEN_LITERAL,
+				   err);
+}
 
-		if (ret)
-			return ret;
-		offset = model->token[id].offset;
-	} else {
-		offset = pool_add(model, bytes, len);
-	}
-	model->added[model->nr_added++] = (struct tok_added){ offset, len, id, flags };
-	return 0;
+int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
+			unsigned int flags, struct tok_error *err)
+{
+	struct tok_text text = { bytes, (const uint8_t *)bytes + len };
+	struct tok_normalizer norm = { 0 };
+	int ret = 0;
+
+	if (len && (flags & TOK_ADDED_NORMALIZED))
+		ret = tok_normalize(&norm, &text, model_rewrites(model));
+	if (!ret)
+		ret = add_match(model, id, text, flags, err);
+	tok_normalizer_trim(&norm, 0);
+	return ret;
 }
 
 static int compare_bytes(const void *pa, const void *pb, void *pool)
@@ -146,19 +191,80 @@ static int compare_pass(const void *pa, const void *pb, void *pool)
 	return diff ? diff : compare_bytes(a, b, pool);
 }
 
+static void find_bytes(struct tok_model *model)
+{
+	for (unsigned int i = 0; i <= UINT8_MAX; i++)
+		model->byte_id[i] = model->chars ? TOK_NO_ID : word_id(model, &(uint8_t){ i }, 1);
+	for (uint32_t id = 0; model->chars && id < model->nr_ids; id++)
+		if (model->token[id].kind == TOK_TOKEN_BYTE && model->token[id].len == 1)
+			model->byte_id[model->pool[model->token[id].offset]] = id;
+	for (unsigned int i = 0; i <= UINT8_MAX; i++)
+		if (model->byte_id[i] == TOK_NO_ID &&
+		    (i >= 0x80 || word_id(model, &(uint8_t){ i }, 1) == TOK_NO_ID))
+			model->lossy = true;
+
+	/* What never applies must not tell two fingerprints apart. */
+	if (!model->lossy)
+		model->unk = TOK_NO_ID;
+	if (model->unk == TOK_NO_ID)
+		model->fuse_unk = false;
+}
+
+static int check_id(const struct tok_model *model, const char *what, uint32_t id,
+		    struct tok_error *err)
+{
+	if (id == TOK_NO_ID || model_has_id(model, id))
+		return 0;
+	return tok_fail(err, -EINVAL, "the %s id %u is not in the vocabulary", what, id);
+}
+
+static int check_ids(const struct tok_model *model, struct tok_error *err)
+{
+	int ret = check_id(model, "BOS", model->bos, err);
+
+	if (!ret)
+		ret = check_id(model, "EOS", model->eos, err);
+	if (!ret)
+		ret = check_id(model, "unknown token's", model->unk, err);
+	for (unsigned int i = 0; !ret && i < model->after_bos.nr; i++)
+		ret = check_id(model, "template's", model->after_bos.id[i], err);
+	for (unsigned int i = 0; !ret && i < model->after_eos.nr; i++)
+		ret = check_id(model, "template's", model->after_eos.id[i], err);
+	return ret;
+}
+
+static int check_merging(const struct tok_model *model, struct tok_error *err)
+{
+	if (!model->nr_ids)
+		return tok_fail(err, -EINVAL, "the vocabulary has no tokens");
+	if (model->chars && word_id(model, (const uint8_t *)" ", 1) == TOK_NO_ID)
+		return tok_fail(err, -EOPNOTSUPP,
+				"a vocabulary without a token for U+2581 is not supported");
+	if (model->chars && model->ignore_merges)
+		return tok_fail(err, -EOPNOTSUPP,
+				"\"ignore_merges\" without ByteLevel is not supported");
+	for (uint32_t i = 0; model->unk != TOK_NO_ID && i < model->nr_merges; i++)
+		if (model->merge[i].left == model->unk || model->merge[i].right == model->unk)
+			return tok_fail(err, -EOPNOTSUPP,
+					"a merge of the unknown token is not supported");
+	return 0;
+}
+
 int tok_model_finish(struct tok_model *model, struct tok_error *err)
 {
 	struct tok_added *added = model->added;
+	int ret;
 
-	for (unsigned int i = 0; i <= UINT8_MAX; i++)
-		if (word_id(model, &(uint8_t){ i }, 1) == TOK_NO_ID)
-			return tok_fail(err, -EOPNOTSUPP,
-					"a vocabulary without a token for byte 0x%02x is not supported",
-					i);
+	find_bytes(model);
+	ret = check_ids(model, err);
+	if (!ret)
+		ret = check_merging(model, err);
+	if (ret)
+		return ret;
 
-	if (model->bos != TOK_NO_ID &&
-	    (model->bos >= model->nr_ids || model->token[model->bos].kind == TOK_TOKEN_UNUSED))
-		return tok_fail(err, -EINVAL, "the BOS id %u is not in the vocabulary", model->bos);
+	for (uint32_t i = 0; model->prefix == TOK_PREFIX_ALWAYS && i < model->nr_added; i++)
+		model->token[added[i].id].before_prefix =
+			!(added[i].flags & TOK_ADDED_NORMALIZED) && added[i].id != model->unk;
 
 	qsort_r(added, model->nr_added, sizeof(*added), compare_bytes, model->pool);
 	for (uint32_t i = 1; i < model->nr_added; i++)

@@ -6,7 +6,7 @@
 #ifndef BPE_TOK_MODEL_H
 #define BPE_TOK_MODEL_H
 
-#include "util.h"
+#include "normalize.h"
 
 #define ID_BITS		21
 #define RANK_BITS	22
@@ -20,6 +20,7 @@
 /* SentencePiece's spelling of a space, U+2581. */
 #define SPACE_MARK	"\xe2\x96\x81"
 #define SPACE_MARK_LEN	3
+#define SPACE_MARK_CODE	0x2581
 
 /* What ByteLevel splits by. */
 #define BYTE_LEVEL_REGEX \
@@ -63,7 +64,8 @@ enum tok_token_kind {
 struct tok_token {
 	uint32_t offset;
 	uint16_t len;
-	uint16_t kind;
+	uint8_t kind;
+	bool before_prefix;	/* text after it gets a space, whatever it starts with */
 };
 
 /*
@@ -110,7 +112,8 @@ struct tok_affix {
  * @chars: merging starts from characters, as in SentencePiece, and not from bytes.
  *	SPACE_MARK and a space are then one character, which words and steps spell
  *	as a space: see tok_unmark().  A character that is no word becomes its
- *	TOK_TOKEN_BYTE tokens, or failing that @unk.
+ *	TOK_TOKEN_BYTE tokens, or failing that @unk.  No step's matches may depend on
+ *	more than single characters.
  * @nfc: text is normalized to NFC
  * @marks_early: the normalizer, not the pre-tokenizer, makes spaces and marks one,
  *	so that they are one to normalized added tokens too
@@ -125,6 +128,8 @@ struct tok_affix {
  * @eos: the id put after every text, or TOK_NO_ID; most models have one but put none
  * @after_bos: further ids between @bos and the text
  * @after_eos: further ids after @eos
+ * @lossy: some text has no ids but @unk; set by tok_model_finish()
+ * @byte_id: the token for each byte that is in no longer word, or TOK_NO_ID; likewise
  * @pool: the bytes of all tokens
  * @token: indexed by id
  * @word: the tokens of kind TOK_TOKEN_WORD, in 1 << @word_order slots
@@ -146,9 +151,12 @@ struct tok_model {
 	uint32_t eos;
 	struct tok_affix after_bos;
 	struct tok_affix after_eos;
+	bool lossy;
+	uint32_t byte_id[256];
 
 	uint8_t *pool;
 	size_t pool_len;
+	size_t pool_cap;
 	struct tok_token *token;
 	uint32_t nr_ids;
 	struct tok_word *word;
@@ -181,6 +189,8 @@ int tok_model_add_step(struct tok_model *model, const char *regex, enum tok_beha
 
 /* Copies @len bytes with a space for each SPACE_MARK, and returns how many.  @out may be @in. */
 size_t tok_unmark(const void *in, size_t len, void *out);
+/* The first SPACE_MARK from @p on, or NULL. */
+const uint8_t *tok_find_mark(const uint8_t *p, const uint8_t *end);
 
 /* Checks what no reader can leave out, and sorts @added by pass and then by bytes. */
 int tok_model_finish(struct tok_model *model, struct tok_error *err);
@@ -188,6 +198,18 @@ void tok_model_fingerprint(const struct tok_model *model, uint8_t out[TOK_FINGER
 
 /* The readers.  @text is theirs to rewrite, and has a NUL at @len. */
 int tok_read_hf(struct tok_model *model, char *text, size_t len, struct tok_error *err);
+
+static inline bool model_has_id(const struct tok_model *model, uint32_t id)
+{
+	return id < model->nr_ids && model->token[id].kind != TOK_TOKEN_UNUSED;
+}
+
+/* What the normalizer does, as bits of enum tok_rewrite. */
+static inline unsigned int model_rewrites(const struct tok_model *model)
+{
+	return (model->nfc ? REWRITE_NFC : 0) | (model->marks_early ? REWRITE_UNMARK : 0) |
+	       (model->prefix == TOK_PREFIX_ALWAYS ? REWRITE_PREFIX : 0);
+}
 
 /* The slot that holds these bytes, or the free one where they belong.  @len is not 0. */
 static inline struct tok_word *word_slot(const struct tok_model *model, const uint8_t *bytes,

@@ -3,10 +3,8 @@
  * Hugging Face's tokenizer.json.  Every setting that changes the ids is either
  * carried into the model or refused by name.
  */
-#include "json.h"
-#include "model.h"
-#include "split.h"
-#include "unicode.h"
+#include "read_hf.h"
+#include "rune.h"
 
 struct reader {
 	struct tok_model *model;
@@ -14,42 +12,13 @@ struct reader {
 	const struct json *vocab;
 	const struct json *merges;
 	const struct json *added;
-	/* The keys of @vocab that spell no bytes, sorted.  Each is followed by its id. */
+	/* The keys of @vocab that are no words, sorted.  Each is followed by its id. */
 	const struct json **literal;
 	size_t nr_literals;
-	bool have_pattern;
-	bool have_byte_level;
-	bool have_template;
+	bool byte_fallback;
 	/* Room for the two halves of a merge. */
 	uint8_t buf[2 * MAX_TOKEN_LEN];
 };
-
-#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
-#define unsupported(rd, fmt, ...) \
-	tok_fail((rd)->err, -EOPNOTSUPP, fmt " is not supported", ##__VA_ARGS__)
-
-static const struct json *type_of(const struct json *object)
-{
-	return tok_json_get(object, "type");
-}
-
-/* Anything but absent, null, false, "" and zero. */
-static bool is_set(const struct json *object, const char *key)
-{
-	const struct json *value = tok_json_get(object, key);
-
-	switch (value->type) {
-	case JSON_NULL:
-	case JSON_FALSE:
-		return false;
-	case JSON_STRING:
-		return value->len;
-	case JSON_NUMBER:
-		return strspn(value->str, "0.") < value->len;
-	default:
-		return true;
-	}
-}
 
 static int refuse_set(struct reader *rd, const struct json *object, const char *what,
 		      const char *const *keys)
@@ -58,126 +27,6 @@ static int refuse_set(struct reader *rd, const struct json *object, const char *
 		if (is_set(object, *keys))
 			return unsupported(rd, "%s \"%s\"", what, *keys);
 	return 0;
-}
-
-static int read_bool(struct reader *rd, const struct json *object, const char *key, bool absent,
-		     bool *out)
-{
-	const struct json *value = tok_json_get(object, key);
-
-	if (value->type > JSON_TRUE)
-		return invalid(rd, "\"%s\" is neither true nor false", key);
-	*out = value->type == JSON_NULL ? absent : value->type == JSON_TRUE;
-	return 0;
-}
-
-/* Calls @read for each step of a stage, which is null, one step, or a Sequence in @list. */
-static int read_steps(struct reader *rd, const struct json *stage, const char *list,
-		      int (*read)(struct reader *rd, const struct json *step))
-{
-	const struct json *steps = tok_json_get(stage, list), *step;
-
-	if (stage->type == JSON_NULL)
-		return 0;
-	if (!json_is(type_of(stage), "Sequence"))
-		return read(rd, stage);
-	if (steps->type != JSON_ARRAY)
-		return invalid(rd, "a Sequence lacks its \"%s\"", list);
-	json_for_each(step, steps) {
-		int ret = read_steps(rd, step, list, read);
-
-		if (ret)
-			return ret;
-	}
-	return 0;
-}
-
-static int read_normalizer(struct reader *rd, const struct json *step)
-{
-	return unsupported(rd, "the normalizer \"%.64s\"", type_of(step)->str);
-}
-
-static int set_pattern(struct reader *rd, enum tok_pattern_id pattern)
-{
-	if (rd->have_pattern)
-		return unsupported(rd, "a pre-tokenizer with several split patterns");
-	rd->have_pattern = true;
-	rd->model->pattern = pattern;
-	return 0;
-}
-
-static int read_split(struct reader *rd, const struct json *step)
-{
-	const struct json *regex = tok_json_get(tok_json_get(step, "pattern"), "Regex");
-	const struct json *behavior = tok_json_get(step, "behavior");
-
-	if (!json_is(behavior, "Isolated"))
-		return unsupported(rd, "the Split behavior \"%.64s\"", behavior->str);
-	if (is_set(step, "invert"))
-		return unsupported(rd, "the Split option \"invert\"");
-	if (regex->type != JSON_STRING)
-		return unsupported(rd, "a Split on anything but a Regex");
-	for (int i = 0; i < TOK_NR_PATTERNS; i++)
-		if (json_is(regex, tok_patterns[i].regex))
-			return set_pattern(rd, i);
-	return unsupported(rd, "the split pattern \"%.300s\"", regex->str);
-}
-
-static int read_pre_tokenizer(struct reader *rd, const struct json *step)
-{
-	const struct json *type = type_of(step);
-	bool use_regex;
-	int ret;
-
-	if (rd->have_byte_level)
-		return unsupported(rd, "the pre-tokenizer \"%.64s\" after ByteLevel", type->str);
-	if (json_is(type, "Split"))
-		return read_split(rd, step);
-	if (!json_is(type, "ByteLevel"))
-		return unsupported(rd, "the pre-tokenizer \"%.64s\"", type->str);
-	if (tok_json_get(step, "add_prefix_space")->type != JSON_FALSE)
-		return unsupported(rd, "the ByteLevel option \"add_prefix_space\"");
-
-	rd->have_byte_level = true;
-	ret = read_bool(rd, step, "use_regex", true, &use_regex);
-	return ret || !use_regex ? ret : set_pattern(rd, TOK_PATTERN_GPT2);
-}
-
-static int read_bos(struct reader *rd, const struct json *step, const struct json *item)
-{
-	const struct json *name = tok_json_get(tok_json_get(item, "SpecialToken"), "id");
-	const struct json *token = tok_json_get(tok_json_get(step, "special_tokens"), name->str);
-	const struct json *ids = tok_json_get(token, "ids");
-
-	if (ids->type != JSON_ARRAY || ids->len != 1 ||
-	    !tok_json_index(ids + 1, MAX_IDS, &rd->model->bos))
-		return unsupported(rd, "a template whose \"%.64s\" is not one id", name->str);
-	return 0;
-}
-
-static bool is_the_text(const struct json *item)
-{
-	return json_is(tok_json_get(tok_json_get(item, "Sequence"), "id"), "A");
-}
-
-static int read_post_processor(struct reader *rd, const struct json *step)
-{
-	const struct json *single = tok_json_get(step, "single"), *first = single + 1;
-
-	/* As a post-processor it only adjusts offsets. */
-	if (json_is(type_of(step), "ByteLevel"))
-		return 0;
-	if (!json_is(type_of(step), "TemplateProcessing"))
-		return unsupported(rd, "the post-processor \"%.64s\"", type_of(step)->str);
-	if (rd->have_template)
-		return unsupported(rd, "a second TemplateProcessing");
-
-	rd->have_template = true;
-	if (single->type == JSON_ARRAY && single->len == 1 && is_the_text(first))
-		return 0;
-	if (single->type == JSON_ARRAY && single->len == 2 && is_the_text(first + first->span))
-		return read_bos(rd, step, first);
-	return unsupported(rd, "a TemplateProcessing that adds more than a BOS");
 }
 
 /*
@@ -216,6 +65,26 @@ static size_t unspell(const char *str, size_t len, uint8_t *out)
 		out[nr++] = byte;
 	}
 	return nr;
+}
+
+/* The byte that a token such as <0x0A> stands for in a model that falls back on them, or -1. */
+static int fallback_byte(const struct reader *rd, const char *str, size_t len)
+{
+	if (!rd->byte_fallback || len != strlen("<0x0A>") || memcmp(str, "<0x", 3) != 0 ||
+	    str[5] != '>' || strspn(str + 3, "0123456789ABCDEF") != 2)
+		return -1;
+	return (int)strtol(str + 3, NULL, 16);
+}
+
+/* The bytes of the word that the file spells @str: their number, or 0 if it is no word. */
+static size_t word_bytes(const struct reader *rd, const char *str, size_t len, uint8_t *out)
+{
+	if (!rd->model->chars)
+		return unspell(str, len, out);
+	/* Merging never meets a real space. */
+	if (len > MAX_TOKEN_LEN || memchr(str, ' ', len) || fallback_byte(rd, str, len) >= 0)
+		return 0;
+	return tok_unmark(str, len, out);
 }
 
 static int alloc_model(struct reader *rd)
@@ -275,25 +144,32 @@ static int sort_literals(struct reader *rd)
 	return 0;
 }
 
+static int read_token(struct reader *rd, const struct json *key)
+{
+	size_t len = word_bytes(rd, key->str, key->len, rd->buf);
+	uint32_t id = id_of_key(key);
+	int byte;
+
+	if (len)
+		return tok_model_add_token(rd->model, id, rd->buf, len, TOK_TOKEN_WORD, rd->err);
+	rd->literal[rd->nr_literals++] = key;
+	byte = fallback_byte(rd, key->str, key->len);
+	if (byte >= 0 && rd->model->chars)
+		return tok_model_add_token(rd->model, id, &(uint8_t){ byte }, 1, TOK_TOKEN_BYTE,
+					   rd->err);
+	return tok_model_add_token(rd->model, id, key->str, key->len, TOK_TOKEN_LITERAL, rd->err);
+}
+
 static int read_vocab(struct reader *rd)
 {
 	const struct json *key;
-	int ret;
 
 	rd->literal = calloc(rd->vocab->len + 1, sizeof(const struct json *));
 	if (!rd->literal)
 		return -ENOMEM;
 	json_for_each_key(key, rd->vocab) {
-		size_t len = unspell(key->str, key->len, rd->buf);
+		int ret = read_token(rd, key);
 
-		if (len) {
-			ret = tok_model_add_token(rd->model, id_of_key(key), rd->buf, len,
-						  TOK_TOKEN_WORD, rd->err);
-		} else {
-			rd->literal[rd->nr_literals++] = key;
-			ret = tok_model_add_token(rd->model, id_of_key(key), key->str, key->len,
-						  TOK_TOKEN_LITERAL, rd->err);
-		}
 		if (ret)
 			return ret;
 	}
@@ -304,14 +180,20 @@ static int add_merge(struct reader *rd, const char *left, size_t left_len, const
 		     size_t right_len)
 {
 	struct tok_model *model = rd->model;
-	size_t mid = unspell(left, left_len, rd->buf);
-	size_t rest = unspell(right, right_len, rd->buf + mid);
+	size_t mid = word_bytes(rd, left, left_len, rd->buf);
+	size_t rest = word_bytes(rd, right, right_len, rd->buf + mid);
 	struct tok_merge merge = {
 		.left = word_id(model, rd->buf, mid),
 		.right = word_id(model, rd->buf + mid, rest),
 		.id = word_id(model, rd->buf, mid + rest),
 	};
 
+	if (model->chars && (memchr(left, ' ', left_len) || memchr(right, ' ', right_len)))
+		return 0;
+	if (model->chars &&
+	    (fallback_byte(rd, left, left_len) >= 0 || fallback_byte(rd, right, right_len) >= 0))
+		return unsupported(rd, "the merge \"%.*s %.64s\" of a byte token",
+				   (int)min_size(left_len, 64), left, right);
 	if (merge.left == TOK_NO_ID || merge.right == TOK_NO_ID || merge.id == TOK_NO_ID)
 		return invalid(rd, "the merge \"%.*s %.64s\" needs a token that \"vocab\" lacks",
 			       (int)min_size(left_len, 64), left, right);
@@ -351,7 +233,7 @@ static int read_merges(struct reader *rd)
 /* The id that "vocab" has for the key @content, or TOK_NO_ID. */
 static uint32_t vocab_id(struct reader *rd, const struct json *content)
 {
-	size_t len = unspell(content->str, content->len, rd->buf);
+	size_t len = word_bytes(rd, content->str, content->len, rd->buf);
 	const struct json **key;
 
 	if (len)
@@ -363,20 +245,24 @@ static uint32_t vocab_id(struct reader *rd, const struct json *content)
 
 static int read_added_flags(struct reader *rd, const struct json *item, unsigned int *flags)
 {
-	static const char *const refused[] = { "single_word", "lstrip", "rstrip", NULL };
-	bool special, normalized;
-	int ret;
+	static const struct {
+		const char *key;
+		unsigned int flag;
+	} all[] = {
+		{ "special", TOK_ADDED_SPECIAL }, { "normalized", TOK_ADDED_NORMALIZED },
+		{ "lstrip", TOK_ADDED_LSTRIP }, { "rstrip", TOK_ADDED_RSTRIP },
+		{ "single_word", TOK_ADDED_SINGLE_WORD },
+	};
 
-	ret = refuse_set(rd, item, "the added token flag", refused);
-	if (ret)
-		return ret;
-	ret = read_bool(rd, item, "special", false, &special);
-	if (ret)
-		return ret;
-	ret = read_bool(rd, item, "normalized", !special, &normalized);
-	if (ret)
-		return ret;
-	*flags = (special ? TOK_ADDED_SPECIAL : 0) | (normalized ? TOK_ADDED_NORMALIZED : 0);
+	*flags = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		bool set = all[i].flag == TOK_ADDED_NORMALIZED && !(*flags & TOK_ADDED_SPECIAL);
+		int ret = tok_hf_bool(item, all[i].key, set, &set, rd->err);
+
+		if (ret)
+			return ret;
+		*flags |= set ? all[i].flag : 0;
+	}
 	return 0;
 }
 
@@ -419,7 +305,7 @@ static int read_added(struct reader *rd)
 static int open_model(struct reader *rd, const struct json *root)
 {
 	static const char *const refused[] = {
-		"byte_fallback", "dropout", "continuing_subword_prefix", "end_of_word_suffix", NULL
+		"dropout", "continuing_subword_prefix", "end_of_word_suffix", NULL
 	};
 	const struct json *model = tok_json_get(root, "model"), *type = type_of(model);
 	int ret;
@@ -439,32 +325,41 @@ static int open_model(struct reader *rd, const struct json *root)
 		return invalid(rd, "the model is not BPE: it lacks \"vocab\" or \"merges\"");
 	if (rd->added->type != JSON_ARRAY && rd->added->type != JSON_NULL)
 		return invalid(rd, "\"added_tokens\" is not a list");
-	ret = read_bool(rd, model, "ignore_merges", false, &rd->model->ignore_merges);
+	ret = tok_hf_bool(model, "ignore_merges", false, &rd->model->ignore_merges, rd->err);
+	if (!ret)
+		ret = tok_hf_bool(model, "byte_fallback", false, &rd->byte_fallback, rd->err);
+	if (!ret)
+		ret = tok_hf_bool(model, "fuse_unk", false, &rd->model->fuse_unk, rd->err);
 	return ret ? ret : alloc_model(rd);
 }
 
-static int read_pipeline(struct reader *rd, const struct json *root)
+/* Whether the model has a token for each byte that occurs in UTF-8. */
+static bool covers_text(struct reader *rd)
 {
-	static const char *const refused[] = { "truncation", "padding", NULL };
-	int ret;
+	bool has[UINT8_MAX + 1] = { [0xc0] = true, [0xc1] = true };
 
-	for (const char *const *key = refused; *key; key++)
-		if (is_set(root, *key))
-			return tok_fail(rd->err, -EOPNOTSUPP,
-					"\"%s\" is not supported; set it to null", *key);
-	ret = read_steps(rd, tok_json_get(root, "normalizer"), "normalizers", read_normalizer);
-	if (ret)
-		return ret;
-	ret = read_steps(rd, tok_json_get(root, "pre_tokenizer"), "pretokenizers",
-			 read_pre_tokenizer);
-	if (ret)
-		return ret;
-	if (!rd->have_byte_level)
-		return unsupported(rd, "a model without the ByteLevel pre-tokenizer");
-	if (!rd->have_pattern)
-		return unsupported(rd, "a pre-tokenizer without a split pattern");
-	return read_steps(rd, tok_json_get(root, "post_processor"), "processors",
-			  read_post_processor);
+	for (uint32_t id = 0; id < rd->model->nr_ids; id++) {
+		const struct tok_token *token = &rd->model->token[id];
+
+		if (token->len == 1 && token->kind != TOK_TOKEN_LITERAL)
+			has[rd->model->pool[token->offset]] = true;
+	}
+	return !memchr(has, false, 0xf5);
+}
+
+/* These settings count for nothing until a character has no token. */
+static int read_unknown(struct reader *rd, const struct json *root)
+{
+	const struct json *unk = tok_json_get(tok_json_get(root, "model"), "unk_token");
+
+	if (rd->byte_fallback && !rd->model->chars && !covers_text(rd))
+		return unsupported(rd, "\"byte_fallback\" with ByteLevel");
+	if (unk->type != JSON_STRING)
+		return 0;
+	rd->model->unk = vocab_id(rd, unk);
+	if (rd->model->unk == TOK_NO_ID && !covers_text(rd))
+		return invalid(rd, "\"vocab\" lacks the unk_token \"%.64s\"", unk->str);
+	return 0;
 }
 
 static int read_root(struct reader *rd, const struct json *root)
@@ -472,9 +367,11 @@ static int read_root(struct reader *rd, const struct json *root)
 	int ret = open_model(rd, root);
 
 	if (!ret)
-		ret = read_pipeline(rd, root);
+		ret = tok_read_hf_pipeline(rd->model, root, rd->err);
 	if (!ret)
 		ret = read_vocab(rd);
+	if (!ret)
+		ret = read_unknown(rd, root);
 	if (!ret)
 		ret = read_merges(rd);
 	if (!ret)

@@ -19,15 +19,30 @@ static void mark_whole_words(struct tok_vocab *vocab)
 		word->whole = model->ignore_merges ||
 			      (word->len <= MERGE_SHORT &&
 			       tok_merge(&vocab->merges, model, model->pool + word->offset,
-					 word->len, ids) == 1);
+					 word->len, ids) == 1 && ids[0] == word->id);
 	}
 }
 
-int tok_vocab_compile(struct tok_vocab *vocab)
+static int compile_splitting(struct tok_vocab *vocab, struct tok_error *err)
+{
+	struct tok_model rest = vocab->model;
+
+	if (rest.chars) {
+		vocab->words = tok_words_new(&vocab->model);
+		if (!vocab->words)
+			return -ENOMEM;
+		rest.nr_steps -= vocab->words->at_spaces;
+	}
+	return tok_pretok_new(&rest, &vocab->pretok, err);
+}
+
+int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
 {
 	struct tok_model *model = &vocab->model;
-	int ret = tok_merges_build(&vocab->merges, model);
+	int ret = compile_splitting(vocab, err);
 
+	if (!ret)
+		ret = tok_merges_build(&vocab->merges, model);
 	if (ret)
 		return ret;
 	mark_whole_words(vocab);
@@ -48,6 +63,8 @@ void tok_vocab_free(struct tok_vocab *vocab)
 {
 	if (!vocab)
 		return;
+	free(vocab->words);
+	tok_pretok_free(vocab->pretok);
 	tok_merges_release(&vocab->merges);
 	tok_model_release(&vocab->model);
 	free(vocab);
@@ -56,14 +73,4 @@ void tok_vocab_free(struct tok_vocab *vocab)
 const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab)
 {
 	return &vocab->info;
-}
-
-const void *tok_token_bytes(const struct tok_vocab *vocab, uint32_t id, size_t *len)
-{
-	const struct tok_model *model = &vocab->model;
-
-	if (id >= model->nr_ids || model->token[id].kind == TOK_TOKEN_UNUSED)
-		return NULL;
-	*len = model->token[id].len;
-	return model->pool + model->token[id].offset;
 }

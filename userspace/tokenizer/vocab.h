@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A model and the tables that the encoder derives from it.  Each table is one
- * flat array that holds no pointer, so it could as well be mapped from a file.
+ * A model and the tables that the encoder derives from it.  Each large table is
+ * a flat array that holds no pointer, so it could as well be mapped from a file.
  */
 #ifndef BPE_TOK_VOCAB_H
 #define BPE_TOK_VOCAB_H
 
 #include "added.h"
 #include "merge.h"
-#include "model.h"
+#include "words.h"
 
 struct tok_vocab {
 	struct tok_vocab_info info;
 	struct tok_model model;
 	struct tok_merges merges;
 	struct tok_added_pass pass[TOK_NR_PASSES];
+	struct tok_pretok *pretok;
+	struct tok_words *words;	/* for a model of characters, or NULL */
 };
 
 /* Fills in the rest from a finished @vocab->model. */
-int tok_vocab_compile(struct tok_vocab *vocab);
+int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err);
 
 #endif /* BPE_TOK_VOCAB_H */
