@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from tokenizers import Tokenizer, models, normalizers
 
 ROOT = Path(__file__).parents[2]
 BPE = Path(os.environ.get("BPE_BUILD", ROOT / "build")) / "bin/bpe"
@@ -146,3 +147,24 @@ def test_a_closed_pipe_is_quiet(form):
     os.close(reader)
     with open(writer, "wb") as out:
         assert bpe(*ENCODE, "--format", form, data=HELLO, stdout=out, status=1) == ""
+
+
+def test_a_model_folder_is_a_vocabulary_and_is_not_overwritten(tmp_path):
+    vocab, out = tmp_path / "tokenizer.json", tmp_path / "ids"
+    vocab.write_bytes(Path(VOCAB).read_bytes())
+    out.touch()
+    bpe("encode", "--vocab", tmp_path, "-o", out, data=HELLO)
+    assert bpe("decode", "--vocab", tmp_path, out) == HELLO
+    assert "is the vocabulary" in bpe("encode", "--vocab", tmp_path, "-o", vocab, status=1)
+    assert vocab.read_bytes() == Path(VOCAB).read_bytes()
+
+
+def test_decode_drops_the_space_that_sentencepiece_adds(tmp_path):
+    vocab = {f"<0x{byte:02X}>": byte for byte in range(256)} | {"▁": 256, "a": 257, "▁a": 258}
+    model = models.BPE(vocab, [("▁", "a")], byte_fallback=True)
+    tokenizer = Tokenizer(model)
+    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer = normalizers.Sequence(steps)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    assert bpe("encode", "--vocab", tmp_path, data=b"a a\xff") == b"258\n258\n255\n"
+    assert bpe("decode", "--vocab", tmp_path, data=b"258 258 255") == b"a a\xff"

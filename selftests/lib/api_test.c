@@ -69,6 +69,7 @@ TEST(counts_and_decodes)
 	bpe_free(text);
 	ASSERT_EQ(0, bpe_get_vocab_info(ctx, &info));
 	EXPECT_EQ(50257U, info.nr_ids);
+	EXPECT_EQ(BPE_NO_ID, info.eos);
 	EXPECT_EQ(-ERANGE, bpe_decode(ctx, &info.nr_ids, 1, 0, &text, &len));
 }
 

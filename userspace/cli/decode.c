@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* bpe decode */
+#include <errno.h>
+
 #include <bpe/bpe.h>
 
 #include "cli.h"
 
 static const char help[] =
-"Usage: bpe decode --vocab FILE [OPTION...] [FILE]\n"
+"Usage: bpe decode --vocab V [OPTION...] [FILE]\n"
 "Turn the token ids in FILE, or standard input, back into text.\n"
 "\n"
-"      --vocab FILE     the model's tokenizer.json\n"
+"      --vocab V        a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"                       folder\n"
 "      --format FORMAT  text: decimal ids between white space, or a list: [1, 2]\n"
 "                       bin: as written by 'bpe encode --format bin'\n"
 "                       (default: whichever the input is)\n"
@@ -21,7 +24,7 @@ static const char help[] =
 "  echo 15496 11 995 | bpe decode --vocab tokenizer.json\n";
 
 struct decoder {
-	struct bpe_context *ctx;
+	struct bpe_decoder *state;
 	struct output *out;
 };
 
@@ -30,9 +33,11 @@ static int decode_id(void *arg, uint32_t id)
 	const struct decoder *decoder = arg;
 	const char *bytes;
 	size_t len;
+	int err;
 
-	if (bpe_token_bytes(decoder->ctx, id, &bytes, &len))
-		return ID_UNKNOWN;
+	err = bpe_decoder_next(decoder->state, id, &bytes, &len);
+	if (err)
+		return err == -ERANGE ? ID_UNKNOWN : failure("%s", bpe_error_message());
 	return output_write(decoder->out, bytes, len);
 }
 
@@ -40,12 +45,15 @@ static int decode(const char *vocab, enum format format, const struct input *in,
 {
 	const struct bpe_options options = { .size = sizeof(options), .vocab = vocab };
 	struct decoder decoder = { .out = out };
+	struct bpe_context *ctx;
 	int status;
 
-	if (bpe_open(&options, &decoder.ctx))
-		return failure("%s", bpe_error_message());
-	status = read_ids(in, format, decode_id, &decoder);
-	bpe_close(decoder.ctx);
+	if (bpe_open(&options, &ctx) || bpe_decoder_open(ctx, BPE_DECODE_BYTES, &decoder.state))
+		status = failure("%s", bpe_error_message());
+	else
+		status = read_ids(in, format, decode_id, &decoder);
+	bpe_decoder_close(decoder.state);
+	bpe_close(ctx);
 	return status;
 }
 

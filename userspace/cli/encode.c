@@ -17,14 +17,15 @@ static const char help[] =
 "Usage: bpe encode [OPTION...] [FILE]\n"
 "Turn FILE, or standard input, into token ids.\n"
 "\n"
-"      --vocab FILE       the model's tokenizer.json; without it, only a device\n"
-"                         can encode, with its default vocabulary\n"
+"      --vocab V          a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"                         folder; without it, only a device can encode, with its\n"
+"                         default vocabulary\n"
 "      --backend WHERE    device: on the NVMe device that holds FILE, or fail\n"
 "                         host: in this process\n"
 "                         auto (default): the device where it pays and gives the\n"
 "                         same ids, otherwise the host\n"
 "      --special          match special tokens, such as <|endoftext|>, in the text\n"
-"      --no-bos           leave out the BOS token that the model would add\n"
+"      --no-bos           leave out the BOS, and any EOS, that the model adds\n"
 "      --format FORMAT    text (default): a decimal id on each line\n"
 "                         bin: a 32-bit count, then 32-bit ids, little-endian\n"
 "      --count            print only the number of ids\n"
@@ -158,7 +159,7 @@ static int explain(const struct args *args, const struct input *in)
 {
 	failure("%s: %s", in->name, bpe_error_message());
 	if (args->encode.backend == BPE_BACKEND_AUTO && !args->context.vocab)
-		failure("to use the host instead, name the model's tokenizer.json with --vocab");
+		failure("to use the host instead, name the model's file or folder with --vocab");
 	return EXIT_FAILURE;
 }
 

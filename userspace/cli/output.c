@@ -3,8 +3,10 @@
  * Standard output, or the file named by -o.  A regular file is written without
  * a name and takes its final one only when it is complete.
  */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -18,6 +20,8 @@
 #include <unistd.h>
 
 #include "cli.h"
+
+#define MODEL_FILES	"@(tokenizer*.json|*.model|*.gguf|*.tiktoken)"
 
 #define MAX_SYMLINKS	40
 
@@ -137,6 +141,23 @@ static int open_path(struct output *out, const char *path, const struct stat *ol
 	return out->final ? open_temp(final, old) : -1;
 }
 
+/* Which of a model's files the library read is its own affair, so all that it might are kept. */
+static bool in_model_folder(const struct stat *st, const char *folder)
+{
+	DIR *dir = opendir(folder);
+	const struct dirent *entry;
+	bool found = false;
+	struct stat file;
+
+	if (!dir)
+		return false;
+	while (!found && (entry = readdir(dir)))
+		found = !fnmatch(MODEL_FILES, entry->d_name, FNM_EXTMATCH | FNM_CASEFOLD) &&
+			!fstatat(dirfd(dir), entry->d_name, &file, 0) && same_file(st, &file);
+	closedir(dir);
+	return found;
+}
+
 static int check_not_source(const struct output *out, const struct stat *st, int in_fd,
 			    const char *vocab)
 {
@@ -146,7 +167,8 @@ static int check_not_source(const struct output *out, const struct stat *st, int
 		return 0;
 	if (!fstat(in_fd, &source) && same_file(st, &source))
 		return failure("%s is the same file as the input; name another output", out->name);
-	if (vocab && !stat(vocab, &source) && same_file(st, &source))
+	if (vocab && !stat(vocab, &source) &&
+	    (same_file(st, &source) || in_model_folder(st, vocab)))
 		return failure("%s is the vocabulary; name another output", out->name);
 	return 0;
 }

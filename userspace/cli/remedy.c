@@ -263,7 +263,7 @@ static bool explain_device(const struct patient *p, enum bpe_reason reason)
 	case BPE_REASON_NO_VOCAB:
 		why(p, "/dev/%s does not have this vocabulary", disk);
 		note("on the storage server, start bpe-target with --vocab and a copy of %s",
-		     p->vocab ?: "the model's tokenizer.json");
+		     p->vocab ?: "the model's vocabulary");
 		return true;
 	case BPE_REASON_LINK:
 		why(p, "no path reaches /dev/%s", disk);

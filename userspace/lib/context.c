@@ -88,6 +88,7 @@ int bpe_get_vocab_info(const struct bpe_context *ctx, struct bpe_vocab_info *inf
 	memcpy(ours.fingerprint, vocab->fingerprint, sizeof(ours.fingerprint));
 	ours.nr_ids = vocab->nr_ids;
 	ours.bos = vocab->bos;
+	ours.eos = vocab->eos;
 	struct_export(info, &ours, sizeof(ours));
 	return 0;
 }

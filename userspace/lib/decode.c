@@ -20,11 +20,13 @@ int bpe_token_bytes(const struct bpe_context *ctx, uint32_t id, const char **byt
 
 static int measure(const struct tok_vocab *vocab, const uint32_t *ids, size_t nr, size_t *total)
 {
+	struct tok_decoder dec = {};
+
 	*total = 0;
 	for (size_t i = 0; i < nr; i++) {
 		size_t len;
 
-		if (!tok_token_bytes(vocab, ids[i], &len))
+		if (!tok_decode(vocab, &dec, ids[i], &len))
 			return fail(-ERANGE, "id %u, at index %zu, is not in the vocabulary",
 				    ids[i], i);
 		if (len >= SIZE_MAX - *total)
@@ -37,6 +39,7 @@ static int measure(const struct tok_vocab *vocab, const uint32_t *ids, size_t nr
 int bpe_decode(const struct bpe_context *ctx, const uint32_t *ids, size_t nr_ids,
 	       unsigned int flags, char **text, size_t *len)
 {
+	struct tok_decoder dec = {};
 	size_t total;
 	char *end;
 	int err;
@@ -58,7 +61,7 @@ int bpe_decode(const struct bpe_context *ctx, const uint32_t *ids, size_t nr_ids
 	*len = total;
 	for (size_t i = 0; i < nr_ids; i++) {
 		size_t n;
-		const void *bytes = tok_token_bytes(ctx->vocab, ids[i], &n);
+		const void *bytes = tok_decode(ctx->vocab, &dec, ids[i], &n);
 
 		end = mempcpy(end, bytes, n);
 	}

@@ -26,8 +26,9 @@ struct bpe_context;
 /**
  * struct bpe_options - argument of bpe_open()
  * @size: sizeof(struct bpe_options)
- * @vocab: the vocabulary's file.  Without one, only a device can encode, with
- *	its default vocabulary, and nothing can be decoded.
+ * @vocab: a tokenizer.json, GGUF or .tiktoken file, or a model's folder.  Without
+ *	one, only a device can encode, with its default vocabulary, and nothing
+ *	can be decoded.
  * @scratch_dir: a directory on the device for scratch files.  The default is
  *	$BPE_SCRATCH_DIR, and then the input's own directory and its parents.
  */
@@ -52,7 +53,7 @@ enum bpe_backend {
 };
 
 #define BPE_SPECIAL	(1U << 0)	/* match special tokens; otherwise they are text */
-#define BPE_NO_BOS	(1U << 1)	/* drop the BOS that the model would add */
+#define BPE_NO_BOS	(1U << 1)	/* drop the BOS, and any EOS, that the model would add */
 
 /**
  * struct bpe_encode_options - how to encode one text
@@ -94,12 +95,17 @@ struct bpe_result {
  * @fingerprint: the hash by which devices know it
  * @nr_ids: one more than the largest id
  * @bos: the id that the model puts before a text, or BPE_NO_ID
+ * @eos: the id that the model puts after a text, or BPE_NO_ID.  Most models put
+ *	none, though they have an id that ends generation.
+ * @reserved: zero
  */
 struct bpe_vocab_info {
 	size_t size;
 	uint8_t fingerprint[16];
 	uint32_t nr_ids;
 	uint32_t bos;
+	uint32_t eos;
+	uint32_t reserved;
 };
 
 #define BPE_NO_ID	0xffffffffU
@@ -201,6 +207,9 @@ int bpe_encode_to_fd(struct bpe_context *ctx, int in_fd, int out_fd,
  * @text: gets the bytes and a NUL after them, to pass to bpe_free()
  * @len: gets their number, without that NUL
  *
+ * The ids are a whole text: the space that a SentencePiece-style model puts
+ * before one is left out.
+ *
  * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks an id.
  */
 int bpe_decode(const struct bpe_context *ctx, const uint32_t *ids, size_t nr_ids,
@@ -216,6 +225,55 @@ int bpe_decode(const struct bpe_context *ctx, const uint32_t *ids, size_t nr_ids
  * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks @id.
  */
 int bpe_token_bytes(const struct bpe_context *ctx, uint32_t id, const char **bytes, size_t *len);
+
+/* Decodes a text an id at a time, as a model generates it.  For one thread at a time. */
+struct bpe_decoder;
+
+#define BPE_DECODE_BYTES	(1U << 0)	/* hand out bytes at once, UTF-8 or not */
+
+/**
+ * bpe_decoder_open() - make a decoder
+ * @ctx: a context with a vocabulary, which must outlive the decoder
+ * @flags: zero or BPE_DECODE_BYTES
+ * @decoder: gets the decoder, at the start of a text
+ *
+ * Return: 0 or a negative errno.
+ */
+int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
+		     struct bpe_decoder **decoder);
+
+/**
+ * bpe_decoder_next() - decode the next id of a text
+ * @decoder: the decoder
+ * @id: the id
+ * @text: gets what it adds to the text, and a NUL after that; valid until the
+ *	decoder's next call
+ * @len: gets the number of bytes, without that NUL; may be 0
+ *
+ * @text is valid UTF-8.  A character that @id only begins is kept for the id
+ * that ends it, and bytes that can be no character become U+FFFD.  Otherwise
+ * the parts add up to what bpe_decode() gives.
+ *
+ * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks @id.  After a
+ * failure the decoder is as it was.
+ */
+int bpe_decoder_next(struct bpe_decoder *decoder, uint32_t id, const char **text, size_t *len);
+
+/**
+ * bpe_decoder_finish() - end a text, and be ready for another
+ * @decoder: the decoder
+ * @text: gets U+FFFD if the text ended inside a character, otherwise ""
+ * @len: gets the number of bytes
+ *
+ * Return: 0 or a negative errno.
+ */
+int bpe_decoder_finish(struct bpe_decoder *decoder, const char **text, size_t *len);
+
+/**
+ * bpe_decoder_close() - free a decoder
+ * @decoder: that, or NULL
+ */
+void bpe_decoder_close(struct bpe_decoder *decoder);
 
 /**
  * bpe_free() - free what bpe_encode() or bpe_decode() returned

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+/* Ids back to text one at a time, in whole characters. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "internal.h"
+
+#define REPLACEMENT	"\xef\xbf\xbd"
+#define REPLACEMENT_LEN	(sizeof(REPLACEMENT) - 1)
+#define MAX_CHAR_LEN	4
+
+struct bpe_decoder {
+	const struct tok_vocab *vocab;
+	unsigned int flags;
+	struct tok_decoder state;
+	/* The start of a character, valid so far. */
+	uint8_t held[MAX_CHAR_LEN];
+	size_t nr_held;
+	char *out;
+	size_t cap;
+};
+
+/* The length of the character that @lead begins, or 0 if it begins none. */
+static size_t char_len(uint8_t lead)
+{
+	if (lead < 0x80)
+		return 1;
+	if (lead < 0xc2 || lead > 0xf4)
+		return 0;
+	return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+}
+
+/* The second byte rules out overlong forms, surrogates and what lies past U+10FFFF. */
+static bool continues(const struct bpe_decoder *dec, uint8_t byte)
+{
+	uint8_t lead = dec->nr_held == 1 ? dec->held[0] : 0;
+	uint8_t min = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+	uint8_t max = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+
+	return byte >= min && byte <= max;
+}
+
+/* One U+FFFD for each longest start of a character, as the Unicode Standard recommends. */
+static char *put_byte(struct bpe_decoder *dec, char *out, uint8_t byte)
+{
+	size_t len;
+
+	if (dec->nr_held && !continues(dec, byte)) {
+		out = mempcpy(out, REPLACEMENT, REPLACEMENT_LEN);
+		dec->nr_held = 0;
+	}
+	dec->held[dec->nr_held++] = byte;
+	len = char_len(dec->held[0]);
+	if (dec->nr_held < len)
+		return out;
+	dec->nr_held = 0;
+	return len ? mempcpy(out, dec->held, len) : mempcpy(out, REPLACEMENT, REPLACEMENT_LEN);
+}
+
+/* No byte, held or new, grows to more than a replacement. */
+static int make_room(struct bpe_decoder *dec, size_t nr_bytes)
+{
+	size_t cap = (nr_bytes + MAX_CHAR_LEN) * REPLACEMENT_LEN;
+	char *out;
+
+	if (cap <= dec->cap)
+		return 0;
+	out = realloc(dec->out, cap);
+	if (!out)
+		return fail_no_memory();
+	dec->out = out;
+	dec->cap = cap;
+	return 0;
+}
+
+int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
+		     struct bpe_decoder **decoder)
+{
+	int err;
+
+	if (!decoder)
+		return fail(-EINVAL, "bpe_decoder_open() needs a place for the decoder");
+	*decoder = NULL;
+	if (flags & ~BPE_DECODE_BYTES)
+		return fail(-EINVAL, "unknown flags %#x", flags);
+	err = need_vocab(ctx);
+	if (err)
+		return err;
+
+	*decoder = malloc(sizeof(**decoder));
+	if (!*decoder)
+		return fail_no_memory();
+	**decoder = (struct bpe_decoder){ .vocab = ctx->vocab, .flags = flags };
+	return 0;
+}
+
+int bpe_decoder_next(struct bpe_decoder *decoder, uint32_t id, const char **text, size_t *len)
+{
+	struct tok_decoder state;
+	const uint8_t *bytes;
+	size_t nr;
+	char *end;
+	int err;
+
+	if (!decoder || !text || !len)
+		return fail(-EINVAL, "bpe_decoder_next() was passed a null pointer");
+	state = decoder->state;
+	bytes = tok_decode(decoder->vocab, &state, id, &nr);
+	if (!bytes)
+		return fail(-ERANGE, "id %u is not in the vocabulary", id);
+	err = make_room(decoder, nr);
+	if (err)
+		return err;
+	decoder->state = state;
+
+	end = decoder->out;
+	if (decoder->flags & BPE_DECODE_BYTES)
+		end = mempcpy(end, bytes, nr);
+	else
+		for (size_t i = 0; i < nr; i++)
+			end = put_byte(decoder, end, bytes[i]);
+	*end = '\0';
+	*text = decoder->out;
+	*len = end - decoder->out;
+	return 0;
+}
+
+int bpe_decoder_finish(struct bpe_decoder *decoder, const char **text, size_t *len)
+{
+	if (!decoder || !text || !len)
+		return fail(-EINVAL, "bpe_decoder_finish() was passed a null pointer");
+	*text = decoder->nr_held ? REPLACEMENT : "";
+	*len = strlen(*text);
+	decoder->nr_held = 0;
+	decoder->state = (struct tok_decoder){};
+	return 0;
+}
+
+void bpe_decoder_close(struct bpe_decoder *decoder)
+{
+	if (decoder)
+		free(decoder->out);
+	free(decoder);
+}
