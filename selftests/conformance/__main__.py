@@ -35,6 +35,8 @@ def _table(rows: Rows, width: int) -> list[Result]:
         print(name.ljust(width), *(f"{cell:>8}" for cell in cells), flush=True)
         seen += [(name, result) for result in results]
     for name, result in seen:
+        if result.skipped:
+            print(f"skipped {name}: {result.name}")
         if result.fault:
             print(f"FAILED {name}: {result.name}\n{textwrap.indent(result.fault, '  ')}")
     failed = sum(bool(result.fault) for _, result in seen)

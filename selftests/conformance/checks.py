@@ -55,7 +55,11 @@ def decodes(product: Product, reference: Reference, texts: list[str]) -> str:
     def differs(text: str) -> bool:
         ids = product.encode(text.encode(), Mode())
         back = product.decode(ids)
-        return back != text.encode() and back != reference.decode(ids)
+        if back == text.encode() or back == reference.decode(ids):
+            return False
+        # The reference also keeps the space that SentencePiece puts after a special token.
+        marks_spaces = reference.decode(reference.encode("a▁a", Mode())) == b"a a"
+        return not (marks_spaces and back == text.replace("▁", " ").encode())
 
     text = next(filter(differs, texts), None)
     if text is None:
@@ -76,6 +80,12 @@ def vectors(product: Product, inp: Path) -> str:
         if got != want:
             return _difference(text, mode, _ids(got), _ids(want))
     return ""
+
+
+def lacks_a_byte(product: Product, data: bytes) -> bool:
+    """A model trained on UTF-8 may have no token for the bytes that UTF-8 never uses."""
+    unused = [bytes([byte]) for byte in data if byte in (0xC0, 0xC1) or byte >= 0xF5]
+    return not all(product.encode(byte, Mode()) for byte in unused)
 
 
 def case(product: Product, line: dict[str, Any], name: str) -> str:

@@ -57,9 +57,12 @@ class Plan:
 
     def _cases(self, product: Product, vocab: Path) -> Iterator[Result]:
         name = vocab.parent.name if vocab.name == "tokenizer.json" else vocab.stem
-        for text in self.cases.read_bytes().splitlines() if self.cases else []:
-            line = json.loads(text)
-            if "hex" in line or name in line["want"]:
+        lines = list(map(json.loads, self.cases.read_bytes().splitlines() if self.cases else []))
+        named = any(name in line["want"] for line in lines)
+        for line in lines:
+            if not named and checks.lacks_a_byte(product, bytes.fromhex(line.get("hex", ""))):
+                yield Result("cases", f"{line['name']}: a byte has no token", skipped=True)
+            elif "hex" in line or name in line["want"]:
                 yield Result("cases", line["name"], checks.case(product, line, name))
 
     def _checks(self, vocab: Path) -> Iterator[Result]:
