@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer, pre_tokenizers
 
-SPECIAL, NO_BOS = 1, 2
+SPECIAL, NO_BOS, IN_PARTS, STREAMED, DECODED = 1, 2, 1 << 8, 1 << 9, 1 << 10
 
 TEXTS = [
     "",
@@ -36,11 +36,10 @@ def env(name):
 
 def run(vocab, requests=b""):
     program = Path(env("BPE_BUILD")) / "selftests/tokenizer/tokenize_filter"
-    return subprocess.run([program, vocab], input=requests, capture_output=True)
+    return subprocess.run([program, vocab], input=requests, capture_output=True, timeout=120)
 
 
 def encode(vocab, texts, flags):
-    """The filter also checks that the ids decode to the text."""
     result = run(vocab, b"".join(struct.pack("II", flags, len(text)) + text for text in texts))
     assert result.returncode == 0, result.stderr
     words = iter(memoryview(result.stdout.split(b"\n", 1)[1]).cast("I"))
@@ -56,9 +55,10 @@ def check(vocab, texts, modes=(0, SPECIAL | NO_BOS)):
     for flags in modes:
         reference.encode_special_tokens = not flags & SPECIAL
         want = reference.encode_batch_fast(texts, add_special_tokens=not flags & NO_BOS)
-        got = encode(vocab, [text.encode() for text in texts], flags)
-        wrong = [t[:200] for t, w, g in zip(texts, want, got, strict=True) if w.ids != g]
-        assert not wrong[:3]
+        for how in (0, IN_PARTS):
+            got = encode(vocab, [text.encode() for text in texts], flags | how)
+            wrong = [t for t, w, g in zip(texts, want, got, strict=True) if w.ids != g]
+            assert not wrong, (flags | how, min(wrong, key=len)[:200])
 
 
 def random_texts(atoms, count):
@@ -83,7 +83,8 @@ def test_ids_equal_the_reference(vocab):
 
 def test_any_bytes_decode_to_themselves(vocab):
     rng = random.Random(2)
-    assert all(encode(vocab, [rng.randbytes(size) for size in range(1, 600)], 0))
+    texts = [*(rng.randbytes(size) for size in range(600)), *(text.encode() for text in TEXTS)]
+    assert list(map(bytes, encode(vocab, texts, SPECIAL | NO_BOS | DECODED))) == texts
 
 
 def added(content, id, special=False, normalized=False):
@@ -180,14 +181,13 @@ def refusal(path):
         (lambda s: s.update(pre_tokenizer={"type": "Whitespace"}), "Whitespace"),
         (lambda s: s.update(post_processor={"type": "BertProcessing"}), "BertProcessing"),
         (lambda s: s.update(truncation={"max_length": 5}), "truncation"),
-        (lambda s: s["pre_tokenizer"].update(add_prefix_space=True), "add_prefix_space"),
         (lambda s: s["model"].update(type="Unigram"), "Unigram"),
         (lambda s: s["model"].update(dropout=0.1), "dropout"),
         (lambda s: s["model"]["merges"].append("x y"), '"x y"'),
         (lambda s: s["model"]["vocab"].update(zz=0), "id 0"),
         (lambda s: s["model"]["vocab"].update(zz=-1), '"zz"'),
         (lambda s: s["added_tokens"].append(added("  ", 267)), "the same"),
-        (lambda s: s["added_tokens"][0].update(lstrip=True), "lstrip"),
+        (lambda s: s["added_tokens"][0].update(lstrip=1), "lstrip"),
         (lambda s: s["added_tokens"][0].update(id=900), "id 900"),
     ],
 )

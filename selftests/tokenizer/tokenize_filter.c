@@ -3,75 +3,180 @@
  * The tokenizer as a filter, for the Python tests.
  *
  * Prints the fingerprint, nr_ids and the BOS on one line.  Then, for each
- * request (u32 flags, u32 length, text), writes a u32 count and the ids.  It
- * fails if the ids of a text do not decode to that text.
+ * request (u32 flags, u32 length, text), writes a u32 count and the ids.  The
+ * flags are those of tok_encode() and those below.
  */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "tokenizer/tokenizer.h"
 
-static void check_decode(const struct tok_vocab *vocab, const struct tok_ids *ids,
-			 unsigned int flags, const char *text, size_t len)
+#define NR_THREADS	3
+
+enum {
+	TOK_FLAGS	= 0xff,
+	IN_PARTS	= 1 << 8,	/* encode apart what lies between any two cuts */
+	STREAMED	= 1 << 9,	/* on threads, and fail if MAX_SPAN bytes have no cut */
+	DECODED		= 1 << 10,	/* in place of ids, the bytes that they decode to */
+};
+
+#define MAX_SPAN	3000
+
+struct request {
+	const struct tok_vocab *vocab;
+	struct tok_encoder *enc[NR_THREADS];
+	unsigned int flags;
+	char *text;
+	size_t len;
+	size_t nr_read;
+	struct tok_ids ids;
+};
+
+static void append(struct tok_ids *ids, uint32_t id)
 {
-	size_t at = 0, n = 0;
-
-	for (size_t i = tok_vocab_info(vocab)->bos != TOK_NO_ID && !(flags & TOK_NO_BOS);
-	     i < ids->nr; i++, at += n) {
-		const void *bytes = tok_token_bytes(vocab, ids->id[i], &n);
-
-		if (!bytes || n > len - at || memcmp(bytes, text + at, n) != 0)
-			errx(3, "id %zu does not decode to the text", i);
+	if (ids->nr == ids->cap) {
+		ids->cap = 2 * ids->cap + 16;
+		ids->id = reallocarray(ids->id, ids->cap, sizeof(id));
 	}
-	if (at != len)
-		errx(3, "the ids decode to %zu of %zu bytes", at, len);
+	if (!ids->id)
+		errx(3, "out of memory");
+	ids->id[ids->nr++] = id;
 }
 
-static void serve(const struct tok_vocab *vocab, struct tok_encoder *enc, unsigned int flags,
-		  size_t len)
+/* One who sees only the context of a cut must find it too. */
+static void check_window(const struct request *rq, size_t cut)
 {
-	/* Of the exact size, so that the sanitizer sees a read past the end. */
-	char *text = malloc(len ? len : 1);
-	struct tok_ids ids = { 0 };
-	uint32_t nr;
+	size_t low = cut - MIN(cut, TOK_CUT_CONTEXT), high = MIN(cut + 1 + TOK_CUT_CONTEXT, rq->len);
+	unsigned int flags = (rq->flags & TOK_SPECIAL) | (low ? TOK_FROM_CUT : 0) |
+			     (high < rq->len ? TOK_TO_CUT : 0);
 
-	if (!text || fread(text, 1, len, stdin) != len || tok_encode(enc, text, len, flags, &ids))
-		errx(3, "cannot encode %zu bytes", len);
-	check_decode(vocab, &ids, flags, text, len);
-	nr = ids.nr;
+	if (tok_find_cut(rq->vocab, rq->text + low, high - low, cut - low, flags) != cut - low)
+		errx(3, "the cut at %zu depends on more than its context", cut);
+}
+
+static int encode_in_parts(struct request *rq)
+{
+	size_t at = 0;
+	int ret;
+
+	do {
+		size_t to = tok_find_cut(rq->vocab, rq->text, rq->len, at + 1,
+					 rq->flags & TOK_SPECIAL);
+
+		if (to == TOK_NO_CUT)
+			to = rq->len;
+		else
+			check_window(rq, to);
+		ret = tok_encode(rq->enc[0], rq->text + at, to - at,
+				 rq->flags | (at ? TOK_FROM_CUT : 0) |
+				 (to < rq->len ? TOK_TO_CUT : 0), &rq->ids);
+		at = to;
+	} while (!ret && at < rq->len);
+	return ret;
+}
+
+static ssize_t read_text(void *arg, void *buf, size_t len)
+{
+	struct request *rq = arg;
+
+	len = MIN(len, rq->len - rq->nr_read);
+	memcpy(buf, rq->text + rq->nr_read, len);
+	rq->nr_read += len;
+	return (ssize_t)len;
+}
+
+static int write_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	struct request *rq = arg;
+
+	for (size_t i = 0; i < nr; i++)
+		append(&rq->ids, ids[i]);
+	return 0;
+}
+
+static int encode(struct request *rq, unsigned int how)
+{
+	const struct tok_stream stream = { read_text, write_ids, rq, rq->flags, MAX_SPAN };
+
+	if (how & IN_PARTS)
+		return encode_in_parts(rq);
+	if (how & STREAMED)
+		return tok_encode_stream(rq->enc, NR_THREADS, &stream);
+	return tok_encode(rq->enc[0], rq->text, rq->len, rq->flags, &rq->ids);
+}
+
+static void decode(struct request *rq)
+{
+	struct tok_decoder dec = { 0 };
+	struct tok_ids out = { 0 };
+
+	for (size_t i = 0, len; i < rq->ids.nr; i++) {
+		const uint8_t *bytes = tok_decode(rq->vocab, &dec, rq->ids.id[i], &len);
+
+		if (!bytes)
+			errx(3, "id %u does not decode", rq->ids.id[i]);
+		for (size_t k = 0; k < len; k++)
+			append(&out, bytes[k]);
+	}
+	free(rq->ids.id);
+	rq->ids = out;
+}
+
+static void serve(struct request rq, unsigned int how, size_t len)
+{
+	uint32_t nr;
+	int ret;
+
+	/* Of the exact size, so that the sanitizer sees a read past the end. */
+	rq.text = malloc(len ? len : 1);
+	rq.len = len;
+	rq.flags = how & TOK_FLAGS;
+	if (!rq.text || fread(rq.text, 1, len, stdin) != len)
+		errx(3, "cannot read %zu bytes", len);
+	ret = encode(&rq, how);
+	if (ret)
+		errx(3, "cannot encode %zu bytes: %s", len, strerror(-ret));
+	if (how & DECODED)
+		decode(&rq);
+	nr = rq.ids.nr;
 	if (fwrite(&nr, sizeof(nr), 1, stdout) != 1 ||
-	    (nr && fwrite(ids.id, sizeof(*ids.id), nr, stdout) != nr))
+	    (nr && fwrite(rq.ids.id, sizeof(*rq.ids.id), nr, stdout) != nr))
 		err(3, "write");
-	free(ids.id);
-	free(text);
+	free(rq.ids.id);
+	free(rq.text);
 }
 
 int main(int argc, char **argv)
 {
 	const struct tok_vocab_info *info;
-	struct tok_encoder *enc;
+	struct request rq = { 0 };
 	struct tok_vocab *vocab;
 	struct tok_error error;
-	uint32_t request[2];
+	uint32_t head[2];
 
 	if (argc != 2)
-		errx(2, "usage: tokenize VOCAB < REQUESTS");
+		errx(2, "usage: tokenize_filter VOCAB < REQUESTS");
 	if (tok_vocab_load(argv[1], &vocab, &error))
 		errx(1, "%s", error.msg);
-	enc = tok_encoder_new(vocab);
-	if (!enc)
-		errx(3, "out of memory");
+	rq.vocab = vocab;
+	for (int i = 0; i < NR_THREADS; i++) {
+		rq.enc[i] = tok_encoder_new(vocab);
+		if (!rq.enc[i])
+			errx(3, "out of memory");
+	}
 
 	info = tok_vocab_info(vocab);
 	for (int i = 0; i < TOK_FINGERPRINT_SIZE; i++)
 		printf("%02x", info->fingerprint[i]);
 	printf(" %u %u\n", info->nr_ids, info->bos);
-	while (fread(request, sizeof(request), 1, stdin) == 1)
-		serve(vocab, enc, request[0], request[1]);
+	while (fread(head, sizeof(head), 1, stdin) == 1)
+		serve(rq, head[0], head[1]);
 
-	tok_encoder_free(enc);
+	for (int i = 0; i < NR_THREADS; i++)
+		tok_encoder_free(rq.enc[i]);
 	tok_vocab_free(vocab);
 	return 0;
 }

@@ -73,9 +73,12 @@ static bool added_reaches(const struct window *w, int pass, const uint8_t *p, co
 {
 	const uint8_t *from = least - min_size(least - w->start, w->vocab->pass[pass].max_len);
 
-	for (; p > from; p--)
-		if (added_end(w, pass, p - 1) >= least)
+	for (; p > from; p--) {
+		const uint8_t *end = added_end(w, pass, p - 1);
+
+		if (end >= p && end >= least)
 			return true;
+	}
 	return false;
 }
 

@@ -273,14 +273,6 @@ static ssize_t merge_words(const struct tok_merges *merges, const struct tok_mod
 	return (ssize_t)(nr > 1 ? merge_short(merges, NULL, nr, ids) : nr);
 }
 
-static bool has_byte_tokens(const struct tok_model *model, const uint8_t *p, size_t len)
-{
-	for (size_t i = 0; i < len; i++)
-		if (model->byte_id[p[i]] == TOK_NO_ID)
-			return false;
-	return true;
-}
-
 /*
  * Nothing merges with a byte token or the unknown one.  The reference holds the
  * latter back until the next word or unknown symbol, so byte tokens overtake it.
@@ -304,7 +296,7 @@ static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_m
 			nr += got;
 			continue;
 		}
-		if (has_byte_tokens(model, p, symbol.len)) {
+		if (model_has_bytes(model, p, symbol.len)) {
 			for (size_t i = 0; i < symbol.len; i++)
 				ids[nr++] = model->byte_id[p[i]];
 		} else if (model->unk != TOK_NO_ID) {
@@ -332,7 +324,7 @@ static ssize_t merge_known(const struct tok_merges *merges, const struct tok_mod
 	while (p < end) {
 		struct symbol symbol = symbol_at(merges, model, p, end);
 
-		if (symbol.id != TOK_NO_ID || has_byte_tokens(model, p, symbol.len))
+		if (symbol.id != TOK_NO_ID || model_has_bytes(model, p, symbol.len))
 			to = mempcpy(to, p, symbol.len);
 		p += symbol.len;
 	}
@@ -345,7 +337,7 @@ static ssize_t merge_known(const struct tok_merges *merges, const struct tok_mod
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
 		  const uint8_t *piece, size_t len, uint32_t *ids)
 {
-	if (!model->chars && (!model->lossy || has_byte_tokens(model, piece, len)))
+	if (!model->chars && (!model->lossy || model_has_bytes(model, piece, len)))
 		return len <= MERGE_SHORT ? (ssize_t)merge_short(merges, piece, len, ids) :
 					    merge_long(merges, model, piece, len, ids);
 	if (model->lossy && model->unk == TOK_NO_ID)

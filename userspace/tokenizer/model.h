@@ -129,7 +129,7 @@ struct tok_affix {
  * @after_bos: further ids between @bos and the text
  * @after_eos: further ids after @eos
  * @lossy: some text has no ids but @unk; set by tok_model_finish()
- * @byte_id: the token for each byte that is in no longer word, or TOK_NO_ID; likewise
+ * @byte_id: each byte's word, or with @chars its byte token, or TOK_NO_ID; likewise
  * @pool: the bytes of all tokens
  * @token: indexed by id
  * @word: the tokens of kind TOK_TOKEN_WORD, in 1 << @word_order slots
@@ -202,6 +202,14 @@ int tok_read_hf(struct tok_model *model, char *text, size_t len, struct tok_erro
 static inline bool model_has_id(const struct tok_model *model, uint32_t id)
 {
 	return id < model->nr_ids && model->token[id].kind != TOK_TOKEN_UNUSED;
+}
+
+static inline bool model_has_bytes(const struct tok_model *model, const uint8_t *p, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (model->byte_id[p[i]] == TOK_NO_ID)
+			return false;
+	return true;
 }
 
 /* What the normalizer does, as bits of enum tok_rewrite. */

@@ -15,6 +15,25 @@ static bool is_word(const struct tok_model *model, uint32_t code)
 	return code < RUNE_INVALID && word_id(model, bytes, rune_put(code, bytes)) != TOK_NO_ID;
 }
 
+static bool is_kept(const struct tok_model *model, uint32_t code)
+{
+	uint8_t bytes[UTF8_MAX] = { code - RUNE_INVALID };
+	size_t len = code < RUNE_INVALID ? rune_put(code, bytes) : 1;
+
+	return model_has_bytes(model, bytes, len) || is_word(model, code);
+}
+
+/*
+ * A character that is left out lets its neighbours merge, and an unknown token is
+ * held back until the next word: see merge.c.
+ */
+static noinline bool loss_parts(const struct tok_model *model, uint32_t before, uint32_t after)
+{
+	if (model->unk == TOK_NO_ID)
+		return is_kept(model, before) && is_kept(model, after);
+	return is_word(model, before) || is_word(model, after);
+}
+
 static inline bool parts(const struct tok_words *words, uint32_t before, uint32_t after)
 {
 	size_t bit;
@@ -24,8 +43,7 @@ static inline bool parts(const struct tok_words *words, uint32_t before, uint32_
 	if (after == ' ' && words->at_spaces)
 		return true;
 	bit = pair_hash(before, after);
-	if (unlikely(words->lossy) &&
-	    !(is_word(words->lossy, before) && is_word(words->lossy, after)))
+	if (unlikely(words->lossy) && !loss_parts(words->lossy, before, after))
 		return false;
 	return !(words->hashed[bit / 64] >> bit % 64 & 1);
 }
@@ -60,16 +78,14 @@ static bool splits_at_spaces(const struct tok_step *step)
 struct tok_words *tok_words_new(const struct tok_model *model)
 {
 	struct tok_words *words = calloc(1, sizeof(*words));
-	bool sure[128];
 
 	if (!words)
 		return NULL;
 	words->at_spaces = model->nr_steps && splits_at_spaces(&model->step[model->nr_steps - 1]);
 	words->lossy = model->lossy ? model : NULL;
-	for (uint32_t i = 0; i < 128; i++)
-		sure[i] = !model->lossy || is_word(model, i);
-	for (uint32_t i = 0; i < 128 * 128; i++)
-		words->ascii[i / 128][i % 128] = sure[i / 128] && sure[i % 128];
+	for (uint32_t a = 0; a < 128; a++)
+		for (uint32_t b = 0; b < 128; b++)
+			words->ascii[a][b] = !model->lossy || loss_parts(model, a, b);
 	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
 		join(words, model, &model->merge[rank]);
 	for (uint32_t i = 0; i < 128; i++)

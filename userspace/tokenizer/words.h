@@ -18,8 +18,7 @@
  * @ascii: 1 where two ASCII characters part
  * @hashed: a bit set for each other pair that a merge joins
  * @at_spaces: the model's last step starts a piece at each space; this does it instead
- * @lossy: the model, if some characters have no ids of their own.  What becomes of
- *	those depends on their neighbours, so they part from none.
+ * @lossy: the model, if some characters have no ids of their own
  */
 struct tok_words {
 	uint8_t ascii[128][128];
