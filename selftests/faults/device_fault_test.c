@@ -98,7 +98,7 @@ TEST_F(fault, missed_deadline)
 	EXPECT_TRUE(has_no_result(&self->job));
 }
 
-TEST_F_TIMEOUT(fault, stalled_target, 60)
+TEST_F(fault, stalled_target)
 {
 	struct task task = start_hurried(&self->job);
 
@@ -110,7 +110,7 @@ TEST_F_TIMEOUT(fault, stalled_target, 60)
 	EXPECT_TRUE(has_no_result(&self->job));
 }
 
-TEST_F_TIMEOUT(fault, killed_target_keeps_what_was_flushed, 60)
+TEST_F(fault, killed_target_keeps_what_was_flushed)
 {
 	struct job flushed;
 	struct task task;

@@ -115,8 +115,8 @@ void put_scattered(int fd, const void *buf, size_t len)
 
 	/* Cutting every other block out of a run leaves a gap after each of the rest. */
 	must(!fallocate(fd, 0, 0, 2 * nr * block));
-	for (size_t i = nr; i > 0; i--)
-		must(!fallocate(fd, FALLOC_FL_COLLAPSE_RANGE, (2 * i - 2) * block, block));
+	for (size_t i = 0; i < nr; i++)
+		must(!fallocate(fd, FALLOC_FL_COLLAPSE_RANGE, i * block, block));
 	put(fd, buf, len, 0);
 	must(!ftruncate(fd, len));
 	must(!fsync(fd));

@@ -23,6 +23,10 @@
 #define GIB		(1024ULL * MIB)
 #define NOBODY		65534
 
+/* The harness's 30 s are too few for an emulated kernel with KASAN. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT	180
+
 #define must(condition)	((condition) ? (void)0 : die(__FILE__, __LINE__, #condition))
 _Noreturn void die(const char *file, int line, const char *what);
 

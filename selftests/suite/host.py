@@ -39,8 +39,9 @@ def _run(part: Path, out: Path, folder: Path) -> Report:
 
 def jobs(plain: Path, sanitized: Path) -> list[Job]:
     found = []
-    for part in sorted(filter(Path.is_dir, (cache.CHECKOUT / "selftests").iterdir())):
-        # The runner's own tests boot guests, which take the plain build.
+    parts = filter(Path.is_dir, (cache.CHECKOUT / "selftests").iterdir())
+    # The runner's own tests boot guests, so they start first and take the plain build.
+    for part in sorted(parts, key=lambda part: (part.name != "vm", part.name)):
         out = plain if part.name == "vm" else sanitized
         if part.name not in GUEST_PARTS and (programs(part, out) or any(part.glob("test_*.py"))):
             found.append(Job(f"host {part.name}", partial(_run, part, out)))

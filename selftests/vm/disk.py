@@ -48,7 +48,7 @@ class Disk:
         self.start = PARTITION_START if partition else 0
         self.fs_path = folder / "partition.img" if partition else self.path
 
-    def format(self, spare: bool) -> None:
+    def format(self, spare: bool = False) -> None:
         with self.fs_path.open("wb") as file:
             file.truncate(self.size)
         if self.fs == "ext4":
