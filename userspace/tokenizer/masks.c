@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The parts of the SIMD splitter that depend on the processor. */
+#include <stddef.h>
+
 #include "masks.h"
 
 #if HAVE_MASKS
@@ -46,19 +48,20 @@ static inline AVX512 uint64_t range_avx512(const uint8_t *block, uint8_t set, ui
 }
 
 static __always_inline void add_char(struct tok_masks *m, struct tok_char c, uint64_t bytes,
-				     bool cased)
+				     bool marks)
 {
-	m->class[cased && char_in(c, CATS_M) ? TOK_LETTER : c.class] |= bytes;
-	if (!cased)
+	m->class[marks && char_in(c, CATS_M) ? TOK_LETTER : c.class] |= bytes;
+	if (!marks)
 		return;
 	m->upper |= char_in(c, CATS_UPPER) ? bytes : 0;
 	m->lower |= c.category == TOK_LL ? bytes : 0;
 	m->mark |= char_in(c, CATS_M) ? bytes : 0;
+	m->control |= c.category >= TOK_CC && c.class == TOK_OTHER ? bytes : 0;
 }
 
 /* Adds the multibyte characters that start at @leads, which may reach into the next block. */
 static __always_inline void classify_wide(const uint8_t *block, const uint8_t *end,
-					  uint64_t leads, bool cased, struct tok_masks *m)
+					  uint64_t leads, bool marks, struct tok_masks *m)
 {
 	size_t bit;
 
@@ -66,10 +69,10 @@ static __always_inline void classify_wide(const uint8_t *block, const uint8_t *e
 		struct tok_char c = char_at(block + bit, end);
 		uint64_t bytes = (1U << c.len) - 1;
 
-		add_char(m, c, bytes << bit, cased);
+		add_char(m, c, bytes << bit, marks);
 		m->tail |= (bytes - 1) << bit;
 		if (unlikely(bit + c.len > 64)) {
-			add_char(m + 1, c, bytes >> (64 - bit), cased);
+			add_char(m + 1, c, bytes >> (64 - bit), marks);
 			m[1].tail = bytes >> (64 - bit);
 		}
 	}
@@ -77,7 +80,7 @@ static __always_inline void classify_wide(const uint8_t *block, const uint8_t *e
 
 /* @block is the 64 bytes at @p, or a padded copy; @valid are those before @end. */
 static __always_inline void classify(range_fn *range, const uint8_t *block, const uint8_t *p,
-				     const uint8_t *end, uint64_t valid, bool cased,
+				     const uint8_t *end, uint64_t valid, bool marks,
 				     struct tok_masks *m)
 {
 	uint64_t newline = range(block, 0, '\n', '\n') | range(block, 0, '\r', '\r');
@@ -88,13 +91,16 @@ static __always_inline void classify(range_fn *range, const uint8_t *block, cons
 	m->class[TOK_NUMBER] |= range(block, 0, '0', '9');
 	m->class[TOK_BLANK] |= m->space | (range(block, 0, '\t', '\r') & ~newline);
 	m->class[TOK_NEWLINE] = newline;
-	if (cased) {
+	if (marks) {
 		m->upper |= range(block, 0, 'A', 'Z');
 		m->lower |= range(block, 0, 'a', 'z');
+		m->control |= valid & (range(block, 0, 0, '\t' - 1) | range(block, 0, 0x7f, 0x7f) |
+				       range(block, 0, '\r' + 1, ' ' - 1));
+		m->ascii = range(block, 0, 0, 0x7f);
 		m->slash = range(block, 0, '/', '/');
 	}
-	m[1] = (struct tok_masks){ 0 };
-	classify_wide(p, end, range(block, 0, 0xc2, 0xf4), cased, m);
+	memset(m + 1, 0, marks ? sizeof(*m) : offsetof(struct tok_masks, upper));
+	classify_wide(p, end, range(block, 0, 0xc2, 0xf4), marks, m);
 	m->class[TOK_OTHER] = valid & ~(m->class[TOK_LETTER] | m->class[TOK_NUMBER] |
 					m->class[TOK_BLANK] | newline);
 }
@@ -126,30 +132,30 @@ static AVX2 size_t list_ends(uint64_t *starts, size_t len, uint16_t *ends)
 }
 
 static __always_inline void classify_all(range_fn *range, const uint8_t *p, const uint8_t *end,
-					 bool cased, struct tok_masks *m)
+					 bool marks, struct tok_masks *m)
 {
 	*m = (struct tok_masks){ 0 };
 	for (; end - p >= 64; p += 64)
-		classify(range, p, p, end, UINT64_MAX, cased, m++);
+		classify(range, p, p, end, UINT64_MAX, marks, m++);
 	if (p < end) {
 		uint8_t block[64] = { 0 };
 
 		memcpy(block, p, end - p);
-		classify(range, block, p, end, (1ULL << (end - p)) - 1, cased, m);
+		classify(range, block, p, end, (1ULL << (end - p)) - 1, marks, m);
 	}
 }
 
-static AVX2 void classify_avx2(const uint8_t *text, size_t len, bool cased, struct tok_masks *m)
+static AVX2 void classify_avx2(const uint8_t *text, size_t len, bool marks, struct tok_masks *m)
 {
-	if (cased)
+	if (marks)
 		classify_all(range_avx2, text, text + len, true, m);
 	else
 		classify_all(range_avx2, text, text + len, false, m);
 }
 
-static AVX512 void classify_avx512(const uint8_t *text, size_t len, bool cased, struct tok_masks *m)
+static AVX512 void classify_avx512(const uint8_t *text, size_t len, bool marks, struct tok_masks *m)
 {
-	if (cased)
+	if (marks)
 		classify_all(range_avx512, text, text + len, true, m);
 	else
 		classify_all(range_avx512, text, text + len, false, m);
@@ -162,9 +168,9 @@ size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, cons
 	uint64_t starts[SPLIT_BLOCKS + 1] = { 0 };
 
 	if (isa == TOK_ISA_AVX512)
-		classify_avx512(text, len, pattern->cased, masks);
+		classify_avx512(text, len, pattern->marks, masks);
 	else
-		classify_avx2(text, len, pattern->cased, masks);
+		classify_avx2(text, len, pattern->marks, masks);
 	return pattern->mark(pattern, text, len, masks, starts) ? list_ends(starts, len, ends) : 0;
 }
 

@@ -18,10 +18,12 @@
  * @space: U+0020
  * @quote: U+0027
  *
- * For a cased pattern marks are letters, and only then are the rest filled in.
+ * The rest are filled in only for a pattern that counts marks as letters.
  * @upper: capitals
  * @lower: small letters
  * @mark: \p{M}
+ * @control: \p{C}, less white space
+ * @ascii: the bytes below 0x80
  * @slash: U+002F
  */
 struct tok_masks {
@@ -32,6 +34,8 @@ struct tok_masks {
 	uint64_t upper;
 	uint64_t lower;
 	uint64_t mark;
+	uint64_t control;
+	uint64_t ascii;
 	uint64_t slash;
 };
 
@@ -46,6 +50,8 @@ bool tok_mark_llama3(const struct tok_pattern *pattern, const uint8_t *text, siz
 		     const struct tok_masks *masks, uint64_t *starts);
 bool tok_mark_o200k(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
 		    const struct tok_masks *masks, uint64_t *starts);
+bool tok_mark_deepseek(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		       const struct tok_masks *masks, uint64_t *starts);
 
 #define for_each_bit(bit, mask) \
 	for (uint64_t rest_ = (mask); rest_ && ((bit) = __builtin_ctzll(rest_), true); \

@@ -282,3 +282,30 @@ bool tok_mark_o200k(const struct tok_pattern *pattern, const uint8_t *text, size
 	}
 	return mark_suffixes(text, len, masks, starts, pattern->contractions);
 }
+
+/* Gives up on numbers, which an earlier step takes out, and on control characters. */
+bool tok_mark_deepseek(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
+		       const struct tok_masks *masks, uint64_t *starts)
+{
+	struct llama3_carry carry = { 0 };
+
+	(void)pattern;
+	for (size_t base = 0; base < len; base += 64) {
+		const struct tok_masks *m = &masks[base / 64];
+		uint64_t letter = m->class[TOK_LETTER], other = m->class[TOK_OTHER];
+		uint64_t sign = other & ~after(other, &carry.other) &
+				~after(m->space, &carry.space);
+		/* An ASCII sign that starts a piece takes the ASCII letters after it. */
+		uint64_t signed_word = after(sign & m->ascii, &carry.sign) & letter & m->ascii;
+		uint64_t prefixed = after(m->class[TOK_BLANK], &carry.blank) | signed_word;
+
+		if (m->class[TOK_NUMBER] | m->control)
+			return false;
+		starts[base / 64] |= sign | (letter & ~after(letter, &carry.letter) & ~prefixed) |
+				     (letter & skip_run(signed_word, letter & m->ascii,
+							&carry.sign_tail));
+		mark_llama3_white(text, base, m, find_trailer(m, m->class[TOK_NEWLINE], &carry),
+				  &carry, starts);
+	}
+	return true;
+}

@@ -17,6 +17,8 @@
 
 #define LLAMA3_REGEX(contraction, number) \
 	contraction "|" PREFIX "\\p{L}+|" number "|" SIGNS "[\\r\\n]*|" LINES
+#define QWEN35_REGEX \
+	CONTRACTION "|" PREFIX "[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|" LINES
 #define O200K_REGEX(suffix, number) \
 	PREFIX CAPITAL "*" SMALL "+" suffix "|" PREFIX CAPITAL "+" SMALL "*" suffix "|" \
 	number "|" SIGNS "[\\r\\n/]*|" LINES
@@ -39,9 +41,9 @@
 	.digits = (nr), .lines = true
 #define LIKE_O200K(how, nr) \
 	.match = tok_match_o200k, .mark = tok_mark_o200k, .contractions = TOK_CONTRACT_##how, \
-	.digits = (nr), .lines = true, .cased = true
+	.digits = (nr), .lines = true, .marks = true, .cased = true
 
-enum { GPT2, LLAMA3, LLAMA3_ASCII, CL100K, QWEN, QWEN_ASCII, O200K, TEKKEN, DEEPSEEK, END };
+enum { GPT2, LLAMA3, LLAMA3_ASCII, CL100K, QWEN, QWEN_ASCII, O200K, TEKKEN, DEEPSEEK, QWEN35, END };
 
 const struct tok_pattern tok_patterns[] = {
 	[GPT2] = { BYTE_LEVEL_REGEX, tok_match_gpt2, tok_mark_gpt2, TOK_CONTRACT_LOWER },
@@ -52,7 +54,10 @@ const struct tok_pattern tok_patterns[] = {
 	[QWEN_ASCII] = { LLAMA3_REGEX(ASCII_CONTRACTION, ONE_DIGIT), LIKE_LLAMA3(ASCII, 1) },
 	[O200K] = { O200K_REGEX(CONTRACTION "?", THREE_DIGITS), LIKE_O200K(FOLDED, 3) },
 	[TEKKEN] = { O200K_REGEX("", ONE_DIGIT), LIKE_O200K(NONE, 1) },
-	[DEEPSEEK] = { DEEPSEEK_REGEX("\r\n"), tok_match_deepseek, .lines = true, .gaps = true },
+	[DEEPSEEK] = { DEEPSEEK_REGEX("\r\n"), tok_match_deepseek, tok_mark_deepseek,
+		       .lines = true, .marks = true, .gaps = true },
+	[QWEN35] = { QWEN35_REGEX, tok_match_qwen35, tok_mark_llama3, TOK_CONTRACT_FOLDED,
+		     .digits = 1, .lines = true, .marks = true },
 	[END] = { NULL },
 };
 
@@ -68,7 +73,11 @@ const struct tok_spelling tok_spellings[] = {
 	{ "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+|" SIGNS "|\\s+(?!\\S)",
 	  &tok_patterns[GPT2], true },
 	/* With other ways to say the same */
-	{ "(?i:'s|'t|'re|'ve|'m|'ll|'d)|" PREFIX "\\p{L}+|" THREE_DIGITS "|" SIGNS
+	{ "'(?:[sdmt]|ll|ve|re)| ?\\p{L}++| ?\\p{N}++|" SIGNS "+|\\s++\\z|\\s+(?!\\S)|\\s",
+	  &tok_patterns[GPT2], false },
+	{ POSSESSIVE_WORDS "|" ONE_DIGIT "|" SIGNS "+[\\r\\n]*|\\s*[\\r\\n]|" SPACES,
+	  &tok_patterns[QWEN], false },
+	{ CONTRACTION "|" PREFIX "\\p{L}+|" THREE_DIGITS "|" SIGNS
 	  "[\\r\\n]*|\\s*[\\r\\n]|" SPACES, &tok_patterns[LLAMA3], false },
 	{ POSSESSIVE_WORDS "+|" THREE_DIGITS "|" SIGNS "+[\\r\\n]*+"
 	  "|\\s++\\z|\\s*[\\r\\n]|\\s+(?!\\S)|\\s", &tok_patterns[CL100K], false },

@@ -94,6 +94,38 @@ static bool next_in(const uint8_t *p, const uint8_t *end, uint32_t categories)
 	return p < end && char_in(char_at(p, end), categories);
 }
 
+static const uint8_t *skip_signs(const uint8_t *p, const uint8_t *end)
+{
+	while (p < end) {
+		struct tok_char c = char_at(p, end);
+
+		if (c.class != TOK_OTHER || char_in(c, CATS_M))
+			break;
+		p += c.len;
+	}
+	return p;
+}
+
+/* As Llama 3, but marks count as letters. */
+const uint8_t *tok_match_qwen35(const struct tok_pattern *pattern, const uint8_t *p,
+				const uint8_t *end)
+{
+	const uint32_t word = CATS_L | CATS_M;
+	struct tok_char c = char_at(p, end);
+	const uint8_t *second = p + c.len;
+	size_t len = contraction_len(p, end, pattern->contractions);
+
+	if (len)
+		return p + len;
+	if (c.class == TOK_NUMBER)
+		return skip_class(p, end, TOK_NUMBER, pattern->digits);
+	if (char_in(c, word) || (c.class != TOK_NEWLINE && next_in(second, end, word)))
+		return skip_categories(second, end, word);
+	if (c.class == TOK_OTHER || (*p == ' ' && class_at(second, end) == TOK_OTHER))
+		return skip_all(skip_signs(second, end), end, TOK_NEWLINE);
+	return match_space(pattern, p, end);
+}
+
 /* U*W+|U+, where U is a letter or mark that is not small, and W one that is no capital */
 static const uint8_t *match_cased_word(const uint8_t *p, const uint8_t *end)
 {

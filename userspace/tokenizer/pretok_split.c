@@ -192,6 +192,23 @@ static int next_window(struct tok_splitter *sp, const struct tok_pattern *patter
 	return 1;
 }
 
+/* Adds to the @nr pieces of a batch what fits of the last level's window, which follows them. */
+static size_t take_window(struct tok_splitter *sp, const uint8_t *text, size_t nr)
+{
+	struct level *level = &sp->level[sp->nr_levels - 1];
+	size_t next = level->next;
+	ptrdiff_t shift;
+
+	if (next == level->nr)
+		return nr;
+	shift = level->window - text;
+	for (; next < level->nr && shift + level->bound[next] <= SPLIT_WINDOW; next++)
+		sp->bound[++nr] = shift + level->bound[next];
+	level->next = next;
+	level->rest.start = text + sp->bound[nr];
+	return nr;
+}
+
 /* Adds to a batch of one piece those that are adjacent and fit. */
 static int fill_batch(struct tok_splitter *sp, struct tok_pieces *pieces)
 {
@@ -202,6 +219,9 @@ static int fill_batch(struct tok_splitter *sp, struct tok_pieces *pieces)
 
 	for (;; end = piece.end) {
 		sp->bound[++nr] = end - text;
+		if (sp->nr_levels)
+			nr = take_window(sp, text, nr);
+		end = text + sp->bound[nr];
 		ret = next_piece(sp, &piece);
 		if (ret <= 0)
 			break;

@@ -12,15 +12,49 @@
 #define BASE_STEPS	10000000
 #define CHAR_STEPS	64
 
+static bool in_run(const struct tok_regex *re, uint32_t code)
+{
+	return has_symbol(&re->shape.first, symbol_of(&re->abc, char_of(code, 0)));
+}
+
+/* Four-byte characters are too many to look through, and rare. */
+static void find_stops(struct tok_regex *re)
+{
+	bool invalid = in_run(re, UNICODE_INVALID);
+
+	for (unsigned int byte = 0; byte < ARRAY_SIZE(re->stops); byte++)
+		re->stops[byte] = byte < re->abc.nr_bytes ?
+				  has_symbol(&re->shape.first, re->abc.byte[byte]) :
+				  invalid || byte >= 0xf0;
+	for (uint32_t code = 0x80; code < 0x10000; code++) {
+		uint8_t *stop = &re->stops[code < 0x800 ? 0xc0 | code >> 6 : 0xe0 | code >> 12];
+
+		*stop = *stop || in_run(re, code);
+	}
+}
+
+/*
+ * In PCRE2 10.42 the JIT's early failure, and the making of repeats possessive,
+ * lose matches around atomic groups.  Patterns without groups keep both: the first
+ * is what makes \s+$ linear.
+ */
+static uint32_t options_for(const char *regex)
+{
+	return PCRE2_NEVER_UTF |
+	       (strchr(regex, '(') ? PCRE2_NO_START_OPTIMIZE | PCRE2_NO_AUTO_POSSESS : 0);
+}
+
 int tok_regex_compile(struct tok_regex *re, const char *regex, struct tok_error *err)
 {
 	PCRE2_UCHAR why[128];
 	PCRE2_SIZE offset;
 	int code;
 
-	if (re->shape.min)
+	if (re->shape.min) {
+		find_stops(re);
 		return 0;
-	re->code = pcre2_compile((PCRE2_SPTR)re->source, PCRE2_ZERO_TERMINATED, PCRE2_NEVER_UTF,
+	}
+	re->code = pcre2_compile((PCRE2_SPTR)re->source, PCRE2_ZERO_TERMINATED, options_for(regex),
 				 &code, &offset, NULL);
 	if (!re->code) {
 		pcre2_get_error_message(code, why, sizeof(why));
@@ -85,10 +119,20 @@ int tok_search_start(struct tok_search *search, const struct tok_regex *re, cons
 	return 0;
 }
 
+/* If @p starts a character then so does the result, as no stop can continue one unless all do. */
+static const uint8_t *skip_to_stop(const uint8_t *stops, const uint8_t *p, const uint8_t *end)
+{
+	while (end - p >= 4 && !(stops[p[0]] | stops[p[1]] | stops[p[2]] | stops[p[3]]))
+		p += 4;
+	while (p < end && !stops[*p])
+		p++;
+	return p;
+}
+
 static int next_run(struct tok_search *search, const struct tok_regex *re, const uint8_t **start)
 {
 	const struct tok_shape *run = &re->shape;
-	const uint8_t *p = search->at, *end = search->end, *first = p;
+	const uint8_t *end = search->end, *p = skip_to_stop(re->stops, search->at, end), *first = p;
 	size_t nr = 0, max = run->max == REPEAT_ANY ? SIZE_MAX : run->max;
 
 	while (p < end && nr < max) {
@@ -98,6 +142,7 @@ static int next_run(struct tok_search *search, const struct tok_regex *re, const
 			nr++;
 		} else if (nr < run->min) {
 			nr = 0;
+			next = skip_to_stop(re->stops, next, end);
 			first = next;
 		} else {
 			break;

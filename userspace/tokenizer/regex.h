@@ -42,6 +42,7 @@ struct tok_shape {
  * @used: has every symbol that a match can hold
  * @sees: for each symbol, has all that it can tell from the end of the text just after
  * @looks_behind: a match may depend on the text before it, or on there being none
+ * @stops: if it is a run of one class, the bytes that may start a member
  * @source: for PCRE2
  * @code: PCRE2's, once compiled
  * @jit: @code is machine code
@@ -52,6 +53,7 @@ struct tok_regex {
 	struct tok_symbols used;
 	struct tok_symbols sees[MAX_SYMBOLS];
 	bool looks_behind;
+	uint8_t stops[256];
 	char *source;
 	void *code;
 	bool jit;

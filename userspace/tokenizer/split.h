@@ -35,7 +35,8 @@ enum tok_contractions {
  * @digits: the most in a piece, if there is a limit
  * @lines: white space is taken up to its last newline before all else
  * @whole_tail: but not at the end of the text
- * @cased: words are split where their case changes, and marks count as letters
+ * @marks: marks count as letters
+ * @cased: words are split where their case changes, and slashes may trail a newline
  * @gaps: some pieces are not matches, but the text between them
  */
 struct tok_pattern {
@@ -48,6 +49,7 @@ struct tok_pattern {
 	unsigned int digits;
 	bool lines;
 	bool whole_tail;
+	bool marks;
 	bool cased;
 	bool gaps;
 };
@@ -70,6 +72,8 @@ const struct tok_pattern *tok_find_pattern(const char *regex, bool gaps);
 const uint8_t *tok_match_gpt2(const struct tok_pattern *pattern, const uint8_t *p,
 			      const uint8_t *end);
 const uint8_t *tok_match_llama3(const struct tok_pattern *pattern, const uint8_t *p,
+				const uint8_t *end);
+const uint8_t *tok_match_qwen35(const struct tok_pattern *pattern, const uint8_t *p,
 				const uint8_t *end);
 const uint8_t *tok_match_o200k(const struct tok_pattern *pattern, const uint8_t *p,
 			       const uint8_t *end);
