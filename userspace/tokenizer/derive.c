@@ -104,86 +104,6 @@ static int compare_merges(const void *pa, const void *pb, void *arg)
 	return a < b ? -1 : a > b;
 }
 
-/**
- * struct tie - what check_ties() knows of a word
- * @tied: another merge has the score of the one that makes it
- * @begun: the rank of the first merge of that score on the way to it
- * @taken: the first rank at which it is a left half, among the score at hand
- * @taken_in: where that score's ranks end; @taken is stale if that is another's
- */
-struct tie {
-	bool tied;
-	uint32_t begun;
-	uint32_t taken;
-	uint32_t taken_in;
-};
-
-static uint32_t end_of_score(const struct tok_model *model, const float *score, uint32_t rank)
-{
-	float first = score[model->merge[rank].id];
-
-	while (rank < model->nr_merges && score[model->merge[rank].id] == first)
-		rank++;
-	return rank;
-}
-
-/* Returns a word among ranks @from to @to, of one score, that may be made out of turn. */
-static uint32_t find_clash(const struct tok_model *model, const float *score, struct tie *tie,
-			   uint32_t from, uint32_t to)
-{
-	for (uint32_t rank = to; rank-- > from;) {
-		const struct tok_merge *merge = &model->merge[rank];
-		struct tie *left = &tie[merge->left];
-		bool grows = left->tied && score[merge->left] == score[merge->id];
-
-		if ((left->tied && score[merge->left] < score[merge->id]) ||
-		    (tie[merge->right].tied && score[merge->right] <= score[merge->id]))
-			return merge->id;
-		tie[merge->id].begun = grows ? left->begun : rank;
-		left->taken = rank;
-		left->taken_in = to;
-	}
-	for (uint32_t rank = from; rank < to; rank++) {
-		const struct tok_merge *merge = &model->merge[rank];
-		const struct tie *right = &tie[merge->right];
-
-		if (right->taken_in == to && right->taken < tie[merge->id].begun)
-			return merge->id;
-	}
-	return TOK_NO_ID;
-}
-
-/*
- * Of equal scores the reference takes the leftmost, and we the lowest rank.  The
- * two agree if tied words lead on, at their score or above, only by growing to
- * the right at that score; and if, wherever two want the same part, the one on
- * the left is begun no later.  SentencePiece's runs of spaces are like that.
- */
-static int check_ties(const struct tok_model *model, const float *score, struct tok_error *err)
-{
-	struct tie *tie = calloc(model->nr_ids + 1, sizeof(*tie));
-	uint32_t clash = TOK_NO_ID;
-
-	if (!tie)
-		return -ENOMEM;
-	for (uint32_t rank = 1; rank < model->nr_merges; rank++) {
-		uint32_t a = model->merge[rank - 1].id, b = model->merge[rank].id;
-
-		if (score[a] == score[b])
-			tie[a].tied = tie[b].tied = true;
-	}
-	for (uint32_t from = 0, to; from < model->nr_merges && clash == TOK_NO_ID; from = to) {
-		to = end_of_score(model, score, from);
-		clash = find_clash(model, score, tie, from, to);
-	}
-	free(tie);
-	if (clash == TOK_NO_ID)
-		return 0;
-	return tok_fail(err, -EOPNOTSUPP,
-			"equal scores leave open when token %u is merged, which is not supported; give the model's tokenizer.json",
-			clash);
-}
-
 int tok_derive_merges(struct tok_model *model, const float *score, struct tok_error *err)
 {
 	struct run run = { .model = model, .score = score };
@@ -192,5 +112,5 @@ int tok_derive_merges(struct tok_model *model, const float *score, struct tok_er
 	if (ret)
 		return ret;
 	qsort_r(model->merge, model->nr_merges, sizeof(*model->merge), compare_merges, &run);
-	return check_ties(model, score, err);
+	return tok_check_ties(model, score, err);
 }

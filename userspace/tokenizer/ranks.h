@@ -24,20 +24,20 @@ struct known_special {
  * struct known_ranks - a published rank file, and what its publisher's code adds
  * @name: for messages
  * @nr: its tokens
- * @hash: of them all
+ * @bos: the id before a text, or TOK_NO_ID
+ * @hash: of all its tokens
  * @head_hash: of the first few, which is all that a truncated copy may have
  * @regex: its split pattern, spelled as in tokenizer.json
  * @special: its special tokens
- * @bos: the id before a text, or TOK_NO_ID
  */
 struct known_ranks {
 	const char *name;
 	uint32_t nr;
+	uint32_t bos;
 	uint64_t hash;
 	uint64_t head_hash;
 	const char *regex;
 	const struct known_special *special;
-	uint32_t bos;
 };
 
 /*

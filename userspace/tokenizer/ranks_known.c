@@ -65,16 +65,18 @@ static const struct known_special llama4[] = {
  * newline with other white space, so the ids are the same.
  */
 static const struct known_ranks known[] = {
-	{ "r50k_base", 50256, 0x2050188ab75c2f81, 0x0a7508c268dd1606, BYTE_LEVEL_REGEX, r50k,
-	  TOK_NO_ID },
-	{ "p50k_base", 50280, 0x34db5fd43f316caf, 0x0a7508c268dd1606, BYTE_LEVEL_REGEX, r50k,
-	  TOK_NO_ID },
-	{ "cl100k_base", 100256, 0x235e11c8236ade48, 0x2918fa938fb286da, RE_LLAMA3, cl100k,
-	  TOK_NO_ID },
-	{ "Llama 3", 128000, 0x0fcf1fc59d821e2c, 0x2918fa938fb286da, RE_LLAMA3, llama3, 128000 },
-	{ "o200k_base", 199998, 0x1cbfc6dfef59cd9f, 0x0185664c3f0abc97, RE_O200K, o200k,
-	  TOK_NO_ID },
-	{ "Llama 4", 200000, 0xdb5a4e70e0418710, 0x0b805a859ca35a3d, RE_O200K, llama4, 200000 },
+	{ "r50k_base", 50256, TOK_NO_ID, 0x2050188ab75c2f81, 0x0a7508c268dd1606,
+	  BYTE_LEVEL_REGEX, r50k },
+	{ "p50k_base", 50280, TOK_NO_ID, 0x34db5fd43f316caf, 0x0a7508c268dd1606,
+	  BYTE_LEVEL_REGEX, r50k },
+	{ "cl100k_base", 100256, TOK_NO_ID, 0x235e11c8236ade48, 0x2918fa938fb286da,
+	  RE_LLAMA3, cl100k },
+	{ "Llama 3", 128000, 128000, 0x0fcf1fc59d821e2c, 0x2918fa938fb286da,
+	  RE_LLAMA3, llama3 },
+	{ "o200k_base", 199998, TOK_NO_ID, 0x1cbfc6dfef59cd9f, 0x0185664c3f0abc97,
+	  RE_O200K, o200k },
+	{ "Llama 4", 200000, 200000, 0xdb5a4e70e0418710, 0x0b805a859ca35a3d,
+	  RE_O200K, llama4 },
 };
 
 /* The sum of each token's XXH3-64, seeded with its id. */

@@ -67,4 +67,7 @@ int tok_read_tekken(struct tok_model *model, const struct json *root, struct tok
  */
 int tok_derive_merges(struct tok_model *model, const float *score, struct tok_error *err);
 
+/* Its last step: the merges are sorted by @score, and then the longest word first. */
+int tok_check_ties(const struct tok_model *model, const float *score, struct tok_error *err);
+
 #endif /* BPE_TOK_READERS_H */
