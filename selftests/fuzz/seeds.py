@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from deps import cache, llama3_json
+from deps import cache, llama3_json, vocab_files
+from deps.vocab_files import SPELLING
 
 # Content, special, normalized.  They overlap each other, within a pass and across the two.
 ADDED = [
@@ -25,6 +26,7 @@ ADDED = [
 ATOMS = [
     *(atom.encode() for atom in " \n\r\t'.(1a\0\xa0\u3000\u0301\u0663é語。😀\U00020000"),
     *(atom.encode() for atom in "'s 'ſ 'RE 'll the ing 234".split()),
+    *(atom.encode() for atom in "e▁\u0323\u0338\u0344\u212b\u1112\u1161\u11ab"),
     *(content.encode() for content, _, _ in ADDED),
     *[b"\x80", b"\xc2", b"\xe2\x82", b"\xf0\x9f", b"\xff"],
 ]
@@ -34,10 +36,6 @@ LIMITS = [
     for step in (-1, 0, 1)
     for width in (4, 8)
 ]
-
-_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-_STAND_INS = map(chr, itertools.count(0x100))
-SPELLING = [chr(byte) if byte in _PRINTABLE else next(_STAND_INS) for byte in range(256)]
 
 Spec = dict[str, Any]
 
@@ -86,13 +84,55 @@ def _merges(rng: random.Random, alphabet: list[str]) -> list[tuple[str, str]]:
     return [*merges, *itertools.product(common, common), *itertools.product(common, "ast")]
 
 
+def _shapes(words: list[str]) -> Iterator[Spec]:
+    """Normalizers, prefix spaces and flags.  Pairs of the characters in words merge."""
+    nfc, prepend = {"type": "NFC"}, {"type": "Prepend", "prepend": "▁"}
+    replace = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+    metaspace = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"}
+    byte_level = {"type": "ByteLevel", "add_prefix_space": True}
+    steps = [{"type": "Punctuation"}, byte_level | {"add_prefix_space": False}, {"type": "Digits"}]
+    shapes: list[tuple[list[Any], list[Any], list[str], int]] = [
+        ([nfc], [byte_level], ["lstrip", "rstrip"], 256),
+        ([nfc], steps, ["single_word"], 250),
+        ([prepend, replace], [], [], 256),
+        ([nfc, prepend, replace], [], ["rstrip", "single_word", "lstrip"], 256),
+        ([], [metaspace | {"split": False}], ["lstrip"], 0xE0),
+        ([], [metaspace | {"prepend_scheme": "always"}], [], 0),
+    ]
+    for normalizers, pre_tokenizers, flags, nr_bytes in shapes:
+        chars = not any(step["type"] == "ByteLevel" for step in pre_tokenizers)
+        spelled = [SPELLING[byte] for byte in "".join(words).replace("▁", " ").encode()]
+        alphabet = sorted(set(words if chars else spelled))
+        pairs = list(itertools.product(alphabet, alphabet))[::3]
+        merges = [(a, b) for a, b in pairs if all(a + b != text for text, _, _ in ADDED)]
+        fallback = [f"<0x{byte:02X}>" for byte in range(256)] if chars else SPELLING
+        tokens = dict.fromkeys(["<unk>", *fallback[:nr_bytes], *alphabet, *map("".join, merges)])
+        spec = _spec([], ADDED, llama=False)
+        for index, token in enumerate(spec["added_tokens"]):
+            token |= {"id": len(tokens) + index} | dict.fromkeys(flags[index % 4 :][:1], True)
+        ends = ["<s>", len(tokens)]
+        yield spec | {
+            "normalizer": {"type": "Sequence", "normalizers": normalizers},
+            "pre_tokenizer": {"type": "Sequence", "pretokenizers": pre_tokenizers},
+            "post_processor": {"type": "RobertaProcessing", "cls": ends, "sep": ends},
+            "model": {
+                "vocab": {token: id for id, token in enumerate(tokens)},
+                "merges": merges,
+                "byte_fallback": chars,
+                "fuse_unk": not nr_bytes,
+                "unk_token": "<unk>" if chars else None,
+            },
+        }
+
+
 def vocabularies() -> Iterator[bytes]:
-    """NR_VOCABS of them.  The ids of the last do not fit in 16 bits."""
+    """NR_VOCABS of them.  The ids of the third do not fit in 16 bits."""
     rng = random.Random(1)
     few = sorted({SPELLING[byte] for byte in b"".join(ATOMS)})
     yield _dump(_spec(_merges(rng, few), ADDED, llama=True))
     yield _dump(_spec(_merges(rng, few), ADDED, llama=False))
     yield _dump(_spec(_merges(rng, SPELLING), [ADDED[0], ("=" * 1024, False, False)], llama=True))
+    yield from map(_dump, _shapes([*"▁\n.(1aeths<>é語\u0301"]))
 
 
 def _text(rng: random.Random, count: int) -> bytes:
@@ -101,7 +141,7 @@ def _text(rng: random.Random, count: int) -> bytes:
 
 def _encode() -> Iterator[bytes]:
     rng = random.Random(2)
-    for vocab, flags, threads in itertools.product(range(3), range(4), (1, 2)):
+    for vocab, flags, threads in itertools.product(range(9), range(4), (1, 2)):
         yield bytes([vocab, flags, threads, rng.choice([0, 8]), 128]) + _text(rng, 60)
     yield bytes([0, 1, 2, 16, 3]) + _text(rng, 30)
     yield bytes([2, 0, 1, 0, 3]) + b"="
@@ -118,7 +158,34 @@ def _vocab() -> Iterator[bytes]:
     yield b'{"model":{"vocab":{},"merges":["a b"]},' + (
         b'"pre_tokenizer":{"type":"ByteLevel","add_prefix_space":false}}'
     )
+    for spec in _shapes([*"▁aé"]):
+        # Without most of its bytes a model fits the limit on an input.
+        tokens = spec["model"]["vocab"]
+        kept = [token for token, id in tokens.items() if id < 4 or id >= len(tokens) - 12]
+        kept = list(dict.fromkeys([*kept, *itertools.chain(*spec["model"]["merges"]), "▁"]))
+        spec["model"]["vocab"] = {token: id for id, token in enumerate(kept)}
+        for index, token in enumerate(spec["added_tokens"]):
+            token["id"] = len(kept) + index
+        spec["post_processor"]["cls"][1] = len(kept)
+        yield _dump(spec)
     yield from (b"GGUF\x03\0\0\0", b"IQ== 0\n", b"#version: 0.2\n")
+    yield from _other_formats()
+
+
+def _other_formats() -> Iterator[bytes]:
+    """The lists of scores and types are short, so that an input stays within its limit."""
+    keys = vocab_files.byte_level_keys()
+    yield vocab_files.gguf(keys)
+    yield vocab_files.gguf(keys | {"pre": "llama-bpe", "token_type": None, "a.b": [[1], ["x"]]})
+    few = {"tokens": ["<unk>", "<s>", "<0x41>", *"ab▁", "ab", "▁▁", "▁▁▁", "▁a", "bab", "  "]}
+    types = {"token_type": [2, 3, 6, *[1] * 8, 4], "general.name": "Phi3"}
+    scores = [0.0] * 6 + [-1.0, -9.0, -9.0, -2.0, -3.0, 0.0]
+    yield vocab_files.gguf({"model": "llama", **few, **types, "scores": scores})
+    yield vocab_files.gguf({"model": "gemma4", **few, "merges": ["a b"], "bos_token_id": 1})
+    yield vocab_files.rank_file([*(bytes([byte]) for byte in range(256)), b"ab", b"abc"])
+    yield _dump({"rank_file": "", "pattern": "a$", "special_tokens": {"<s>": 300}, "bos": "<s>"})
+    config = {"pattern": "^[a]{2}+|$", "default_vocab_size": 3, "default_num_special_tokens": 2}
+    yield _dump({"config": config, "vocab": [{"rank": 0, "token_bytes": "YQ=="}]})
 
 
 def _vocab_words() -> list[bytes]:
@@ -172,7 +239,7 @@ def _commands() -> Iterator[bytes]:
     for flags, fail_at in itertools.product((0, 1, 2, 4, 8, 16, 32, 64, 97), (0, 14, 24)):
         result = (0, 0) if flags & 4 else (510, 14000)
         spans = (100, 6000, 1100, rng.choice([40, 900]), *result, 16, 32)
-        params = struct.pack("<IIQB15x8Q16x", 112, flags, 2000, rng.randrange(4), *spans)
+        params = struct.pack("<IIQB15x8Q16x", 112, flags, 2000, rng.randrange(11), *spans)
         yield _command(rng.choice([0, mend, mend | 1]), fail_at, params) + _text(rng, 20)
 
 
@@ -188,6 +255,14 @@ FUZZERS = {
     "auth": Fuzzer(_auth, LIMITS, ["auth_message.c"]),
     "job": Fuzzer(_commands, LIMITS, ["extents.c", "job.c"]),
     "tokenize": Fuzzer(_commands, LIMITS + ATOMS, ["tokenize.c", "medium.c", "result.c"]),
-    "vocab": Fuzzer(_vocab, _vocab_words(), ["load.c", "json.c", "read_hf.c", "model.c"]),
-    "encode": Fuzzer(_encode, ATOMS, ["encode.c", "split.c", "merge.c", "cut.c", "stream.c"]),
+    "vocab": Fuzzer(
+        _vocab,
+        _vocab_words(),
+        "load.c json.c read_hf.c gguf.c read_gguf.c derive.c read_tiktoken.c model.c".split(),
+    ),
+    "encode": Fuzzer(
+        _encode,
+        ATOMS,
+        "encode.c added.c normalize.c split.c words.c merge.c cut.c stream.c".split(),
+    ),
 }

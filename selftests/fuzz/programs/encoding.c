@@ -2,6 +2,7 @@
 /* The encoder's promises, for any vocabulary and any text. */
 #include "fuzz.h"
 #include "tokenizer/encode.h"
+#include "tokenizer/pretok_stage.h"
 
 #define MAX_THREADS	2
 
@@ -10,7 +11,7 @@ struct trial {
 	struct tok_encoder *enc[MAX_THREADS];
 	struct input text;
 	unsigned int flags;
-	struct tok_ids want;		/* of one pass, with the plain splitter */
+	struct tok_ids want;		/* of one pass */
 	size_t longest;			/* stretch between two cuts */
 	size_t nr_read, nr_written;
 };
@@ -35,25 +36,53 @@ static bool ids_are_ambiguous(const struct tok_vocab *vocab)
 {
 	const struct tok_model *model = &vocab->model;
 
-	for (uint32_t i = 0; i < model->nr_added; i++)
-		if (model->added[i].len != model->token[model->added[i].id].len)
+	for (uint32_t i = 0; i < model->nr_added; i++) {
+		const struct tok_added *added = &model->added[i];
+		const struct tok_token *token = &model->token[added->id];
+
+		if (added->len != token->len ||
+		    memcmp(model->pool + added->offset, model->pool + token->offset, token->len) ||
+		    (token->before_prefix && token->kind == TOK_TOKEN_WORD))
 			return true;
-	return false;
+	}
+	return model->prefix && model->bos != TOK_NO_ID && !model->token[model->bos].before_prefix;
+}
+
+/* Whether the model itself may change the text, or lose some of it. */
+static bool text_may_change(const struct tok_vocab *vocab, struct input text)
+{
+	const struct tok_model *model = &vocab->model;
+	unsigned int flags = vocab->pass[PASS_RAW].flags | vocab->pass[PASS_NORMALIZED].flags;
+
+	for (unsigned int i = 0; i < model->nr_steps; i++)
+		if (model->step[i].behavior == TOK_SPLIT_REMOVED)
+			return true;
+	return model->nfc || model->lossy || (flags & (TOK_ADDED_LSTRIP | TOK_ADDED_RSTRIP)) ||
+	       model->prefix == TOK_PREFIX_MISSING || model->prefix == TOK_PREFIX_FIRST ||
+	       (model->chars && tok_find_mark(text.data, text.data + text.len));
 }
 
 static void check_decoding(const struct trial *t)
 {
-	uint32_t bos = tok_vocab_info(t->vocab)->bos;
-	bool exact = !ids_are_ambiguous(t->vocab);
+	const struct tok_model *model = &t->vocab->model;
+	bool exact = !ids_are_ambiguous(t->vocab) && !text_may_change(t->vocab, t->text);
+	size_t first = 0, end = t->want.nr, len;
+	struct tok_decoder dec = { 0 };
 	struct input rest = t->text;
-	size_t i = 0, len;
 
-	if (bos != TOK_NO_ID && !(t->flags & TOK_NO_BOS))
-		REQUIRE(t->want.nr && t->want.id[i++] == bos);
-	for (; i < t->want.nr; i++) {
-		const void *bytes = tok_token_bytes(t->vocab, t->want.id[i], &len);
+	if (model->bos != TOK_NO_ID && !(t->flags & TOK_NO_BOS)) {
+		first = 1 + model->after_bos.nr;
+		REQUIRE(first <= end && t->want.id[0] == model->bos);
+	}
+	if (model->eos != TOK_NO_ID && !(t->flags & TOK_NO_BOS)) {
+		REQUIRE(end - first > model->after_eos.nr);
+		end -= 1 + model->after_eos.nr;
+		REQUIRE(t->want.id[end] == model->eos);
+	}
+	for (size_t i = first; i < end; i++) {
+		const void *bytes = tok_decode(t->vocab, &dec, t->want.id[i], &len);
 
-		REQUIRE(bytes && len);
+		REQUIRE(bytes);
 		if (!exact)
 			continue;
 		REQUIRE(starts_with(rest, bytes, len));
@@ -62,16 +91,38 @@ static void check_decoding(const struct trial *t)
 	REQUIRE(!exact || !rest.len);
 }
 
-/* These passes also find the cache warm. */
-static void check_splitters(struct trial *t)
+static void check_splitter(const struct tok_pattern *pattern, enum tok_isa isa, struct input text)
 {
-	for (enum tok_isa isa = TOK_ISA_PLAIN; isa <= tok_best_isa(); isa++) {
-		struct tok_ids got = { 0 };
+	const uint8_t *p = text.data, *end = p + text.len;
+	uint16_t ends[SPLIT_MAX_ENDS];
 
-		t->enc[0]->isa = isa;
-		REQUIRE(!tok_encode(t->enc[0], t->text.data, t->text.len, t->flags, &got));
-		require_wanted(t, &got);
+	while (p < end) {
+		const uint8_t *window = p;
+		size_t nr = tok_split(pattern, isa, p, end - p, ends);
+
+		for (size_t i = 0; i < max_size(nr, 1); i++) {
+			p = pattern->match(pattern, p, end);
+			REQUIRE(!nr || p == window + ends[i]);
+		}
 	}
+}
+
+static void check_splitters(const struct trial *t)
+{
+	const struct tok_pretok *pretok = t->vocab->pretok;
+
+	for (unsigned int i = 0; i < pretok->nr_stages; i++)
+		for (enum tok_isa isa = TOK_ISA_PLAIN; isa <= tok_best_isa(); isa++)
+			if (pretok->stage[i].pattern)
+				check_splitter(pretok->stage[i].pattern, isa, t->text);
+}
+
+static void check_warm_cache(struct trial *t)
+{
+	struct tok_ids got = { 0 };
+
+	REQUIRE(!tok_encode(t->enc[0], t->text.data, t->text.len, t->flags, &got));
+	require_wanted(t, &got);
 }
 
 /* One who sees only the context around @cut, and from @from on, must find that cut too. */
@@ -139,7 +190,11 @@ static void check_stream(struct trial *t, size_t max_span, unsigned int nr_threa
 	const struct tok_stream stream = { read_some, compare_ids, t, t->flags, max_span };
 	int ret = tok_encode_stream(t->enc, nr_threads, &stream);
 
-	REQUIRE(ret == (max_span && t->longest > max_span ? -E2BIG : 0));
+	/* A stream sees nothing before a cut, so in text that is normalized it may find more. */
+	if (max_span && t->longest > max_span)
+		REQUIRE(ret == -E2BIG || (!ret && model_rewrites(&t->vocab->model)));
+	else
+		REQUIRE(!ret);
 	REQUIRE(ret || t->nr_written == t->want.nr);
 }
 
@@ -147,19 +202,23 @@ void check_encoding(const struct tok_vocab *vocab, struct input text, unsigned i
 		    size_t max_span, unsigned int nr_threads)
 {
 	struct trial t = { .vocab = vocab, .text = text, .flags = flags };
+	int ret;
 
 	REQUIRE(nr_threads && nr_threads <= MAX_THREADS);
 	for (unsigned int i = 0; i < nr_threads; i++) {
 		t.enc[i] = tok_encoder_new(vocab);
 		REQUIRE(t.enc[i]);
 	}
-	t.enc[0]->isa = TOK_ISA_PLAIN;
-	REQUIRE(!tok_encode(t.enc[0], text.data, text.len, flags, &t.want));
-
-	check_decoding(&t);
-	check_splitters(&t);
-	check_cuts(&t);
-	check_stream(&t, max_span, nr_threads);
+	ret = tok_encode(t.enc[0], text.data, text.len, flags, &t.want);
+	/* A vocabulary's own pattern may backtrack too much. */
+	REQUIRE(!ret || ret == -E2BIG);
+	if (!ret) {
+		check_decoding(&t);
+		check_splitters(&t);
+		check_warm_cache(&t);
+		check_cuts(&t);
+		check_stream(&t, max_span, nr_threads);
+	}
 
 	free(t.want.id);
 	for (unsigned int i = 0; i < nr_threads; i++)

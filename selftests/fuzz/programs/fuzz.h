@@ -9,7 +9,7 @@
 
 #include "tokenizer/tokenizer.h"
 
-#define NR_VOCABS	3
+#define NR_VOCABS	9
 
 #define REQUIRE(promise)	((promise) ? (void)0 : broken(__FILE__, __LINE__, #promise))
 

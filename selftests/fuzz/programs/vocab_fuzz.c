@@ -68,6 +68,7 @@ static void check_info(const struct tok_vocab *vocab)
 	REQUIRE(tok_token_bytes(vocab, info->nr_ids - 1, &len));
 	REQUIRE(!tok_token_bytes(vocab, info->nr_ids, &len));
 	REQUIRE(info->bos == TOK_NO_ID || tok_token_bytes(vocab, info->bos, &len));
+	REQUIRE(info->eos == TOK_NO_ID || tok_token_bytes(vocab, info->eos, &len));
 }
 
 /* The last tokens, run together: a text in which this vocabulary's merges and matches occur. */
