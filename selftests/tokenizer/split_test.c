@@ -235,17 +235,26 @@ static void check_against_pcre2(struct __test_metadata *_metadata, const char *c
 	subject_free(&general);
 }
 
-static void check_all(struct __test_metadata *_metadata, check_fn *check)
+static void check_patterns(struct __test_metadata *_metadata, check_fn *check)
 {
 	for (const struct tok_pattern *pattern = tok_patterns; pattern->regex; pattern++)
 		check(_metadata, (const char *[]){ pattern->regex, "" });
+}
+
+static void check_sequences(struct __test_metadata *_metadata, check_fn *check)
+{
 	for (size_t i = 0; i < ARRAY_SIZE(sequences); i++)
 		check(_metadata, sequences[i]);
 }
 
-TEST(pieces_and_cuts_agree_with_pcre2)
+TEST(patterns_and_their_cuts_agree_with_pcre2)
 {
-	check_all(_metadata, check_against_pcre2);
+	check_patterns(_metadata, check_against_pcre2);
+}
+
+TEST(sequences_and_their_cuts_agree_with_pcre2)
+{
+	check_sequences(_metadata, check_against_pcre2);
 }
 
 TEST(spellings_mean_their_patterns)
@@ -280,7 +289,8 @@ static void check_cuts_exist(struct __test_metadata *_metadata, const char *cons
 
 TEST(every_script_has_cuts)
 {
-	check_all(_metadata, check_cuts_exist);
+	check_patterns(_metadata, check_cuts_exist);
+	check_sequences(_metadata, check_cuts_exist);
 }
 
 /* Quadratic time would take hours, and so run into the harness's timeout. */
@@ -306,7 +316,8 @@ static void check_long_runs(struct __test_metadata *_metadata, const char *const
 
 TEST(long_runs_end)
 {
-	check_all(_metadata, check_long_runs);
+	check_patterns(_metadata, check_long_runs);
+	check_sequences(_metadata, check_long_runs);
 }
 
 TEST_HARNESS_MAIN

@@ -40,8 +40,9 @@ static inline uint64_t visible(const struct tok_masks *m)
 }
 
 /* \s+(?!\S) leaves the last character of @space to start the next piece. */
-static inline void mark_last_space(const uint8_t *text, size_t base, const struct tok_masks *m,
-				   uint64_t space, uint64_t *starts)
+static __always_inline void mark_last_space(const uint8_t *text, size_t base,
+					    const struct tok_masks *m, uint64_t space,
+					    uint64_t *starts)
 {
 	uint64_t last = space & before(visible(m), visible(m + 1), 1);
 	size_t bit;
@@ -99,7 +100,7 @@ bool tok_mark_gpt2(const struct tok_pattern *pattern, const uint8_t *text, size_
 
 struct llama3_carry {
 	uint64_t letter, number, other, blank, space, sign, sign_tail;
-	uint64_t trailed, trailer, white, newline, indent;
+	uint64_t trailer_slash, trailer, white, newline, indent;
 };
 
 /* \p{N}{1,3}, from the start of a run */
@@ -116,9 +117,9 @@ static void mark_digits(const uint8_t *text, size_t len, size_t at, uint64_t *st
 	}
 }
 
-static inline void mark_llama3_numbers(const uint8_t *text, size_t len, size_t base,
-				       const struct tok_masks *m, struct llama3_carry *carry,
-				       uint64_t *starts)
+static __always_inline void mark_llama3_numbers(const uint8_t *text, size_t len, size_t base,
+						const struct tok_masks *m,
+						struct llama3_carry *carry, uint64_t *starts)
 {
 	uint64_t number = m->class[TOK_NUMBER];
 	uint64_t first = number & ~after(number, &carry->number);
@@ -139,8 +140,9 @@ static void clear_start_before(uint64_t *starts, size_t at)
 	*word &= ~(1ULL << (63 - __builtin_clzll(below)));
 }
 
-static inline void mark_llama3_white(const uint8_t *text, size_t base, const struct tok_masks *m,
-				     uint64_t trailer, struct llama3_carry *carry, uint64_t *starts)
+static __always_inline void mark_llama3_white(const uint8_t *text, size_t base,
+					      const struct tok_masks *m, uint64_t trailer,
+					      struct llama3_carry *carry, uint64_t *starts)
 {
 	uint64_t blank = m->class[TOK_BLANK], newline = m->class[TOK_NEWLINE];
 	uint64_t white = blank | (newline & ~trailer);
@@ -154,22 +156,40 @@ static inline void mark_llama3_white(const uint8_t *text, size_t base, const str
 	mark_last_space(text, base, m, blank, starts);
 }
 
+/* What is part of the punctuation before it: a newline, and from there on any of @run. */
+static inline uint64_t find_trailer(uint64_t after_other, uint64_t newline, uint64_t run,
+				    uint64_t *carry)
+{
+	uint64_t from = (after_other & newline) | (*carry & run);
+	uint64_t trailer = (run & ~(run + from)) | from;
+
+	*carry = trailer >> 63;
+	return trailer;
+}
+
 /*
  * All that Llama 3 and o200k share.  Returns the bytes that follow punctuation
  * which cannot be the first character of a word.
  */
 static __always_inline uint64_t mark_llama3_block(const struct tok_pattern *pattern,
 						  const uint8_t *text, size_t len, size_t base,
-						  const struct tok_masks *m, uint64_t trailer,
+						  const struct tok_masks *m, bool slashes,
 						  struct llama3_carry *carry, uint64_t *starts)
 {
-	uint64_t letter = m->class[TOK_LETTER], other = m->class[TOK_OTHER] & ~trailer;
-	uint64_t after_other = after(other, &carry->other);
-	uint64_t sign = other & ~after_other & ~after(m->space, &carry->space);
-	/* A word takes the blank before it, or a sign that would start a piece. */
-	uint64_t prefixed = after(m->class[TOK_BLANK], &carry->blank) |
-			    skip_run(after(sign, &carry->sign), m->tail, &carry->sign_tail);
+	uint64_t letter = m->class[TOK_LETTER], other = m->class[TOK_OTHER];
+	uint64_t after_other = after(other, &carry->other), newline = m->class[TOK_NEWLINE];
+	uint64_t trailer = find_trailer(after_other, newline, newline | (slashes ? m->slash : 0),
+					&carry->trailer);
+	uint64_t sign, prefixed;
 
+	if (slashes) {
+		other &= ~trailer;
+		after_other &= ~after(trailer, &carry->trailer_slash);
+	}
+	sign = other & ~after_other & ~after(m->space, &carry->space);
+	/* A word takes the blank before it, or a sign that would start a piece. */
+	prefixed = after(m->class[TOK_BLANK], &carry->blank) |
+		   skip_run(after(sign, &carry->sign), m->tail, &carry->sign_tail);
 	starts[base / 64] |= sign | (letter & ~after(letter, &carry->letter) & ~prefixed);
 	mark_llama3_white(text, base, m, trailer, carry, starts);
 	if (pattern->digits == 1)
@@ -179,30 +199,14 @@ static __always_inline uint64_t mark_llama3_block(const struct tok_pattern *patt
 	return after_other & ~prefixed;
 }
 
-/* What is part of the punctuation before it: a newline, and from there on any of @run. */
-static inline uint64_t find_trailer(const struct tok_masks *m, uint64_t run,
-				    struct llama3_carry *carry)
-{
-	uint64_t from = after(m->class[TOK_OTHER], &carry->trailed) & m->class[TOK_NEWLINE];
-	uint64_t trailer;
-
-	from |= carry->trailer & run;
-	trailer = (run & ~(run + from)) | from;
-	carry->trailer = trailer >> 63;
-	return trailer;
-}
-
 bool tok_mark_llama3(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
 		     const struct tok_masks *masks, uint64_t *starts)
 {
 	struct llama3_carry carry = { 0 };
 
-	for (size_t base = 0; base < len; base += 64) {
-		const struct tok_masks *m = &masks[base / 64];
-		uint64_t trailer = find_trailer(m, m->class[TOK_NEWLINE], &carry);
-
-		mark_llama3_block(pattern, text, len, base, m, trailer, &carry, starts);
-	}
+	for (size_t base = 0; base < len; base += 64)
+		mark_llama3_block(pattern, text, len, base, &masks[base / 64], false, &carry,
+				  starts);
 	mark_contractions(text, len, masks, starts, pattern->contractions);
 	return true;
 }
@@ -272,11 +276,9 @@ bool tok_mark_o200k(const struct tok_pattern *pattern, const uint8_t *text, size
 
 	for (size_t base = 0; base < len; base += 64) {
 		const struct tok_masks *m = &masks[base / 64];
-		uint64_t trailer = find_trailer(m, m->class[TOK_NEWLINE] | m->slash, &carry);
 
 		/* A mark that goes on from punctuation is punctuation, and no letter. */
-		if (mark_llama3_block(pattern, text, len, base, m, trailer, &carry, starts) &
-		    m->mark)
+		if (mark_llama3_block(pattern, text, len, base, m, true, &carry, starts) & m->mark)
 			return false;
 		mark_capitals(masks, base, &cases, starts);
 	}
@@ -293,8 +295,9 @@ bool tok_mark_deepseek(const struct tok_pattern *pattern, const uint8_t *text, s
 	for (size_t base = 0; base < len; base += 64) {
 		const struct tok_masks *m = &masks[base / 64];
 		uint64_t letter = m->class[TOK_LETTER], other = m->class[TOK_OTHER];
-		uint64_t sign = other & ~after(other, &carry.other) &
-				~after(m->space, &carry.space);
+		uint64_t after_other = after(other, &carry.other), newline = m->class[TOK_NEWLINE];
+		uint64_t trailer = find_trailer(after_other, newline, newline, &carry.trailer);
+		uint64_t sign = other & ~after_other & ~after(m->space, &carry.space);
 		/* An ASCII sign that starts a piece takes the ASCII letters after it. */
 		uint64_t signed_word = after(sign & m->ascii, &carry.sign) & letter & m->ascii;
 		uint64_t prefixed = after(m->class[TOK_BLANK], &carry.blank) | signed_word;
@@ -304,8 +307,7 @@ bool tok_mark_deepseek(const struct tok_pattern *pattern, const uint8_t *text, s
 		starts[base / 64] |= sign | (letter & ~after(letter, &carry.letter) & ~prefixed) |
 				     (letter & skip_run(signed_word, letter & m->ascii,
 							&carry.sign_tail));
-		mark_llama3_white(text, base, m, find_trailer(m, m->class[TOK_NEWLINE], &carry),
-				  &carry, starts);
+		mark_llama3_white(text, base, m, trailer, &carry, starts);
 	}
 	return true;
 }

@@ -46,7 +46,8 @@
 enum { GPT2, LLAMA3, LLAMA3_ASCII, CL100K, QWEN, QWEN_ASCII, O200K, TEKKEN, DEEPSEEK, QWEN35, END };
 
 const struct tok_pattern tok_patterns[] = {
-	[GPT2] = { BYTE_LEVEL_REGEX, tok_match_gpt2, tok_mark_gpt2, TOK_CONTRACT_LOWER },
+	[GPT2] = { BYTE_LEVEL_REGEX, tok_match_gpt2, tok_mark_gpt2,
+		   .contractions = TOK_CONTRACT_LOWER },
 	[LLAMA3] = { LLAMA3_REGEX(CONTRACTION, THREE_DIGITS), LIKE_LLAMA3(FOLDED, 3) },
 	[LLAMA3_ASCII] = { LLAMA3_REGEX(ASCII_CONTRACTION, THREE_DIGITS), LIKE_LLAMA3(ASCII, 3) },
 	[CL100K] = { CL100K_REGEX, LIKE_LLAMA3(FOLDED, 3), .whole_tail = true },
@@ -58,7 +59,7 @@ const struct tok_pattern tok_patterns[] = {
 		       .lines = true, .marks = true, .gaps = true },
 	[QWEN35] = { QWEN35_REGEX, tok_match_qwen35, tok_mark_llama3, TOK_CONTRACT_FOLDED,
 		     .digits = 1, .lines = true, .marks = true },
-	[END] = { NULL },
+	[END] = { .regex = NULL },
 };
 
 const struct tok_spelling tok_spellings[] = {
@@ -82,7 +83,7 @@ const struct tok_spelling tok_spellings[] = {
 	{ POSSESSIVE_WORDS "+|" THREE_DIGITS "|" SIGNS "+[\\r\\n]*+"
 	  "|\\s++\\z|\\s*[\\r\\n]|\\s+(?!\\S)|\\s", &tok_patterns[CL100K], false },
 	{ DEEPSEEK_REGEX("\\r\\n"), &tok_patterns[DEEPSEEK], true },
-	{ NULL },
+	{ .regex = NULL },
 };
 
 const struct tok_pattern *tok_find_pattern(const char *regex, bool gaps)
