@@ -30,7 +30,8 @@ bool tok_gguf_first_part(const char *path, char first[PATH_MAX])
 	if (len >= PATH_MAX || fnmatch(ANY_PART, path, 0))
 		return false;
 	memcpy(first, path, len + 1);
-	memcpy(first + len - strlen(FIRST_PART "-of-00002.gguf"), FIRST_PART, sizeof(FIRST_PART) - 1);
+	memcpy(first + len - strlen(FIRST_PART "-of-00002.gguf"), FIRST_PART,
+	       sizeof(FIRST_PART) - 1);
 	return strcmp(first, path) != 0;
 }
 
@@ -39,7 +40,8 @@ static void consider(struct choice *best, const char *name)
 	char first[PATH_MAX];
 	size_t place = 0;
 
-	while (place < ARRAY_SIZE(wanted) && fnmatch(wanted[place], name, FNM_PERIOD | FNM_CASEFOLD))
+	while (place < ARRAY_SIZE(wanted) &&
+	       fnmatch(wanted[place], name, FNM_PERIOD | FNM_CASEFOLD))
 		place++;
 	/* An mmproj is a vision projector, which has no vocabulary. */
 	if (place == ARRAY_SIZE(wanted) || place > best->place || strcasestr(name, "mmproj"))

@@ -49,8 +49,8 @@ int tok_ranks_add_special(struct tok_model *model, uint32_t id, const char *name
 			  struct tok_error *err)
 {
 	if (model->token[id].kind != TOK_TOKEN_UNUSED)
-		return tok_fail(err, -EINVAL, "the special token \"%.64s\" has id %u, which is taken",
-				name, id);
+		return tok_fail(err, -EINVAL,
+				"the special token \"%.64s\" has id %u, which is taken", name, id);
 	return tok_model_add_added(model, id, name, len, TOK_ADDED_SPECIAL, err);
 }
 

@@ -141,8 +141,10 @@ static int alloc_model(struct reader *rd)
  */
 static int byte_of(unsigned int code)
 {
+	bool prints = (code > ' ' && code < 0x7f) || (code > 0xa0 && code != 0xad);
+
 	if (code < 0x100)
-		return (code > ' ' && code < 0x7f) || (code > 0xa0 && code != 0xad) ? (int)code : -1;
+		return prints ? (int)code : -1;
 	if (code <= 0x120)
 		return (int)code - 0x100;
 	if (code < 0x143)

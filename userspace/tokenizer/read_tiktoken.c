@@ -44,7 +44,8 @@ static const char *parse_line(const char *p, struct line *line)
 	digits = p + strspn(p, BLANK);
 	for (p = digits; *p >= '0' && *p <= '9' && line->id < MAX_IDS; p++)
 		line->id = line->id * 10 + (*p - '0');
-	if (!line->len || p == digits || line->id >= MAX_IDS || !strchr("\r\n", p[strspn(p, BLANK)]))
+	if (!line->len || p == digits || line->id >= MAX_IDS ||
+	    !strchr("\r\n", p[strspn(p, BLANK)]))
 		return NULL;
 	return p + strspn(p, SPACE);
 }
