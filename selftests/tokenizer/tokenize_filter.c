@@ -49,7 +49,8 @@ static void append(struct tok_ids *ids, uint32_t id)
 /* One who sees only the context of a cut must find it too. */
 static void check_window(const struct request *rq, size_t cut)
 {
-	size_t low = cut - MIN(cut, TOK_CUT_CONTEXT), high = MIN(cut + 1 + TOK_CUT_CONTEXT, rq->len);
+	size_t low = cut - MIN(cut, TOK_CUT_CONTEXT);
+	size_t high = MIN(cut + 1 + TOK_CUT_CONTEXT, rq->len);
 	unsigned int flags = (rq->flags & TOK_SPECIAL) | (low ? TOK_FROM_CUT : 0) |
 			     (high < rq->len ? TOK_TO_CUT : 0);
 

@@ -145,7 +145,8 @@ const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
 		/* The token before has taken all of this one. */
 		if (match.p >= match.end)
 			continue;
-		*before = (struct tok_text){ match.p < scan->taken ? match.p : scan->taken, match.p };
+		before->p = match.p < scan->taken ? match.p : scan->taken;
+		before->end = match.p;
 		scan->pos = p;
 		scan->taken = match.end;
 		return added;

@@ -274,6 +274,7 @@ int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned i
 	       struct tok_ids *out)
 {
 	const struct tok_model *model = &enc->vocab->model;
+	const uint8_t *bytes = text;
 	size_t nr = out->nr;
 	/* Few texts need more, and pages that stay untouched cost nothing. */
 	int ret = reserve(out, len / 2);
@@ -281,7 +282,7 @@ int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned i
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
 		ret = append_affix(out, model->bos, &model->after_bos);
 	if (!ret && len)
-		ret = encode_pass(enc, PASS_RAW, (struct tok_text){ text, (const uint8_t *)text + len },
+		ret = encode_pass(enc, PASS_RAW, (struct tok_text){ bytes, bytes + len },
 				  flags & TOK_FROM_CUT ? AT_CUT : AT_START, flags, out);
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_TO_CUT)))
 		ret = append_affix(out, model->eos, &model->after_eos);
