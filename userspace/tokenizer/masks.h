@@ -25,6 +25,8 @@
  * @control: \p{C}, less white space
  * @ascii: the bytes below 0x80
  * @slash: U+002F
+ *
+ * Aligned, so that most patterns touch one cache line and indexing is a shift.
  */
 struct tok_masks {
 	uint64_t class[TOK_NR_CLASSES];
@@ -37,7 +39,7 @@ struct tok_masks {
 	uint64_t control;
 	uint64_t ascii;
 	uint64_t slash;
-};
+} __attribute__((aligned(64)));
 
 /* All the pieces of @text, which is no longer than SPLIT_WINDOW, or 0 if @pattern gives up. */
 size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
