@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tokenizers import Tokenizer, models, normalizers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 ROOT = Path(__file__).parents[2]
 BPE = Path(os.environ.get("BPE_BUILD", ROOT / "build")) / "bin/bpe"
@@ -168,3 +168,12 @@ def test_decode_drops_the_space_that_sentencepiece_adds(tmp_path):
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     assert bpe("encode", "--vocab", tmp_path, data=b"a a\xff") == b"258\n258\n255\n"
     assert bpe("decode", "--vocab", tmp_path, data=b"258 258 255") == b"a a\xff"
+
+
+def test_a_pattern_that_backtracks_without_end_is_named(tmp_path):
+    tokenizer = Tokenizer.from_file(VOCAB)
+    split = pre_tokenizers.Split(Regex("(?:a|aa)+[bc]"), "isolated")
+    byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, byte_level])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    assert "backtracks" in bpe("encode", "--vocab", tmp_path, data=b"a" * 99, status=1)

@@ -74,6 +74,15 @@ static unsigned int tok_flags(const struct job *job)
 	       (job->options.flags & BPE_NO_BOS ? TOK_NO_BOS : 0);
 }
 
+/* No stream here has a max_span, so -E2BIG means one thing. */
+static int fail_tokenizer(int err)
+{
+	if (err == -E2BIG)
+		return fail(err,
+			    "the vocabulary's split pattern backtracks too much on this text; simplify the pattern, or divide the text");
+	return fail_errno(err, "cannot tokenize the text");
+}
+
 static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsigned int nr_enc)
 {
 	struct stream stream = { .job = job, .skip = job->result.nr_tokens };
@@ -86,7 +95,7 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 	int err = tok_encode_stream(enc, nr_enc, &ops);
 
 	if (err && !stream.read_failed && !job->sink_failed)
-		return fail_errno(err, "cannot tokenize the text");
+		return fail_tokenizer(err);
 	if (!err && stream.skip)
 		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
 	return err;
@@ -98,7 +107,7 @@ static int encode_array(struct job *job, struct tok_encoder *enc)
 	int err = tok_encode(enc, job->text.data, job->text.len, tok_flags(job), job->array);
 
 	job->result.nr_tokens = job->array->nr;
-	return err ? fail_errno(err, "cannot tokenize the text") : 0;
+	return err ? fail_tokenizer(err) : 0;
 }
 
 static unsigned int nr_threads(const struct job *job)
