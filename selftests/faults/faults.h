@@ -11,11 +11,13 @@
 /* Long enough for anything that the pin does not stop to get well under way. */
 #define GRACE_MS	200
 /* For what must happen.  It only bounds a failing test. */
-#define PATIENCE_MS	25000
+#define PATIENCE_MS	90000
 
 #define REQUIRE_RUNNER(form) do {					\
 	if (!getenv("BPE_TEST_CONTROL"))				\
 		SKIP(return, "needs selftests/vm/run");			\
+	/* A test that timed out has had no teardown. */		\
+	order("mend");							\
 	REQUIRE(form);							\
 } while (0)
 

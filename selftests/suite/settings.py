@@ -39,8 +39,7 @@ SUITES = {
         Setting("6.1", gpt2, f"--fs xfs --delay-ms 20 {NO_MULTIPATH}", SOAK, HOUR),
     ],
     "test-debug": [
-        Setting("debug", gpt2, "--fs xfs --lba 4096 --multipath", WITH_FAULTS, HOUR),
-        Setting("debug", gpt2, "--fs ext4 --scratch-devices", GUEST_PARTS, HOUR),
-        Setting("debug", gpt2, "--fs xfs --base-only", ("kmod", "faults/device_fault_test"), HOUR),
+        Setting("debug", gpt2, "--fs xfs --multipath", ("kmod", "faults", "device"), HOUR),
+        Setting("debug", gpt2, "--fs ext4 --scratch-devices", ("kmod", "faults", "storage"), HOUR),
     ],
 }

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from deps import cache
+from deps import cache, debug_kernel
 from deps.kernel import Kernel
 
 from . import klog, model, qemu, rootfs, target
@@ -96,7 +96,9 @@ class Guest:
 
     def run(self, link: Path, poll: Callable[[], None]) -> None:
         accel = qemu.accelerator(self.kernel)
-        args = qemu.DEBUG_ARGS + self.options.kernel_arg
+        debug = self.kernel.series == debug_kernel.NAME
+        checks = qemu.DEBUG_CHECKS if debug else qemu.STOCK_CHECKS
+        args = checks + self.options.kernel_arg
         devices = qemu.shares(self._shares()) + qemu.network(link)
         if self.options.scratch_devices:
             with self.pcie_image.open("wb") as image:

@@ -29,9 +29,13 @@ KERNEL_ARGS = [
     "cryptomgr.notests",
     "no_timer_check",
     "tsc=reliable",
+    # With five-level paging, KASAN also misreports an interrupt during CPU identification.
+    "no5lvl",
 ]
 PMEM_ARG = "memmap=64M!512M"
-DEBUG_ARGS = ["slub_debug=FZP", "sysctl.kernel.hung_task_timeout_secs=60"]
+STOCK_CHECKS = ["slub_debug=FZP", "sysctl.kernel.hung_task_timeout_secs=60"]
+# KASAN does what slub_debug would, and makes everything many times slower.
+DEBUG_CHECKS = ["sysctl.kernel.hung_task_timeout_secs=180"]
 
 
 @dataclass(frozen=True)
