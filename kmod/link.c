@@ -249,6 +249,8 @@ static int bpe_status_reason(const struct bpe_cmd *cmd)
 		return BPE_REASON_NO_CUT;
 	case BPE_NVME_SC_ID_TOO_WIDE:
 		return BPE_REASON_ID_TOO_WIDE;
+	case BPE_NVME_SC_BAD_BYTE:
+		return BPE_REASON_BAD_BYTE;
 	}
 	return BPE_REASON_DEVICE;
 }

@@ -6,6 +6,8 @@ from array import array
 from pathlib import Path
 from typing import Any
 
+from deps import cache
+
 from .product import Product
 from .reference import Mode, Reference, digest, pack
 from .shrink import shrink
@@ -82,10 +84,17 @@ def vectors(product: Product, inp: Path) -> str:
     return ""
 
 
-def lacks_a_byte(product: Product, data: bytes) -> bool:
+def refuses_a_byte(vocab: Path, data: bytes) -> bool:
     """A model trained on UTF-8 may have no token for the bytes that UTF-8 never uses."""
-    unused = [bytes([byte]) for byte in data if byte in (0xC0, 0xC1) or byte >= 0xF5]
-    return not all(product.encode(byte, Mode()) for byte in unused)
+    if not any(byte in (0xC0, 0xC1) or byte >= 0xF5 for byte in data):
+        return False
+    product = Product(vocab)
+    try:
+        product.encode(data, Mode())
+        product.close()
+    except cache.Error as error:
+        return "has no token for one of its bytes" in str(error)
+    return False
 
 
 def case(product: Product, line: dict[str, Any], name: str) -> str:

@@ -60,8 +60,8 @@ class Plan:
         lines = list(map(json.loads, self.cases.read_bytes().splitlines() if self.cases else []))
         named = any(name in line["want"] for line in lines)
         for line in lines:
-            if not named and checks.lacks_a_byte(product, bytes.fromhex(line.get("hex", ""))):
-                yield Result("cases", f"{line['name']}: a byte has no token", skipped=True)
+            if not named and checks.refuses_a_byte(vocab, bytes.fromhex(line.get("hex", ""))):
+                yield Result("cases", f"{line['name']}: refused: no token", skipped=True)
             elif "hex" in line or name in line["want"]:
                 yield Result("cases", line["name"], checks.case(product, line, name))
 

@@ -27,7 +27,7 @@ def documented():
 
 def test_only_the_documented_functions_are_exported():
     shared = run("nm", "-D", "--defined-only", BUILD / "lib/libbpe.so")
-    versioned = {f"{f}@@LIBBPE_0.{2 if '_decoder_' in f else 1}" for f in documented()}
+    versioned = {f"{f}@@LIBBPE_0.1" for f in documented()}
     assert set(re.findall(r" [B-Z] (\S+)", shared)) == versioned
     static = run("nm", "-g", "--defined-only", BUILD / "lib/libbpe.a")
     assert set(re.findall(r" [A-Z] (\S+)", static)) == documented()

@@ -59,9 +59,10 @@ def main() -> None:
     parser.add_argument("file", type=Path, nargs="?", default=DEFAULT_TEXT)
     args = parser.parse_args()
     try:
-        for name, path in ("FILE", args.file), ("VOCAB", args.vocab):
-            if path and not path.is_file():
-                raise cache.Error(f"{name}={path} is not a file")
+        if not args.file.is_file():
+            raise cache.Error(f"FILE={args.file} is not a file")
+        if args.vocab and not args.vocab.exists():
+            raise cache.Error(f"VOCAB={args.vocab} does not exist")
         _demo(args.file, args.vocab or vocab.gpt2())
     except cache.Error as error:
         sys.exit(f"demo: {error}")

@@ -182,6 +182,8 @@ def refusal(path):
         (lambda s: s.update(post_processor={"type": "BertProcessing"}), "BertProcessing"),
         (lambda s: s.update(truncation={"max_length": 5}), "truncation"),
         (lambda s: s["model"].update(type="Unigram"), "Unigram"),
+        (lambda s: s.update(model={"vocab": [["a", 0.0]], "unk_id": 0}), "Unigram"),
+        (lambda s: s.update(model={"vocab": {}, "max_input_chars_per_word": 9}), "WordPiece"),
         (lambda s: s["model"].update(dropout=0.1), "dropout"),
         (lambda s: s["model"]["merges"].append("x y"), '"x y"'),
         (lambda s: s["model"]["vocab"].update(zz=0), "id 0"),

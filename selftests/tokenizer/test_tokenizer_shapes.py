@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Small vocabularies in the shape of each family, against Hugging Face's tokenizer."""
 
+import errno
 import functools
 import json
+import os
 import random
 import unicodedata
 
@@ -178,7 +180,7 @@ def test_ids_whole_and_cut_everywhere(name, write):
 def test_prose_and_invalid_bytes_stream_as_in_one_pass(name, write):
     """A stream fails where a few kilobytes have no cut."""
     rng = random.Random(5)
-    atoms = [*(atom.encode() for atom in ATOMS), b"\x80", b"\xcc", b"\xe2\x96", b"\xff"]
+    atoms = [*(atom.encode() for atom in ATOMS), b"\x80", b"\xcc", b"\xe2\x96", b"\xfe"]
     texts = [(line * 120).encode() for line in PROSE]
     texts += [b"".join(rng.choices(atoms, k=size)) for size in [0, 9000, *[20] * 50]]
     vocab = write(shape(**FAMILIES[name]))
@@ -251,9 +253,12 @@ def test_the_prefix_space_is_dropped_after_the_bos(name, write):
     assert encode(write(shape(**FAMILIES[name])), [b"a b"], DECODED) == [[*b"<s>a b"]]
 
 
-def test_an_invalid_byte_without_a_token_is_left_out(write):
+def test_an_invalid_byte_without_a_token_is_refused(write):
     vocab = write(shape(**FAMILIES["neox"]))
-    assert encode(vocab, [b"a\xff\xfe."], DECODED) == [[*b"a\xfe."]]
+    assert encode(vocab, [b"a\xfe."], DECODED) == [[*b"a\xfe."]]
+    for how in 0, STREAMED:
+        with pytest.raises(AssertionError, match=os.strerror(errno.EILSEQ)):
+            encode(vocab, [b"a\xff\xfe."], how)
 
 
 @pytest.mark.parametrize("name", ["neox", "phi3"])

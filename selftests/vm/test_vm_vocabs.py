@@ -44,13 +44,16 @@ SCRIPT = f"""
         echo $(($(commands) - before)) >$name.commands
     done
     encode bare-parts --backend device --no-bos
+
+    printf 'a\\377' >/mnt/bpe/text
+    for backend in device host; do encode bad-$backend --backend $backend --vocab bytes.json; done
 """
 
 
 def byte_level(size):
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    alphabet = [char for char in pre_tokenizers.ByteLevel.alphabet() if char != "ÿ"]
     trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
     tokenizer.train_from_iterator([TEXT], trainer)
     return tokenizer
@@ -126,6 +129,11 @@ def test_a_lacking_one_is_an_error_or_goes_to_the_host(share):
 def test_many_commands_give_the_ids_of_one_pass(share, name):
     assert int((share / f"{name}.commands").read_text()) >= len(TEXT.encode()) // PART
     assert got(share, f"{name}-parts") == want(share, name)
+
+
+@pytest.mark.parametrize("backend", ["device", "host"])
+def test_a_byte_without_a_token_is_an_error(share, backend):
+    assert got(share, f"bad-{backend}", "no token for one of its bytes", status=1) == []
 
 
 def test_no_bos_drops_eos_too(share):

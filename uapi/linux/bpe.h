@@ -72,6 +72,9 @@ enum bpe_reason {
 	BPE_REASON_BASE_ALIGNMENT	= 43,	/* EINVAL: ranges are not whole blocks */
 	BPE_REASON_BASE_NUL		= 44,	/* EILSEQ: BPE_F_NO_NUL is missing */
 	BPE_REASON_BASE_NO_RESULT	= 45,	/* EOVERFLOW: it wrote nothing; try more room */
+
+	/* The text */
+	BPE_REASON_BAD_BYTE		= 46,	/* EILSEQ: no UTF-8, and no id for it */
 };
 
 #define BPE_F_SPECIAL		(1U << 0)	/* match special tokens */

@@ -139,6 +139,7 @@ struct bpe_nvme_report {
 #define BPE_NVME_SC_ID_TOO_WIDE		0x7c4
 #define BPE_NVME_SC_BAD_RECORD		0x7c5	/* its offset in the window */
 #define BPE_NVME_SC_REPORT_TOO_SMALL	0x7c6	/* the report_len needed */
+#define BPE_NVME_SC_BAD_BYTE		0x7c7
 
 /* Discovery: struct bpe_nvme_id lies at this offset of Identify Controller. */
 #define BPE_NVME_ID_OFFSET	3072

@@ -98,6 +98,8 @@ static const char *const reasons[] = {
 		"the text has a NUL byte, at which a base-only device would stop; use the host back end",
 	[BPE_REASON_BASE_NO_RESULT] =
 		"the base-only device wrote no result; check its log, or use the host back end",
+	[BPE_REASON_BAD_BYTE] =
+		"the text is not UTF-8, and the vocabulary has no token for one of its bytes; convert it with iconv",
 };
 
 static _Thread_local struct {

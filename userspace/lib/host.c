@@ -80,6 +80,8 @@ static int fail_tokenizer(int err)
 	if (err == -E2BIG)
 		return fail(err,
 			    "the vocabulary's split pattern backtracks too much on this text; simplify the pattern, or divide the text");
+	if (err == -EILSEQ)
+		return fail_reason(err, BPE_REASON_BAD_BYTE, 0);
 	return fail_errno(err, "cannot tokenize the text");
 }
 

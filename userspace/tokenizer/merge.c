@@ -311,24 +311,31 @@ static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_m
 	return nr;
 }
 
-/* Without an unknown token the reference leaves a symbol out, and merges across the gap. */
+/*
+ * Without an unknown token the reference leaves a symbol out, and merges across
+ * the gap.  It never meets a byte that UTF-8 does not use, so that is not lost
+ * but refused.
+ */
 static ssize_t merge_known(const struct tok_merges *merges, const struct tok_model *model,
 			   const uint8_t *p, size_t len, uint32_t *ids)
 {
 	uint8_t few[MERGE_SHORT], *kept = len <= sizeof(few) ? few : malloc(len), *to = kept;
 	const uint8_t *end = p + len;
-	ssize_t nr;
+	ssize_t nr = 0;
 
 	if (!kept)
 		return -ENOMEM;
-	while (p < end) {
+	while (p < end && !nr) {
 		struct symbol symbol = symbol_at(merges, model, p, end);
 
 		if (symbol.id != TOK_NO_ID || model_has_bytes(model, p, symbol.len))
 			to = mempcpy(to, p, symbol.len);
+		else if (*p == 0xc0 || *p == 0xc1 || *p >= 0xf5)
+			nr = -EILSEQ;
 		p += symbol.len;
 	}
-	nr = to > kept ? merge_symbols(merges, model, kept, to, ids) : 0;
+	if (!nr && to > kept)
+		nr = merge_symbols(merges, model, kept, to, ids);
 	if (kept != few)
 		free(kept);
 	return nr;

@@ -219,6 +219,9 @@ static inline unsigned int model_rewrites(const struct tok_model *model)
 	       (model->prefix == TOK_PREFIX_ALWAYS ? REWRITE_PREFIX : 0);
 }
 
+/* Returns how many bytes @str spells, or 0 if it is no byte-level spelling or too long. */
+size_t tok_unspell(const char *str, size_t len, uint8_t *out);
+
 /* The slot that holds these bytes, or the free one where they belong.  @len is not 0. */
 static inline struct tok_word *word_slot(const struct tok_model *model, const uint8_t *bytes,
 					 size_t len)

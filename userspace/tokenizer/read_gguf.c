@@ -135,50 +135,11 @@ static int alloc_model(struct reader *rd)
 	return tok_model_alloc(rd->model, &size, rd->err);
 }
 
-/*
- * A byte is spelled as its Latin-1 character, or if it is one of the 68 that do
- * not print, as one from U+0100 on.  Returns -1 for any other character.
- */
-static int byte_of(unsigned int code)
-{
-	bool prints = (code > ' ' && code < 0x7f) || (code > 0xa0 && code != 0xad);
-
-	if (code < 0x100)
-		return prints ? (int)code : -1;
-	if (code <= 0x120)
-		return (int)code - 0x100;
-	if (code < 0x143)
-		return (int)code - 0x121 + 0x7f;
-	return code == 0x143 ? 0xad : -1;
-}
-
-static size_t unspell(struct gguf_string s, uint8_t *out)
-{
-	const uint8_t *p = (const uint8_t *)s.str, *end = p + s.len;
-	size_t nr = 0;
-
-	while (p < end) {
-		unsigned int code = *p++;
-		int byte;
-
-		if (code >= 0x80) {
-			if (code < 0xc2 || code > 0xdf || p == end || (*p & 0xc0) != 0x80)
-				return 0;
-			code = (code & 0x1f) << 6 | (*p++ & 0x3f);
-		}
-		byte = byte_of(code);
-		if (byte < 0 || nr == MAX_TOKEN_LEN)
-			return 0;
-		out[nr++] = byte;
-	}
-	return nr;
-}
-
 /* Returns how many bytes of text @s stands for, or 0 if text cannot spell it. */
 static size_t to_bytes(const struct reader *rd, struct gguf_string s, uint8_t *out)
 {
 	if (!rd->model->chars)
-		return unspell(s, out);
+		return tok_unspell(s.str, s.len, out);
 	/* Merging sees only marks, so it cannot yield a real space. */
 	if (s.len > MAX_TOKEN_LEN || memchr(s.str, ' ', s.len))
 		return 0;

@@ -29,44 +29,6 @@ static int refuse_set(struct reader *rd, const struct json *object, const char *
 	return 0;
 }
 
-/*
- * The file spells each byte as a printable character: its own Latin-1 one, or
- * for the 68 that have none, those from U+0100 on.  Returns -1 for any other.
- */
-static int byte_of(uint32_t code)
-{
-	bool printable = (code > ' ' && code < 0x7f) || (code > 0xa0 && code != 0xad);
-
-	if (code < 0x100)
-		return printable ? (int)code : -1;
-	code -= 0x100;
-	if (code <= ' ')
-		return (int)code;
-	if (code < 67)
-		return (int)code - 33 + 0x7f;
-	return code == 67 ? 0xad : -1;
-}
-
-/* Returns how many bytes @str spells, or 0 if it is no such spelling or too long. */
-static size_t unspell(const char *str, size_t len, uint8_t *out)
-{
-	const uint8_t *p = (const uint8_t *)str, *end = p + len;
-	size_t nr = 0;
-
-	while (p < end) {
-		uint32_t code = *p;
-		int byte;
-
-		/* The parser has checked the UTF-8. */
-		p += code < 0x80 ? 1 : utf8_decode(p, end - p, &code);
-		byte = byte_of(code);
-		if (byte < 0 || nr == MAX_TOKEN_LEN)
-			return 0;
-		out[nr++] = byte;
-	}
-	return nr;
-}
-
 /* The byte that a token such as <0x0A> stands for in a model that falls back on them, or -1. */
 static int fallback_byte(const struct reader *rd, const char *str, size_t len)
 {
@@ -80,7 +42,7 @@ static int fallback_byte(const struct reader *rd, const char *str, size_t len)
 static size_t word_bytes(const struct reader *rd, const char *str, size_t len, uint8_t *out)
 {
 	if (!rd->model->chars)
-		return unspell(str, len, out);
+		return tok_unspell(str, len, out);
 	/* Merging never meets a real space. */
 	if (len > MAX_TOKEN_LEN || memchr(str, ' ', len) || fallback_byte(rd, str, len) >= 0)
 		return 0;
@@ -314,6 +276,11 @@ static int open_model(struct reader *rd, const struct json *root)
 		return invalid(rd, "this JSON has no \"model\"; give the model's tokenizer.json");
 	if (type->type != JSON_NULL && !json_is(type, "BPE"))
 		return unsupported(rd, "the model type \"%.64s\"", type->str);
+	/* Older files do not state the type. */
+	if (tok_json_get(model, "max_input_chars_per_word")->type != JSON_NULL)
+		return unsupported(rd, "the model type \"%s\"", "WordPiece");
+	if (tok_json_get(model, "vocab")->type == JSON_ARRAY)
+		return unsupported(rd, "the model type \"%s\"", "Unigram");
 	ret = refuse_set(rd, model, "the model option", refused);
 	if (ret)
 		return ret;

@@ -87,7 +87,8 @@ void tok_encoder_free(struct tok_encoder *enc);
  * Appends the ids of @text to @out, on the calling thread.  Reads only @len bytes.
  * NFC and prefix spaces can make more ids than there are bytes.  What the vocabulary
  * has no token for becomes its unknown token, or without one is left out.  Fails
- * with -E2BIG if a split pattern that has no tuned splitter backtracks too much.
+ * with -E2BIG if a split pattern that has no tuned splitter backtracks too much,
+ * and with -EILSEQ at a byte that UTF-8 never uses if the model has no id for it.
  */
 int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
 	       struct tok_ids *out);

@@ -211,7 +211,7 @@ void check_encoding(const struct tok_vocab *vocab, struct input text, unsigned i
 	}
 	ret = tok_encode(t.enc[0], text.data, text.len, flags, &t.want);
 	/* A vocabulary's own pattern may backtrack too much. */
-	REQUIRE(!ret || ret == -E2BIG);
+	REQUIRE(!ret || ret == -E2BIG || (ret == -EILSEQ && vocab->model.lossy));
 	if (!ret) {
 		check_decoding(&t);
 		check_splitters(&t);

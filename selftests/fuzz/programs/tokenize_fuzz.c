@@ -53,17 +53,20 @@ static int model_range(struct model *m)
 	return 0;
 }
 
-static void model_ids(struct model *m)
+static int model_ids(struct model *m)
 {
 	const struct job *job = m->job;
 	unsigned int flags = flags_of(job, m->start, m->end < job->text.len) |
 			     (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0);
 	struct tok_encoder *enc = tok_encoder_new(m->vocab);
+	int err = 0;
 
 	REQUIRE(enc);
 	if (!job->extended || m->start < m->end || !job->text.len)
-		REQUIRE(!tok_encode(enc, m->window + m->start, m->end - m->start, flags, &m->ids));
+		err = tok_encode(enc, m->window + m->start, m->end - m->start, flags, &m->ids);
 	tok_encoder_free(enc);
+	REQUIRE(!err || err == -EILSEQ);
+	return err;
 }
 
 static uint8_t *put(uint8_t *to, uint64_t value, size_t size)
@@ -91,11 +94,10 @@ static int model_result(struct model *m)
 static int model_run(struct model *m)
 {
 	const struct job *job = m->job;
-	int err = model_range(m);
+	int err = model_range(m) ?: model_ids(m);
 
 	if (err)
 		return err;
-	model_ids(m);
 	if (!(job->flags & BPE_NVME_F_COUNT_ONLY))
 		err = model_result(m);
 	if (!err && job->report.len) {
@@ -142,9 +144,11 @@ static void check_run(struct tokenizer *tokenizer, const struct job_device *dev,
 		REQUIRE(err == -EIO);
 		check_fault(job, old, m.out, got, size);
 	} else {
+		bool counted = !err || err == -EMSGSIZE;
+
 		REQUIRE(err == want && !memcmp(got, m.out, size));
-		REQUIRE(err == -E2BIG || outcome.nr_tokens == m.ids.nr);
-		REQUIRE(err == -E2BIG || outcome.text_bytes == m.end - m.start);
+		REQUIRE(!counted || outcome.nr_tokens == m.ids.nr);
+		REQUIRE(!counted || outcome.text_bytes == m.end - m.start);
 	}
 	free(m.ids.id);
 	free(m.out);
