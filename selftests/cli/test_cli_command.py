@@ -159,6 +159,28 @@ def test_a_model_folder_is_a_vocabulary_and_is_not_overwritten(tmp_path):
     assert vocab.read_bytes() == Path(VOCAB).read_bytes()
 
 
+def test_a_model_file_elsewhere_is_not_overwritten(tmp_path):
+    other = tmp_path / "tekken.json"
+    other.write_text("{}")
+    assert "a model's file" in bpe("encode", "--vocab", VOCAB, "-o", other, status=1)
+    assert other.read_text() == "{}"
+
+
+def test_the_new_output_keeps_an_acl(tmp_path):
+    out, name = tmp_path / "ids", "system.posix_acl_access"
+    out.touch()
+    owner, user, group, mask, other, nobody = 1, 2, 4, 16, 32, 0xFFFFFFFF
+    entries = [(owner, 6, nobody), (user, 6, 1234), (group, 0, nobody), (mask, 6, nobody)]
+    entries.append((other, 0, nobody))
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+    try:
+        os.setxattr(out, name, acl)
+    except OSError:
+        pytest.skip("the file system has no ACLs")
+    bpe("encode", "--vocab", VOCAB, "-o", out, data=HELLO)
+    assert out.stat().st_size and os.getxattr(out, name) == acl
+
+
 def test_decode_drops_the_space_that_sentencepiece_adds(tmp_path):
     vocab = {f"<0x{byte:02X}>": byte for byte in range(256)} | {"▁": 256, "a": 257, "▁a": 258}
     model = models.BPE(vocab, [("▁", "a")], byte_fallback=True)

@@ -219,6 +219,30 @@ TEST(parts_join_and_the_host_takes_over_midway)
 	EXPECT_TRUE(host_agrees(text, sizeof(text), 0, file.id + 1, file.id[0]));
 }
 
+static int rewrite_then_refuse(void *arg, const uint32_t *id __attribute__((unused)),
+			       size_t nr __attribute__((unused)))
+{
+	/* Long enough for a coarse clock to give the write a new timestamp. */
+	usleep(20000);
+	return pwrite(*(int *)arg, "new", 3, 0) < 0 ? -errno : set_max_request("1");
+}
+
+TEST(the_host_does_not_go_on_with_another_text)
+{
+	char old[32] = "";
+	int in;
+
+	NEED(form == EXTENDED && !access(MAX_REQUEST, W_OK));
+	in = file_in(mount_dir, text, sizeof(text));
+	ASSERT_LT(0, read(open(MAX_REQUEST, O_RDONLY), old, sizeof(old) - 1));
+
+	EXPECT_EQ(0, set_max_request("0"));
+	EXPECT_EQ(-E2BIG, bpe_encode_fd(ctx, in, OPTIONS(DEVICE, 0), NULL, NULL, NULL));
+	EXPECT_EQ(0, set_max_request("40001"));
+	EXPECT_EQ(-EBUSY, bpe_encode_fd(ctx, in, NULL, rewrite_then_refuse, &in, NULL));
+	ASSERT_EQ(0, set_max_request(old));
+}
+
 TEST(offload_takes_any_length_and_reuses_private_scratch)
 {
 	static const size_t lens[] = { sizeof(text), 4096, 13, 0 };

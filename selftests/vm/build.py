@@ -40,7 +40,7 @@ def kernel(name: str) -> Kernel:
 
 
 def module(out: Path, linux: Kernel) -> bytes:
-    kmod_dir = out / "kmod" / linux.kdir.name
+    kmod_dir = out / "guest-kmod" / linux.kdir.name
     with cache.locked(kmod_dir / ".lock"):
         make(out, "module", f"KDIR={linux.kdir}", f"KMOD_DIR={kmod_dir}")
         return next(kmod_dir.rglob("bpe.ko")).read_bytes()

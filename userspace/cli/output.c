@@ -17,11 +17,13 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "cli.h"
 
-#define MODEL_FILES	"@(tokenizer*.json|*.model|*.gguf|*.tiktoken)"
+#define MODEL_FILES	"@(tokenizer*.json|tekken.json|*.model|*.gguf|*.tiktoken?(.json))"
+#define ACL_NAME	"system.posix_acl_access"
 
 #define MAX_SYMLINKS	40
 
@@ -95,6 +97,19 @@ static int open_descriptor(const char *link, const struct stat *st)
 	return open(link, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 }
 
+/* Grants no more than @old did.  Under an ACL the mode's group bits are only a mask. */
+static void copy_access(int fd, const char *path, const struct stat *old)
+{
+	bool same_group = !fchown(fd, old->st_uid, old->st_gid) || !fchown(fd, -1, old->st_gid);
+	static char acl[XATTR_SIZE_MAX];
+	ssize_t len = getxattr(path, ACL_NAME, acl, sizeof(acl));
+
+	fremovexattr(fd, ACL_NAME);
+	if (len > 0 && same_group && !fsetxattr(fd, ACL_NAME, acl, len, 0))
+		return;
+	fchmod(fd, old->st_mode & (same_group && len <= 0 ? 0777 : 0707));
+}
+
 /* @old is the file that this one will replace, or NULL. */
 static int open_temp(const char *final, const struct stat *old)
 {
@@ -116,13 +131,8 @@ static int open_temp(const char *final, const struct stat *old)
 		fd = open(temp_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
 		temp_exists = fd >= 0;
 	}
-	if (fd >= 0 && old) {
-		/* What the old group could do is not granted to another. */
-		bool same_group = !fchown(fd, old->st_uid, old->st_gid) ||
-				  !fchown(fd, -1, old->st_gid);
-
-		fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
-	}
+	if (fd >= 0 && old)
+		copy_access(fd, final, old);
 	return fd;
 }
 
@@ -141,6 +151,13 @@ static int open_path(struct output *out, const char *path, const struct stat *ol
 	return out->final ? open_temp(final, old) : -1;
 }
 
+static bool is_model_file(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return !fnmatch(MODEL_FILES, slash ? slash + 1 : path, FNM_EXTMATCH | FNM_CASEFOLD);
+}
+
 /* Which of a model's files the library read is its own affair, so all that it might are kept. */
 static bool in_model_folder(const struct stat *st, const char *folder)
 {
@@ -152,7 +169,7 @@ static bool in_model_folder(const struct stat *st, const char *folder)
 	if (!dir)
 		return false;
 	while (!found && (entry = readdir(dir)))
-		found = !fnmatch(MODEL_FILES, entry->d_name, FNM_EXTMATCH | FNM_CASEFOLD) &&
+		found = is_model_file(entry->d_name) &&
 			!fstatat(dirfd(dir), entry->d_name, &file, 0) && same_file(st, &file);
 	closedir(dir);
 	return found;
@@ -170,6 +187,8 @@ static int check_not_source(const struct output *out, const struct stat *st, int
 	if (vocab && !stat(vocab, &source) &&
 	    (same_file(st, &source) || in_model_folder(st, vocab)))
 		return failure("%s is the vocabulary; name another output", out->name);
+	if (st->st_size && is_model_file(out->name))
+		return failure("%s looks like a model's file; name another output", out->name);
 	return 0;
 }
 

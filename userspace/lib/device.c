@@ -39,6 +39,8 @@ static int query(struct session *s, int fd)
 	const struct job *job = s->job;
 	int err = module_query(s->module, fd, &s->query);
 
+	if (!err && !s->query.max_request)
+		return fail_reason(-E2BIG, BPE_REASON_TOO_LARGE, 0);
 	if (err || is_extended(s))
 		return err;
 	if (job->options.backend == BPE_BACKEND_AUTO)

@@ -45,6 +45,7 @@ struct text {
 	const char *data;	/* memory */
 	int fd;			/* file, stream */
 	dev_t dev;		/* file */
+	struct timespec ctime;	/* file */
 	uint64_t offset;	/* file */
 	uint64_t len;		/* memory, file */
 };
@@ -113,6 +114,7 @@ int write_all(int fd, const void *buf, size_t len, off_t offset);
 
 /* text.c */
 int text_from_fd(struct text *text, int fd);
+bool text_has_changed(const struct text *text);
 ssize_t text_read(const struct text *text, void *buf, size_t len, uint64_t pos);
 
 /* context.c */

@@ -66,6 +66,9 @@ int job_run(struct job *job)
 	err = run_on(job, BPE_BACKEND_DEVICE, "the file lies on a device that has the vocabulary");
 	if (!err || job->sink_failed)
 		return err;
+	/* The host goes on from the ids already delivered, which must be of the same text. */
+	if (job->result.nr_tokens && text_has_changed(&job->text))
+		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
 	job->result.reason = bpe_error_reason();
 	return run_on(job, BPE_BACKEND_HOST, bpe_error_message());
 }

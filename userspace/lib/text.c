@@ -24,10 +24,20 @@ int text_from_fd(struct text *text, int fd)
 	if (pos >= 0) {
 		text->kind = TEXT_FILE;
 		text->dev = st.st_dev;
+		text->ctime = st.st_ctim;
 		text->offset = pos;
 		text->len = st.st_size > pos ? st.st_size - pos : 0;
 	}
 	return 0;
+}
+
+/* For a file. */
+bool text_has_changed(const struct text *text)
+{
+	struct stat st;
+
+	return fstat(text->fd, &st) || st.st_ctim.tv_sec != text->ctime.tv_sec ||
+	       st.st_ctim.tv_nsec != text->ctime.tv_nsec;
 }
 
 /*
