@@ -68,7 +68,7 @@ static int bpe_base_send(struct bpe_request *req, struct bpe_range room)
 		      bpe_pin_write(req, out.len) ?:
 		      bpe_extent_set_count(&req->out, out.pos, BPE_NVME_NO_RESULT) ?:
 		      bpe_link_send(&req->link, &cmd) ?:
-		      bpe_link_wait(&req->link, &cmd, false);
+		      bpe_link_wait(req, &cmd, false);
 	bpe_cmd_free(&cmd);
 	return err;
 }

@@ -83,7 +83,7 @@ static int bpe_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct 
 static int bpe_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry, u64 *count)
 {
 	u32 flags = le32_to_cpu(cmd->params->flags);
-	int err = bpe_link_wait(&req->link, cmd, retry);
+	int err = bpe_link_wait(req, cmd, retry);
 	bool fits;
 
 	if (!err && (cmd->result & BPE_NVME_RESULT_VALID))

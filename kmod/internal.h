@@ -89,7 +89,7 @@ struct bpe_ns {
  * @ns: the namespace
  * @disk: its disk, which the caller keeps open
  * @path: the disk that takes the commands, referenced; NULL until one is found
- * @settled: when the last lost command can no longer write
+ * @settled: when the last lost command can no longer write; 0 if none was lost
  * @status: of the first command that the device failed
  */
 struct bpe_link {
@@ -277,7 +277,7 @@ void bpe_cmd_free(struct bpe_cmd *cmd);
 int bpe_link_connect(struct bpe_link *link);
 void bpe_link_close(struct bpe_link *link);
 int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd);
-int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry);
+int bpe_link_wait(struct bpe_request *req, struct bpe_cmd *cmd, bool retry);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_settle(const struct bpe_link *link);
 

@@ -270,8 +270,9 @@ static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd, 
 }
 
 /* If this fails, the blocks are in use until the link has settled. */
-int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
+int bpe_link_wait(struct bpe_request *req, struct bpe_cmd *cmd, bool retry)
 {
+	struct bpe_link *link = &req->link;
 	int sends, err;
 
 	for (sends = 1; ; sends++) {
@@ -284,7 +285,7 @@ int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
 		err = bpe_status_reason(cmd);
 		if (!err || !retry || sends == BPE_MAX_SENDS || !bpe_prepare_retry(link, cmd, err))
 			break;
-		err = bpe_link_send(link, cmd);
+		err = bpe_request_check(req) ?: bpe_link_send(link, cmd);
 		if (err)
 			return err;
 	}

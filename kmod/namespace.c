@@ -156,7 +156,7 @@ static int bpe_ns_del(struct block_device *bdev, const struct bpe_attach *args)
 
 	mutex_lock(&bpe_attach_mutex);
 	ns = bpe_ns_find(disk_devt(bdev->bd_disk));
-	if (bpe_ns_is(ns, bdev->bd_disk)) {
+	if (ns && ns->diskseq == bdev->bd_disk->diskseq) {
 		bpe_ns_remove(ns);
 		err = 0;
 	}

@@ -161,14 +161,15 @@ static int bpe_validate(struct bpe_request *req)
 	return err;
 }
 
-/* A user with subordinate ids is still one user. */
+/* A user with subordinate ids is still one user; the users of root's containers are many. */
 static kuid_t bpe_user(const struct cred *cred)
 {
 	const struct user_namespace *ns;
 	kuid_t user = cred->uid;
 
 	for (ns = cred->user_ns; ns->parent; ns = ns->parent)
-		user = ns->owner;
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			user = ns->owner;
 	return user;
 }
 
@@ -223,17 +224,32 @@ static void bpe_answer(struct bpe_request *req, int err)
 	complete(&req->answered);
 }
 
-/*
- * After these failures there is no telling what the device left behind, and an
- * older result there must not pass for this one.
- */
-static void bpe_void_result(struct bpe_request *req, int err)
+/* Whether there is no telling what the device left behind. */
+static bool bpe_output_in_doubt(const struct bpe_request *req, int err)
 {
-	if (err != BPE_REASON_LINK && err != BPE_REASON_TIMEOUT && err != BPE_REASON_DEVICE &&
-	    err != BPE_REASON_BAD_RESULT)
+	switch (err) {
+	case 0:
+	case BPE_NOT_READY:
+	case BPE_REASON_TOO_SMALL:
+		return false;
+	case BPE_REASON_LINK:
+	case BPE_REASON_TIMEOUT:
+	case BPE_REASON_DEVICE:
+	case BPE_REASON_BAD_RESULT:
+		return true;
+	}
+	/* A command was lost, and its twin was refused or never sent. */
+	return req->link.settled;
+}
+
+/* An older result must not pass for this one. */
+static void bpe_void_result(struct bpe_request *req)
+{
+	if ((req->args.flags & BPE_F_NO_HEADER) || req->pin.dirty.len < BPE_NVME_HEADER_SIZE)
 		return;
-	if (!(req->args.flags & BPE_F_NO_HEADER) && req->pin.dirty.len >= BPE_NVME_HEADER_SIZE)
-		bpe_extent_set_count(&req->out, req->room.pos, BPE_NVME_NO_RESULT);
+	if (bpe_extent_set_count(&req->out, req->room.pos, BPE_NVME_NO_RESULT))
+		pr_warn_ratelimited("bpe: %s: inode %lu may hold an old result\n",
+				    req->out.inode->i_sb->s_id, req->out.inode->i_ino);
 }
 
 static int bpe_attempt(struct bpe_request *req)
@@ -256,7 +272,8 @@ static int bpe_attempt(struct bpe_request *req)
 		bpe_answer(req, err);
 		bpe_link_settle(&req->link);
 	}
-	bpe_void_result(req, err);
+	if (bpe_output_in_doubt(req, err))
+		bpe_void_result(req);
 
 	trace_bpe_unpin(req);
 	unpin_err = bpe_unpin(req);

@@ -168,6 +168,23 @@ TEST_F(fault, another_path_takes_over_many_commands)
 	attach_with_limits(0, 0);
 }
 
+TEST_F(fault, lost_and_not_sent_again)
+{
+	struct task task;
+
+	REQUIRE(EXTENDED_FORM);
+	if (nr_paths() < 2)
+		SKIP(return, "there is one path");
+	task = start_hurried(&self->job);
+	ASSERT_EQ(0, kill(task.pid, SIGKILL));
+	ASSERT_FALSE(succeeds(task.pid));
+
+	order("cut-held");
+	await_idle();
+	EXPECT_EQ(1, order("held"));
+	EXPECT_TRUE(is_filled(self->job.out, 0xff, BPE_NVME_HEADER_SIZE, 0));
+}
+
 TEST_F(fault, media_error)
 {
 	order("answer 0x280 0");
