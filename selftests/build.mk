@@ -24,7 +24,8 @@ test soak test-debug:
 	@$(SUITE).test $@ $(addprefix --kernel ,$(KERNEL)) $(if $(ONLY),--only="$(ONLY)")
 
 lint:
-	@selftests/setup build-packages lint-packages checkpatch venv kdir-6.1 kdir-6.12
+	@selftests/setup build-packages test-packages lint-packages checkpatch venv kdir-6.1 \
+		kdir-6.12
 	@$(SUITE).lint $(FILES)
 
 demo:
