@@ -34,9 +34,12 @@ def env(name):
     return os.environ.get(name) or pytest.skip(f"{name} is not set")
 
 
+def program():
+    return Path(env("BPE_BUILD")) / "selftests/tokenizer/tokenize_filter"
+
+
 def run(vocab, requests=b""):
-    program = Path(env("BPE_BUILD")) / "selftests/tokenizer/tokenize_filter"
-    return subprocess.run([program, vocab], input=requests, capture_output=True, timeout=120)
+    return subprocess.run([program(), vocab], input=requests, capture_output=True, timeout=120)
 
 
 def encode(vocab, texts, flags):

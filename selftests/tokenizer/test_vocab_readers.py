@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 import tiktoken
+from test_tokenizer_ids import encode as encode_bytes
+from test_tokenizer_ids import env, program, run
 from tiktoken_ext.openai_public import r50k_pat_str
 from tokenizers import Tokenizer
 
@@ -36,24 +38,8 @@ CL100K = (
 )
 
 
-def env(name):
-    return os.environ.get(name) or pytest.skip(f"{name} is not set")
-
-
-def program():
-    return Path(env("BPE_BUILD")) / "selftests/tokenizer/tokenize_filter"
-
-
-def run(vocab, requests=b""):
-    return subprocess.run([program(), vocab], input=requests, capture_output=True)
-
-
 def encode(vocab, texts, flags=0):
-    data = [text.encode() for text in texts]
-    result = run(vocab, b"".join(struct.pack("II", flags, len(text)) + text for text in data))
-    assert result.returncode == 0, result.stderr
-    words = iter(memoryview(result.stdout.split(b"\n", 1)[1]).cast("I"))
-    return [[next(words) for _ in range(count)] for count in words]
+    return encode_bytes(vocab, [text.encode() for text in texts], flags)
 
 
 def ids(vocab, text, flags=0):
