@@ -75,6 +75,10 @@ enum bpe_reason {
 
 	/* The text */
 	BPE_REASON_BAD_BYTE		= 46,	/* EILSEQ: no UTF-8, and no id for it */
+
+	/* Records */
+	BPE_REASON_NO_RECORDS		= 47,	/* EOPNOTSUPP: the device cannot split them */
+	BPE_REASON_BAD_RECORD		= 48,	/* EBADMSG: one cannot be read */
 };
 
 #define BPE_F_SPECIAL		(1U << 0)	/* match special tokens */
@@ -84,6 +88,12 @@ enum bpe_reason {
 #define BPE_F_U16		(1U << 4)	/* 16-bit ids */
 #define BPE_F_PART		(1U << 5)	/* part_offset and part_len count */
 #define BPE_F_NO_NUL		(1U << 6)	/* the caller knows the text has no NUL */
+/* Only with a record_mode: */
+#define BPE_F_EOD_BEFORE	(1U << 7)	/* eod goes before each document */
+#define BPE_F_EOD_AFTER		(1U << 8)	/* eod goes after each document */
+#define BPE_F_SKIP_BAD		(1U << 9)	/* mark a bad record in the table, and go on */
+
+#define BPE_KEY_SIZE		128
 
 /**
  * struct bpe_tokenize - argument of BPE_IOC_TOKENIZE
@@ -106,8 +116,18 @@ enum bpe_reason {
  * @reason: out: enum bpe_reason
  * @nvme_status: out: the status (type and code) of the command that failed
  * @pad2: zero
+ * @record_mode: BPE_NVME_RECORD_* of <linux/bpe_nvme.h>: how the text divides into
+ *	documents.  With BPE_NVME_RECORD_NONE the next four fields are zero.
+ * @eod: the id for BPE_F_EOD_BEFORE and BPE_F_EOD_AFTER; without them zero
+ * @key_len: bytes in @key
+ * @pad3: zero
+ * @key: the separator or the field's name, then zeros
+ * @nr_records: out: the number of entries in the table
  *
- * The result is a little-endian 32-bit count, then that many ids.
+ * The result is a little-endian 32-bit count, then that many ids.  With a
+ * @record_mode a table follows at the next multiple of 4096 in the file, and
+ * ends the result: 32 bits for each record, its number of ids or a
+ * BPE_NVME_ENTRY_*.  With no record there is no table.
  */
 struct bpe_tokenize {
 	__u32		flags;
@@ -126,6 +146,12 @@ struct bpe_tokenize {
 	__u32		reason;
 	__u16		nvme_status;
 	__u16		pad2;
+	__u32		record_mode;
+	__u32		eod;
+	__u32		key_len;
+	__u32		pad3;
+	__u8		key[BPE_KEY_SIZE];
+	__aligned_u64	nr_records;
 };
 
 #define BPE_ID_SIZE		128
@@ -150,6 +176,7 @@ struct bpe_attach {
 };
 
 #define BPE_QUERY_EXTENDED	(1U << 0)	/* the device has the extended form */
+#define BPE_QUERY_RECORDS	(1U << 1)	/* it can split records */
 
 /**
  * struct bpe_query - argument of BPE_IOC_QUERY

@@ -57,11 +57,33 @@ struct bpe_nvme_list {
 #define BPE_NVME_F_U16		(1U << 4)	/* 16-bit ids */
 #define BPE_NVME_F_TEXT_BEFORE	(1U << 5)	/* the text begins before the window */
 #define BPE_NVME_F_TEXT_AFTER	(1U << 6)	/* the text ends after the window */
+/* Only with a record mode: */
+#define BPE_NVME_F_EOD_BEFORE	(1U << 7)	/* eod goes before each document */
+#define BPE_NVME_F_EOD_AFTER	(1U << 8)	/* eod goes after each document */
+#define BPE_NVME_F_SKIP_BAD	(1U << 9)	/* mark a bad record in the table, and go on */
 
 /* How the text divides into documents: struct bpe_nvme_params.record_mode. */
 #define BPE_NVME_RECORD_NONE		0	/* it is one document */
 #define BPE_NVME_RECORD_SEPARATOR	1	/* the key's bytes end a document */
 #define BPE_NVME_RECORD_JSONL		2	/* a JSON object a line; the key names its field */
+
+#define BPE_NVME_MAX_KEY		128
+
+/*
+ * With a record mode the report is a table of __le32, one for each record: the
+ * number of its ids, or from BPE_NVME_ENTRY_BLANK on, why it is no document.
+ */
+#define BPE_NVME_ENTRY_BLANK		0xffffff00U	/* no fault; all that follow are */
+#define BPE_NVME_ENTRY_SYNTAX		0xffffff01U	/* not JSON */
+#define BPE_NVME_ENTRY_TRUNCATED	0xffffff02U	/* the line ends inside the object */
+#define BPE_NVME_ENTRY_TRAILING		0xffffff03U	/* something follows the object */
+#define BPE_NVME_ENTRY_ARRAY		0xffffff04U	/* an array, and no object */
+#define BPE_NVME_ENTRY_NOT_OBJECT	0xffffff05U	/* some other value */
+#define BPE_NVME_ENTRY_TOO_DEEP		0xffffff06U	/* nested more than 1,024 deep */
+#define BPE_NVME_ENTRY_NO_FIELD		0xffffff07U
+#define BPE_NVME_ENTRY_NOT_STRING	0xffffff08U	/* the field's value is none */
+#define BPE_NVME_ENTRY_NOT_UTF8		0xffffff09U	/* in the field's value */
+#define BPE_NVME_ENTRY_SURROGATE	0xffffff0aU	/* half a pair, in the field's value */
 
 /**
  * struct bpe_nvme_params - the extended form's parameter block
@@ -79,13 +101,13 @@ struct bpe_nvme_list {
  *	cut, so adjacent parts join to the ids of one pass.
  * @out_offset: where the result starts, in bytes into the output extents
  * @out_len: the room for it
- * @report_offset: where struct bpe_nvme_report goes, in bytes into the output
- *	extents
+ * @report_offset: where struct bpe_nvme_report or the table of records goes, in
+ *	bytes into the output extents
  * @report_len: the room for it, or 0 for no report
  * @record_mode: BPE_NVME_RECORD_*
  * @key_offset: where the separator or field name lies, in bytes into the data
- * @key_len: its length
- * @reserved: zero
+ * @key_len: its length, from 1 to BPE_NVME_MAX_KEY
+ * @eod: the id for BPE_NVME_F_EOD_*; without them zero
  */
 struct bpe_nvme_params {
 	__le32	size;
@@ -103,7 +125,7 @@ struct bpe_nvme_params {
 	__le32	record_mode;
 	__le32	key_offset;
 	__le32	key_len;
-	__le32	reserved;
+	__le32	eod;
 };
 
 #define BPE_NVME_PARAMS_SIZE_V1	112
@@ -113,23 +135,23 @@ struct bpe_nvme_params {
  * @nr_tokens: ids in the result
  * @text_start: the first byte consumed, in bytes into the window
  * @text_end: the byte after the last
- * @nr_records: entries in @record_tokens; 0 with BPE_NVME_RECORD_NONE
- * @record_tokens: the number of ids of each document
+ * @reserved: zero
  */
 struct bpe_nvme_report {
 	__le64	nr_tokens;
 	__le64	text_start;
 	__le64	text_end;
-	__le64	nr_records;
-	__le32	record_tokens[];
+	__le64	reserved;
 };
 
 /*
  * On success the extended form's 64-bit completion result is the token count
  * with this bit, which a device that took the command for the base form would
- * not set.
+ * not set.  With a record mode the count has 32 bits, and the number of records
+ * lies above it.
  */
-#define BPE_NVME_RESULT_VALID	(1ULL << 63)
+#define BPE_NVME_RESULT_VALID		(1ULL << 63)
+#define BPE_NVME_RESULT_RECORDS_SHIFT	32
 
 /* Vendor specific statuses (type 7), and what the completion result then holds. */
 #define BPE_NVME_SC_TOO_SMALL		0x7c0	/* the out_len needed */
@@ -159,6 +181,7 @@ struct bpe_nvme_report {
  *	BPE_NVME_F_TEXT_BEFORE
  * @max_deadline_ms: how far ahead of the device clock a deadline may lie
  * @nr_vocabs: entries in the vocabulary log
+ * @max_record_text: the largest window with a record mode; at least @max_text
  * @reserved: zero
  */
 struct bpe_nvme_id {
@@ -170,7 +193,8 @@ struct bpe_nvme_id {
 	__le32	cut_context;
 	__le32	max_deadline_ms;
 	__le32	nr_vocabs;
-	__u8	reserved[88];
+	__le64	max_record_text;
+	__u8	reserved[80];
 };
 
 /* An array of struct bpe_nvme_vocab, the default first. */

@@ -63,7 +63,7 @@ static int copy_params(const uint8_t *data, size_t len, size_t offset,
 	    !all_zero(data + offset + sizeof(*params), size - sizeof(*params)))
 		return -EINVAL;
 	if (le32toh(params->flags) & ~KNOWN_FLAGS || params->record_mode || params->key_offset ||
-	    params->key_len || params->reserved)
+	    params->key_len || params->eod)
 		return -EINVAL;
 	return 0;
 }

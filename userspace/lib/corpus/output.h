@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A corpus's output: its files while they grow, the checkpoint from which a run
+ * resumes, and the move to their final names.  It knows nothing of inputs.
+ *
+ * For one thread.  Failures are described with fail().
+ */
+#ifndef BPE_CORPUS_OUTPUT_H
+#define BPE_CORPUS_OUTPUT_H
+
+#include <stdbool.h>
+
+#include <bpe/corpus.h>
+
+struct output;
+
+/**
+ * struct output_config - what to write
+ * @prefix: with the shard's part of the name
+ * @format: the layout
+ * @nr_ids: of the vocabulary, which decides how wide an id is
+ * @file_tokens: ids in each llm.c file, or 0 for the default
+ * @overwrite: replace what is there
+ * @resume: go on from the last checkpoint, if there is one
+ * @identity: a hash of all else that decides the bytes.  A run resumes only with the same.
+ */
+struct output_config {
+	const char *prefix;
+	enum bpe_corpus_format format;
+	uint32_t nr_ids;
+	uint64_t file_tokens;
+	bool overwrite;
+	bool resume;
+	uint8_t identity[16];
+};
+
+/**
+ * struct bookmark - how much input the output holds; stored with a checkpoint
+ * @input: the index of the first input that is not done
+ * @offset: its text is done up to the first cut at or after this
+ * @records: that this run has seen of it, for line numbers
+ * @skipped: as in struct bpe_corpus_status
+ * @text_bytes: likewise
+ * @input_done: likewise
+ */
+struct bookmark {
+	uint64_t input;
+	uint64_t offset;
+	uint64_t records;
+	uint64_t skipped;
+	uint64_t text_bytes;
+	uint64_t input_done;
+};
+
+/* @open_tokens are the last of @tokens, whose document has not ended yet. */
+struct output_totals {
+	uint64_t documents;
+	uint64_t tokens;
+	uint64_t open_tokens;
+	uint32_t id_size;
+	uint32_t nr_files;
+};
+
+/**
+ * struct output_tail - where a device may put the next ids
+ * @fd: a file that is open for reading and writing, and the output's to close
+ * @offset: of the next id.  Whatever lies beyond the ids is scratch space.
+ * @room: ids that belong in this file, or UINT64_MAX.  More may be written, but
+ *	the host then has to move them.
+ */
+struct output_tail {
+	int fd;
+	uint64_t offset;
+	uint64_t room;
+};
+
+/* Whether @path is, or lies in, something that a run with @prefix makes, for any shard. */
+bool output_owns(const char *prefix, const char *path);
+
+/* @at is zeroed for a new run.  A finished run resumes too: its @at->input is UINT64_MAX. */
+int output_open(const struct output_config *config, struct bookmark *at, struct output **output);
+const struct output_totals *output_totals(const struct output *output);
+
+/* Appends ids, in a buffered way. */
+int output_ids(struct output *output, const uint32_t *ids, size_t nr);
+/* Makes a document of the first @nr_ids ids that belong to none yet. */
+int output_document(struct output *output, uint64_t nr_ids);
+
+int output_tail(struct output *output, struct output_tail *tail);
+/* Appends the @nr ids that were written at the tail, whose fd is then no longer valid. */
+int output_advance(struct output *output, uint64_t nr);
+
+/* Makes all so far durable.  A document may be open. */
+int output_checkpoint(struct output *output, const struct bookmark *at);
+/* Completes the files, gives them their names, and tells @finished, unless NULL, each path. */
+int output_finish(struct output *output, const struct bookmark *at,
+		  void (*finished)(void *arg, const char *path), void *arg);
+/* Leaves an unfinished output to be resumed, or removes it if it has no checkpoint. */
+void output_close(struct output *output);
+
+#endif /* BPE_CORPUS_OUTPUT_H */

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+/* libbpe: many documents to training files.  The conventions of <bpe/bpe.h> hold. */
+#ifndef BPE_CORPUS_H
+#define BPE_CORPUS_H
+
+#include <bpe/bpe.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * enum bpe_corpus_format - what to write
+ * @BPE_CORPUS_MEGATRON: PREFIX.bin and PREFIX.idx
+ * @BPE_CORPUS_LLMC: PREFIX_000000.bin and so on, with end-of-text before each document
+ * @BPE_CORPUS_RAW: PREFIX.bin: ids alone, with end-of-text after each document
+ * @BPE_CORPUS_NPY: PREFIX.npy: the same as a NumPy array
+ */
+enum bpe_corpus_format {
+	BPE_CORPUS_MEGATRON	= 1,
+	BPE_CORPUS_LLMC		= 2,
+	BPE_CORPUS_RAW		= 3,
+	BPE_CORPUS_NPY		= 4
+};
+
+/**
+ * enum bpe_corpus_input - what the files hold
+ * @BPE_INPUT_AUTO: JSON lines if a field is given, and text if a separator is;
+ *	otherwise as each file's name says, or else its first bytes
+ * @BPE_INPUT_JSONL: a JSON object a line
+ * @BPE_INPUT_TEXT: a document a file, or documents between separators
+ */
+enum bpe_corpus_input {
+	BPE_INPUT_AUTO		= 0,
+	BPE_INPUT_JSONL		= 1,
+	BPE_INPUT_TEXT		= 2
+};
+
+/* Flags, beside BPE_NO_BOS. */
+#define BPE_CORPUS_APPEND_EOD	(1U << 8)	/* Megatron: end-of-text after each document */
+#define BPE_CORPUS_SKIP_BAD	(1U << 9)	/* count bad lines and files, and go on */
+#define BPE_CORPUS_OVERWRITE	(1U << 10)	/* replace a finished or unfinished output */
+#define BPE_CORPUS_RESUME	(1U << 11)	/* finish an unfinished one, if there is one */
+
+/**
+ * struct bpe_corpus_status - how far a run has come
+ * @size: sizeof(struct bpe_corpus_status), set by the caller
+ * @documents: in the output
+ * @tokens: ids in the output, BOS and end-of-text included
+ * @skipped: bad lines and files
+ * @text_bytes: input that is done, after decompression
+ * @input_done: the same as it is stored
+ * @input_total: what @input_done will reach, or 0 if that cannot be known
+ * @input_resumed: what @input_done was when this call began
+ * @device_bytes: text that the device tokenized in this call
+ * @host_bytes: text that the host tokenized in this call
+ * @link_bytes: data read from and written to the output's disk during this call,
+ *	by anyone, as the block layer counts it; UINT64_MAX if that is unknown
+ * @id_size: bytes in each id of the output
+ * @eod: the end-of-text id, or BPE_NO_ID if the output has none
+ * @reason: as in struct bpe_result
+ * @nr_files: of the output
+ * @why: why those back ends ran, for people
+ */
+struct bpe_corpus_status {
+	size_t size;
+	uint64_t documents;
+	uint64_t tokens;
+	uint64_t skipped;
+	uint64_t text_bytes;
+	uint64_t input_done;
+	uint64_t input_total;
+	uint64_t input_resumed;
+	uint64_t device_bytes;
+	uint64_t host_bytes;
+	uint64_t link_bytes;
+	uint32_t id_size;
+	uint32_t eod;
+	uint32_t reason;
+	uint32_t nr_files;
+	char why[256];
+};
+
+/**
+ * struct bpe_corpus_options - argument of bpe_corpus()
+ * @size: sizeof(struct bpe_corpus_options)
+ * @inputs: files, folders, or "-" for standard input.  A folder stands for the
+ *	files below it in the order of their paths' bytes, less hidden ones and
+ *	this run's own output.  gzip and zstd files are read on the host.
+ * @nr_inputs: how many
+ * @prefix: the output's path without its ending
+ * @field: the member of each JSON object that holds the text; NULL for "text"
+ * @separator: the bytes between documents of plain text, or NULL
+ * @separator_len: from 1 to 128, with @separator
+ * @eod: the end-of-text token, or its id in decimal; NULL for the model's
+ * @file_tokens: ids in each llm.c file; 0 for 100,000,000
+ * @format: enum bpe_corpus_format
+ * @input: enum bpe_corpus_input
+ * @flags: BPE_NO_BOS and BPE_CORPUS_*
+ * @backend: enum bpe_backend
+ * @threads: for the host; 0 for one on each CPU that the process may use
+ * @shard: which of @nr_shards equal parts of the input to do, from 0
+ * @nr_shards: 0 for no shards.  Otherwise "-SHARD-of-NR_SHARDS", with five digits
+ *	each, is added to @prefix.  The shards' documents, joined in order, are
+ *	those of one run.
+ * @reserved: zero
+ * @progress: called several times a second, or NULL.  It returns 0 to go on, or
+ *	a negative errno to stop with, which leaves the run ready to resume.
+ * @skipped: told "file:line: cause" for all that BPE_CORPUS_SKIP_BAD skips, or NULL
+ * @finished: told the path of each file of the finished output, or NULL
+ * @arg: passed to those three, which run on the calling thread
+ */
+struct bpe_corpus_options {
+	size_t size;
+	const char *const *inputs;
+	size_t nr_inputs;
+	const char *prefix;
+	const char *field;
+	const void *separator;
+	size_t separator_len;
+	const char *eod;
+	uint64_t file_tokens;
+	uint32_t format;
+	uint32_t input;
+	uint32_t flags;
+	uint32_t backend;
+	uint32_t threads;
+	uint32_t shard;
+	uint32_t nr_shards;
+	uint32_t reserved;
+	int (*progress)(void *arg, const struct bpe_corpus_status *status);
+	void (*skipped)(void *arg, const char *message);
+	void (*finished)(void *arg, const char *path);
+	void *arg;
+};
+
+/**
+ * bpe_corpus() - tokenize documents into training files
+ * @ctx: a context with a vocabulary
+ * @options: what to read and write
+ * @status: filled in, also after a failure; may be NULL
+ *
+ * Both back ends write the same bytes.  The files get their names only once all
+ * are complete and durable.  Until then they lie in the folder PREFIX.partial,
+ * from which BPE_CORPUS_RESUME goes on after any failure or crash.
+ *
+ * Return: 0 or a negative errno: -EEXIST if there is an output already, -EBUSY
+ * if another run is writing it, -EBADMSG for bad input, and -ESTALE if the run
+ * to resume had other inputs or options.
+ */
+int bpe_corpus(struct bpe_context *ctx, const struct bpe_corpus_options *options,
+	       struct bpe_corpus_status *status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* BPE_CORPUS_H */
