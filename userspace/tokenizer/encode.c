@@ -37,6 +37,7 @@ void tok_encoder_free(struct tok_encoder *enc)
 	tok_splitter_free(enc->splitter);
 	tok_short_release(&enc->shorts);
 	tok_long_release(&enc->longs);
+	free(enc->scratch);
 	free(enc);
 }
 

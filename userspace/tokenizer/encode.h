@@ -24,6 +24,9 @@ struct tok_encoder {
 	uint16_t bound[SPLIT_WINDOW + 2];
 	/* The last window of a text, where there is room to read a key past its end. */
 	uint8_t padded[SPLIT_WINDOW + SHORT_KEY_SIZE];
+
+	/* For records.c, which allocates it on first use. */
+	uint8_t *scratch;
 };
 
 #endif /* BPE_TOK_ENCODE_H */

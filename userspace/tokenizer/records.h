@@ -16,8 +16,8 @@
 enum tok_record_mode {
 	/*
 	 * The key ends a record.  Matches are taken from left to right and do
-	 * not overlap.  The key also matches with CR before each of its LFs.
-	 * An empty record is blank.
+	 * not overlap.  The key also matches with CR before each of its LFs
+	 * that has none.  An empty record is blank.
 	 */
 	TOK_RECORD_SEPARATOR = 1,
 	/*
@@ -83,11 +83,11 @@ struct tok_records {
  * @cut: gets the first cut in [@from, @limit), or else @limit
  *
  * Position 0 is a cut.  So is the position after each LF of JSON lines, and
- * after each match of a separator that no other match overlaps or, being longer,
- * contains.  Whether a position is a cut depends only on the TOK_CUT_CONTEXT
- * bytes to either side, so parties that see different windows agree.
+ * after each match of a separator that does not begin inside another match.
+ * Whether a position is a cut depends only on the TOK_CUT_CONTEXT bytes to
+ * either side, so parties that see different windows agree.
  *
- * Return: 0, or what @records->read failed with.
+ * Return: 0, -EINVAL for a bad mode, key or range, or what @records->read failed with.
  */
 int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t limit,
 		    uint64_t *cut);
@@ -95,7 +95,9 @@ int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t l
 /*
  * Encodes the records from @start to @end, each of which is a cut or the end of
  * the text, on the calling thread.  What follows the last LF or separator is a
- * record unless it is empty.  Fails as tok_encode() or a callback does.
+ * record unless it is empty.  Fails as tok_encode() or a callback does, or with
+ * -EINVAL as above.  A document of more than 256 KiB is read twice and streamed:
+ * only there can @records->max_span give -E2BIG, or a text that changes -EIO.
  */
 int tok_encode_records(struct tok_encoder *enc, const struct tok_records *records, uint64_t start,
 		       uint64_t end);

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The grammar of a JSON line, as Python's json module has it.  Functions return a fault, or
+ * TOK_RECORD_DOCUMENT, which is 0, for none.
+ */
+#include "records_json.h"
+
+#define MAX_DEPTH	1024
+/* For strings that are not kept.  It holds any name that could be the key. */
+#define SPARE_ROOM	1024
+#define BOM		"\xef\xbb\xbf"
+
+/**
+ * struct scan - a line on its way
+ * @win: the text
+ * @text: the first part of the field's last value, if that is a string
+ * @pos: where that string began
+ * @verdict: what the line is if its grammar holds
+ * @is_field: the next value is the field's
+ * @depth: open objects and arrays
+ * @closer: the bracket that each of them waits for
+ */
+struct scan {
+	struct tok_window *win;
+	struct tok_string *text;
+	uint64_t pos;
+	enum tok_record_kind verdict;
+	bool is_field;
+	unsigned int depth;
+	uint8_t closer[MAX_DEPTH];
+};
+
+/* The end of the text reads as LF. */
+static uint8_t peek(struct tok_window *win)
+{
+	window_want(win, 2);
+	return *win->p;
+}
+
+static bool take(struct tok_window *win, uint8_t c)
+{
+	if (peek(win) != c)
+		return false;
+	win->p++;
+	return true;
+}
+
+static uint8_t skip_space(struct tok_window *win)
+{
+	uint8_t c;
+
+	for (c = peek(win); c == ' ' || c == '\t' || c == '\r'; c = peek(win))
+		win->p++;
+	return c;
+}
+
+static enum tok_record_kind scan_word(struct tok_window *win, const char *word)
+{
+	for (; *word; word++)
+		if (!take(win, *word))
+			return json_fault(win);
+	return 0;
+}
+
+static bool take_digits(struct tok_window *win)
+{
+	bool any = false;
+
+	for (; (uint8_t)(peek(win) - '0') < 10; win->p++)
+		any = true;
+	return any;
+}
+
+static enum tok_record_kind scan_number(struct tok_window *win)
+{
+	take(win, '-');
+	if (peek(win) == 'I')
+		return scan_word(win, "Infinity");
+	if (!take(win, '0') && !take_digits(win))
+		return json_fault(win);
+	if (take(win, '.') && !take_digits(win))
+		return json_fault(win);
+	if (!take(win, 'e') && !take(win, 'E'))
+		return 0;
+	if (!take(win, '+'))
+		take(win, '-');
+	return take_digits(win) ? 0 : json_fault(win);
+}
+
+/* Passes the rest of an open string, and adds to what @flaw says of it. */
+static enum tok_record_kind skip_string(struct tok_window *win, enum tok_record_kind *flaw)
+{
+	uint8_t spare[SPARE_ROOM + STRING_SLACK];
+	struct tok_string str = { .buf = spare, .room = SPARE_ROOM, .flaw = *flaw };
+	enum tok_record_kind fault;
+
+	do
+		fault = tok_read_string(win, &str);
+	while (!fault && !str.closed);
+	*flaw = str.flaw;
+	return fault;
+}
+
+/* Keeps the first part of an open string in @str, and passes the others. */
+static enum tok_record_kind scan_string(struct tok_window *win, struct tok_string *str)
+{
+	enum tok_record_kind fault;
+
+	str->closed = false;
+	str->flaw = 0;
+	fault = tok_read_string(win, str);
+	return fault || str->closed ? fault : skip_string(win, &str->flaw);
+}
+
+static enum tok_record_kind scan_name(struct scan *scan)
+{
+	struct tok_window *win = scan->win;
+	const struct tok_records *records = win->records;
+	uint8_t buf[TOK_MAX_KEY + STRING_SLACK];
+	struct tok_string name = { .buf = buf, .room = TOK_MAX_KEY };
+	enum tok_record_kind fault;
+
+	skip_space(win);
+	if (!take(win, '"'))
+		return json_fault(win);
+	fault = scan_string(win, &name);
+	if (fault)
+		return fault;
+	scan->is_field = scan->depth == 1 && !name.flaw && name.len == records->key_len &&
+			 !memcmp(buf, records->key, name.len);
+	if (scan->is_field)
+		scan->verdict = TOK_RECORD_NOT_STRING;
+	skip_space(win);
+	return scan_word(win, ":");
+}
+
+static enum tok_record_kind scan_scalar(struct scan *scan)
+{
+	struct tok_window *win = scan->win;
+	enum tok_record_kind fault, flaw = 0;
+
+	switch (peek(win)) {
+	case '"':
+		win->p++;
+		if (!scan->is_field)
+			return skip_string(win, &flaw);
+		scan->pos = window_pos(win);
+		fault = scan_string(win, scan->text);
+		scan->verdict = scan->text->flaw;
+		return fault;
+	case 't':
+		return scan_word(win, "true");
+	case 'f':
+		return scan_word(win, "false");
+	case 'n':
+		return scan_word(win, "null");
+	case 'N':
+		return scan_word(win, "NaN");
+	default:
+		return scan_number(win);
+	}
+}
+
+/* What precedes each value in the innermost object or array. */
+static enum tok_record_kind begin_item(struct scan *scan)
+{
+	scan->is_field = false;
+	return scan->closer[scan->depth - 1] == '}' ? scan_name(scan) : 0;
+}
+
+/* Opens objects and arrays until it has passed a scalar, or stands in an empty one. */
+static enum tok_record_kind descend(struct scan *scan)
+{
+	for (;;) {
+		uint8_t c = skip_space(scan->win), closer = c == '{' ? '}' : ']';
+		enum tok_record_kind fault;
+
+		if (c != '{' && c != '[')
+			return scan_scalar(scan);
+		if (scan->depth == MAX_DEPTH)
+			return TOK_RECORD_TOO_DEEP;
+		scan->win->p++;
+		scan->closer[scan->depth++] = closer;
+		if (skip_space(scan->win) == closer)
+			return 0;
+		fault = begin_item(scan);
+		if (fault)
+			return fault;
+	}
+}
+
+/* Closes objects and arrays until another value is due, or none is open. */
+static enum tok_record_kind ascend(struct scan *scan)
+{
+	for (; scan->depth; scan->depth--) {
+		skip_space(scan->win);
+		if (take(scan->win, ','))
+			return begin_item(scan);
+		if (!take(scan->win, scan->closer[scan->depth - 1]))
+			return json_fault(scan->win);
+	}
+	return 0;
+}
+
+static enum tok_record_kind scan_object(struct scan *scan)
+{
+	enum tok_record_kind fault;
+
+	do {
+		fault = descend(scan);
+		if (!fault)
+			fault = ascend(scan);
+		if (fault)
+			return fault;
+	} while (scan->depth);
+	return skip_space(scan->win) == '\n' ? scan->verdict : TOK_RECORD_TRAILING;
+}
+
+enum tok_record_kind tok_scan_line(struct tok_window *win, struct tok_string *text, uint64_t *pos)
+{
+	enum tok_record_kind kind;
+	struct scan scan;
+
+	window_want(win, strlen(BOM));
+	if (!memcmp(win->p, BOM, strlen(BOM)))
+		win->p += strlen(BOM);
+	switch (skip_space(win)) {
+	case '{':
+		break;
+	case '\n':
+		return TOK_RECORD_BLANK;
+	case '[':
+		return TOK_RECORD_ARRAY;
+	default:
+		return TOK_RECORD_NOT_OBJECT;
+	}
+
+	/* An initializer would clear the whole stack of brackets for each line. */
+	scan.win = win;
+	scan.text = text;
+	scan.pos = 0;
+	scan.verdict = TOK_RECORD_NO_FIELD;
+	scan.is_field = false;
+	scan.depth = 0;
+	kind = scan_object(&scan);
+	*pos = scan.pos;
+	return kind;
+}
