@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: MIT
+/* The folder PREFIX.partial: its lock, and the names in it that are ours. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "../internal.h"
+#include "partial.h"
+
+#define LOCK_NAME	"bpe.lock"
+#define INDEX_NAME	"bpe.index"
+#define IDS_NAME	"bpe.ids"
+#define LOCK_TRIES	16
+#define DIR_FLAGS	(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+int partial_fail(const struct partial *partial, int err, const char *verb, const char *name)
+{
+	return fail_errno(err, "cannot %s %s/%s", verb, partial->path, name);
+}
+
+/* Some network file systems cannot sync a folder, and have no need to. */
+static int sync_dir(int dir, const char *path)
+{
+	if (fsync(dir) && errno != EINVAL)
+		return fail_errno(-errno, "cannot sync the folder of %s", path);
+	return 0;
+}
+
+int partial_sync(struct partial *partial)
+{
+	partial->new_files = false;
+	return sync_dir(partial->dir, partial->path);
+}
+
+int partial_sync_parent(const struct partial *partial)
+{
+	return sync_dir(partial->parent, partial->prefix);
+}
+
+/* Like "mkdir -p", and durable. */
+static int make_folders(char *path)
+{
+	char *end = path;
+	int err = 0;
+
+	while (!err && (end = strchr(end + 1, '/'))) {
+		*end = '\0';
+		if (!mkdir(path, 0777)) {
+			char above[PATH_MAX + sizeof("/..")];
+			int dir;
+
+			snprintf(above, sizeof(above), "%s/..", path);
+			dir = open(above, DIR_FLAGS);
+			if (dir >= 0) {
+				err = sync_dir(dir, path);
+				close(dir);
+			}
+		} else if (errno != EEXIST) {
+			err = fail_errno(-errno, "cannot make the folder %s", path);
+		}
+		*end = '/';
+	}
+	return err;
+}
+
+static int open_parent(struct partial *partial)
+{
+	int len = (int)(partial->base - partial->prefix);
+	char path[PATH_MAX] = "./";
+	int err;
+
+	if (len)
+		snprintf(path, sizeof(path), "%.*s", len, partial->prefix);
+	if (access(path, F_OK) && errno == ENOENT) {
+		err = make_folders(path);
+		if (err)
+			return err;
+	}
+	partial->parent = open(path, DIR_FLAGS);
+	return partial->parent < 0 ? fail_errno(-errno, "cannot open the folder %s", path) : 0;
+}
+
+static const char *folder_name(const struct partial *partial)
+{
+	return partial->path + (partial->base - partial->prefix);
+}
+
+/*
+ * The lock is on a file because NFS keeps a folder's locks to one host.  Its
+ * holder unlinks it before letting go, so one without its name is worthless:
+ * -ENOENT asks for another try.
+ */
+static int take_lock(struct partial *partial)
+{
+	struct stat held, named;
+	int err = 0;
+
+	partial->lock = openat(partial->dir, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+			       0666);
+	if (partial->lock < 0)
+		return partial_fail(partial, -errno, "create", LOCK_NAME);
+	if (flock(partial->lock, LOCK_EX | LOCK_NB) || fstat(partial->lock, &held) ||
+	    fstatat(partial->dir, LOCK_NAME, &named, AT_SYMLINK_NOFOLLOW))
+		err = -errno;
+	else if (held.st_ino != named.st_ino)
+		err = -ENOENT;
+	if (!err)
+		return 0;
+	close(partial->lock);
+	if (err == -EWOULDBLOCK)
+		return fail(-EBUSY, "another run is writing %s; wait for it, or name another output",
+			    partial->prefix);
+	return partial_fail(partial, err, "lock", LOCK_NAME);
+}
+
+static int open_locked(struct partial *partial)
+{
+	int err;
+
+	if (mkdirat(partial->parent, folder_name(partial), 0777) && errno != EEXIST)
+		return fail_errno(-errno, "cannot make the folder %s", partial->path);
+	partial->dir = openat(partial->parent, folder_name(partial), DIR_FLAGS | O_NOFOLLOW);
+	if (partial->dir < 0)
+		return fail_errno(-errno, "cannot open the folder %s", partial->path);
+	err = take_lock(partial);
+	if (err)
+		close(partial->dir);
+	return err;
+}
+
+int partial_open(struct partial *partial, const char *prefix)
+{
+	const char *base = basename(prefix);
+	int err, tries = 0;
+
+	if (!*base || !strcmp(base, ".") || !strcmp(base, ".."))
+		return fail(-EINVAL,
+			    "the output '%s' lacks a file name; give a prefix such as out/train",
+			    prefix);
+	if (strlen(prefix) + ENDING_SIZE > PATH_MAX || strlen(base) + ENDING_SIZE > NAME_MAX)
+		return fail(-ENAMETOOLONG, "the output's name is too long: %s", prefix);
+	snprintf(partial->prefix, sizeof(partial->prefix), "%s", prefix);
+	snprintf(partial->path, sizeof(partial->path), "%s" PARTIAL_ENDING, prefix);
+	partial->base = partial->prefix + (base - prefix);
+
+	err = open_parent(partial);
+	if (err)
+		return err;
+	do {
+		err = open_locked(partial);
+	} while (err == -ENOENT && ++tries < LOCK_TRIES);
+	if (err)
+		close(partial->parent);
+	return err;
+}
+
+bool partial_has(const struct partial *partial, const char *name)
+{
+	struct stat st;
+
+	return !fstatat(partial->dir, name, &st, AT_SYMLINK_NOFOLLOW) || errno != ENOENT;
+}
+
+struct name partial_name(const struct layout *layout, uint32_t file)
+{
+	struct name name = { INDEX_NAME };
+
+	if (!format_is_index(layout, file))
+		snprintf(name.s, sizeof(name.s), IDS_NAME "_%06u.bin", file);
+	return name;
+}
+
+/* It describes no failure, so that cleaning up after one keeps its message. */
+static int scan(int dir, int (*fn)(const void *arg, const char *name), const void *arg, int *ret)
+{
+	int err, fd = openat(dir, ".", DIR_FLAGS);
+	const struct dirent *entry;
+	DIR *stream;
+
+	if (fd < 0)
+		return -errno;
+	stream = fdopendir(fd);
+	if (!stream) {
+		err = -errno;
+		close(fd);
+		return err;
+	}
+	do {
+		errno = 0;
+		entry = readdir(stream);
+		err = entry ? 0 : -errno;
+		*ret = entry ? fn(arg, entry->d_name) : 0;
+	} while (entry && !*ret);
+	closedir(stream);
+	return err;
+}
+
+int for_each_name(int dir, const char *path, int (*fn)(const void *arg, const char *name),
+		  const void *arg)
+{
+	int ret = 0, err = scan(dir, fn, arg, &ret);
+
+	return err ? fail_errno(err, "cannot list the folder of %s", path) : ret;
+}
+
+static int remove_name(int dir, const char *name)
+{
+	return unlinkat(dir, name, 0) && errno != ENOENT ? -errno : 0;
+}
+
+struct trim {
+	int dir;
+	int first;
+};
+
+static int trim_name(const void *arg, const char *name)
+{
+	const struct trim *trim = arg;
+
+	if (strncmp(name, IDS_NAME, strlen(IDS_NAME)) != 0 ||
+	    format_parse_ending(BPE_CORPUS_LLMC, name + strlen(IDS_NAME)) < trim->first)
+		return 0;
+	return remove_name(trim->dir, name);
+}
+
+static int remove_ids(int dir, uint32_t first)
+{
+	const struct trim trim = { dir, (int)first };
+	int ret = 0;
+
+	return scan(dir, trim_name, &trim, &ret) ?: ret;
+}
+
+static int remove_data(int dir)
+{
+	return remove_name(dir, NEW_CHECKPOINT_NAME) ?: remove_name(dir, INDEX_NAME) ?:
+	       remove_ids(dir, 0);
+}
+
+int partial_trim(const struct partial *partial, uint32_t first)
+{
+	int err = remove_ids(partial->dir, first);
+
+	return err ? partial_fail(partial, err, "remove", IDS_NAME "_*") : 0;
+}
+
+int partial_clear(struct partial *partial)
+{
+	int err;
+
+	/* No crash may bring the checkpoint back beside another run's ids. */
+	if (!unlinkat(partial->dir, CHECKPOINT_NAME, 0))
+		err = partial_sync(partial);
+	else
+		err = errno == ENOENT ? 0 : partial_fail(partial, -errno, "remove", CHECKPOINT_NAME);
+	if (err)
+		return err;
+	err = remove_data(partial->dir);
+	return err ? partial_fail(partial, err, "remove", "bpe.*") : 0;
+}
+
+void partial_close(struct partial *partial)
+{
+	bool keep = partial_has(partial, CHECKPOINT_NAME);
+
+	if (!keep) {
+		remove_data(partial->dir);
+		remove_name(partial->dir, LOCK_NAME);
+	}
+	/* NFS keeps an unlinked file in its folder for as long as it is open. */
+	close(partial->lock);
+	close(partial->dir);
+	if (!keep)
+		unlinkat(partial->parent, folder_name(partial), AT_REMOVEDIR);
+	close(partial->parent);
+}

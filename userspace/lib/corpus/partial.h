@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* The folder PREFIX.partial, which holds all that is unfinished. */
+#ifndef BPE_CORPUS_PARTIAL_H
+#define BPE_CORPUS_PARTIAL_H
+
+#include <limits.h>
+
+#include "format.h"
+
+#define PARTIAL_ENDING		".partial"
+#define CHECKPOINT_NAME		"bpe.checkpoint"
+#define NEW_CHECKPOINT_NAME	"bpe.checkpoint.new"
+
+/* A name within one folder. */
+struct name {
+	char s[NAME_MAX + 1];
+};
+
+/**
+ * struct partial - the locked folder
+ * @prefix: of the output
+ * @base: its last component
+ * @path: of the folder, for messages
+ * @parent: the folder of the final names
+ * @dir: the folder itself
+ * @lock: the file whose flock() makes it ours
+ * @new_files: some names in it may not be durable yet
+ */
+struct partial {
+	char prefix[PATH_MAX];
+	const char *base;
+	char path[PATH_MAX];
+	int parent;
+	int dir;
+	int lock;
+	bool new_files;
+};
+
+int partial_open(struct partial *partial, const char *prefix);
+/* Also removes the folder, unless it has a checkpoint or a stranger's file. */
+void partial_close(struct partial *partial);
+
+/* True also if that cannot be told. */
+bool partial_has(const struct partial *partial, const char *name);
+struct name partial_name(const struct layout *layout, uint32_t file);
+/* Describes @err, which came of trying to @verb a file in the folder. */
+int partial_fail(const struct partial *partial, int err, const char *verb, const char *name);
+int partial_sync(struct partial *partial);
+int partial_sync_parent(const struct partial *partial);
+/* Removes the files of ids from number @first on. */
+int partial_trim(const struct partial *partial, uint32_t first);
+/* Removes the checkpoint and all that it describes. */
+int partial_clear(struct partial *partial);
+
+/* Calls @fn for each name in @dir, which lies at or above @path, until one call fails. */
+int for_each_name(int dir, const char *path, int (*fn)(const void *arg, const char *name),
+		  const void *arg);
+
+#endif /* BPE_CORPUS_PARTIAL_H */
