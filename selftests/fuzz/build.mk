@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 60
 
 FUZZ_SHARED := $(filter-out %_fuzz.c,$(wildcard selftests/fuzz/programs/*.c))
 FUZZ_TESTED := $(patsubst %,userspace/target/%.c, \
-		 auth_message extents job medium pdu result tokenize)
+		 auth_message extents job medium pdu result table tokenize window)
 
 # An archive, so that a program holds, and reports the coverage of, only what it uses.
 $(O)/libfuzzed.a: $(call objects,$(FUZZ_SHARED) $(FUZZ_TESTED)) $(TOKENIZER_OBJS)

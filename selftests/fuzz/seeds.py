@@ -241,6 +241,12 @@ def _commands() -> Iterator[bytes]:
         spans = (100, 6000, 1100, rng.choice([40, 900]), *result, 16, 32)
         params = struct.pack("<IIQB15x8Q16x", 112, flags, 2000, rng.randrange(11), *spans)
         yield _command(rng.choice([0, mend, mend | 1]), fail_at, params) + _text(rng, 20)
+    lines = b'{"text": "the 1\\n a."}\n\n'
+    modes = [(1, b"\n\n", lines), (2, b"text", lines), (2, b"text", lines * 9 + b"[]\n")]
+    for flags, (mode, key, text) in itertools.product((0, 4, 96, 128 | 16, 256 | 512 | 8), modes):
+        spans = (0, 6000, 1100, 900, *((0, 0) if flags & 4 else (2510, 12000)), 16, 2000)
+        params = struct.pack("<IIQ16x8Q4I", 112, flags, 2000, *spans, mode, 240, len(key), 0)
+        yield _command(mend, rng.choice([0, 0, 24]), params + key) + text
 
 
 @dataclass(frozen=True)
@@ -254,7 +260,9 @@ FUZZERS = {
     "pdu": Fuzzer(_pdu, LIMITS, ["pdu.c"]),
     "auth": Fuzzer(_auth, LIMITS, ["auth_message.c"]),
     "job": Fuzzer(_commands, LIMITS, ["extents.c", "job.c"]),
-    "tokenize": Fuzzer(_commands, LIMITS + ATOMS, ["tokenize.c", "medium.c", "result.c"]),
+    "tokenize": Fuzzer(
+        _commands, LIMITS + ATOMS, "tokenize.c window.c medium.c result.c table.c".split()
+    ),
     "vocab": Fuzzer(
         _vocab,
         _vocab_words(),

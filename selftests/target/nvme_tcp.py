@@ -16,12 +16,16 @@ FLUSH, WRITE, READ, WRITE_ZEROES, DSM, FABRICS, TOKENIZE = 0, 1, 2, 8, 9, 0x7F, 
 GET_LOG, IDENTIFY, KEEP_ALIVE = 2, 6, 0x18
 INVALID_OPCODE, INVALID_FIELD, INVALID_NS, SEQUENCE, WRITE_PROTECTED = 1, 2, 0xB, 0xC, 0x20
 LBA_RANGE, AUTH_REQUIRED = 0x80, 0x191
-TOO_SMALL, NO_VOCAB, DEADLINE, NO_CUT, ID_TOO_WIDE, _, REPORT_TOO_SMALL = range(0x7C0, 0x7C7)
+TOO_SMALL, NO_VOCAB, DEADLINE, NO_CUT, ID_TOO_WIDE = range(0x7C0, 0x7C5)
+BAD_RECORD, REPORT_TOO_SMALL = range(0x7C5, 0x7C7)
 SPECIAL, NO_BOS, COUNT_ONLY, NO_HEADER, U16, TEXT_BEFORE, TEXT_AFTER = (1 << n for n in range(7))
+EOD_BEFORE, EOD_AFTER, SKIP_BAD = (1 << n for n in range(7, 10))
+SEPARATOR, JSONL = 1, 2
 VALID = 1 << 63
 IN_CAPSULE_LIMIT = 8192
 DATA_PDU_SIZE = 50000
 PARAMS = "text_offset text_len part_offset part_len out_offset out_len report_offset report_len"
+RECORD_PARAMS = "record_mode key_offset key_len eod"
 COUNTERS = "rx tx read_bytes write_bytes reads writes flushes cmds errors text tokens active"
 
 Extents = Sequence[tuple[int, int]]
@@ -67,14 +71,22 @@ def base_form(source: Extents, sink: Extents) -> Command:
 
 
 def extended_form(
-    source: Extents, sink: Extents, deadline: int, vocab: bytes = b"", **fields: int
+    source: Extents,
+    sink: Extents,
+    deadline: int,
+    vocab: bytes = b"",
+    key: bytes = b"",
+    **fields: int,
 ) -> Command:
     base = base_form(source, sink)
     fields.setdefault("part_len", fields.get("text_len", 0))
+    if key:
+        fields = {"key_offset": len(base.data) + 112, "key_len": len(key)} | fields
     params = struct.pack("<IIQ16s", 112, fields.pop("flags", 0), deadline, vocab)
-    params += struct.pack("<8Q16x", *(fields.pop(name, 0) for name in PARAMS.split()))
+    params += struct.pack("<8Q", *(fields.pop(name, 0) for name in PARAMS.split()))
+    params += struct.pack("<4I", *(fields.pop(name, 0) for name in RECORD_PARAMS.split()))
     assert not fields, fields
-    return base._replace(data=base.data + params, cdw2=0x31455042, cdw3=len(base.data))
+    return base._replace(data=base.data + params + key, cdw2=0x31455042, cdw3=len(base.data))
 
 
 def read(lba: int, size: int) -> Command:
@@ -202,6 +214,6 @@ class Host:
         return reply.result
 
     def extended(
-        self, source: Extents, sink: Extents, vocab: bytes = b"", **fields: int
+        self, source: Extents, sink: Extents, vocab: bytes = b"", key: bytes = b"", **fields: int
     ) -> Command:
-        return extended_form(source, sink, self.clock() + 120000, vocab, **fields)
+        return extended_form(source, sink, self.clock() + 120000, vocab, key, **fields)

@@ -138,7 +138,7 @@ def test_refusals_write_nothing(start):
             good._replace(cdw3=68),
             good._replace(data=good.data[:-1] + b"\1"),
             good._replace(data=good.data[:64] + b"\x71" + good.data[65:] + b"\1"),
-            extended(flags=1 << 7),
+            extended(flags=1 << 10),
             extended(flags=nvme.COUNT_ONLY),
             extended(flags=nvme.TEXT_BEFORE),
             extended(flags=nvme.TEXT_AFTER),

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: MIT
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
 #include "job.h"
 
+#define EOD_FLAGS	(BPE_NVME_F_EOD_BEFORE | BPE_NVME_F_EOD_AFTER)
+#define RECORD_FLAGS	(EOD_FLAGS | BPE_NVME_F_SKIP_BAD)
 #define KNOWN_FLAGS	(BPE_NVME_F_SPECIAL | BPE_NVME_F_NO_BOS | BPE_NVME_F_COUNT_ONLY | \
 			 BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16 | BPE_NVME_F_TEXT_BEFORE | \
-			 BPE_NVME_F_TEXT_AFTER)
+			 BPE_NVME_F_TEXT_AFTER | RECORD_FLAGS)
+
+static_assert(BPE_NVME_MAX_KEY <= TOK_MAX_KEY, "the tokenizer takes every key");
 
 static int parse_lists(const struct job_device *dev, const struct bpe_nvme_cmd *cmd,
 		       const uint8_t *data, size_t len, struct job *job)
@@ -62,10 +67,7 @@ static int copy_params(const uint8_t *data, size_t len, size_t offset,
 	if (size < sizeof(*params) || !range_within(offset, size, len) ||
 	    !all_zero(data + offset + sizeof(*params), size - sizeof(*params)))
 		return -EINVAL;
-	if (le32toh(params->flags) & ~KNOWN_FLAGS || params->record_mode || params->key_offset ||
-	    params->key_len || params->eod)
-		return -EINVAL;
-	return 0;
+	return le32toh(params->flags) & ~KNOWN_FLAGS ? -EINVAL : 0;
 }
 
 static bool span_within(struct span span, uint64_t size)
@@ -75,8 +77,10 @@ static bool span_within(struct span span, uint64_t size)
 
 static bool input_is_valid(const struct job *job, uint64_t size)
 {
-	if (!span_within(job->text, size) || job->text.len > MAX_TEXT ||
-	    !span_within(job->part, job->text.len))
+	if (!span_within(job->text, size) || !span_within(job->part, job->text.len))
+		return false;
+	if (job->text.len > (job->record_mode ? MAX_RECORD_TEXT : MAX_TEXT) ||
+	    job->part.len > MAX_TEXT)
 		return false;
 	if (job->flags & BPE_NVME_F_TEXT_BEFORE && job->part.offset < TOK_CUT_CONTEXT)
 		return false;
@@ -105,7 +109,7 @@ static int choose_vocab(const struct job_device *dev, const uint8_t *fingerprint
 		job->vocab = i;
 		if (job->flags & BPE_NVME_F_U16 && info->nr_ids > UINT16_MAX + 1)
 			return -EOVERFLOW;
-		return 0;
+		return job->flags & EOD_FLAGS && job->eod >= info->nr_ids ? -EINVAL : 0;
 	}
 	return -ENOKEY;
 }
@@ -119,6 +123,27 @@ static void decode_params(const struct bpe_nvme_params *p, struct job *job)
 	job->part = (struct span){ le64toh(p->part_offset), le64toh(p->part_len) };
 	job->result = (struct span){ le64toh(p->out_offset), le64toh(p->out_len) };
 	job->report = (struct span){ le64toh(p->report_offset), le64toh(p->report_len) };
+	job->record_mode = le32toh(p->record_mode);
+	job->eod = le32toh(p->eod);
+}
+
+static int parse_records(const struct bpe_nvme_params *p, const uint8_t *data, size_t len,
+			 struct job *job)
+{
+	struct span key = { le32toh(p->key_offset), le32toh(p->key_len) };
+
+	if (job->eod && !(job->flags & EOD_FLAGS))
+		return -EINVAL;
+	if (job->record_mode == BPE_NVME_RECORD_NONE)
+		return job->flags & RECORD_FLAGS || key.offset || key.len ? -EINVAL : 0;
+	if (job->record_mode != BPE_NVME_RECORD_SEPARATOR &&
+	    job->record_mode != BPE_NVME_RECORD_JSONL)
+		return -EINVAL;
+	if (!key.len || key.len > sizeof(job->key) || !span_within(key, len))
+		return -EINVAL;
+	memcpy(job->key, data + key.offset, key.len);
+	job->key_len = key.len;
+	return 0;
 }
 
 static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cmd *cmd,
@@ -131,6 +156,9 @@ static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cm
 	if (err)
 		return err;
 	decode_params(&params, job);
+	err = parse_records(&params, data, len, job);
+	if (err)
+		return err;
 	if (!job_is_live(job, clock))
 		return -ETIME;
 
@@ -142,7 +170,8 @@ static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cm
 		return -EINVAL;
 	if (dev->read_only && (job->report.len || !(job->flags & BPE_NVME_F_COUNT_ONLY)))
 		return -EROFS;
-	if (job->report.len && job->report.len < sizeof(struct bpe_nvme_report))
+	if (!job->record_mode && job->report.len &&
+	    job->report.len < sizeof(struct bpe_nvme_report))
 		return -ENOBUFS;
 	return choose_vocab(dev, params.vocab, job);
 }

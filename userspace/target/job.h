@@ -6,9 +6,10 @@
 #include <linux/bpe_nvme.h>
 
 #include "extents.h"
-#include "tokenizer/tokenizer.h"
+#include "tokenizer/records.h"
 
 #define MAX_TEXT	(32 * MiB)
+#define MAX_RECORD_TEXT	(256 * MiB)
 #define MAX_DEADLINE_MS	600000
 
 struct vocab {
@@ -40,6 +41,10 @@ struct job {
 	uint64_t deadline;
 	size_t vocab;			/* index in job_device.vocabs */
 	struct span text, part, result, report;
+	uint32_t record_mode;
+	uint32_t eod;
+	size_t key_len;
+	uint8_t key[BPE_NVME_MAX_KEY];
 };
 
 int job_parse(const struct job_device *dev, const struct bpe_nvme_cmd *cmd, const uint8_t *data,

@@ -4,6 +4,7 @@
 
 #include "controller.h"
 #include "result.h"
+#include "table.h"
 
 struct offload {
 	struct medium medium;
@@ -59,17 +60,24 @@ static const struct medium_ops offload_ops = {
 	.check	= offload_check,
 };
 
-static uint64_t completion_result(const struct request *req, int err, uint64_t nr_tokens)
+static uint64_t completion_result(const struct request *req, int err,
+				  const struct tokenize_outcome *outcome)
 {
 	switch (err) {
 	case 0:
-		return req->job.extended ? nr_tokens | BPE_NVME_RESULT_VALID : 0;
+		if (!req->job.extended)
+			return 0;
+		return BPE_NVME_RESULT_VALID | outcome->nr_tokens |
+		       outcome->nr_records << BPE_NVME_RESULT_RECORDS_SHIFT;
 	case -EMSGSIZE:
-		return result_size(&req->job, nr_tokens);
+		return result_size(&req->job, outcome->nr_tokens);
 	case -ETIME:
 		return target_clock(req->queue->target);
 	case -ENOBUFS:
-		return sizeof(struct bpe_nvme_report);
+		return req->job.record_mode ? table_size(outcome->nr_records) :
+					      sizeof(struct bpe_nvme_report);
+	case -ENOMSG:
+		return outcome->bad_record;
 	default:
 		return 0;
 	}
@@ -98,7 +106,7 @@ static int finish(struct request *req, int err, const struct tokenize_outcome *o
 
 	if (fails_silently(req, err))
 		err = 0;
-	req->result = completion_result(req, err, outcome->nr_tokens);
+	req->result = completion_result(req, err, outcome);
 	job_free(&req->job);
 	return err;
 }

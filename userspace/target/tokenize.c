@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: MIT
 /*
- * A result that does not fit must write nothing, so the text is counted before
- * anything is written.  The ids of that pass are kept if they are few enough;
- * otherwise the text is encoded a second time, straight into the output.
+ * Output that does not fit must write nothing, so the text is counted before
+ * anything is written.  The ids and records of that pass are kept if they are
+ * few enough; otherwise the text is encoded a second time, straight into the
+ * output.
  */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "result.h"
+#include "table.h"
 #include "tokenize.h"
+#include "window.h"
 
 #define MAX_KEPT_IDS	(4 * MiB)
-#define MAX_READ	(256 * KiB)	/* between two checks that the command may go on */
-#define CUT_STEP	(4 * KiB)	/* positions examined for each read */
 
 struct tokenizer {
 	const struct job_device *dev;
 	uint32_t kept[MAX_KEPT_IDS];
+	__le32 entries[TABLE_BUFFER_ENTRIES];
 	uint8_t buf[RESULT_BUFFER_SIZE];
 	struct tok_encoder *encoders[];	/* one for each vocabulary, made on first use */
 };
@@ -26,11 +28,18 @@ struct tokenizer {
 struct run {
 	struct tokenizer *tokenizer;
 	const struct job *job;
-	struct medium *medium;
+	struct window window;		/* the argument of every callback */
 	struct result_writer writer;
-	uint64_t start, end;		/* the text to encode */
-	uint64_t position;
+	struct table table;
+	uint64_t position;		/* in plain text */
 	uint64_t nr_ids;
+	uint64_t bad_record;
+};
+
+/* What takes the output of one pass over the text. */
+struct pass {
+	int (*ids)(void *arg, const uint32_t *ids, size_t nr);
+	int (*record)(void *arg, uint64_t position, enum tok_record_kind kind, uint64_t nr_ids);
 };
 
 struct tokenizer *tokenizer_new(const struct job_device *dev)
@@ -53,173 +62,179 @@ void tokenizer_free(struct tokenizer *tokenizer)
 	free(tokenizer);
 }
 
-static const struct tok_vocab *run_vocab(const struct run *run)
+static struct run *to_run(void *window)
 {
-	return run->tokenizer->dev->vocabs[run->job->vocab].tok;
+	return container_of(window, struct run, window);
 }
 
-/* The tokenizer's flags for the bytes of the window from @start to @end. */
-static unsigned int tok_flags(const struct job *job, uint64_t start, uint64_t end)
+static bool has_result(const struct run *run)
 {
-	unsigned int flags = 0;
-
-	if (job->flags & BPE_NVME_F_SPECIAL)
-		flags |= TOK_SPECIAL;
-	if (start || job->flags & BPE_NVME_F_TEXT_BEFORE)
-		flags |= TOK_FROM_CUT;
-	if (end < job->text.len || job->flags & BPE_NVME_F_TEXT_AFTER)
-		flags |= TOK_TO_CUT;
-	return flags;
+	return !(run->job->flags & BPE_NVME_F_COUNT_ONLY);
 }
 
-static int read_window(struct run *run, uint64_t position, void *buf, size_t len)
+static bool is_refused(const struct run *run, enum tok_record_kind kind)
 {
-	return medium_read(run->medium, &run->job->in, run->job->text.offset + position, buf, len);
+	return kind > TOK_RECORD_BLANK && !(run->job->flags & BPE_NVME_F_SKIP_BAD);
 }
 
-/* Sets @cut to the first cut in [@from, @limit), or else to @limit. */
-static int search_cut(struct run *run, uint64_t from, uint64_t limit, uint64_t *cut)
+static int count_ids(void *arg, const uint32_t *ids, size_t nr)
 {
-	uint8_t text[TOK_CUT_CONTEXT + CUT_STEP + TOK_CUT_CONTEXT];
+	struct run *run = to_run(arg);
 
-	*cut = limit;
-	for (; from < limit; from += CUT_STEP) {
-		uint64_t low = from - MIN(from, TOK_CUT_CONTEXT);
-		uint64_t high = MIN(from + CUT_STEP + TOK_CUT_CONTEXT, run->job->text.len);
-		int err = read_window(run, low, text, high - low);
-		size_t found;
-
-		if (err)
-			return err;
-		found = tok_find_cut(run_vocab(run), text, high - low, from - low,
-				     tok_flags(run->job, low, high));
-		if (found != TOK_NO_CUT) {
-			*cut = MIN(low + found, limit);
-			break;
-		}
-	}
+	if (nr && has_result(run) && range_within(run->nr_ids, nr, MAX_KEPT_IDS))
+		memcpy(run->tokenizer->kept + run->nr_ids, ids, nr * sizeof(*ids));
+	run->nr_ids += nr;
 	return 0;
 }
 
-/* Moves both ends of the part to cuts.  The range is left empty if the part holds none. */
-static int find_range(struct run *run)
+static int count_record(void *arg, uint64_t position, enum tok_record_kind kind, uint64_t nr_ids)
 {
-	const struct job *job = run->job;
-	bool open_end = job->flags & BPE_NVME_F_TEXT_AFTER;
-	uint64_t part_end = job->part.offset + job->part.len;
-	uint64_t limit = job->text.len - (open_end ? TOK_CUT_CONTEXT : 0);
-	int err;
+	struct run *run = to_run(arg);
 
-	/* Position 0 is the start of the text: with TEXT_BEFORE no part begins there. */
-	if (job->part.offset) {
-		err = search_cut(run, job->part.offset, part_end, &run->start);
-		if (err)
-			return err;
+	if (is_refused(run, kind)) {
+		run->bad_record = position;
+		return -ENOMSG;
 	}
-	run->end = part_end;
-	if (run->start == part_end)
-		return 0;
-
-	err = search_cut(run, part_end, limit, &run->end);
-	if (err)
-		return err;
-	return open_end && run->end == limit ? -E2BIG : 0;
+	/* Neither an entry nor the completion could hold such a count. */
+	if (run->nr_ids >= BPE_NVME_ENTRY_BLANK)
+		return -EINVAL;
+	table_count(&run->table, kind, nr_ids);
+	return 0;
 }
+
+static int write_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	struct run *run = to_run(arg);
+
+	return has_result(run) ? result_append(&run->writer, ids, nr) : 0;
+}
+
+static int write_record(void *arg, uint64_t position __attribute__((unused)),
+			enum tok_record_kind kind, uint64_t nr_ids)
+{
+	struct run *run = to_run(arg);
+
+	/* It was good when it was counted, and Bad Record would say that nothing is written. */
+	if (is_refused(run, kind))
+		return -ESTALE;
+	return table_append(&run->table, kind, nr_ids);
+}
+
+static const struct pass counting = { count_ids, count_record };
+static const struct pass writing = { write_ids, write_record };
 
 static ssize_t read_text(void *arg, void *buf, size_t len)
 {
-	struct run *run = arg;
+	struct run *run = to_run(arg);
 	const char *nul;
 	int err;
 
-	len = MIN(MIN(len, MAX_READ), run->end - run->position);
-	err = read_window(run, run->position, buf, len);
+	len = MIN(MIN(len, MAX_READ), run->window.end - run->position);
+	err = window_read(&run->window, run->position, buf, len);
 	if (err)
 		return err;
 
 	nul = run->job->extended ? NULL : memchr(buf, 0, len);
 	if (nul) {
 		len = nul - (const char *)buf;
-		run->end = run->position + len;
+		run->window.end = run->position + len;
 	}
 	run->position += len;
 	return (ssize_t)len;
 }
 
-static int count_ids(void *arg, const uint32_t *ids, size_t nr)
-{
-	struct run *run = arg;
-
-	if (nr && !(run->job->flags & BPE_NVME_F_COUNT_ONLY) &&
-	    range_within(run->nr_ids, nr, MAX_KEPT_IDS))
-		memcpy(run->tokenizer->kept + run->nr_ids, ids, nr * sizeof(*ids));
-	run->nr_ids += nr;
-	return 0;
-}
-
-static int write_ids(void *arg, const uint32_t *ids, size_t nr)
-{
-	struct run *run = arg;
-
-	return result_append(&run->writer, ids, nr);
-}
-
-static int encode(struct run *run, int (*take)(void *arg, const uint32_t *ids, size_t nr))
+static int encode_text(struct run *run, struct tok_encoder *encoder, const struct pass *pass)
 {
 	const struct job *job = run->job;
-	struct tok_encoder **encoder = &run->tokenizer->encoders[job->vocab];
-	struct tok_stream stream = { .read = read_text, .write = take, .arg = run };
+	struct window *window = &run->window;
+	struct tok_stream stream = { .read = read_text, .write = pass->ids, .arg = window };
 
 	if (job->extended) {
-		/* Not even BOS belongs to an empty part, unless the whole text is empty. */
-		if (run->start == run->end && job->text.len)
-			return 0;
-		stream.flags = tok_flags(job, run->start, run->end);
+		stream.flags = window_tok_flags(window, window->start, window->end);
 		if (job->flags & BPE_NVME_F_NO_BOS)
 			stream.flags |= TOK_NO_BOS;
 	} else {
 		stream.flags = TOK_SPECIAL;
 		stream.max_span = MAX_TEXT;
 	}
+	run->position = window->start;
+	return tok_encode_stream(&encoder, 1, &stream);
+}
+
+static int encode_records(struct run *run, struct tok_encoder *encoder, const struct pass *pass)
+{
+	struct tok_records records = window_records(&run->window);
+
+	records.write = pass->ids;
+	records.record = pass->record;
+	return tok_encode_records(encoder, &records, run->window.start, run->window.end);
+}
+
+static int encode(struct run *run, const struct pass *pass)
+{
+	const struct job *job = run->job;
+	struct tok_encoder **encoder = &run->tokenizer->encoders[job->vocab];
+
+	/* Not even BOS belongs to an empty part, unless it is all of an empty document. */
+	if (job->extended && run->window.start == run->window.end &&
+	    (job->text.len || job->record_mode))
+		return 0;
 
 	if (!*encoder)
-		*encoder = tok_encoder_new(run_vocab(run));
+		*encoder = tok_encoder_new(run->window.vocab);
 	if (!*encoder)
 		return -ENOMEM;
-	run->position = run->start;
-	return tok_encode_stream(encoder, 1, &stream);
+	if (job->record_mode)
+		return encode_records(run, *encoder, pass);
+	return encode_text(run, *encoder, pass);
+}
+
+static int check_room(const struct run *run)
+{
+	const struct job *job = run->job;
+
+	if (has_result(run) && run->nr_ids >= BPE_NVME_NO_RESULT)
+		return -EINVAL;
+	if (has_result(run) && result_size(job, run->nr_ids) > job->result.len)
+		return -EMSGSIZE;
+	return job->report.len && table_size(run->table.nr) > job->report.len ? -ENOBUFS : 0;
+}
+
+/* Gives the writers all that was counted. */
+static int replay(struct run *run)
+{
+	if (table_is_kept(&run->table) && (!has_result(run) || run->nr_ids <= MAX_KEPT_IDS))
+		return write_ids(&run->window, run->tokenizer->kept, run->nr_ids);
+	table_rewind(&run->table);
+	return encode(run, &writing);
 }
 
 static int write_report(struct run *run)
 {
 	const struct bpe_nvme_report report = {
 		.nr_tokens = htole64(run->nr_ids),
-		.text_start = htole64(run->start),
-		.text_end = htole64(run->end),
+		.text_start = htole64(run->window.start),
+		.text_end = htole64(run->window.end),
 	};
 
+	if (run->job->record_mode)
+		return table_end(&run->table);
 	if (!run->job->report.len)
 		return 0;
-	return medium_write(run->medium, &run->job->out, run->job->report.offset, &report,
+	return medium_write(run->window.medium, &run->job->out, run->job->report.offset, &report,
 			    sizeof(report));
 }
 
-static int write_result(struct run *run)
+static int write_output(struct run *run)
 {
 	int err;
 
-	if (run->nr_ids >= BPE_NVME_NO_RESULT)
-		return -EINVAL;
-	if (result_size(run->job, run->nr_ids) > run->job->result.len)
-		return -EMSGSIZE;
+	if (!has_result(run))
+		return replay(run) ?: write_report(run);
 
 	err = result_begin(&run->writer, run->nr_ids);
-	if (err)
-		return err;
-	if (run->nr_ids <= MAX_KEPT_IDS)
-		err = write_ids(run, run->tokenizer->kept, run->nr_ids);
-	else
-		err = encode(run, write_ids);
+	if (!err)
+		err = replay(run);
 	if (!err)
 		err = result_end(&run->writer);
 	if (!err)
@@ -233,24 +248,30 @@ static int write_result(struct run *run)
 int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *medium,
 	     struct tokenize_outcome *outcome)
 {
+	const struct tok_vocab *vocab = tokenizer->dev->vocabs[job->vocab].tok;
 	struct run run = {
 		.tokenizer = tokenizer,
 		.job = job,
-		.medium = medium,
+		.window = { .job = job, .medium = medium, .vocab = vocab },
 		.writer = { .job = job, .medium = medium, .buf = tokenizer->buf },
+		.table = { .job = job, .medium = medium, .buf = tokenizer->entries },
 	};
 	int err = medium->ops->check(medium);
 
 	if (!err)
-		err = find_range(&run);
+		err = window_find_range(&run.window);
 	if (!err)
-		err = encode(&run, count_ids);
+		err = encode(&run, &counting);
 	if (!err)
 		err = medium->ops->check(medium);
-	if (err)
-		return err;
+	if (!err)
+		err = check_room(&run);
 
-	outcome->nr_tokens = run.nr_ids;
-	outcome->text_bytes = run.end - run.start;
-	return job->flags & BPE_NVME_F_COUNT_ONLY ? write_report(&run) : write_result(&run);
+	*outcome = (struct tokenize_outcome){
+		.nr_tokens = run.nr_ids,
+		.nr_records = run.table.nr,
+		.text_bytes = run.window.end - run.window.start,
+		.bad_record = run.bad_record,
+	};
+	return err ?: write_output(&run);
 }

@@ -9,10 +9,12 @@
 /* Encoders and buffers, for one job at a time. */
 struct tokenizer;
 
-/* Also valid after -EMSGSIZE, which says that the result does not fit. */
+/* The counts are also valid if the result (-EMSGSIZE) or the table (-ENOBUFS) does not fit. */
 struct tokenize_outcome {
 	uint64_t nr_tokens;
+	uint64_t nr_records;
 	uint64_t text_bytes;
+	uint64_t bad_record;		/* its position in the window, after -ENOMSG */
 };
 
 struct tokenizer *tokenizer_new(const struct job_device *dev);

@@ -91,6 +91,27 @@ static u128 span_end(struct span span)
 	return (u128)span.offset + span.len;
 }
 
+/* The parameter block lies at @offset in the @len bytes of @data. */
+static void check_records(const struct job_device *dev, const struct job *job,
+			  const uint8_t *data, size_t len, size_t offset)
+{
+	bool has_eod = job->flags & (BPE_NVME_F_EOD_BEFORE | BPE_NVME_F_EOD_AFTER);
+	struct bpe_nvme_params params;
+	struct span key;
+
+	memcpy(&params, data + offset, sizeof(params));
+	key = (struct span){ le32toh(params.key_offset), le32toh(params.key_len) };
+	REQUIRE(job->record_mode == le32toh(params.record_mode) && job->eod == le32toh(params.eod));
+	REQUIRE(job->eod < (has_eod ? dev->vocabs[job->vocab].info.nr_ids : 1));
+	if (!job->record_mode) {
+		REQUIRE(!has_eod && !(job->flags & BPE_NVME_F_SKIP_BAD) && !key.offset && !key.len);
+		return;
+	}
+	REQUIRE(job->record_mode <= BPE_NVME_RECORD_JSONL);
+	REQUIRE(key.len && key.len <= BPE_NVME_MAX_KEY && span_end(key) <= len);
+	REQUIRE(job->key_len == key.len && !memcmp(job->key, data + key.offset, key.len));
+}
+
 static void check_job(const struct job_device *dev, const struct job *job)
 {
 	u128 out_size = (u128)job->out.nr_blocks << dev->block_shift;
@@ -103,12 +124,14 @@ static void check_job(const struct job_device *dev, const struct job *job)
 	REQUIRE(span_end(job->part) <= job->text.len);
 	REQUIRE(span_end(job->result) <= out_size && span_end(job->report) <= out_size);
 	REQUIRE(apart(job->result.offset, job->result.len, job->report.offset, job->report.len));
-	REQUIRE(!job->report.len || job->report.len >= sizeof(struct bpe_nvme_report));
+	REQUIRE(job->record_mode || !job->report.len ||
+		job->report.len >= sizeof(struct bpe_nvme_report));
 	REQUIRE(!dev->read_only || (job->flags & BPE_NVME_F_COUNT_ONLY && !job->report.len));
 	REQUIRE(job->vocab < dev->nr_vocabs);
 	REQUIRE(!(job->flags & BPE_NVME_F_U16) || dev->vocabs[job->vocab].info.nr_ids <= 1 << 16);
 	if (job->extended) {
-		REQUIRE(!dev->base_only && job->text.len <= MAX_TEXT);
+		REQUIRE(!dev->base_only && job->part.len <= MAX_TEXT);
+		REQUIRE(job->text.len <= (job->record_mode ? MAX_RECORD_TEXT : MAX_TEXT));
 		REQUIRE(job->deadline > DEVICE_CLOCK &&
 			job->deadline <= DEVICE_CLOCK + MAX_DEADLINE_MS);
 	}
@@ -137,6 +160,8 @@ bool parse_command(struct setup *setup, struct input *in, struct job_device *dev
 		check_list(dev, &job->in, data, 0);
 		check_list(dev, &job->out, data, out_list);
 		check_job(dev, job);
+		if (job->extended)
+			check_records(dev, job, data, len, le32toh(cmd->params_offset));
 	}
 	free(data);
 	return !err;

@@ -20,6 +20,9 @@ struct model {
 	const uint8_t *window;
 	uint64_t start, end;
 	struct tok_ids ids;
+	uint32_t *table;
+	size_t nr_records;
+	uint64_t bad_record;
 	uint8_t *out;
 };
 
@@ -30,10 +33,69 @@ static unsigned int flags_of(const struct job *job, bool before, bool after)
 	       (after || job->flags & BPE_NVME_F_TEXT_AFTER ? TOK_TO_CUT : 0);
 }
 
-static size_t next_cut(const struct model *m, size_t from)
+static int read_window(void *arg, uint64_t pos, void *buf, size_t len)
 {
-	return tok_find_cut(m->vocab, m->window, m->job->text.len, from,
-			    flags_of(m->job, false, false));
+	const struct model *m = arg;
+
+	REQUIRE(range_within(pos, len, m->job->text.len));
+	memcpy(buf, m->window + pos, len);
+	return 0;
+}
+
+static int take_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	struct tok_ids *all = &((struct model *)arg)->ids;
+
+	all->id = reallocarray(all->id, all->nr + nr + 1, sizeof(*ids));
+	REQUIRE(all->id);
+	for (size_t i = 0; i < nr; i++)
+		all->id[all->nr++] = ids[i];
+	return 0;
+}
+
+static int take_record(void *arg, uint64_t pos, enum tok_record_kind kind, uint64_t nr_ids)
+{
+	struct model *m = arg;
+
+	if (kind > TOK_RECORD_BLANK && !(m->job->flags & BPE_NVME_F_SKIP_BAD)) {
+		m->bad_record = pos;
+		return -ENOMSG;
+	}
+	m->table[m->nr_records++] = kind ? BPE_NVME_ENTRY_BLANK + kind - 1 : nr_ids;
+	return 0;
+}
+
+static struct tok_records records_of(struct model *m)
+{
+	const struct job *job = m->job;
+
+	return (struct tok_records){
+		.mode = job->record_mode,
+		.key = job->key,
+		.key_len = job->key_len,
+		.flags = (flags_of(job, false, false) & TOK_SPECIAL) |
+			 (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0),
+		.before = job->flags & BPE_NVME_F_EOD_BEFORE ? job->eod : TOK_NO_ID,
+		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
+		.len = job->text.len,
+		.read = read_window,
+		.write = take_ids,
+		.record = take_record,
+		.arg = m,
+	};
+}
+
+static size_t next_cut(struct model *m, size_t from)
+{
+	const struct job *job = m->job;
+	struct tok_records records = records_of(m);
+	uint64_t cut, unjudged = job->flags & BPE_NVME_F_TEXT_AFTER ? TOK_CUT_CONTEXT : 0;
+
+	if (!job->record_mode)
+		return tok_find_cut(m->vocab, m->window, job->text.len, from,
+				    flags_of(job, false, false));
+	REQUIRE(!tok_find_record(&records, from, job->text.len, &cut));
+	return cut + unjudged < job->text.len ? cut : TOK_NO_CUT;
 }
 
 static int model_range(struct model *m)
@@ -59,13 +121,16 @@ static int model_ids(struct model *m)
 	unsigned int flags = flags_of(job, m->start, m->end < job->text.len) |
 			     (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0);
 	struct tok_encoder *enc = tok_encoder_new(m->vocab);
+	struct tok_records records = records_of(m);
 	int err = 0;
 
 	REQUIRE(enc);
-	if (!job->extended || m->start < m->end || !job->text.len)
+	if (job->record_mode)
+		err = m->start < m->end ? tok_encode_records(enc, &records, m->start, m->end) : 0;
+	else if (!job->extended || m->start < m->end || !job->text.len)
 		err = tok_encode(enc, m->window + m->start, m->end - m->start, flags, &m->ids);
 	tok_encoder_free(enc);
-	REQUIRE(!err || err == -EILSEQ);
+	REQUIRE(!err || err == -EILSEQ || err == -ENOMSG);
 	return err;
 }
 
@@ -80,9 +145,14 @@ static int model_result(struct model *m)
 	size_t header = job->flags & BPE_NVME_F_NO_HEADER ? 0 : BPE_NVME_HEADER_SIZE;
 	size_t width = job->flags & BPE_NVME_F_U16 ? 2 : 4;
 	uint8_t *to = m->out + job->result.offset;
+	bool wanted = !(job->flags & BPE_NVME_F_COUNT_ONLY);
 
-	if (header + m->ids.nr * width > job->result.len)
+	if (wanted && header + m->ids.nr * width > job->result.len)
 		return -EMSGSIZE;
+	if (job->report.len && m->nr_records * 4 > job->report.len)
+		return -ENOBUFS;
+	if (!wanted)
+		return 0;
 	if (!job->extended)
 		memset(to, 0, job->result.len);
 	to = put(to, m->ids.nr, header);
@@ -94,20 +164,21 @@ static int model_result(struct model *m)
 static int model_run(struct model *m)
 {
 	const struct job *job = m->job;
-	int err = model_range(m) ?: model_ids(m);
+	int err = model_range(m) ?: model_ids(m) ?: model_result(m);
 
-	if (err)
+	if (err || !job->report.len)
 		return err;
-	if (!(job->flags & BPE_NVME_F_COUNT_ONLY))
-		err = model_result(m);
-	if (!err && job->report.len) {
+	if (job->record_mode) {
+		for (size_t i = 0; i < m->nr_records; i++)
+			put(m->out + job->report.offset + 4 * i, m->table[i], 4);
+	} else {
 		const struct bpe_nvme_report report = {
 			htole64(m->ids.nr), htole64(m->start), htole64(m->end), 0
 		};
 
 		memcpy(m->out + job->report.offset, &report, sizeof(report));
 	}
-	return err;
+	return 0;
 }
 
 /* After a fault, each byte is old or new, and a result that has changed says "no result". */
@@ -133,6 +204,7 @@ static void check_run(struct tokenizer *tokenizer, const struct job_device *dev,
 		.job = job,
 		.vocab = dev->vocabs[job->vocab].tok,
 		.window = in + job->text.offset,
+		.table = calloc(job->text.len + 1, sizeof(uint32_t)),
 		.out = disk_gather(disk, &job->out),
 	};
 	struct tokenize_outcome outcome;
@@ -144,13 +216,16 @@ static void check_run(struct tokenizer *tokenizer, const struct job_device *dev,
 		REQUIRE(err == -EIO);
 		check_fault(job, old, m.out, got, size);
 	} else {
-		bool counted = !err || err == -EMSGSIZE;
+		bool counted = !err || err == -EMSGSIZE || err == -ENOBUFS;
 
 		REQUIRE(err == want && !memcmp(got, m.out, size));
 		REQUIRE(!counted || outcome.nr_tokens == m.ids.nr);
+		REQUIRE(!counted || outcome.nr_records == m.nr_records);
+		REQUIRE(err != -ENOMSG || outcome.bad_record == m.bad_record);
 		REQUIRE(!counted || outcome.text_bytes == m.end - m.start);
 	}
 	free(m.ids.id);
+	free(m.table);
 	free(m.out);
 	free(got);
 	free(old);
