@@ -41,13 +41,13 @@ static int bpe_base_result(struct bpe_request *req, struct bpe_range out)
 	err = bpe_extent_read(&req->out, out.pos, &header, sizeof(header));
 	if (err)
 		return err;
-	req->nr_tokens = le32_to_cpu(header);
-	req->out_bytes = sizeof(header) + req->nr_tokens * sizeof(u32);
+	req->count.tokens = le32_to_cpu(header);
+	req->out_bytes = sizeof(header) + req->count.tokens * sizeof(u32);
 
-	if (req->nr_tokens == BPE_NVME_NO_RESULT)
+	if (req->count.tokens == BPE_NVME_NO_RESULT)
 		return req->room.len < req->args.out_len ? BPE_REASON_FILE_LIMIT :
 							   BPE_REASON_BASE_NO_RESULT;
-	if (req->out_bytes > out.len || req->nr_tokens > bpe_max_tokens(req->text.len))
+	if (req->out_bytes > out.len || req->count.tokens > bpe_max_tokens(req->text.len))
 		return BPE_REASON_BAD_RESULT;
 	return 0;
 }
@@ -58,7 +58,7 @@ static int bpe_base_send(struct bpe_request *req, struct bpe_range room)
 	struct bpe_cmd cmd;
 	int err;
 
-	err = bpe_cmd_build(&cmd, req, &in, &out);
+	err = bpe_cmd_build(&cmd, req, &in, &out, (struct bpe_range){});
 	if (err)
 		return err;
 	if (in.len < req->text.len || out.len < room.len)

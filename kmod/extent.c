@@ -31,13 +31,24 @@ static int bpe_extent_pinned(const struct bpe_file *f, loff_t pos, u64 len,
 	return bpe_iomap(f, pos, len, ext) ?: ext->state < least ? BPE_REASON_CHANGED : 0;
 }
 
+static void bpe_list_add(struct bpe_nvme_list *list, u64 first, u64 nr_blocks, bool adjacent)
+{
+	u64 nr = le64_to_cpu(list->nr_extents);
+
+	if (!adjacent)
+		list->extents[nr++].start = cpu_to_le64(first);
+	le64_add_cpu(&list->extents[nr - 1].nr_blocks, nr_blocks);
+	le64_add_cpu(&list->nr_blocks, nr_blocks);
+	list->nr_extents = cpu_to_le64(nr);
+}
+
 /**
  * bpe_extent_list() - list the logical blocks that hold a range
  * @f: the file
  * @range: shortened to what *@nr extents cover
  * @least: the state that all of it is known to have
  * @nr: the most extents to use; set to the number used
- * @list: zeroed and with room for *@nr extents, or NULL just to count them
+ * @list: to add them to, with zeroed room for *@nr more; or NULL just to count them
  *
  * Return: 0, or why not.
  */
@@ -66,15 +77,10 @@ int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
 		if (first != next) {
 			if (used == *nr)
 				break;
-			if (list)
-				list->extents[used].start = cpu_to_le64(first);
 			used++;
 		}
-		if (list) {
-			le64_add_cpu(&list->extents[used - 1].nr_blocks, end - first);
-			le64_add_cpu(&list->nr_blocks, end - first);
-			list->nr_extents = cpu_to_le64(used);
-		}
+		if (list)
+			bpe_list_add(list, first, end - first, first == next);
 		next = end;
 	}
 	range->len = done;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A request moves one way: validate (request.c, file.c), pin (pin.c), map
- * (extent.c, iomap.c), submit (extended.c or base.c, command.c, link.c, nvme.c)
- * and complete.  Documentation/internals.rst says why that is safe.
+ * (extent.c, iomap.c), submit (extended.c and strides.c or base.c, command.c,
+ * link.c, nvme.c) and complete.  Documentation/internals.rst says why that is safe.
  *
  * Functions that return int give 0, a negative errno, or a positive enum
  * bpe_reason.  bpe_errno() and bpe_reason() tell them apart for userspace.
@@ -19,8 +19,15 @@
 #include <linux/ktime.h>
 #include <linux/workqueue.h>
 
-#define BPE_F_ALL	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
-			 BPE_F_U16 | BPE_F_PART | BPE_F_NO_NUL)
+#define BPE_F_EOD	(BPE_F_EOD_BEFORE | BPE_F_EOD_AFTER)
+#define BPE_F_RECORDS	(BPE_F_EOD | BPE_F_SKIP_BAD)
+/* The options that pass from the ioctl to the wire as they are. */
+#define BPE_F_WIRE	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
+			 BPE_F_U16 | BPE_F_RECORDS)
+#define BPE_F_ALL	(BPE_F_WIRE | BPE_F_PART | BPE_F_NO_NUL)
+
+/* A command's output extents must not overlap, so ids and table share no block. */
+#define BPE_TABLE_ALIGN	4096
 
 /* Never seen by userspace: ready the first req->out_bytes of the output, and try again. */
 #define BPE_NOT_READY	INT_MAX
@@ -35,6 +42,11 @@ static inline loff_t bpe_range_end(struct bpe_range range)
 {
 	return range.pos + range.len;
 }
+
+struct bpe_count {
+	u64	tokens;
+	u64	records;
+};
 
 struct bpe_file {
 	struct file		*file;		/* NULL for the output of a count */
@@ -54,6 +66,7 @@ struct bpe_file {
  * @extended: whether the device has the extended form
  * @max_extents: in a list, such that two lists fit a command
  * @max_text: in a window (extended form)
+ * @max_record_text: the same with a record mode; 0 if the device has none
  * @cut_context: around a cut (extended form)
  * @max_deadline_ms: ahead of the device clock (extended form)
  * @gate: read-held to send a command, so that none follows a detach
@@ -74,6 +87,7 @@ struct bpe_ns {
 	bool			extended;
 	u32			max_extents;
 	u32			max_text;
+	u32			max_record_text;
 	u32			cut_context;
 	u32			max_deadline_ms;
 	struct rw_semaphore	gate;
@@ -103,7 +117,7 @@ struct bpe_link {
 /**
  * struct bpe_cmd - one NVMe command
  * @sqe: the command
- * @data: the two extent lists, then @params
+ * @data: the two extent lists, then @params and the key
  * @data_len: bytes in it
  * @params: NULL in the base form
  * @path_seq: diskseq of the path that it took
@@ -158,10 +172,10 @@ struct bpe_pin {
  * @window: what of it the device may look at
  * @room: the output range, less what file size limits forbid
  * @pin: while pinned
- * @counts: tokens in each of the commands that cover @part, once counted
+ * @counts: of each of the commands that cover @part, once counted
  * @modified: the output has changed
  * @lingers: the pin outlasts the answer
- * @nr_tokens: result
+ * @count: result
  * @out_bytes: result
  * @err: result
  */
@@ -185,11 +199,11 @@ struct bpe_request {
 	struct bpe_range	window;
 	struct bpe_range	room;
 	struct bpe_pin		pin;
-	u32			*counts;
+	struct bpe_count	*counts;
 	bool			modified;
 	bool			lingers;
 
-	u64			nr_tokens;
+	struct bpe_count	count;
 	u64			out_bytes;
 	int			err;
 };
@@ -200,11 +214,19 @@ static inline u64 bpe_max_tokens(u64 text_len)
 	return 12 * text_len + 64;
 }
 
+/* The most text that one of the request's commands may look at. */
+static inline u32 bpe_max_window(const struct bpe_request *req)
+{
+	return req->args.record_mode ? req->link.ns->max_record_text : req->link.ns->max_text;
+}
+
 /* As much of the room as any result could take, in whole blocks of the base form. */
 static inline struct bpe_range bpe_result_room(const struct bpe_request *req)
 {
 	u64 most = BPE_NVME_HEADER_SIZE + sizeof(u32) * bpe_max_tokens(req->window.len);
 
+	if (req->args.record_mode)
+		most += BPE_TABLE_ALIGN + sizeof(__le32) * req->window.len;
 	most = round_up(most, 1U << req->link.ns->block_shift);
 	return (struct bpe_range){ req->room.pos, min(req->room.len, most) };
 }
@@ -237,9 +259,13 @@ int bpe_unpin(struct bpe_request *req);
 int bpe_ready_len(const struct bpe_request *req, u64 *len);
 int bpe_ready(struct bpe_request *req);
 
+/* zeroes.c */
+int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range);
+
 /* iomap.c */
 enum bpe_extent_state {
-	BPE_EXTENT_EMPTY,	/* a hole, unwritten or not yet allocated */
+	BPE_EXTENT_EMPTY,	/* a hole, or not yet allocated */
+	BPE_EXTENT_UNWRITTEN,	/* allocated, and reads as zeros whatever it holds */
 	BPE_EXTENT_SHARED,	/* written, and another file's too */
 	BPE_EXTENT_OWN,		/* written, and this file's alone */
 };
@@ -262,15 +288,28 @@ int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
 int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
 int bpe_extent_set_count(const struct bpe_file *f, loff_t pos, u32 count);
 
-/* extended.c, base.c */
+/* extended.c */
+u64 bpe_ids_size(u32 flags, u64 nr_tokens);
+loff_t bpe_table_pos(const struct bpe_request *req);
+int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
+		       struct bpe_range *out, struct bpe_range table, u32 flags);
+int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
+			struct bpe_count *count);
+int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 ready);
 int bpe_extended_run(struct bpe_request *req);
+
+/* strides.c */
+int bpe_strides_run(struct bpe_request *req, u64 ready);
+
+/* base.c */
 int bpe_base_check(const struct bpe_request *req);
 int bpe_base_run(struct bpe_request *req);
 
 /* command.c */
-int bpe_cmd_alloc(struct bpe_cmd *cmd, const struct bpe_ns *ns, u32 nr_in, u32 nr_out);
+int bpe_cmd_alloc(struct bpe_cmd *cmd, const struct bpe_ns *ns, u32 nr_in, u32 nr_out,
+		  u32 key_len);
 int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
-		  struct bpe_range *in, struct bpe_range *out);
+		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table);
 void bpe_cmd_free(struct bpe_cmd *cmd);
 
 /* link.c */
@@ -301,6 +340,8 @@ int bpe_errno(int err);
 u32 bpe_reason(int err);
 void bpe_stats_in_flight(int change);
 void bpe_stats_command(void);
+void bpe_stats_filled(u64 bytes);
+void bpe_stats_zeroed(u64 bytes);
 void bpe_stats_request(const struct bpe_request *req, int err);
 
 #endif /* BPE_INTERNAL_H */

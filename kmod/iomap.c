@@ -133,14 +133,17 @@ int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *
 		return BPE_REASON_CROSS_DEVICE;
 
 	*ext = (struct bpe_extent){ .len = min(len, map.length - (pos - map.offset)) };
-	if (map.type != IOMAP_MAPPED)
+	if (map.type != IOMAP_MAPPED && map.type != IOMAP_UNWRITTEN)
 		return 0;
 
 	if (!map.bdev || map.addr >= bdev_nr_bytes(bdev) ||
 	    map.length > bdev_nr_bytes(bdev) - map.addr ||
 	    !IS_ALIGNED(map.addr | map.offset | map.length, bdev_logical_block_size(bdev)))
 		return BPE_REASON_KERNEL;
-	ext->state = map.flags & IOMAP_F_SHARED ? BPE_EXTENT_SHARED : BPE_EXTENT_OWN;
+	if (map.type == IOMAP_UNWRITTEN)
+		ext->state = BPE_EXTENT_UNWRITTEN;
+	else
+		ext->state = map.flags & IOMAP_F_SHARED ? BPE_EXTENT_SHARED : BPE_EXTENT_OWN;
 	ext->addr = map.addr + (pos - map.offset);
 	return 0;
 }

@@ -111,7 +111,7 @@ static bool bpe_path_answers(struct gendisk *path, void *data)
 	int err;
 
 	if (ns->extended) {
-		search->err = bpe_cmd_alloc(&cmd, ns, 0, 0);
+		search->err = bpe_cmd_alloc(&cmd, ns, 0, 0, 0);
 		if (search->err)
 			return false;
 		cmd.params->flags = cpu_to_le32(BPE_NVME_F_COUNT_ONLY);
@@ -251,6 +251,11 @@ static int bpe_status_reason(const struct bpe_cmd *cmd)
 		return BPE_REASON_ID_TOO_WIDE;
 	case BPE_NVME_SC_BAD_BYTE:
 		return BPE_REASON_BAD_BYTE;
+	case BPE_NVME_SC_BAD_RECORD:
+		return BPE_REASON_BAD_RECORD;
+	case BPE_NVME_SC_REPORT_TOO_SMALL:
+		/* The table had room for the records that were counted. */
+		return BPE_REASON_CHANGED;
 	}
 	return BPE_REASON_DEVICE;
 }

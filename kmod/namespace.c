@@ -85,7 +85,8 @@ static void bpe_ns_remove(struct bpe_ns *ns)
 static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk)
 {
 	u64 max_data = (u64)queue_max_hw_sectors(disk->queue) << SECTOR_SHIFT;
-	size_t fixed = 2 * sizeof(struct bpe_nvme_list) + sizeof(struct bpe_nvme_params);
+	size_t fixed = 2 * sizeof(struct bpe_nvme_list) + sizeof(struct bpe_nvme_params) +
+		       BPE_KEY_SIZE;
 	const struct bpe_nvme_id *id = &ns->id;
 
 	ns->block_shift = blksize_bits(queue_logical_block_size(disk->queue));
@@ -97,6 +98,10 @@ static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk)
 
 	ns->max_extents = min(ns->max_extents, le32_to_cpu(id->max_extents));
 	ns->max_text = min_t(u64, le64_to_cpu(id->max_text), BPE_MAX_TEXT);
+	if ((le32_to_cpu(id->features) & BPE_NVME_FEAT_RECORDS) &&
+	    1U << ns->block_shift <= BPE_TABLE_ALIGN)
+		ns->max_record_text = clamp_t(u64, le64_to_cpu(id->max_record_text), ns->max_text,
+					      BPE_MAX_TEXT);
 	ns->cut_context = le32_to_cpu(id->cut_context);
 	ns->max_deadline_ms = min_t(u32, le32_to_cpu(id->max_deadline_ms), INT_MAX);
 

@@ -6,7 +6,8 @@
  * what it writes to a shared one lands in another file too.  An ordinary write
  * turns all three into blocks of the file's own, under the caller's quota.  It
  * writes all ones, so that an output which gets no further holds neither a
- * count nor an id.
+ * count nor an id.  That sends as many bytes as the result has, so the middle
+ * of a long gap is zeroed by the device instead where it can be (zeroes.c).
  *
  * Writing takes i_rwsem, so it happens between pins and the next one looks again.
  */
@@ -19,6 +20,8 @@
 #include "internal.h"
 
 #define BPE_FILL_SIZE	SZ_64K
+/* Zeroing waits for the journal, which a shorter fill does not. */
+#define BPE_MIN_ZEROES	SZ_256K
 
 /*
  * One request at a time fills a file.  Otherwise a slow one could write over
@@ -106,10 +109,31 @@ static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len)
 		if (n < 0)
 			return n;
 		req->modified = true;
+		bpe_stats_filled(n);
 		pos += n;
 		len -= n;
 	}
 	return 0;
+}
+
+static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len)
+{
+	unsigned int block_size = i_blocksize(req->out.inode);
+	/* A count of zero would pass for a result. */
+	loff_t first = round_up(pos + BPE_NVME_HEADER_SIZE, block_size);
+	loff_t end = pos + len, last = round_down(end, block_size);
+	int err;
+
+	if (last - first < BPE_MIN_ZEROES)
+		return bpe_fill(req, ones, pos, len);
+
+	err = bpe_fill(req, ones, pos, first - pos);
+	if (err)
+		return err;
+	/* Whatever stopped the zeroing, the fill will get past it or report it. */
+	if (bpe_clone_zeroes(&req->out, (struct bpe_range){ first, last - first }))
+		last = first;
+	return bpe_fill(req, ones, last, end - last);
 }
 
 static int bpe_fill_gaps(struct bpe_request *req, void *ones)
@@ -125,7 +149,7 @@ static int bpe_fill_gaps(struct bpe_request *req, void *ones)
 		if (inside)
 			err = bpe_iomap(&req->out, pos, inside, &ext);
 		if (!err && ext.state != BPE_EXTENT_OWN)
-			err = bpe_fill(req, ones, pos, ext.len);
+			err = bpe_fill_gap(req, ones, pos, ext.len);
 		if (err)
 			return err;
 	}

@@ -60,9 +60,20 @@ static bool bpe_range_fits(u64 offset, u64 len, u64 size)
 	return offset <= size && len <= size - offset;
 }
 
+static bool bpe_records_valid(const struct bpe_tokenize *args)
+{
+	if (args->pad3 || args->key_len > sizeof(args->key) ||
+	    memchr_inv(args->key + args->key_len, 0, sizeof(args->key) - args->key_len) ||
+	    (args->eod && !(args->flags & BPE_F_EOD)))
+		return false;
+	if (args->record_mode == BPE_NVME_RECORD_NONE)
+		return !args->key_len && !(args->flags & BPE_F_RECORDS);
+	return args->record_mode <= BPE_NVME_RECORD_JSONL && args->key_len;
+}
+
 static int bpe_check_args(const struct bpe_tokenize *args)
 {
-	if ((args->flags & ~BPE_F_ALL) || args->pad || args->pad2)
+	if ((args->flags & ~BPE_F_ALL) || args->pad || args->pad2 || !bpe_records_valid(args))
 		return BPE_REASON_FLAGS;
 	if (!(args->flags & BPE_F_PART) && (args->part_offset || args->part_len))
 		return BPE_REASON_FLAGS;
@@ -97,6 +108,8 @@ static int bpe_open_input(struct bpe_request *req)
 	if (err)
 		return err;
 	ns = req->link.ns;
+	if (args->record_mode && !ns->max_record_text)
+		return BPE_REASON_NO_RECORDS;
 
 	req->text = (struct bpe_range){ args->in_offset, args->in_len };
 	req->part = req->text;
@@ -107,7 +120,8 @@ static int bpe_open_input(struct bpe_request *req)
 		return BPE_REASON_TOO_LARGE;
 
 	before = min_t(u64, req->part.pos - req->text.pos, ns->cut_context);
-	after = min_t(u64, bpe_range_end(req->text) - bpe_range_end(req->part), ns->max_text);
+	after = min_t(u64, bpe_range_end(req->text) - bpe_range_end(req->part),
+		      bpe_max_window(req));
 	req->window = (struct bpe_range){ req->part.pos - before, before + req->part.len + after };
 
 	return rw_verify_area(READ, req->in.file, &req->window.pos,
@@ -375,8 +389,10 @@ static int bpe_wait(struct bpe_request *req, struct bpe_tokenize *args)
 	if (!req->lingers)
 		flush_work(&req->work);
 
-	if (!req->err)
-		args->nr_tokens = req->nr_tokens;
+	if (!req->err) {
+		args->nr_tokens = req->count.tokens;
+		args->nr_records = req->count.records;
+	}
 	if (!req->err || req->err == BPE_REASON_TOO_SMALL)
 		args->out_bytes = req->out_bytes;
 	if (req->err)
@@ -390,6 +406,7 @@ int bpe_tokenize(struct bpe_tokenize *args)
 	int err;
 
 	args->nr_tokens = 0;
+	args->nr_records = 0;
 	args->out_bytes = 0;
 	args->nvme_status = 0;
 
@@ -417,7 +434,8 @@ int bpe_query(struct bpe_query *args)
 
 	err = bpe_file_get(&f, args->fd, 0) ?: bpe_ns_get(bpe_file_disk(&f), &ns);
 	if (!err) {
-		args->features = ns->extended ? BPE_QUERY_EXTENDED : 0;
+		args->features = (ns->extended ? BPE_QUERY_EXTENDED : 0) |
+				 (ns->max_record_text ? BPE_QUERY_RECORDS : 0);
 		args->block_size = 1U << ns->block_shift;
 		args->max_request = bpe_max_request(ns);
 		bpe_ns_put(ns);

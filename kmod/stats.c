@@ -24,6 +24,8 @@ static struct bpe_counter bpe_requests = BPE_COUNTER(requests);
 static struct bpe_counter bpe_commands = BPE_COUNTER(commands);
 static struct bpe_counter bpe_bytes = BPE_COUNTER(bytes);
 static struct bpe_counter bpe_tokens = BPE_COUNTER(tokens);
+static struct bpe_counter bpe_filled_bytes = BPE_COUNTER(filled_bytes);
+static struct bpe_counter bpe_zeroed_bytes = BPE_COUNTER(zeroed_bytes);
 static struct bpe_counter bpe_in_flight = BPE_COUNTER(in_flight);
 
 #define BPE_ERROR_COUNTER(name, errno) \
@@ -42,6 +44,8 @@ static struct attribute *bpe_stats_attrs[] = {
 	&bpe_commands.attr.attr,
 	&bpe_bytes.attr.attr,
 	&bpe_tokens.attr.attr,
+	&bpe_filled_bytes.attr.attr,
+	&bpe_zeroed_bytes.attr.attr,
 	&bpe_in_flight.attr.attr,
 	NULL
 };
@@ -84,6 +88,16 @@ void bpe_stats_command(void)
 	atomic64_inc(&bpe_commands.value);
 }
 
+void bpe_stats_filled(u64 bytes)
+{
+	atomic64_add(bytes, &bpe_filled_bytes.value);
+}
+
+void bpe_stats_zeroed(u64 bytes)
+{
+	atomic64_add(bytes, &bpe_zeroed_bytes.value);
+}
+
 void bpe_stats_request(const struct bpe_request *req, int err)
 {
 	atomic64_inc(&bpe_requests.value);
@@ -91,6 +105,6 @@ void bpe_stats_request(const struct bpe_request *req, int err)
 		atomic64_inc(&bpe_errors[bpe_reason(err)].value);
 	} else {
 		atomic64_add(req->part.len, &bpe_bytes.value);
-		atomic64_add(req->nr_tokens, &bpe_tokens.value);
+		atomic64_add(req->count.tokens, &bpe_tokens.value);
 	}
 }

@@ -51,7 +51,7 @@ TRACE_EVENT(bpe_request_answer,
 		__entry->req = req;
 		__entry->err = bpe_errno(req->err);
 		__entry->reason = bpe_reason(req->err);
-		__entry->nr_tokens = req->err ? 0 : req->nr_tokens;
+		__entry->nr_tokens = req->err ? 0 : req->count.tokens;
 	),
 	TP_printk("req %p err %d reason %s tokens %llu", __entry->req, __entry->err,
 		  __print_symbolic(__entry->reason, BPE_REASONS(BPE_TRACE_NAME) { -1, "?" }),

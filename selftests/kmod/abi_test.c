@@ -6,6 +6,8 @@
 
 #define TOKENIZE_SIZED(size) \
 	_IOC(_IOC_READ | _IOC_WRITE, BPE_IOC_MAGIC, _IOC_NR(BPE_IOC_TOKENIZE), size)
+/* Up to the fields for records. */
+#define SIZE_V1	104
 
 FIXTURE(abi) {
 	struct job job;
@@ -27,7 +29,7 @@ FIXTURE_TEARDOWN(abi)
 
 TEST(numbers_never_change)
 {
-	EXPECT_EQ(0xc068d500, BPE_IOC_TOKENIZE);
+	EXPECT_EQ(0xc100d500, BPE_IOC_TOKENIZE);
 	EXPECT_EQ(0xc090d501, BPE_IOC_ATTACH);
 	EXPECT_EQ(0xc090d502, BPE_IOC_DETACH);
 	EXPECT_EQ(0xc020d503, BPE_IOC_QUERY);
@@ -55,7 +57,7 @@ TEST_F(abi, struct_size)
 		uint64_t future;
 	} newer = { self->job.args, 1 };
 
-	EXPECT_EQ(-1, ioctl(bpe_fd(), TOKENIZE_SIZED(sizeof(newer.args) - 8), &newer));
+	EXPECT_EQ(-1, ioctl(bpe_fd(), TOKENIZE_SIZED(SIZE_V1 - 8), &newer));
 	EXPECT_EQ(EINVAL, errno);
 	EXPECT_EQ(-1, ioctl(bpe_fd(), TOKENIZE_SIZED(sizeof(newer)), &newer));
 	EXPECT_EQ(E2BIG, errno);
@@ -63,6 +65,10 @@ TEST_F(abi, struct_size)
 	newer.future = 0;
 	ASSERT_EQ(0, ioctl(bpe_fd(), TOKENIZE_SIZED(sizeof(newer)), &newer));
 	self->job.args = newer.args;
+	EXPECT_TRUE(job_is_right(&self->job));
+
+	self->job.args.pad3 = 1;
+	ASSERT_EQ(0, ioctl(bpe_fd(), TOKENIZE_SIZED(SIZE_V1), &self->job.args));
 	EXPECT_TRUE(job_is_right(&self->job));
 }
 

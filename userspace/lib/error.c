@@ -100,6 +100,10 @@ static const char *const reasons[] = {
 		"the base-only device wrote no result; check its log, or use the host back end",
 	[BPE_REASON_BAD_BYTE] =
 		"the text is not UTF-8, and the vocabulary has no token for one of its bytes; convert it with iconv",
+	[BPE_REASON_NO_RECORDS] =
+		"the device cannot split a text into documents; update it and attach it again, or use the host back end",
+	[BPE_REASON_BAD_RECORD] =
+		"a line is not a JSON object with that field; mend it, or skip bad lines",
 };
 
 static _Thread_local struct {

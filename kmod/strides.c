@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A request that one command cannot do: a large or fragmented text, or one of
+ * records.  It is cut into strides.  One pass counts them, so that each knows
+ * where its ids and its table entries go, and a second writes them.
+ */
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+#define BPE_MAX_STRIDE	SZ_2M
+#define BPE_DEPTH	8	/* commands in flight for one request */
+
+/* Short enough that its text and its ids fit the lists even if no two blocks are adjacent. */
+static u32 bpe_stride(const struct bpe_request *req)
+{
+	const struct bpe_ns *ns = req->link.ns;
+	u32 block_size = i_blocksize(req->in.inode);
+
+	if (req->out.inode)
+		block_size = min(block_size, i_blocksize(req->out.inode));
+	return min3((u32)BPE_MAX_STRIDE, ns->max_text / 4, ns->max_extents * (block_size / 8));
+}
+
+static u32 bpe_nr_strides(const struct bpe_request *req)
+{
+	return DIV_ROUND_UP_ULL(req->part.len, bpe_stride(req)) ?: 1;
+}
+
+/**
+ * struct bpe_pass - one pass over the strides
+ * @flags: of its commands; without BPE_F_COUNT_ONLY they write
+ * @out_pos: where the next stride's ids go
+ * @table_pos: and its table entries
+ * @cmds: a ring of those in flight
+ */
+struct bpe_pass {
+	u32		flags;
+	loff_t		out_pos;
+	loff_t		table_pos;
+	struct bpe_cmd	cmds[BPE_DEPTH];
+};
+
+static int bpe_stride_start(struct bpe_request *req, struct bpe_pass *pass, u32 i)
+{
+	u64 skip = (u64)i * bpe_stride(req);
+	u64 slot = bpe_ids_size(pass->flags, req->counts[i].tokens);
+	struct bpe_range part = { req->part.pos + skip,
+				  min_t(u64, bpe_stride(req), req->part.len - skip) };
+	struct bpe_range out = { pass->out_pos, slot };
+	struct bpe_range table = { pass->table_pos, req->counts[i].records * sizeof(__le32) };
+	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
+	int err;
+
+	err = bpe_extended_build(cmd, req, part, &out, table, pass->flags);
+	if (err)
+		return err;
+	pass->out_pos += slot;
+	pass->table_pos += table.len;
+
+	err = out.len < slot ? BPE_REASON_FRAGMENTED : bpe_link_send(&req->link, cmd);
+	if (err)
+		bpe_cmd_free(cmd);
+	return err;
+}
+
+static int bpe_stride_finish(struct bpe_request *req, struct bpe_pass *pass, u32 i, bool retry)
+{
+	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
+	struct bpe_count count = {};
+	int err;
+
+	err = bpe_extended_finish(req, cmd, retry, &count);
+	bpe_cmd_free(cmd);
+	if (err && err != BPE_REASON_TOO_SMALL)
+		return err;
+
+	if (pass->flags & BPE_F_COUNT_ONLY)
+		req->counts[i] = count;
+	if (count.tokens != req->counts[i].tokens || count.records != req->counts[i].records)
+		return BPE_REASON_CHANGED;
+	return 0;
+}
+
+/* Returns only when no command is in flight any more, also on failure. */
+static int bpe_run_pass(struct bpe_request *req, u32 flags)
+{
+	u32 nr = bpe_nr_strides(req), sent = 0, done = 0;
+	struct bpe_pass *pass;
+	int err = 0;
+
+	pass = kzalloc(sizeof(*pass), GFP_KERNEL_ACCOUNT);
+	if (!pass)
+		return -ENOMEM;
+	pass->flags = (req->args.flags & BPE_F_WIRE) | BPE_F_NO_HEADER | flags;
+	pass->out_pos = req->room.pos + bpe_ids_size(req->args.flags, 0);
+	pass->table_pos = bpe_table_pos(req);
+
+	while (done < sent || (!err && sent < nr)) {
+		if (!err && sent < nr && sent - done < BPE_DEPTH) {
+			err = bpe_stride_start(req, pass, sent);
+			sent += !err;
+		} else {
+			int ret = bpe_stride_finish(req, pass, done++, !err);
+
+			err = err ?: ret;
+		}
+	}
+	kfree(pass);
+	return err;
+}
+
+static int bpe_count_strides(struct bpe_request *req)
+{
+	req->counts = kvcalloc(bpe_nr_strides(req), sizeof(*req->counts), GFP_KERNEL_ACCOUNT);
+	return req->counts ? bpe_run_pass(req, BPE_F_COUNT_ONLY) : -ENOMEM;
+}
+
+static int bpe_write_strides(struct bpe_request *req, u64 ready)
+{
+	bool header = bpe_ids_size(req->args.flags, 0);
+	u32 i, nr = bpe_nr_strides(req);
+	struct bpe_count total = {};
+	int err;
+
+	for (i = 0; i < nr; i++) {
+		total.tokens += req->counts[i].tokens;
+		total.records += req->counts[i].records;
+	}
+	err = bpe_extended_count(req, total, ready);
+	if (err || (req->args.flags & BPE_F_COUNT_ONLY))
+		return err;
+
+	err = bpe_pin_write(req, req->out_bytes);
+	if (!err && header)
+		err = bpe_extent_set_count(&req->out, req->room.pos, BPE_NVME_NO_RESULT);
+	if (!err)
+		err = bpe_run_pass(req, 0);
+	if (!err && header)
+		err = bpe_extent_set_count(&req->out, req->room.pos, total.tokens);
+	return err;
+}
+
+int bpe_strides_run(struct bpe_request *req, u64 ready)
+{
+	int err;
+
+	/* Counts from an earlier pin hold unless the text has changed since. */
+	if (req->counts) {
+		err = bpe_write_strides(req, ready);
+		if (err != BPE_REASON_CHANGED || !bpe_link_settled(&req->link))
+			return err;
+		kvfree(req->counts);
+	}
+	return bpe_count_strides(req) ?: bpe_write_strides(req, ready);
+}

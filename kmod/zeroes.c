@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Giving a file written blocks without sending their bytes.
+ *
+ * XFS will mark unwritten blocks as written for pNFS.  But ->commit_blocks takes
+ * i_rwsem itself and goes by file offset, so on the caller's file a racer could
+ * slip other unwritten blocks under it, and read what they held before.  A
+ * layout lease would not help: XFS_IOC_SWAPEXT breaks none.
+ *
+ * So it is done to a nameless file that nobody else can open.  Its blocks are
+ * zeroed durably before they are marked, and reach the output by an ordinary
+ * reflink, which is safe against races and crashes like any other.
+ */
+#include <linux/exportfs.h>
+#include <linux/falloc.h>
+#include <linux/file.h>
+#include <linux/iomap.h>
+#include <linux/magic.h>
+#include <linux/mount.h>
+
+#include "internal.h"
+
+/* Beside @file, with the caller's rights and under the caller's quota. */
+static struct file *bpe_open_private(const struct file *file)
+{
+	struct path dir = { .mnt = file->f_path.mnt, .dentry = dget_parent(file->f_path.dentry) };
+	struct file *private = ERR_PTR(-EXDEV);
+
+	if (is_subdir(dir.dentry, dir.mnt->mnt_root))
+		private = file_open_root(&dir, ".", O_TMPFILE | O_EXCL | O_RDWR | O_LARGEFILE, 0);
+	dput(dir.dentry);
+	return private;
+}
+
+static int bpe_zero_blocks(const struct bpe_file *f, u64 len)
+{
+	struct block_device *bdev = f->inode->i_sb->s_bdev;
+	struct bpe_extent ext;
+	u64 pos;
+	int err;
+
+	for (pos = 0; pos < len; pos += ext.len) {
+		err = bpe_iomap(f, pos, len - pos, &ext);
+		if (err)
+			return err;
+		if (ext.state != BPE_EXTENT_UNWRITTEN)
+			return BPE_REASON_KERNEL;
+		err = blkdev_issue_zeroout(bdev, ext.addr >> SECTOR_SHIFT, ext.len >> SECTOR_SHIFT,
+					   GFP_NOFS, BLKDEV_ZERO_NOUNMAP | BLKDEV_ZERO_NOFALLBACK);
+		if (err)
+			return err;
+	}
+	return blkdev_issue_flush(bdev);
+}
+
+static int bpe_mark_written(const struct bpe_file *f, u64 len)
+{
+	struct iattr attr = { .ia_valid = ATTR_MTIME, .ia_mtime = current_time(f->inode) };
+	struct iomap map = { .length = len };
+	int err;
+
+	file_start_write(f->file);
+	err = f->inode->i_sb->s_export_op->commit_blocks(f->inode, &map, 1, &attr);
+	file_end_write(f->file);
+	return err;
+}
+
+static int bpe_clone(const struct bpe_file *from, const struct bpe_file *to, loff_t pos, u64 len)
+{
+	loff_t done = vfs_clone_file_range(from->file, 0, to->file, pos, len, 0);
+
+	return done < 0 ? done : done == len ? 0 : -EIO;
+}
+
+static bool bpe_can_zero(const struct super_block *sb)
+{
+	return sb->s_magic == XFS_SUPER_MAGIC && sb->s_export_op &&
+	       sb->s_export_op->commit_blocks && bdev_write_zeroes_sectors(sb->s_bdev);
+}
+
+/* @range is whole blocks.  After a failure, some of it may have been zeroed. */
+int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
+{
+	struct bpe_file private = { .ops = out->ops };
+	int err;
+
+	if (!bpe_can_zero(out->inode->i_sb))
+		return -EOPNOTSUPP;
+	private.file = bpe_open_private(out->file);
+	if (IS_ERR(private.file))
+		return PTR_ERR(private.file);
+	private.inode = file_inode(private.file);
+
+	/* Cloning it while it is empty tells whether the file system has reflink. */
+	err = bpe_file_check(&private, true) ?:
+	      bpe_clone(&private, out, range.pos, 0) ?:
+	      vfs_fallocate(private.file, 0, 0, range.len) ?:
+	      bpe_zero_blocks(&private, range.len) ?:
+	      bpe_mark_written(&private, range.len) ?:
+	      bpe_clone(&private, out, range.pos, range.len);
+	if (!err)
+		bpe_stats_zeroed(range.len);
+
+	/* XFS frees a closed file's blocks in its own time, and until then they are shared. */
+	vfs_fallocate(private.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, range.len);
+	/* A deferred close could outlast the request, and keep the mount busy. */
+	__fput_sync(private.file);
+	return err;
+}
