@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-"""`make bench`: the tokenizer beside its peers."""
+"""`make bench`: speed, memory and link traffic, each beside a peer."""

@@ -1,90 +1,34 @@
 # SPDX-License-Identifier: MIT
-"""Time the tokenizer beside its peers: one thread, a fresh process, the first pass."""
+"""Print the figures of Documentation/performance.rst."""
 
 import argparse
-import os
-import subprocess
 import sys
-from pathlib import Path
 
-from bench import corpora
-from deps import vocab
+from bench import corpus, corpus_scale, speed
+from bench.common import FOLDER
+from deps import cache
 
-HERE = Path(__file__).parent
-FOLDER = Path(os.environ.get("BPE_CACHE") or Path.home() / ".cache/bpe") / "bench"
-PEERS = ["gigatoken", "tiktoken", "tokenizers"]
-# Seconds a run, and so far behind that one run places them.
-SLOW = ["tiktoken", "tokenizers"]
-ONE_THREAD = {"RAYON_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-
-Commands = dict[str, list[str | Path]]
-Seconds = dict[str, float]
-
-
-def install_peers() -> Path:
-    venv, wanted = FOLDER / "venv", HERE / "requirements.txt"
-    installed = venv / wanted.name
-    if not installed.exists() or installed.read_text() != wanted.read_text():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "-q", "-r", wanted], check=True)
-        installed.write_text(wanted.read_text())
-    return venv / "bin/python"
-
-
-def race(commands: Commands, model: Path, text: Path, rounds: int) -> tuple[Seconds, Seconds]:
-    """The best times to load and to encode.  The contenders take turns."""
-    load: Seconds = {}
-    encode: Seconds = {}
-    agreed = None
-    for turn in range(rounds):
-        for name, command in commands.items():
-            if turn and name in SLOW:
-                continue
-            output = subprocess.check_output([*command, model, text], env=os.environ | ONE_THREAD)
-            times, ids = output.split(b"\n", 1)
-            if agreed not in (None, ids):
-                sys.exit(f"bench: the ids of {name} differ from ours for {text} with {model}")
-            agreed = ids
-            for best, seconds in zip((load, encode), map(float, times.split()), strict=True):
-                best[name] = min(seconds, best.get(name, seconds))
-    return load, encode
-
-
-def print_row(label: str, cells: list[str]) -> None:
-    print(f"{label:24}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
-
-
-def print_figures(label: str, figures: list[float], seconds: Seconds) -> None:
-    ratios = ["", *(f" ({seconds[peer] / seconds['bpe']:.2f}x)" for peer in PEERS)]
-    print_row(label, [f"{figure:.1f}{r}" for figure, r in zip(figures, ratios, strict=True)])
+SECTIONS = {"tokenizer": [speed.run], "corpus": [corpus.run, corpus_scale.run]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("encode_once", type=Path, help="the program that runs our tokenizer")
-    parser.add_argument("--rounds", type=int, default=5, help="take the best of so many")
+    parser.add_argument("--only", action="append", choices=SECTIONS, help="a section; repeatable")
+    parser.add_argument("--rounds", type=int, default=5, help="tokenizer: the best of so many")
+    parser.add_argument("--guest-mb", type=int, default=256, help="corpus: text in each guest")
+    parser.add_argument("--native-mb", type=int, default=5000, help="corpus: text in the long run")
     args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(args.rounds, args.guest_mb, args.native_mb) < 1:
+        parser.error("rounds and sizes must be at least 1")
 
     FOLDER.mkdir(parents=True, exist_ok=True)
-    python = install_peers()
-    texts = {name: corpora.get(name, FOLDER) for name in corpora.SOURCES}
-    commands: Commands = {"bpe": [args.encode_once.resolve()]}
-    for peer in PEERS:
-        commands[peer] = [python, "-P", HERE / "peer.py", peer]
-
-    print_row("MB/s (our lead)", list(commands))
-    for label, model in {"GPT-2": vocab.gpt2(), "Llama 3": vocab.llama3()}.items():
-        loads = []
-        for name, text in texts.items():
-            load, encode = race(commands, model, text, args.rounds)
-            loads.append(load)
-            speeds = [text.stat().st_size / 1e6 / seconds for seconds in encode.values()]
-            print_figures(f"{label}, {name}", speeds, encode)
-        best = {name: min(load[name] for load in loads) for name in commands}
-        print_figures(f"{label}, load in ms", [1e3 * seconds for seconds in best.values()], best)
-    print("All ids agree.")
+    try:
+        for section in args.only or SECTIONS:
+            for table in SECTIONS[section]:
+                table(args)
+                print()
+    except cache.Error as error:
+        sys.exit(f"bench: {error}")
 
 
 if __name__ == "__main__":

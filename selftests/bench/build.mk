@@ -8,5 +8,6 @@ $(BENCH_ENCODE): $(call objects,selftests/bench/encode_once.c) $(TOKENIZER_OBJS)
 .PHONY: bench
 bench:
 	@selftests/setup build-packages venv
-	@$(MAKE) -s $(BENCH_ENCODE)
-	@PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m bench $(BENCH_ENCODE) $(BENCH_ARGS)
+	@$(MAKE) -s all $(BENCH_ENCODE)
+	@BPE_BUILD=$(O) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m bench \
+		$(addprefix --only ,$(ONLY)) $(BENCH_ARGS)

@@ -13,7 +13,7 @@ MEASURE = Path(__file__).with_name("measure-link")
 METADATA_ALLOWANCE = 64 << 10
 
 
-def _counters(path: Path) -> dict[str, int]:
+def counters(path: Path) -> dict[str, int]:
     return {name: int(value) for name, value in map(str.split, path.read_text().splitlines())}
 
 
@@ -26,7 +26,7 @@ class Measurement:
 
     @classmethod
     def load(cls, share: Path) -> "Measurement":
-        before, after = _counters(share / "stats.before"), _counters(share / "stats.after")
+        before, after = counters(share / "stats.before"), counters(share / "stats.after")
         return cls(
             text_size=(share / "text").stat().st_size,
             ids=[int(word) for word in (share / "ids").read_text().split()],
