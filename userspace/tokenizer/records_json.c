@@ -27,7 +27,7 @@ struct scan {
 	enum tok_record_kind verdict;
 	bool is_field;
 	unsigned int depth;
-	uint8_t closer[MAX_DEPTH];
+	uint8_t *closer;
 };
 
 /* The end of the text reads as LF. */
@@ -216,33 +216,39 @@ static enum tok_record_kind scan_object(struct scan *scan)
 	return skip_space(scan->win) == '\n' ? scan->verdict : TOK_RECORD_TRAILING;
 }
 
-enum tok_record_kind tok_scan_line(struct tok_window *win, struct tok_string *text, uint64_t *pos)
+static enum tok_record_kind scan_line(struct scan *scan)
 {
-	enum tok_record_kind kind;
-	struct scan scan;
+	struct tok_window *win = scan->win;
 
 	window_want(win, strlen(BOM));
 	if (!memcmp(win->p, BOM, strlen(BOM)))
 		win->p += strlen(BOM);
 	switch (skip_space(win)) {
 	case '{':
-		break;
+		return scan_object(scan);
 	case '\n':
 		return TOK_RECORD_BLANK;
 	case '[':
+		/* Whether or not it ends here: a file that is one array has many lines. */
 		return TOK_RECORD_ARRAY;
 	default:
+		if (scan_scalar(scan) || skip_space(win) != '\n')
+			return TOK_RECORD_SYNTAX;
 		return TOK_RECORD_NOT_OBJECT;
 	}
+}
 
-	/* An initializer would clear the whole stack of brackets for each line. */
-	scan.win = win;
-	scan.text = text;
-	scan.pos = 0;
-	scan.verdict = TOK_RECORD_NO_FIELD;
-	scan.is_field = false;
-	scan.depth = 0;
-	kind = scan_object(&scan);
+enum tok_record_kind tok_scan_line(struct tok_window *win, struct tok_string *text, uint64_t *pos)
+{
+	uint8_t closer[MAX_DEPTH];
+	struct scan scan = {
+		.win = win,
+		.text = text,
+		.verdict = TOK_RECORD_NO_FIELD,
+		.closer = closer,
+	};
+	enum tok_record_kind kind = scan_line(&scan);
+
 	*pos = scan.pos;
 	return kind;
 }
