@@ -6,5 +6,14 @@ TEST_PROGS += $(LIB_TESTS)
 $(O)/obj/selftests/lib/%.o: BPE_CPPFLAGS += $(KSELFTEST_CFLAGS)
 $(O)/obj/selftests/lib/%.o: BPE_CFLAGS += -Wno-missing-prototypes
 
-$(LIB_TESTS): $(O)/%: $(O)/obj/%.o $(LIBBPE_A)
+OUTPUT_TEST := $(O)/selftests/lib/corpus_output_test
+
+$(filter-out $(OUTPUT_TEST),$(LIB_TESTS)): $(O)/%: $(O)/obj/%.o $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS)
+
+# It calls what the library hides, and stands between that and the system.
+OUTPUT_PARTS := error io $(addprefix corpus/,checkpoint format output output_owns partial publish)
+OUTPUT_WRAPS := pwrite64 ftruncate64 fsync fdatasync renameat renameat2 unlinkat
+
+$(OUTPUT_TEST): $(O)/%: $(O)/obj/%.o $(call objects,$(OUTPUT_PARTS:%=userspace/lib/%.c))
+	$(LINK) $^ $(OUTPUT_WRAPS:%=-Wl,--wrap=%)

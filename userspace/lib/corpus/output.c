@@ -448,6 +448,10 @@ static int resume(struct output *out)
 			    partial->path);
 	saved.replace |= out->state.replace;
 	out->state = saved;
+	/* The last run may have stopped before this checkpoint's name was durable. */
+	err = partial_sync(partial);
+	if (err)
+		return err;
 	if (saved.complete)
 		return publish_verify(partial, &saved) ?: publish_check(partial, &saved);
 	return verify_files(out) ?: publish_check(partial, &saved) ?: open_files(out);
