@@ -15,7 +15,9 @@ from deps import cache, debian
 from . import seeds
 
 LIMITS = ["-max_len=4096", "-timeout=25", "-rss_limit_mb=2048"]
-CFLAGS = "-O1 -g -fprofile-instr-generate -fcoverage-mapping"
+CFLAGS = (
+    "-O1 -g -fprofile-instr-generate -fcoverage-mapping -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
+)
 
 
 def _build(folder: Path, names: list[str]) -> None:

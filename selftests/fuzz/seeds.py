@@ -249,6 +249,27 @@ def _commands() -> Iterator[bytes]:
         yield _command(mend, rng.choice([0, 0, 24]), params + key) + text
 
 
+RECORD_WORDS = [
+    *rb'"text": {"text":" "} \u0074 \ud83d \ude00 \u0000 \n \" \\ [[[[ ]]]] {"a": -0.5e+1'.split(),
+    *b"null true false NaN -Infinity \xef\xbb\xbf".split(),
+    b"\r\n",
+]
+
+
+def _records() -> Iterator[bytes]:
+    def head(mode: int, key: bytes, stretch: int) -> bytes:
+        return struct.pack("<4B3H", 0, mode, stretch % 4, len(key) - 1, 12, stretch, 0) + key
+
+    row = {"id": [1.5e30, None, True, {"text": False}], "text": 'a\n"é😀<s>', "n": float("-inf")}
+    for stretch in (0, 470, 1501):
+        for ascii_only in (False, True):
+            yield head(0, b"text", stretch) + (_dump(row, ascii_only) + b"\r\n\n") * 2
+        yield head(0, b"text", stretch) + b'{"text":"the cat\\t"}\n[]\n1\n{"text":1}\n{}}'
+        yield head(0, b"text", stretch) + b'{"a":' + b"[" * 20
+        for key in (b"\n", b"\n\n", b"aba", b"\n-\r\n"):
+            yield head(1, key, stretch) + b"the cat sat on" + key * 3 + b"ab\r\n\r\n\r\nba" + key
+
+
 @dataclass(frozen=True)
 class Fuzzer:
     seeds: Callable[[], Iterator[bytes]]
@@ -272,5 +293,10 @@ FUZZERS = {
         _encode,
         ATOMS,
         "encode.c added.c normalize.c split.c words.c merge.c cut.c stream.c".split(),
+    ),
+    "records": Fuzzer(
+        _records,
+        ATOMS + RECORD_WORDS,
+        [f"records{part}.c" for part in ("", "_json", "_string", "_separator", "_cut", "_window")],
     ),
 }
