@@ -161,6 +161,16 @@ int fail_no_memory(void)
 	return fail(-ENOMEM, "out of memory");
 }
 
+int fail_in(int err, const char *path)
+{
+	char cause[sizeof(last.message)];
+
+	memcpy(cause, last.message, sizeof(cause));
+	snprintf(last.message, sizeof(last.message), "%s", path);
+	append(": ", cause);
+	return err;
+}
+
 const char *bpe_error_message(void)
 {
 	return last.message;

@@ -75,7 +75,7 @@ static unsigned int tok_flags(const struct job *job)
 }
 
 /* No stream here has a max_span, so -E2BIG means one thing. */
-static int fail_tokenizer(int err)
+int fail_tokenizer(int err)
 {
 	if (err == -E2BIG)
 		return fail(err,

@@ -26,6 +26,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results are used as a
 #define ID_SIZE		sizeof(uint32_t)
 #define HEADER_SIZE	sizeof(uint32_t)
 #define MAX_THREADS	256
+/* Below this, a trip to the device takes longer than the host does. */
+#define AUTO_MIN_LEN	(64 * KiB)
 
 struct bpe_context {
 	struct tok_vocab *vocab;	/* or NULL */
@@ -101,6 +103,8 @@ int fail(int err, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int fail_errno(int err, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int fail_reason(int err, unsigned int reason, unsigned int nvme_status);
 int fail_no_memory(void);
+/* Puts "@path: " before the failure that was recorded last. */
+int fail_in(int err, const char *path);
 
 /* abi.c */
 int struct_import(void *ours, size_t size, const void *theirs);
@@ -130,6 +134,7 @@ int job_run(struct job *job);
 int append_ids(void *arg, const uint32_t *ids, size_t nr);
 
 /* host.c */
+int fail_tokenizer(int err);
 int host_encode(struct job *job);
 void host_release(struct bpe_context *ctx);
 

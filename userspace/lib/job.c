@@ -5,9 +5,6 @@
 
 #include "internal.h"
 
-/* Below this, a trip to the device takes longer than the host does. */
-#define AUTO_MIN_LEN	(64 * KiB)
-
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result)
 {

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+/* A text that cannot be read by position, as parts that end at cuts. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "run.h"
+
+/* What is read at a time in search of a cut. */
+#define SEARCH_LEN	(16 * KiB)
+/* A longer record goes to a file. */
+#define MAX_HELD	(4 * MiB)
+
+/* The next part starts at @from of the text: with @spooled bytes in @spool, and then @data. */
+struct chunker {
+	struct run *run;
+	struct source *source;
+	uint64_t from;
+	int spool;
+	uint64_t spooled;
+	uint8_t *data;
+	size_t len;
+	size_t cap;
+	bool eof;
+};
+
+static int reserve(struct chunker *c, size_t len)
+{
+	size_t cap = len + len / 4;
+	uint8_t *data;
+
+	if (len <= c->cap)
+		return 0;
+	data = realloc(c->data, cap);
+	if (!data)
+		return fail_no_memory();
+	c->data = data;
+	c->cap = cap;
+	return 0;
+}
+
+static int fill(struct chunker *c, size_t len)
+{
+	ssize_t n;
+
+	if (c->eof || c->len >= len)
+		return 0;
+	n = reserve(c, len) ?: unpacker_read(c->source->unpacker, c->data + c->len, len - c->len);
+	if (n < 0)
+		return (int)n;
+	c->len += n;
+	c->eof = c->len < len;
+	return 0;
+}
+
+static void drop(struct chunker *c, size_t len)
+{
+	c->len -= len;
+	memmove(c->data, c->data + len, c->len);
+}
+
+static int discard(struct chunker *c, uint64_t len)
+{
+	while (len) {
+		size_t n = min_u64(len, MiB);
+		int err = fill(c, n);
+
+		if (err)
+			return err;
+		if (c->len < n)
+			return fail_changed(c->source->input);
+		drop(c, n);
+		len -= n;
+	}
+	return 0;
+}
+
+/* Beside the output, since /tmp may be memory. */
+static int open_spool(const char *folder)
+{
+	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	char path[PATH_MAX + 32];
+
+	if (fd >= 0)
+		return fd;
+	snprintf(path, sizeof(path), "%s/.bpe-XXXXXX", folder);
+	fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	unlink(path);
+	return fd;
+}
+
+static int spool(struct chunker *c, size_t len)
+{
+	int err;
+
+	if (c->spool < 0)
+		c->spool = open_spool(c->run->folder);
+	err = c->spool < 0 ? c->spool : write_all(c->spool, c->data, len, (off_t)c->spooled);
+	if (err)
+		return fail_errno(err, "%s: cannot keep a long record beside the output",
+				  input_name(c->source->input));
+	c->spooled += len;
+	drop(c, len);
+	return 0;
+}
+
+static int read_held(void *arg, uint64_t pos, void *buf, size_t len)
+{
+	const struct chunker *c = arg;
+
+	memcpy(buf, c->data + pos, len);
+	return 0;
+}
+
+/* The first cut from @from on that enough text follows to be sure of, or TOK_NO_CUT. */
+static size_t find_cut(struct chunker *c, size_t from)
+{
+	struct tok_records records = run_records(c->run, c->source->mode);
+	uint64_t cut, limit = c->len - TOK_CUT_CONTEXT;
+
+	if (c->source->mode == BPE_NVME_RECORD_NONE)
+		return tok_find_cut(c->run->vocab, c->data, c->len, from,
+				    TOK_FROM_CUT | TOK_TO_CUT);
+	records.len = c->len;
+	records.read = read_held;
+	records.arg = c;
+	return tok_find_record(&records, from, limit, &cut) || cut == limit ? TOK_NO_CUT : cut;
+}
+
+static int read_to_cut(struct chunker *c, size_t *cut)
+{
+	for (size_t from = pool_part_len(c->run->pool);; from = c->len - TOK_CUT_CONTEXT) {
+		int err = fill(c, from + SEARCH_LEN);
+
+		if (err)
+			return err;
+		*cut = c->eof ? c->len : find_cut(c, from);
+		if (*cut != TOK_NO_CUT)
+			return 0;
+		if (c->source->mode != BPE_NVME_RECORD_NONE && c->len > MAX_HELD)
+			err = spool(c, c->len - 2UL * TOK_CUT_CONTEXT);
+		if (err)
+			return err;
+	}
+}
+
+/* The part gets the buffer, so only what follows the cut is copied. */
+static int take_text(struct chunker *c, size_t cut, struct part *part)
+{
+	size_t rest = c->len - cut;
+	uint8_t *data;
+
+	if (c->spool >= 0) {
+		int err = spool(c, cut);
+
+		if (err)
+			return err;
+		*part = (struct part){ .fd = c->spool, .len = c->spooled };
+		c->spool = -1;
+		c->spooled = 0;
+		return 0;
+	}
+	data = malloc(rest + 1);
+	if (!data)
+		return fail_no_memory();
+	memcpy(data, c->data + cut, rest);
+	*part = (struct part){ .data = c->data, .fd = -1, .len = cut };
+	c->data = data;
+	c->len = rest;
+	c->cap = rest;
+	return 0;
+}
+
+static int feed_chunk(struct chunker *c)
+{
+	struct part part = { 0 };
+	size_t cut = 0;
+	int err = read_to_cut(c, &cut) ?: take_text(c, cut, &part);
+
+	if (err)
+		return err;
+	part.step = (struct step){
+		.mode = c->source->mode,
+		.from = c->from,
+		.to = c->from + part.len,
+		.stored = unpacker_consumed(c->source->unpacker),
+		.last = c->eof,
+	};
+	c->from = part.step.to;
+	return pool_add(c->run->pool, &part);
+}
+
+int feed_chunks(struct run *run, struct source *source, uint64_t from)
+{
+	struct chunker c = { .run = run, .source = source, .from = from, .spool = -1 };
+	int err = reserve(&c, HEAD_SIZE);
+
+	if (err)
+		return err;
+	c.len = source->head_len;
+	memcpy(c.data, source->head, c.len);
+	err = discard(&c, source->bom + from);
+	while (!err) {
+		err = feed_chunk(&c);
+		if (c.eof)
+			break;
+	}
+	if (c.spool >= 0)
+		close(c.spool);
+	free(c.data);
+	return err;
+}

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The device back end.  It puts each part's ids straight after the output's
+ * last, and the host reads only the table of records that follows them.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "run.h"
+
+/* Parts start short, for an early checkpoint, and double. */
+#define FIRST_PART_LEN	(4 * MiB)
+#define MIN_PART_LEN	(64 * KiB)
+#define MAX_PART_LEN	(64 * MiB)
+/* A table is held whole, since entering the ids overwrites it.  This bounds it. */
+#define MAX_RECORDS	(4 * MiB)
+
+/* One part, from asking the device to entering its answer. */
+struct request {
+	struct step step;
+	struct output_tail tail;
+	struct bpe_tokenize args;
+	uint32_t *table;
+};
+
+static int fail_result(void)
+{
+	return fail_reason(-EPROTO, BPE_REASON_BAD_RESULT, 0);
+}
+
+/* Whether the device may be asked for @source.  Nothing is sent to it yet. */
+static int admit(struct run *run, const struct source *source, struct bpe_query *query)
+{
+	struct offload *offload = &run->offload;
+	struct stat st;
+	int err;
+
+	if (source->input->is_pipe)
+		return fail(-EOPNOTSUPP, "the device cannot read a pipe; only the host back end can");
+	if (source->unpacker)
+		return fail(-EOPNOTSUPP, "the device cannot read compressed files; only the host back end can");
+	if (offload->module < 0)
+		offload->module = module_open();
+	if (offload->module < 0) {
+		offload->given_up = true;
+		return offload->module;
+	}
+	err = module_query(offload->module, source->fd, query);
+	if (err)
+		return err;
+	if (!(query->features & BPE_QUERY_RECORDS))
+		return fail_reason(-EOPNOTSUPP, BPE_REASON_NO_RECORDS, 0);
+	if (!query->max_request)
+		return fail_reason(-E2BIG, BPE_REASON_TOO_LARGE, 0);
+	if (!stat(run->folder, &st) && !same_disk(st.st_dev, source->dev))
+		return fail_reason(-EXDEV, BPE_REASON_CROSS_DEVICE, 0);
+	return 0;
+}
+
+/* Ids that overflow a file cross the link twice, so parts shrink as it fills. */
+static uint64_t part_len(const struct run *run, uint64_t room)
+{
+	const struct offload *offload = &run->offload;
+	double bytes_per_id = 2, fits;
+
+	if (offload->nr_tokens)
+		bytes_per_id = (double)run->status.device_bytes / (double)offload->nr_tokens;
+	fits = (double)room * bytes_per_id * 0.75;
+	if (fits >= (double)offload->part_len)
+		return offload->part_len;
+	return fits > MIN_PART_LEN ? (uint64_t)fits : MIN_PART_LEN;
+}
+
+static void set_records(const struct run *run, unsigned int mode, struct bpe_tokenize *args)
+{
+	struct tok_records records = run_records(run, mode);
+
+	args->record_mode = mode;
+	args->key_len = records.key_len;
+	memcpy(args->key, records.key, records.key_len);
+	args->flags |= BPE_F_SKIP_BAD;
+	if (run->status.eod != TOK_NO_ID) {
+		args->flags |= run->before != TOK_NO_ID ? BPE_F_EOD_BEFORE : BPE_F_EOD_AFTER;
+		args->eod = run->status.eod;
+	}
+}
+
+static int submit(struct run *run, const struct source *source, struct request *req)
+{
+	struct bpe_tokenize *args = &req->args;
+
+	*args = (struct bpe_tokenize){
+		.flags = BPE_F_PART | BPE_F_NO_HEADER,
+		.in_fd = source->fd,
+		.in_offset = source->bom,
+		.in_len = source->len,
+		.part_offset = req->step.from,
+		.part_len = req->step.to - req->step.from,
+		.out_fd = req->tail.fd,
+		.out_offset = req->tail.offset,
+		.out_len = INT64_MAX - req->tail.offset,
+	};
+	if (run->tok_flags & TOK_NO_BOS)
+		args->flags |= BPE_F_NO_BOS;
+	if (output_totals(run->output)->id_size == sizeof(uint16_t))
+		args->flags |= BPE_F_U16;
+	if (source->mode != BPE_NVME_RECORD_NONE)
+		set_records(run, source->mode, args);
+	memcpy(args->vocab, tok_vocab_info(run->vocab)->fingerprint, BPE_VOCAB_SIZE);
+	return module_tokenize(run->offload.module, args,
+			       run->options.backend == BPE_BACKEND_DEVICE);
+}
+
+static int check_table(const struct run *run, const struct request *req)
+{
+	bool jsonl = req->step.mode == BPE_NVME_RECORD_JSONL;
+	uint32_t last = jsonl ? BPE_NVME_ENTRY_SURROGATE : BPE_NVME_ENTRY_BLANK;
+	uint32_t least = run->status.eod != TOK_NO_ID;
+	uint64_t sum = 0;
+
+	for (uint64_t i = 0; i < req->args.nr_records; i++) {
+		if (req->table[i] < least || req->table[i] > last)
+			return fail_result();
+		sum += req->table[i] < BPE_NVME_ENTRY_BLANK ? req->table[i] : 0;
+	}
+	return sum == req->args.nr_tokens ? 0 : fail_result();
+}
+
+static int read_table(const struct run *run, struct request *req)
+{
+	const struct bpe_tokenize *args = &req->args;
+	size_t size = args->nr_records * sizeof(*req->table);
+	int err;
+
+	if (!size)
+		return args->nr_tokens ? fail_result() : 0;
+	if (args->out_bytes < args->nr_tokens * output_totals(run->output)->id_size + size)
+		return fail_result();
+	req->table = malloc(size);
+	if (!req->table)
+		return fail_no_memory();
+	posix_fadvise(req->tail.fd, 0, 0, POSIX_FADV_RANDOM);
+	err = read_all(req->tail.fd, req->table, size,
+		       (off_t)(args->out_offset + args->out_bytes - size));
+	return err ? fail_errno(err, "cannot read the device's result") : check_table(run, req);
+}
+
+/* After a failure here the output is as it was, so the host can do the part. */
+static int ask(struct run *run, const struct source *source, struct request *req)
+{
+	for (;;) {
+		uint64_t len = req->step.to - req->step.from;
+		int err = submit(run, source, req);
+
+		if (err || source->mode == BPE_NVME_RECORD_NONE)
+			return err;
+		if (req->args.nr_records <= MAX_RECORDS)
+			return read_table(run, req);
+		if (len <= MIN_PART_LEN)
+			return fail_result();
+		run->offload.part_len = len / 4;
+		req->step = source_step(source, req->step.from, len / 4);
+	}
+}
+
+static int enter(struct run *run, const struct request *req)
+{
+	struct offload *offload = &run->offload;
+	size_t nr_records = req->table ? req->args.nr_records : 0;
+	int err = ledger_judge(run, req->table, nr_records);
+
+	if (err)
+		return err;
+	run->ahead = true;
+	err = output_advance(run->output, req->args.nr_tokens) ?:
+	      ledger_records(run, req->table, nr_records);
+	if (err)
+		return err;
+	run->status.device_bytes += req->step.to - req->step.from;
+	offload->nr_tokens += req->args.nr_tokens;
+	if (nr_records < MAX_RECORDS / 4)
+		offload->part_len = min_u64(2 * offload->part_len, MAX_PART_LEN);
+	return ledger_end(run, &req->step) ?: progress_tick(run);
+}
+
+/* The failure just recorded ends the run, or else becomes the reason why the host runs. */
+static int decline(struct run *run, const struct source *source, int err)
+{
+	run->status.reason = bpe_error_reason();
+	if (run->options.backend == BPE_BACKEND_DEVICE)
+		return fail_in(err, input_name(source->input));
+	snprintf(run->why_host, sizeof(run->why_host), "%s", bpe_error_message());
+	return 0;
+}
+
+/* Whether the next file is worth trying. */
+static bool is_about_one_file(unsigned int reason)
+{
+	return reason == BPE_REASON_HOLE || reason == BPE_REASON_FRAGMENTED ||
+	       reason == BPE_REASON_NO_CUT || reason == BPE_REASON_TOO_MANY ||
+	       reason == BPE_REASON_CHANGED;
+}
+
+/* Leaves @req->step empty if the host is to go on. */
+static int do_part(struct run *run, const struct source *source, uint64_t max_len,
+		   struct request *req)
+{
+	uint64_t from = req->step.to;
+	int err;
+
+	req->step = source_step(source, from, max_len);
+	err = ledger_begin(run, &req->step) ?: output_tail(run->output, &req->tail);
+	if (err)
+		return err;
+	req->step = source_step(source, from, min_u64(part_len(run, req->tail.room), max_len));
+	req->table = NULL;
+	err = ask(run, source, req);
+	if (input_has_changed(source->input, source->fd)) {
+		err = fail_changed(source->input);
+	} else if (err) {
+		run->offload.given_up = !is_about_one_file(bpe_error_reason());
+		req->step = (struct step){ .from = from, .to = from };
+		err = decline(run, source, err);
+	} else {
+		err = enter(run, req);
+	}
+	free(req->table);
+	return err;
+}
+
+static bool is_for_host(struct run *run, const struct source *source)
+{
+	if (run->options.backend != BPE_BACKEND_AUTO)
+		return run->options.backend == BPE_BACKEND_HOST;
+	if (source->unpacker || source->input->size >= AUTO_MIN_LEN)
+		return run->offload.given_up;
+	if (!*run->why_host)
+		snprintf(run->why_host, sizeof(run->why_host),
+			 "files under 64 KiB are quicker on the host");
+	return true;
+}
+
+int offload_source(struct run *run, const struct source *source, uint64_t *from, bool *done)
+{
+	struct request req = { .step.to = *from };
+	struct bpe_query query = { 0 };
+	int err;
+
+	if (is_for_host(run, source))
+		return 0;
+	err = admit(run, source, &query);
+	if (err)
+		return decline(run, source, err);
+	run->offload.part_len = run->offload.part_len ?: FIRST_PART_LEN;
+	err = pool_drain(run->pool);
+	while (!err) {
+		err = do_part(run, source, query.max_request, &req);
+		if (req.step.last || req.step.from == req.step.to)
+			break;
+	}
+	*from = req.step.to;
+	*done = req.step.last;
+	return err;
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Enters either back end's results in the output, and keeps the bookmark.  A
+ * part is ledger_begin(), its ids and records, and ledger_end().
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "run.h"
+
+#define CHECKPOINT_MS		2000
+#define CHECKPOINT_BYTES	(256 * MiB)
+
+#define CAUSE(name)	[BPE_NVME_ENTRY_##name - BPE_NVME_ENTRY_BLANK]
+
+/* The field's name goes between @text and @after_field, if there is that. */
+static const struct {
+	const char *text;
+	const char *after_field;
+} causes[] = {
+	CAUSE(SYNTAX) = { "the line is not valid JSON", NULL },
+	CAUSE(TRUNCATED) = { "the line ends inside its JSON object, which must be on one line", NULL },
+	CAUSE(TRAILING) = { "something follows the JSON object on the line", NULL },
+	CAUSE(ARRAY) = { "the line is a JSON array, not an object", NULL },
+	CAUSE(NOT_OBJECT) = { "the line is not a JSON object", NULL },
+	CAUSE(TOO_DEEP) = { "the JSON is nested too deeply", NULL },
+	CAUSE(NO_FIELD) = { "the object has no field \"", "\"" },
+	CAUSE(NOT_STRING) = { "the field \"", "\" is not a string" },
+	CAUSE(NOT_UTF8) = { "the field \"", "\" is not valid UTF-8" },
+	CAUSE(SURROGATE) = { "the field \"", "\" has half of a surrogate pair" },
+};
+
+void ledger_open(struct run *run)
+{
+	run->saved = run->at;
+	for (size_t i = 0; i < run->nr_inputs; i++) {
+		uint64_t share = run->inputs[i].end - run->inputs[i].begin;
+
+		run->inputs_done += i < run->at.input ? share : 0;
+		run->status.input_total += share;
+	}
+	if (run->first_pipe < run->nr_inputs)
+		run->status.input_total = 0;
+	run->status.input_resumed = run->at.input_done;
+}
+
+static bool skips_bad(const struct run *run)
+{
+	return run->options.flags & BPE_CORPUS_SKIP_BAD;
+}
+
+/* Fails with the message, or passes it on and counts it. */
+static int report(struct run *run, uint64_t line, const char *cause)
+{
+	char message[PATH_MAX + 512];
+
+	snprintf(message, sizeof(message), "%s:%" PRIu64 ": %s",
+		 input_name(&run->inputs[run->at.input]), line, cause);
+	if (!skips_bad(run))
+		return fail(-EBADMSG, "%s", message);
+	run->ahead = true;
+	run->at.skipped++;
+	if (run->options.skipped)
+		run->options.skipped(run->options.arg, message);
+	return 0;
+}
+
+/* @index counts the records of this run's share of the input. */
+static int report_record(struct run *run, uint64_t index, uint32_t entry)
+{
+	const char *after = causes[entry - BPE_NVME_ENTRY_BLANK].after_field;
+	char cause[TOK_MAX_KEY + 128];
+	uint64_t before = 0;
+	int err = 0;
+
+	if (!skips_bad(run) || run->options.skipped)
+		err = shard_count_lines(run, &before);
+	snprintf(cause, sizeof(cause), "%s%s%s", causes[entry - BPE_NVME_ENTRY_BLANK].text,
+		 after ? run->field : "", after ?: "");
+	return err ?: report(run, before + index + 1, cause);
+}
+
+int ledger_bad_file(struct run *run, const char *problem)
+{
+	return report(run, 1, problem);
+}
+
+int ledger_judge(struct run *run, const uint32_t *entries, size_t nr)
+{
+	for (size_t i = 0; i < nr && !skips_bad(run); i++)
+		if (entries[i] > BPE_NVME_ENTRY_BLANK)
+			return report_record(run, run->at.records + i, entries[i]);
+	return 0;
+}
+
+int ledger_ids(struct run *run, const uint32_t *ids, size_t nr)
+{
+	run->ahead = true;
+	return nr ? output_ids(run->output, ids, nr) : 0;
+}
+
+/* It may be repeated, as when the host takes over a part. */
+int ledger_begin(struct run *run, const struct step *step)
+{
+	if (step->mode != BPE_NVME_RECORD_NONE || !step->to || run->before == TOK_NO_ID ||
+	    output_totals(run->output)->open_tokens)
+		return 0;
+	return ledger_ids(run, &run->before, 1);
+}
+
+int ledger_records(struct run *run, const uint32_t *entries, size_t nr)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < nr; i++) {
+		if (entries[i] < BPE_NVME_ENTRY_BLANK)
+			err = output_document(run->output, entries[i]);
+		else if (entries[i] > BPE_NVME_ENTRY_BLANK)
+			err = report_record(run, run->at.records, entries[i]);
+		run->at.records++;
+	}
+	return err;
+}
+
+static int end_document(struct run *run)
+{
+	int err = ledger_ids(run, &run->after, run->after != TOK_NO_ID);
+
+	return err ?: output_document(run->output, output_totals(run->output)->open_tokens);
+}
+
+/* Nothing could show that a pipe gives the same again, so no checkpoint covers any of one. */
+int ledger_checkpoint(struct run *run)
+{
+	const struct bookmark *at = &run->at;
+	int err;
+
+	if (run->ahead || at->text_bytes == run->saved.text_bytes || at->input > run->first_pipe ||
+	    (at->input == run->first_pipe && at->offset))
+		return 0;
+	err = output_checkpoint(run->output, at);
+	run->saved = *at;
+	run->checkpoint_ms = clock_ms();
+	return err;
+}
+
+int ledger_end(struct run *run, const struct step *step)
+{
+	struct bookmark *at = &run->at;
+
+	if (step->last && step->mode == BPE_NVME_RECORD_NONE && step->to) {
+		int err = end_document(run);
+
+		if (err)
+			return err;
+	}
+	at->offset = step->to;
+	at->text_bytes += step->to - step->from;
+	at->input_done = run->inputs_done + step->stored;
+	if (step->last) {
+		run->inputs_done = at->input_done;
+		at->input++;
+		at->offset = 0;
+		at->records = 0;
+	}
+	run->ahead = false;
+
+	/* After the last input output_finish() does it. */
+	if (at->input == run->nr_inputs)
+		return 0;
+	if (!run->checkpoint_ms || clock_ms() - run->checkpoint_ms >= CHECKPOINT_MS ||
+	    at->text_bytes - run->saved.text_bytes >= CHECKPOINT_BYTES)
+		return ledger_checkpoint(run);
+	return 0;
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+/* bpe_corpus(), from its options to the finished files. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "run.h"
+
+static int open_output(struct run *run)
+{
+	const struct bpe_corpus_options *opts = &run->options;
+	struct output_config config = {
+		.prefix = run->prefix,
+		.format = opts->format,
+		.nr_ids = tok_vocab_info(run->vocab)->nr_ids,
+		.file_tokens = opts->file_tokens,
+		.overwrite = opts->flags & BPE_CORPUS_OVERWRITE,
+		.resume = opts->flags & BPE_CORPUS_RESUME,
+	};
+	struct output *output;
+	int err;
+
+	run_identity(run, config.identity);
+	err = output_open(&config, &run->at, &output);
+	if (err)
+		return err;
+	run->output = output;
+	if (run->first_pipe < run->nr_inputs && run->at.input > run->first_pipe)
+		return fail(-ESTALE, "%s: cannot tell whether the finished output was made from the same data; use --overwrite in place of --resume",
+			    input_name(&run->inputs[run->first_pipe]));
+	ledger_open(run);
+	return 0;
+}
+
+static int do_source(struct run *run, struct source *source, uint64_t from)
+{
+	const struct input *input = source->input;
+	bool done = false;
+	int err;
+
+	if (input->begin > source->bom + from)
+		from = input->begin - source->bom;
+	if (source->problem || (!source->unpacker && from >= source->end))
+		return feed_nothing(run, input, source->problem);
+	err = offload_source(run, source, &from, &done);
+	return err || done ? err : feed_source(run, source, from);
+}
+
+static int do_input(struct run *run, const struct input *input, uint64_t from)
+{
+	struct source source;
+	int err;
+
+	if (!input->is_pipe && input->begin == input->end)
+		return feed_nothing(run, input, NULL);
+	err = source_open(run, input, &source);
+	if (err)
+		return err;
+	err = do_source(run, &source, from);
+	source_close(&source);
+	return err;
+}
+
+static int do_inputs(struct run *run)
+{
+	const struct bookmark start = run->at;
+	int err = progress_tick(run);
+
+	for (uint64_t i = start.input; !err && i < run->nr_inputs; i++)
+		err = do_input(run, &run->inputs[i], i == start.input ? start.offset : 0);
+	/* What precedes a bad input is kept, and its own faults are told first. */
+	if (!run->stopped && (!err || err == -EBADMSG))
+		err = pool_drain(run->pool) ?: err;
+	if (run->stopped || err == -EBADMSG)
+		return ledger_checkpoint(run) ?: err;
+	return err;
+}
+
+static int do_run(struct run *run)
+{
+	int err;
+
+	progress_start(run);
+	err = inputs_list(run) ?: shard_select(run);
+	err = err ?: open_output(run);
+	err = err ?: pool_open(run);
+	err = err ?: do_inputs(run);
+	return err ?: output_finish(run->output, &run->at, run->options.finished, run->options.arg);
+}
+
+int bpe_corpus(struct bpe_context *ctx, const struct bpe_corpus_options *options,
+	       struct bpe_corpus_status *status)
+{
+	int err = struct_check(status);
+	struct run *run;
+
+	if (err)
+		return err;
+	run = calloc(1, sizeof(*run));
+	if (!run)
+		return fail_no_memory();
+	run->status.size = sizeof(run->status);
+	run->status.eod = BPE_NO_ID;
+	run->offload.module = -1;
+	err = run_configure(run, ctx, options) ?: do_run(run);
+
+	pool_close(run->pool);
+	if (run->output) {
+		progress_update(run);
+		output_close(run->output);
+	}
+	if (run->offload.module >= 0)
+		close(run->offload.module);
+	struct_export(status, &run->status, sizeof(run->status));
+	inputs_free(run);
+	free(run);
+	return err;
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+/* A shard's share of the inputs: one of equal ranges of their joined bytes. */
+#include <errno.h>
+#include <string.h>
+
+#include "run.h"
+
+static uint64_t boundary(uint64_t total, uint64_t shard, uint64_t nr)
+{
+	return total / nr * shard + total % nr * shard / nr;
+}
+
+/* What cannot be split goes to the shard that has its first byte. */
+static int settle(struct run *run, struct input *input)
+{
+	struct source source;
+	int err = source_open(run, input, &source);
+
+	if (err)
+		return err;
+	if (source.unpacker || source.problem || source.mode == BPE_NVME_RECORD_NONE)
+		input->end = input->begin ? input->begin : input->size;
+	source_close(&source);
+	return 0;
+}
+
+int shard_select(struct run *run)
+{
+	uint64_t total = 0, pos = 0, begin, end, nr = run->options.nr_shards;
+
+	if (nr <= 1)
+		return 0;
+	if (run->first_pipe < run->nr_inputs)
+		return fail(-ESPIPE, "%s: a pipe cannot be divided into shards; name files",
+			    input_name(&run->inputs[run->first_pipe]));
+	for (size_t i = 0; i < run->nr_inputs; i++)
+		total += run->inputs[i].size;
+	begin = boundary(total, run->options.shard, nr);
+	end = boundary(total, run->options.shard + 1, nr);
+
+	for (size_t i = 0; i < run->nr_inputs; i++) {
+		struct input *input = &run->inputs[i];
+		int err = 0;
+
+		input->begin = begin > pos ? min_u64(begin - pos, input->size) : 0;
+		input->end = end > pos ? min_u64(end - pos, input->size) : 0;
+		if (input->begin < input->end && input->end - input->begin < input->size)
+			err = settle(run, input);
+		if (err)
+			return err;
+		pos += input->size;
+	}
+	return 0;
+}
+
+static int count_lines(const struct source *source, uint64_t end, uint64_t *nr)
+{
+	char buf[16 * KiB];
+
+	for (uint64_t pos = 0; pos < end; pos += sizeof(buf)) {
+		size_t len = min_u64(sizeof(buf), end - pos);
+		int err = read_all(source->fd, buf, len, (off_t)pos);
+
+		if (err)
+			return fail_errno(err, "%s", source->input->path);
+		for (size_t i = 0; i < len; i++)
+			*nr += buf[i] == '\n';
+	}
+	return 0;
+}
+
+/* The lines of the current input that are earlier shards'.  Only a message is worth reading them. */
+int shard_count_lines(struct run *run, uint64_t *nr)
+{
+	const struct input *input = &run->inputs[run->at.input];
+	struct source source;
+	int err;
+
+	*nr = input->begin ? run->lines_before : 0;
+	if (!input->begin || *nr)
+		return 0;
+	err = source_open(run, input, &source);
+	if (err)
+		return err;
+	if (input->begin > source.bom) {
+		/* The line that holds the byte before the share is the last of them. */
+		*nr = 1;
+		source_read_ahead(&source);
+		err = count_lines(&source, input->begin - 1, nr);
+	}
+	source_close(&source);
+	run->lines_before = *nr;
+	return err;
+}
