@@ -356,8 +356,11 @@ FIXTURE(output) {
 
 FIXTURE_SETUP(output)
 {
+	/* ext4 waits for its disk at each replaced file, but tmpfs had no attributes until 6.6. */
+	bool in_memory = getxattr("/dev/shm", "user.test", NULL, 0) < 0 && errno == ENODATA;
+
 	snprintf(self->folder, sizeof(self->folder), "%s/bpe-output-XXXXXX",
-		 getenv("TMPDIR") ?: "/tmp");
+		 getenv("TMPDIR") ?: in_memory ? "/dev/shm" : "/tmp");
 	ASSERT_NE(NULL, mkdtemp(self->folder));
 	ASSERT_EQ(0, chdir(self->folder));
 	self->xattrs = !setxattr(".", "user.test", "", 0, 0);
