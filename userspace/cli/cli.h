@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include <bpe/bpe.h>
+
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
 
 #define EXIT_USAGE	2
@@ -23,7 +25,7 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command encode_command, decode_command, doctor_command;
+extern const struct command encode_command, decode_command, corpus_command, doctor_command;
 extern const struct command attach_command, detach_command, stats_command;
 
 enum format {
@@ -39,6 +41,12 @@ _Noreturn void usage_error(const char *fmt, ...) __attribute__((format(printf, 1
 int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 const char *operand(int argc, char **argv);
 enum format parse_format(const char *arg);
+
+/* options.c */
+const char *backend_name(enum bpe_backend backend);
+enum bpe_backend parse_backend(const char *arg);
+const char *parse_number(const char *arg, uint64_t max, uint64_t *value);
+uint32_t parse_threads(const char *arg);
 
 /* input.c */
 struct input {

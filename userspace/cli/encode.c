@@ -41,12 +41,6 @@ static const char help[] =
 "  echo 'Hello, world' | bpe encode --vocab tokenizer.json\n"
 "  bpe encode --backend device --format bin -o /mnt/book.ids /mnt/book.txt\n";
 
-static const char *const backends[] = {
-	[BPE_BACKEND_AUTO] = "auto",
-	[BPE_BACKEND_DEVICE] = "device",
-	[BPE_BACKEND_HOST] = "host",
-};
-
 struct args {
 	struct bpe_options context;
 	struct bpe_encode_options encode;
@@ -56,24 +50,6 @@ struct args {
 	const char *input;
 	const char *output;
 };
-
-static enum bpe_backend parse_backend(const char *arg)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(backends); i++)
-		if (!strcmp(arg, backends[i]))
-			return i;
-	usage_error("--backend is auto, device or host, not '%s'", arg);
-}
-
-static uint32_t parse_threads(const char *arg)
-{
-	char *end;
-	long long nr = strtoll(arg, &end, 10);
-
-	if (*end || nr < 1 || nr > UINT32_MAX)
-		usage_error("-j takes a number of threads, 1 or more, not '%s'", arg);
-	return nr;
-}
 
 static uint32_t default_threads(void)
 {
@@ -184,7 +160,7 @@ static int encode(const struct args *args, const struct input *in, struct output
 
 	if (args->verbose)
 		fprintf(stderr, "bpe: %" PRIu64 " tokens, on the %s: %s\n", result.nr_tokens,
-			backends[result.backend], result.why);
+			backend_name(result.backend), result.why);
 	return args->count ? print_count(out, result.nr_tokens) : 0;
 }
 

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: MIT
+/* The options of bpe corpus. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "corpus.h"
+
+/* A shard's name has five digits for each number. */
+#define MAX_SHARDS	99999
+
+const char corpus_help[] =
+"Usage: bpe corpus --vocab V --format FORMAT [OPTION...] -o PREFIX FILE...\n"
+"Turn documents into training files, on the device that stores them if it can.\n"
+"A FILE is JSON lines or plain text, perhaps as .gz or .zst, or a folder of them.\n"
+"With -, or with no FILE and a pipe, read standard input.\n"
+"\n"
+"Input:\n"
+"      --vocab V          a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"                         folder\n"
+"      --field NAME       the JSON member that holds the text (default: text)\n"
+"      --separator S      split plain text at S (default: a document a file);\n"
+"                         S may hold \\n \\t \\r \\0 \\\\ and \\xHH\n"
+"      --input KIND       jsonl or text (default: by name, or by the first bytes)\n"
+"      --skip-bad         count bad lines and files, and go on\n"
+"      --shard K/N        do part K of N, counted from 0, into PREFIX-K-of-N\n"
+"Output:\n"
+"  -o, --output PREFIX    the path without its ending\n"
+"      --format FORMAT    megatron: PREFIX.bin and PREFIX.idx\n"
+"                         llmc: PREFIX_000000.bin and so on, for llm.c\n"
+"                         raw: PREFIX.bin, ids alone, for nanoGPT\n"
+"                         npy: PREFIX.npy, the same as a NumPy array\n"
+"      --no-bos           leave out the BOS, and any EOS, that the model adds\n"
+"      --append-eod       megatron: put end-of-text after each document, as raw\n"
+"                         and npy always do; llmc puts it before\n"
+"      --eod TOKEN        the end-of-text token or its id (default: the model's)\n"
+"      --file-tokens N    llmc: ids in each file (default: 100000000)\n"
+"      --resume           finish an interrupted run, or start if there is none\n"
+"      --overwrite        replace an existing output (also --force)\n"
+"Running:\n"
+"      --backend WHERE    auto (default), device or host; the bytes are the same\n"
+"  -j, --threads N        threads on the host (default: one for each CPU)\n"
+"      --json             print the summary as JSON on standard output\n"
+"  -q, --quiet            no progress bar and no summary\n"
+"  -h, --help             show this help\n"
+"\n"
+"Examples:\n"
+"  bpe corpus --vocab gpt2 --format megatron --append-eod -o out/web web/*.jsonl\n"
+"  bpe corpus --vocab gpt2 --format raw --separator '\\n\\n' -o train stories.txt\n";
+
+static const struct option options[] = {
+	{ "vocab",	 required_argument, NULL, 'V' },
+	{ "field",	 required_argument, NULL, 'K' },
+	{ "separator",	 required_argument, NULL, 'S' },
+	{ "input",	 required_argument, NULL, 'I' },
+	{ "skip-bad",	 no_argument,	    NULL, 'X' },
+	{ "shard",	 required_argument, NULL, 'P' },
+	{ "output",	 required_argument, NULL, 'o' },
+	{ "format",	 required_argument, NULL, 'F' },
+	{ "no-bos",	 no_argument,	    NULL, 'N' },
+	{ "append-eod",	 no_argument,	    NULL, 'A' },
+	{ "eod",	 required_argument, NULL, 'E' },
+	{ "file-tokens", required_argument, NULL, 'T' },
+	{ "resume",	 no_argument,	    NULL, 'R' },
+	{ "force",	 no_argument,	    NULL, 'W' },
+	{ "overwrite",	 no_argument,	    NULL, 'W' },
+	{ "backend",	 required_argument, NULL, 'B' },
+	{ "threads",	 required_argument, NULL, 'j' },
+	{ "json",	 no_argument,	    NULL, 'J' },
+	{ "quiet",	 no_argument,	    NULL, 'q' },
+	{ "help",	 no_argument,	    NULL, 'h' },
+	{}
+};
+
+static enum bpe_corpus_format parse_corpus_format(const char *arg)
+{
+	static const char *const names[] = {
+		[BPE_CORPUS_MEGATRON] = "megatron",
+		[BPE_CORPUS_LLMC] = "llmc",
+		[BPE_CORPUS_RAW] = "raw",
+		[BPE_CORPUS_NPY] = "npy",
+	};
+
+	for (size_t i = BPE_CORPUS_MEGATRON; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(arg, names[i]))
+			return i;
+	usage_error("--format is megatron, llmc, raw or npy, not '%s'", arg);
+}
+
+static enum bpe_corpus_input parse_input(const char *arg)
+{
+	if (!strcmp(arg, "jsonl"))
+		return BPE_INPUT_JSONL;
+	if (!strcmp(arg, "text"))
+		return BPE_INPUT_TEXT;
+	usage_error("--input is jsonl or text, not '%s'", arg);
+}
+
+static uint64_t parse_file_tokens(const char *arg)
+{
+	uint64_t nr;
+	const char *end = parse_number(arg, INT32_MAX, &nr);
+
+	if (!end || *end || !nr)
+		usage_error("--file-tokens takes a number from 1 to %d, not '%s'", INT32_MAX, arg);
+	return nr;
+}
+
+static void parse_shard(const char *arg, struct bpe_corpus_options *corpus)
+{
+	uint64_t shard, nr = 0;
+	const char *end = parse_number(arg, UINT32_MAX, &shard);
+
+	end = end && *end == '/' ? parse_number(end + 1, MAX_SHARDS, &nr) : NULL;
+	if (!end || *end || !nr)
+		usage_error("--shard takes K/N, such as 0/8, with N from 1 to %d, not '%s'",
+			    MAX_SHARDS, arg);
+	if (shard >= nr)
+		usage_error("--shard %s: shards count from 0, so the last is %" PRIu64 "/%" PRIu64,
+			    arg, nr - 1, nr);
+	corpus->shard = shard;
+	corpus->nr_shards = nr;
+}
+
+/* Stores the byte that @s spells, and returns what follows it. */
+static const char *unescape(const char *s, char *byte)
+{
+	static const char letters[] = "ntr0\\", bytes[] = "\n\t\r\0\\";
+	const char *letter;
+
+	if (s[0] != '\\') {
+		*byte = s[0];
+		return s + 1;
+	}
+	if (s[1] == 'x' && isxdigit((unsigned char)s[2]) && isxdigit((unsigned char)s[3])) {
+		*byte = strtol((char[]){ s[2], s[3], '\0' }, NULL, 16);
+		return s + 4;
+	}
+	letter = s[1] ? strchr(letters, s[1]) : NULL;
+	if (!letter)
+		usage_error("--separator knows \\n \\t \\r \\0 \\\\ and \\xHH, but not '%.4s'", s);
+	*byte = bytes[letter - letters];
+	return s + 2;
+}
+
+static void parse_separator(const char *arg, struct corpus_args *args)
+{
+	size_t len = 0;
+
+	while (*arg && len < sizeof(args->separator))
+		arg = unescape(arg, &args->separator[len++]);
+	if (*arg || !len)
+		usage_error("--separator takes from 1 to %d bytes", MAX_SEPARATOR);
+	args->corpus.separator = args->separator;
+	args->corpus.separator_len = len;
+}
+
+static void parse_option(int opt, struct corpus_args *args)
+{
+	struct bpe_corpus_options *corpus = &args->corpus;
+
+	switch (opt) {
+	case 'V':
+		args->context.vocab = optarg;
+		break;
+	case 'K':
+		corpus->field = optarg;
+		break;
+	case 'S':
+		parse_separator(optarg, args);
+		break;
+	case 'I':
+		corpus->input = parse_input(optarg);
+		break;
+	case 'X':
+		corpus->flags |= BPE_CORPUS_SKIP_BAD;
+		break;
+	case 'P':
+		parse_shard(optarg, corpus);
+		break;
+	case 'o':
+		corpus->prefix = optarg;
+		break;
+	case 'F':
+		corpus->format = parse_corpus_format(optarg);
+		break;
+	case 'N':
+		corpus->flags |= BPE_NO_BOS;
+		break;
+	case 'A':
+		corpus->flags |= BPE_CORPUS_APPEND_EOD;
+		break;
+	case 'E':
+		corpus->eod = optarg;
+		break;
+	case 'T':
+		corpus->file_tokens = parse_file_tokens(optarg);
+		break;
+	case 'R':
+		corpus->flags |= BPE_CORPUS_RESUME;
+		break;
+	case 'W':
+		corpus->flags |= BPE_CORPUS_OVERWRITE;
+		break;
+	case 'B':
+		corpus->backend = parse_backend(optarg);
+		break;
+	case 'j':
+		corpus->threads = parse_threads(optarg);
+		break;
+	case 'J':
+		args->json = true;
+		break;
+	case 'q':
+		args->quiet = true;
+		break;
+	}
+}
+
+/* A batch job's /dev/null is not input: a forgotten FILE would give an empty corpus. */
+static bool stdin_has_input(void)
+{
+	struct stat st;
+
+	return !fstat(STDIN_FILENO, &st) && !S_ISCHR(st.st_mode);
+}
+
+static void check_output(const struct bpe_corpus_options *corpus)
+{
+	const char *prefix = corpus->prefix;
+
+	if (!corpus->format)
+		usage_error("choose a --format: megatron, llmc, raw or npy");
+	if (!prefix || !*prefix)
+		usage_error("name the output with -o PREFIX");
+	if (!strcmp(prefix, "-"))
+		usage_error("-o takes a path: a corpus cannot go to standard output");
+	if (prefix[strlen(prefix) - 1] == '/')
+		usage_error("-o takes the start of a file's name, such as %strain", prefix);
+	if (corpus->file_tokens && corpus->format != BPE_CORPUS_LLMC)
+		usage_error("--file-tokens is for --format llmc");
+	if (corpus->format == BPE_CORPUS_LLMC && (corpus->flags & BPE_CORPUS_APPEND_EOD))
+		usage_error("no --append-eod for llmc: it has end-of-text before a document");
+	if (corpus->eod && corpus->format == BPE_CORPUS_MEGATRON &&
+	    !(corpus->flags & BPE_CORPUS_APPEND_EOD))
+		usage_error("with --format megatron, --eod needs --append-eod");
+}
+
+static void check_input(const struct bpe_corpus_options *corpus)
+{
+	if (!corpus->nr_inputs)
+		usage_error("name the files or folders to read, or pipe the documents in");
+	if (corpus->field && (corpus->separator || corpus->input == BPE_INPUT_TEXT))
+		usage_error("--field is for JSON lines, not for plain text");
+	if (corpus->separator && corpus->input == BPE_INPUT_JSONL)
+		usage_error("--separator is for plain text, not for JSON lines");
+}
+
+void corpus_parse_args(int argc, char **argv, struct corpus_args *args)
+{
+	static const char *const standard_input[] = { "-" };
+	struct bpe_corpus_options *corpus = &args->corpus;
+	int opt;
+
+	*args = (struct corpus_args){
+		.context.size = sizeof(args->context),
+		.corpus.size = sizeof(args->corpus),
+	};
+	while ((opt = next_option(argc, argv, ":ho:j:q", options)) != -1)
+		parse_option(opt, args);
+	corpus->inputs = (const char *const *)argv + optind;
+	corpus->nr_inputs = argc - optind;
+	if (!corpus->nr_inputs && stdin_has_input()) {
+		corpus->inputs = standard_input;
+		corpus->nr_inputs = 1;
+	}
+
+	if (!args->context.vocab)
+		usage_error("name the model's file or folder with --vocab");
+	check_output(corpus);
+	check_input(corpus);
+}
