@@ -31,18 +31,19 @@ PATHS: dict[str, Callable[[], Path]] = {
     "python": venv.python,
     "gpt2": vocab.gpt2,
     "llama3": vocab.llama3,
+    "readers": venv.readers,
 }
+ON_REQUEST = "readers"
 
 
 def main() -> None:
     known = [*PACKAGES, *PATHS]
     parser = argparse.ArgumentParser(prog="selftests/setup", description=__doc__)
     parser.add_argument("--print", action="store_true", help="print where each ITEM is")
-    parser.add_argument(
-        "items", nargs="*", metavar="ITEM", help=f"{', '.join(known)}; by default all"
-    )
+    items_help = f"{', '.join(known)}; by default all but {ON_REQUEST}"
+    parser.add_argument("items", nargs="*", metavar="ITEM", help=items_help)
     args = parser.parse_args()
-    items = args.items or known
+    items = args.items or [item for item in known if item != ON_REQUEST]
     if unknown := set(items) - set(known):
         parser.error(f"unknown item {unknown.pop()}; there are {', '.join(known)}")
 

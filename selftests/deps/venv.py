@@ -6,16 +6,27 @@ from pathlib import Path
 from . import cache, debian
 
 REQUIREMENTS = cache.CHECKOUT / "selftests/requirements.txt"
+READERS = cache.CHECKOUT / "selftests/cli/readers.txt"
 
 
-def get() -> Path:
+def _make(name: str, *lists: Path) -> Path:
     def fill(path: Path) -> None:
         debian.install(debian.PYTHON)
         cache.run("/usr/bin/python3", "-m", "venv", path)
-        cache.run(path / "bin/pip", "install", "--only-binary=:all:", "-r", REQUIREMENTS)
+        requirements = (f"--requirement={file}" for file in lists)
+        cache.run(path / "bin/pip", "install", "--only-binary=:all:", *requirements)
 
-    return cache.entry("venv", REQUIREMENTS.read_text(), fill)
+    return cache.entry(name, "".join(file.read_text() for file in lists), fill)
+
+
+def get() -> Path:
+    return _make("venv", REQUIREMENTS)
 
 
 def python() -> Path:
     return get() / "bin/python"
+
+
+def readers() -> Path:
+    """A Python that also has Megatron, and so PyTorch: gigabytes, fetched only on request."""
+    return _make("venv-readers", REQUIREMENTS, READERS) / "bin/python"
