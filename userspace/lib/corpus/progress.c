@@ -9,9 +9,7 @@
 
 #include "run.h"
 
-#define PROCESS_IO	"/proc/self/io"
-#define FILLED_BYTES	"/sys/class/misc/bpe/stats/filled_bytes"
-#define UNKNOWN		UINT64_MAX
+#define UNKNOWN	UINT64_MAX
 
 uint64_t clock_ms(void)
 {
@@ -21,44 +19,32 @@ uint64_t clock_ms(void)
 	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* The number after @label. */
-static uint64_t read_counter(const char *path, const char *label)
+/*
+ * What this process has moved to and from storage, which includes the module's
+ * filler.  The disk's own counters will not do: they take Write Zeroes for data.
+ */
+static uint64_t storage_bytes(void)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
+	const char *in, *out;
 	char text[512] = "";
-	const char *found;
-	ssize_t n;
 
 	if (fd < 0)
 		return UNKNOWN;
-	n = read_some(fd, text, sizeof(text) - 1, -1);
+	read_some(fd, text, sizeof(text) - 1, -1);
 	close(fd);
-	found = n > 0 ? strstr(text, label) : NULL;
-	return found ? strtoull(found + strlen(label), NULL, 10) : UNKNOWN;
-}
-
-/* The disk's own counters will not do: they take Write Zeroes for data. */
-static struct traffic read_traffic(void)
-{
-	uint64_t in = read_counter(PROCESS_IO, "\nread_bytes:");
-	uint64_t out = read_counter(PROCESS_IO, "\nwrite_bytes:");
-
-	return (struct traffic){
-		.process = in == UNKNOWN || out == UNKNOWN ? UNKNOWN : in + out,
-		.filled = read_counter(FILLED_BYTES, ""),
-	};
+	in = strstr(text, "\nread_bytes:");
+	out = strstr(text, "\nwrite_bytes:");
+	if (!in || !out)
+		return UNKNOWN;
+	return strtoull(strchr(in, ':') + 1, NULL, 10) + strtoull(strchr(out, ':') + 1, NULL, 10);
 }
 
 static uint64_t link_bytes(const struct run *run)
 {
-	struct traffic now = read_traffic(), then = run->traffic;
-	uint64_t bytes = now.process - then.process;
+	uint64_t now = storage_bytes();
 
-	if (now.process == UNKNOWN || then.process == UNKNOWN)
-		return UNKNOWN;
-	if (run->status.device_bytes && now.filled != UNKNOWN && now.filled >= then.filled)
-		bytes += now.filled - then.filled;
-	return bytes;
+	return now == UNKNOWN || run->storage_bytes == UNKNOWN ? UNKNOWN : now - run->storage_bytes;
 }
 
 static void explain(struct run *run)
@@ -77,7 +63,7 @@ static void explain(struct run *run)
 
 void progress_start(struct run *run)
 {
-	run->traffic = read_traffic();
+	run->storage_bytes = storage_bytes();
 }
 
 void progress_update(struct run *run)

@@ -119,12 +119,6 @@ struct offload {
 	uint64_t nr_tokens;	/* that it has made */
 };
 
-/* Readings of the counters behind link_bytes. */
-struct traffic {
-	uint64_t process;
-	uint64_t filled;
-};
-
 struct run {
 	/* Fixed before the first part. */
 	const struct tok_vocab *vocab;
@@ -153,8 +147,9 @@ struct run {
 	uint64_t inputs_done;	/* bytes of the inputs before @at.input */
 	uint64_t lines_before;	/* this run's share of the first input, once counted */
 	uint64_t checkpoint_ms;
+
 	uint64_t progress_ms;
-	struct traffic traffic;
+	uint64_t storage_bytes;	/* of the process, when the run began */
 };
 
 /* options.c */

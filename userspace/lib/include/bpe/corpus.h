@@ -54,8 +54,8 @@ enum bpe_corpus_input {
  * @input_resumed: what @input_done was when this call began
  * @device_bytes: text that the device tokenized in this call
  * @host_bytes: text that the host tokenized in this call
- * @link_bytes: data read from and written to the output's disk during this call,
- *	by anyone, as the block layer counts it; UINT64_MAX if that is unknown
+ * @link_bytes: data that this process read from and wrote to storage during this
+ *	call, without commands and the journal; UINT64_MAX if that is unknown
  * @id_size: bytes in each id of the output
  * @eod: the end-of-text id, or BPE_NO_ID if the output has none
  * @reason: as in struct bpe_result
@@ -142,7 +142,8 @@ struct bpe_corpus_options {
  *
  * Both back ends write the same bytes.  The files get their names only once all
  * are complete and durable.  Until then they lie in the folder PREFIX.partial,
- * from which BPE_CORPUS_RESUME goes on after any failure or crash.
+ * from which BPE_CORPUS_RESUME goes on after any failure or crash.  A pipe is
+ * tokenized again from its start.
  *
  * Return: 0 or a negative errno: -EEXIST if there is an output already, -EBUSY
  * if another run is writing it, -EBADMSG for bad input, and -ESTALE if the run
