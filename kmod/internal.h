@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A request moves one way: validate (request.c, file.c), pin (pin.c), map
- * (extent.c, iomap.c), submit (extended.c and strides.c or base.c, command.c,
- * link.c, nvme.c) and complete.  Documentation/internals.rst says why that is safe.
+ * A request moves one way: validate (validate.c, file.c), admit (admit.c), pin
+ * (pin.c), map (extent.c, iomap.c), submit (extended.c and strides.c or base.c,
+ * command.c, link.c, nvme.c) and complete.  request.c leads it along, and
+ * Documentation/internals.rst says why that is safe.
  *
  * Functions that return int give 0, a negative errno, or a positive enum
  * bpe_reason.  bpe_errno() and bpe_reason() tell them apart for userspace.
@@ -17,6 +18,7 @@
 #include <linux/fs.h>
 #include <linux/kref.h>
 #include <linux/ktime.h>
+#include <linux/poll.h>
 #include <linux/workqueue.h>
 
 #define BPE_F_EOD	(BPE_F_EOD_BEFORE | BPE_F_EOD_AFTER)
@@ -152,15 +154,29 @@ struct bpe_pin {
 	struct bpe_range	dirty;
 };
 
+struct bpe_request;
+struct bpe_user;
+
 /**
- * struct bpe_request - one BPE_IOC_TOKENIZE
- * @ref: one for the caller, who may be killed, and one for the worker
- * @node: in the list of requests in flight
+ * struct bpe_request_ops - what the owner of a request's memory is told
+ * @answer: the results are final.  It is given a reference.
+ * @release: the last reference has gone
+ */
+struct bpe_request_ops {
+	void (*answer)(struct bpe_request *req);
+	void (*release)(struct bpe_request *req);
+};
+
+/**
+ * struct bpe_request - one struct bpe_tokenize, on its way
+ * @ref: one travels with it from bpe_submit() to its answer, and a worker that
+ *	lingers after that has another
+ * @ops: its owner's
+ * @waiting: in its user's list, until it starts
  * @work: runs it; the worker owns the pin and all that follows @args
- * @answered: completed once @err and the results are final
  * @abandoned: the caller has gone, so start nothing more
  * @cred: the caller's, under which the worker acts
- * @user: against whose limit it counts
+ * @user: against whose limit it counts, from admission until it ends
  * @memcg: the caller's, to which the worker's memory is charged
  * @expires: no command starts after this
  * @args: as validated
@@ -181,12 +197,12 @@ struct bpe_pin {
  */
 struct bpe_request {
 	struct kref		ref;
-	struct list_head	node;
+	const struct bpe_request_ops *ops;
+	struct list_head	waiting;
 	struct work_struct	work;
-	struct completion	answered;
 	bool			abandoned;
 	const struct cred	*cred;
-	kuid_t			user;
+	struct bpe_user		*user;
 	struct mem_cgroup	*memcg;
 	ktime_t			expires;
 	struct bpe_tokenize	args;
@@ -239,11 +255,37 @@ static inline int bpe_request_check(const struct bpe_request *req)
 	return ktime_after(ktime_get(), req->expires) ? BPE_REASON_TIMEOUT : 0;
 }
 
-/* request.c */
-int bpe_request_init(void);
-void bpe_request_exit(void);
+/* sync.c */
 int bpe_tokenize(struct bpe_tokenize *args);
+
+/* queue.c */
+int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args);
+int bpe_queue_submit(struct file *file, struct bpe_batch *args);
+int bpe_queue_collect(struct file *file, struct bpe_batch *args);
+int bpe_queue_cancel(struct file *file, struct bpe_cancel *args);
+__poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table);
+int bpe_queue_close(struct inode *inode, struct file *file);
+
+/* request.c */
+void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
+		      const struct bpe_request_ops *ops);
+void bpe_submit(struct bpe_request *req, bool may_wait);
+void bpe_answer(struct bpe_request *req, int err);
+struct bpe_cqe bpe_request_result(const struct bpe_request *req);
+void bpe_request_put(struct bpe_request *req);
+
+/* validate.c */
+int bpe_validate(struct bpe_request *req);
 int bpe_query(struct bpe_query *args);
+
+/* admit.c */
+int bpe_admit(struct bpe_request *req, bool may_wait);
+bool bpe_withdraw(struct bpe_request *req);
+void bpe_retire(struct bpe_request *req);
+int bpe_charge_descriptors(u32 nr, struct bpe_user **userp);
+void bpe_uncharge_descriptors(struct bpe_user *user, u32 nr);
+int bpe_admit_init(void);
+void bpe_admit_exit(void);
 
 /* file.c */
 int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode);

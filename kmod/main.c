@@ -11,6 +11,9 @@ union bpe_args {
 	struct bpe_tokenize	tokenize;
 	struct bpe_attach	attach;
 	struct bpe_query	query;
+	struct bpe_queue_setup	setup;
+	struct bpe_batch	batch;
+	struct bpe_cancel	cancel;
 };
 
 /* The size of each ioctl's argument, now and when it was first released. */
@@ -22,9 +25,13 @@ static const struct {
 	[_IOC_NR(BPE_IOC_ATTACH)]	= { sizeof(struct bpe_attach), 144 },
 	[_IOC_NR(BPE_IOC_DETACH)]	= { sizeof(struct bpe_attach), 144 },
 	[_IOC_NR(BPE_IOC_QUERY)]	= { sizeof(struct bpe_query), 32 },
+	[_IOC_NR(BPE_IOC_QUEUE_SETUP)]	= { sizeof(struct bpe_queue_setup), 16 },
+	[_IOC_NR(BPE_IOC_SUBMIT)]	= { sizeof(struct bpe_batch), 32 },
+	[_IOC_NR(BPE_IOC_COLLECT)]	= { sizeof(struct bpe_batch), 32 },
+	[_IOC_NR(BPE_IOC_CANCEL)]	= { sizeof(struct bpe_cancel), 24 },
 };
 
-static int bpe_dispatch(unsigned int nr, union bpe_args *args)
+static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args)
 {
 	u32 *reason;
 	int err;
@@ -45,6 +52,22 @@ static int bpe_dispatch(unsigned int nr, union bpe_args *args)
 	case _IOC_NR(BPE_IOC_QUERY):
 		err = bpe_query(&args->query);
 		reason = &args->query.reason;
+		break;
+	case _IOC_NR(BPE_IOC_QUEUE_SETUP):
+		err = bpe_queue_setup(file, &args->setup);
+		reason = &args->setup.reason;
+		break;
+	case _IOC_NR(BPE_IOC_SUBMIT):
+		err = bpe_queue_submit(file, &args->batch);
+		reason = &args->batch.reason;
+		break;
+	case _IOC_NR(BPE_IOC_COLLECT):
+		err = bpe_queue_collect(file, &args->batch);
+		reason = &args->batch.reason;
+		break;
+	case _IOC_NR(BPE_IOC_CANCEL):
+		err = bpe_queue_cancel(file, &args->cancel);
+		reason = &args->cancel.reason;
 		break;
 	default:
 		return -ENOTTY;
@@ -74,14 +97,23 @@ static long bpe_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (err)
 		return err;
 
-	err = bpe_dispatch(nr, &args);
+	err = bpe_dispatch(file, nr, &args);
 
 	return copy_to_user(uarg, &args, min(size, usize)) ? -EFAULT : err;
 }
 
+static int bpe_open(struct inode *inode, struct file *file)
+{
+	/* misc_open() left the device here, which is where a queue goes. */
+	file->private_data = NULL;
+	return nonseekable_open(inode, file);
+}
+
 static const struct file_operations bpe_fops = {
 	.owner		= THIS_MODULE,
-	.open		= nonseekable_open,
+	.open		= bpe_open,
+	.release	= bpe_queue_close,
+	.poll		= bpe_queue_poll,
 	.unlocked_ioctl	= bpe_ioctl,
 	.compat_ioctl	= compat_ptr_ioctl,
 };
@@ -98,13 +130,13 @@ static int __init bpe_init(void)
 {
 	int err;
 
-	err = bpe_request_init();
+	err = bpe_admit_init();
 	if (err)
 		return err;
 
 	err = misc_register(&bpe_misc);
 	if (err)
-		bpe_request_exit();
+		bpe_admit_exit();
 	return err;
 }
 module_init(bpe_init);
@@ -112,7 +144,7 @@ module_init(bpe_init);
 static void __exit bpe_exit(void)
 {
 	misc_deregister(&bpe_misc);
-	bpe_request_exit();
+	bpe_admit_exit();
 	bpe_ns_exit();
 	bpe_iomap_exit();
 }

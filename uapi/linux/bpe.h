@@ -79,6 +79,12 @@ enum bpe_reason {
 	/* Records */
 	BPE_REASON_NO_RECORDS		= 47,	/* EOPNOTSUPP: the device cannot split them */
 	BPE_REASON_BAD_RECORD		= 48,	/* EBADMSG: one cannot be read */
+
+	/* Queues */
+	BPE_REASON_NO_QUEUE		= 49,	/* EBADFD: this fd has none, or has one already */
+	BPE_REASON_QUEUE_FULL		= 50,	/* EAGAIN: no descriptor is free */
+	BPE_REASON_QUEUE_LIMIT		= 51,	/* ENOBUFS: over the user's max_descriptors */
+	BPE_REASON_CANCELLED		= 52,	/* ECANCELED: before it started */
 };
 
 #define BPE_F_SPECIAL		(1U << 0)	/* match special tokens */
@@ -201,11 +207,106 @@ struct bpe_query {
 	__aligned_u64	max_request;
 };
 
+/**
+ * struct bpe_queue_setup - argument of BPE_IOC_QUEUE_SETUP
+ * @depth: the number of descriptors, at least 1
+ * @flags: zero
+ * @reason: out: enum bpe_reason
+ * @pad: zero
+ *
+ * Gives this open file its one queue.  From then on it polls readable while a
+ * completion waits, and writable while a descriptor is free.
+ */
+struct bpe_queue_setup {
+	__u32		depth;
+	__u32		flags;
+	__u32		reason;
+	__u32		pad;
+};
+
+/**
+ * struct bpe_sqe - a request for a queue
+ * @tag: any value; its completion carries it
+ * @args: as for BPE_IOC_TOKENIZE.  The fields marked "out" are ignored.
+ */
+struct bpe_sqe {
+	__aligned_u64		tag;
+	struct bpe_tokenize	args;
+};
+
+/**
+ * struct bpe_cqe - the completion of a request
+ * @tag: of the request
+ * @nr_tokens: as in struct bpe_tokenize, like all but @error
+ * @nr_records: ditto
+ * @out_bytes: ditto
+ * @error: 0, or the errno that BPE_IOC_TOKENIZE would have failed with, negated
+ * @reason: ditto
+ * @nvme_status: ditto
+ * @pad: zero
+ */
+struct bpe_cqe {
+	__aligned_u64	tag;
+	__aligned_u64	nr_tokens;
+	__aligned_u64	nr_records;
+	__aligned_u64	out_bytes;
+	__s32		error;
+	__u32		reason;
+	__u16		nvme_status;
+	__u16		pad[3];
+};
+
+/**
+ * struct bpe_batch - argument of BPE_IOC_SUBMIT and BPE_IOC_COLLECT
+ * @entries: the address of an array of struct bpe_sqe, or of struct bpe_cqe
+ * @entry_size: the size of that struct
+ * @count: entries in the array
+ * @done: out: how many were posted, or collected
+ * @flags: zero
+ * @reason: out: enum bpe_reason
+ * @pad: zero
+ *
+ * Neither waits for a descriptor or a completion.  Each stops at the first
+ * entry that it cannot do, and fails only if that is the first of all; then it
+ * has changed nothing.  Finding no completion is no failure.
+ */
+struct bpe_batch {
+	__aligned_u64	entries;
+	__u32		entry_size;
+	__u32		count;
+	__u32		done;
+	__u32		flags;
+	__u32		reason;
+	__u32		pad;
+};
+
+#define BPE_CANCEL_ALL	(1U << 0)	/* whatever their tags; tag is zero */
+
+/**
+ * struct bpe_cancel - argument of BPE_IOC_CANCEL
+ * @tag: of the requests to cancel
+ * @flags: BPE_CANCEL_*
+ * @cancelled: out: how many had not started, and now complete with ECANCELED
+ * @started: out: how many have started, and go on
+ * @reason: out: enum bpe_reason
+ */
+struct bpe_cancel {
+	__aligned_u64	tag;
+	__u32		flags;
+	__u32		cancelled;
+	__u32		started;
+	__u32		reason;
+};
+
 #define BPE_IOC_MAGIC		0xd5
 
 #define BPE_IOC_TOKENIZE	_IOWR(BPE_IOC_MAGIC, 0, struct bpe_tokenize)
 #define BPE_IOC_ATTACH		_IOWR(BPE_IOC_MAGIC, 1, struct bpe_attach)
 #define BPE_IOC_DETACH		_IOWR(BPE_IOC_MAGIC, 2, struct bpe_attach)
 #define BPE_IOC_QUERY		_IOWR(BPE_IOC_MAGIC, 3, struct bpe_query)
+#define BPE_IOC_QUEUE_SETUP	_IOWR(BPE_IOC_MAGIC, 4, struct bpe_queue_setup)
+#define BPE_IOC_SUBMIT		_IOWR(BPE_IOC_MAGIC, 5, struct bpe_batch)
+#define BPE_IOC_COLLECT		_IOWR(BPE_IOC_MAGIC, 6, struct bpe_batch)
+#define BPE_IOC_CANCEL		_IOWR(BPE_IOC_MAGIC, 7, struct bpe_cancel)
 
 #endif /* _UAPI_LINUX_BPE_H */

@@ -104,6 +104,14 @@ static const char *const reasons[] = {
 		"the device cannot split a text into documents; update it and attach it again, or use the host back end",
 	[BPE_REASON_BAD_RECORD] =
 		"a line is not a JSON object with that field; mend it, or skip bad lines",
+	[BPE_REASON_NO_QUEUE] =
+		"each open /dev/bpe takes one queue; set it up once, before submitting",
+	[BPE_REASON_QUEUE_FULL] =
+		"the queue has no free descriptor; collect a completion first",
+	[BPE_REASON_QUEUE_LIMIT] =
+		"this user's queues are too deep in all; close one, or raise the module's max_descriptors",
+	[BPE_REASON_CANCELLED] =
+		"the request was cancelled before it started; submit it again if it is still wanted",
 };
 
 static _Thread_local struct {

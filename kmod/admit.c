@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * How much each user may have the module do, and whose turn it is.
+ *
+ * A request over the limits is refused, unless it lies in a queue's descriptor.
+ * Those are limited too, so it can wait there until another request ends.
+ */
+#include <linux/cred.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/user_namespace.h>
+
+#include "internal.h"
+
+#define BPE_MAX_IN_FLIGHT	512U
+
+static unsigned int max_in_flight = BPE_MAX_IN_FLIGHT;
+module_param(max_in_flight, uint, 0644);
+MODULE_PARM_DESC(max_in_flight, "most requests in flight, up to 512");
+
+static unsigned int max_per_user = 64;
+module_param(max_per_user, uint, 0644);
+MODULE_PARM_DESC(max_per_user, "most requests in flight for one user");
+
+static unsigned int max_descriptors = 4096;
+module_param(max_descriptors, uint, 0644);
+MODULE_PARM_DESC(max_descriptors, "most descriptors in all the queues of one user");
+
+/**
+ * struct bpe_user - one who has a request or a queue
+ * @node: in bpe_users, with those who have waited longest for a turn first
+ * @uid: who
+ * @in_flight: requests that have started and not ended
+ * @descriptors: in the queues that this user set up
+ * @waiting: requests that have not started, oldest first
+ */
+struct bpe_user {
+	struct list_head	node;
+	kuid_t			uid;
+	u32			in_flight;
+	u32			descriptors;
+	struct list_head	waiting;
+};
+
+static struct workqueue_struct *bpe_wq;
+/* Covers all below and all of each user.  It nests inside a queue's lock. */
+static DEFINE_SPINLOCK(bpe_users_lock);
+static LIST_HEAD(bpe_users);
+static u32 bpe_in_flight;
+
+/* A user with subordinate ids is still one user; the users of root's containers are many. */
+static kuid_t bpe_current_uid(void)
+{
+	const struct user_namespace *ns;
+	kuid_t uid = current_uid();
+
+	for (ns = current_user_ns(); ns->parent; ns = ns->parent)
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			uid = ns->owner;
+	return uid;
+}
+
+/* Returns the caller's entry, which is @spare if there was none.  Otherwise frees that. */
+static struct bpe_user *bpe_user_enter(struct bpe_user *spare)
+{
+	kuid_t uid = bpe_current_uid();
+	struct bpe_user *user;
+
+	list_for_each_entry(user, &bpe_users, node) {
+		if (uid_eq(user->uid, uid)) {
+			kfree(spare);
+			return user;
+		}
+	}
+	*spare = (struct bpe_user){ .uid = uid };
+	INIT_LIST_HEAD(&spare->waiting);
+	list_add_tail(&spare->node, &bpe_users);
+	return spare;
+}
+
+static void bpe_user_leave(struct bpe_user *user)
+{
+	if (user->in_flight || user->descriptors || !list_empty(&user->waiting))
+		return;
+	list_del(&user->node);
+	kfree(user);
+}
+
+static bool bpe_may_start(const struct bpe_user *user)
+{
+	return bpe_in_flight < min(READ_ONCE(max_in_flight), BPE_MAX_IN_FLIGHT) &&
+	       user->in_flight < READ_ONCE(max_per_user);
+}
+
+static void bpe_start(struct bpe_request *req)
+{
+	list_del_init(&req->waiting);
+	list_move_tail(&req->user->node, &bpe_users);
+	req->user->in_flight++;
+	bpe_in_flight++;
+	bpe_stats_in_flight(1);
+	__module_get(THIS_MODULE);
+	queue_work(bpe_wq, &req->work);
+}
+
+static struct bpe_request *bpe_next_in_turn(void)
+{
+	struct bpe_user *user;
+
+	list_for_each_entry(user, &bpe_users, node)
+		if (!list_empty(&user->waiting) && bpe_may_start(user))
+			return list_first_entry(&user->waiting, struct bpe_request, waiting);
+	return NULL;
+}
+
+static void bpe_start_waiting(void)
+{
+	struct bpe_request *req;
+
+	while ((req = bpe_next_in_turn()))
+		bpe_start(req);
+}
+
+/* On success the request may have ended, and been reused, by the time this returns. */
+int bpe_admit(struct bpe_request *req, bool may_wait)
+{
+	struct bpe_user *user = kmalloc(sizeof(*user), GFP_KERNEL);
+	int err = 0;
+
+	if (!user)
+		return -ENOMEM;
+	spin_lock(&bpe_users_lock);
+	/* A limit may have been raised, and those who wait come first. */
+	bpe_start_waiting();
+	user = bpe_user_enter(user);
+	req->user = user;
+	if (bpe_may_start(user)) {
+		bpe_start(req);
+	} else if (may_wait && (user->in_flight || (bpe_in_flight && READ_ONCE(max_per_user)))) {
+		/* Only with a request in flight whose end will make room. */
+		list_add_tail(&req->waiting, &user->waiting);
+	} else {
+		err = BPE_REASON_TOO_MANY;
+		bpe_user_leave(user);
+	}
+	spin_unlock(&bpe_users_lock);
+	return err;
+}
+
+/* Whether @req was still waiting.  If so it never starts, and the caller must answer it. */
+bool bpe_withdraw(struct bpe_request *req)
+{
+	bool waiting;
+
+	spin_lock(&bpe_users_lock);
+	waiting = !list_empty(&req->waiting);
+	if (waiting) {
+		list_del_init(&req->waiting);
+		bpe_user_leave(req->user);
+	}
+	spin_unlock(&bpe_users_lock);
+	return waiting;
+}
+
+void bpe_retire(struct bpe_request *req)
+{
+	spin_lock(&bpe_users_lock);
+	req->user->in_flight--;
+	bpe_in_flight--;
+	bpe_start_waiting();
+	/* After the next has started, so that a busy module never reads as idle. */
+	bpe_stats_in_flight(-1);
+	bpe_user_leave(req->user);
+	spin_unlock(&bpe_users_lock);
+}
+
+int bpe_charge_descriptors(u32 nr, struct bpe_user **userp)
+{
+	struct bpe_user *user = kmalloc(sizeof(*user), GFP_KERNEL);
+	int err = 0;
+
+	if (!user)
+		return -ENOMEM;
+	spin_lock(&bpe_users_lock);
+	user = bpe_user_enter(user);
+	if ((u64)user->descriptors + nr <= READ_ONCE(max_descriptors)) {
+		user->descriptors += nr;
+		*userp = user;
+	} else {
+		err = BPE_REASON_QUEUE_LIMIT;
+		bpe_user_leave(user);
+	}
+	spin_unlock(&bpe_users_lock);
+	return err;
+}
+
+void bpe_uncharge_descriptors(struct bpe_user *user, u32 nr)
+{
+	spin_lock(&bpe_users_lock);
+	user->descriptors -= nr;
+	bpe_user_leave(user);
+	spin_unlock(&bpe_users_lock);
+}
+
+int bpe_admit_init(void)
+{
+	bpe_wq = alloc_workqueue("bpe", WQ_UNBOUND, BPE_MAX_IN_FLIGHT);
+	return bpe_wq ? 0 : -ENOMEM;
+}
+
+void bpe_admit_exit(void)
+{
+	destroy_workqueue(bpe_wq);
+}

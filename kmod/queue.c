@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The queue of an open /dev/bpe: a fixed pool of descriptors.
+ *
+ * A descriptor goes from the free list to being posted, to the done list once
+ * it is answered, and back when its request's last reference goes.  That is the
+ * collector's, unless a lost command keeps the worker and its pin for longer.
+ */
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "internal.h"
+
+/* The entries as they were first released. */
+#define BPE_SQE_MIN_SIZE	264
+#define BPE_CQE_MIN_SIZE	48
+
+struct bpe_descriptor {
+	struct bpe_request	req;
+	struct bpe_queue	*queue;
+	struct list_head	node;
+	u64			tag;
+};
+
+/**
+ * struct bpe_queue - the file's private data
+ * @ref: one for the file, and one for each descriptor that is not free
+ * @user: who is charged for the descriptors
+ * @wait: for pollers
+ * @lock: covers the lists and @closed
+ * @free: descriptors
+ * @posted: those not yet answered
+ * @done: those not yet collected, oldest first
+ * @closed: nobody will collect any more
+ * @depth: entries in @pool
+ * @pool: all descriptors
+ */
+struct bpe_queue {
+	struct kref		ref;
+	struct bpe_user		*user;
+	wait_queue_head_t	wait;
+	spinlock_t		lock;
+	struct list_head	free;
+	struct list_head	posted;
+	struct list_head	done;
+	bool			closed;
+	u32			depth;
+	struct bpe_descriptor	pool[];
+};
+
+static struct bpe_queue *bpe_queue_of(struct file *file)
+{
+	/* Pairs with bpe_queue_setup(). */
+	return smp_load_acquire(&file->private_data);
+}
+
+static void bpe_queue_release(struct kref *ref)
+{
+	struct bpe_queue *queue = container_of(ref, struct bpe_queue, ref);
+
+	bpe_uncharge_descriptors(queue->user, queue->depth);
+	kvfree(queue);
+}
+
+static struct bpe_descriptor *bpe_queue_pop(struct bpe_queue *queue, struct list_head *list)
+{
+	struct bpe_descriptor *desc;
+
+	spin_lock(&queue->lock);
+	desc = list_first_entry_or_null(list, struct bpe_descriptor, node);
+	if (desc)
+		list_del_init(&desc->node);
+	spin_unlock(&queue->lock);
+	return desc;
+}
+
+static void bpe_descriptor_answer(struct bpe_request *req)
+{
+	struct bpe_descriptor *desc = container_of(req, struct bpe_descriptor, req);
+	struct bpe_queue *queue = desc->queue;
+	bool closed;
+
+	spin_lock(&queue->lock);
+	closed = queue->closed;
+	list_del_init(&desc->node);
+	if (!closed) {
+		list_add_tail(&desc->node, &queue->done);
+		/* Under the lock, after which it may be collected and the queue freed. */
+		wake_up_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
+	}
+	spin_unlock(&queue->lock);
+	if (closed)
+		bpe_request_put(req);
+}
+
+static void bpe_descriptor_release(struct bpe_request *req)
+{
+	struct bpe_descriptor *desc = container_of(req, struct bpe_descriptor, req);
+	struct bpe_queue *queue = desc->queue;
+
+	spin_lock(&queue->lock);
+	list_add(&desc->node, &queue->free);
+	spin_unlock(&queue->lock);
+	wake_up_poll(&queue->wait, EPOLLOUT | EPOLLWRNORM);
+	kref_put(&queue->ref, bpe_queue_release);
+}
+
+static const struct bpe_request_ops bpe_descriptor_ops = {
+	.answer		= bpe_descriptor_answer,
+	.release	= bpe_descriptor_release,
+};
+
+static struct bpe_queue *bpe_queue_alloc(struct bpe_user *user, u32 depth)
+{
+	struct bpe_queue *queue;
+	u32 i;
+
+	queue = kvzalloc(struct_size(queue, pool, depth), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!queue)
+		return NULL;
+	kref_init(&queue->ref);
+	init_waitqueue_head(&queue->wait);
+	spin_lock_init(&queue->lock);
+	INIT_LIST_HEAD(&queue->free);
+	INIT_LIST_HEAD(&queue->posted);
+	INIT_LIST_HEAD(&queue->done);
+	queue->user = user;
+	queue->depth = depth;
+	for (i = 0; i < depth; i++) {
+		queue->pool[i].queue = queue;
+		list_add_tail(&queue->pool[i].node, &queue->free);
+	}
+	return queue;
+}
+
+int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args)
+{
+	struct bpe_queue *queue;
+	struct bpe_user *user;
+	int err;
+
+	if (!args->depth || args->flags || args->pad)
+		return BPE_REASON_FLAGS;
+	err = bpe_charge_descriptors(args->depth, &user);
+	if (err)
+		return err;
+	queue = bpe_queue_alloc(user, args->depth);
+	if (!queue) {
+		bpe_uncharge_descriptors(user, args->depth);
+		return -ENOMEM;
+	}
+	if (!cmpxchg_release(&file->private_data, NULL, queue))
+		return 0;
+	kref_put(&queue->ref, bpe_queue_release);
+	return BPE_REASON_NO_QUEUE;
+}
+
+static int bpe_submit_one(struct bpe_queue *queue, void __user *entry, u32 size)
+{
+	struct bpe_descriptor *desc;
+	struct bpe_sqe sqe;
+	int err;
+
+	err = copy_struct_from_user(&sqe, sizeof(sqe), entry, size);
+	if (err)
+		return err;
+	desc = bpe_queue_pop(queue, &queue->free);
+	if (!desc)
+		return BPE_REASON_QUEUE_FULL;
+
+	kref_get(&queue->ref);
+	desc->tag = sqe.tag;
+	bpe_request_init(&desc->req, &sqe.args, &bpe_descriptor_ops);
+	spin_lock(&queue->lock);
+	list_add_tail(&desc->node, &queue->posted);
+	spin_unlock(&queue->lock);
+
+	bpe_submit(&desc->req, true);
+	return 0;
+}
+
+/* Returns -ENODATA if there is none. */
+static int bpe_collect_one(struct bpe_queue *queue, void __user *entry, u32 size)
+{
+	struct bpe_descriptor *desc = bpe_queue_pop(queue, &queue->done);
+	size_t known = min_t(size_t, size, sizeof(struct bpe_cqe));
+	struct bpe_cqe cqe;
+
+	if (!desc)
+		return -ENODATA;
+	cqe = bpe_request_result(&desc->req);
+	cqe.tag = desc->tag;
+	if (!copy_to_user(entry, &cqe, known) && !clear_user(entry + known, size - known)) {
+		bpe_request_put(&desc->req);
+		return 0;
+	}
+
+	spin_lock(&queue->lock);
+	list_add(&desc->node, &queue->done);
+	spin_unlock(&queue->lock);
+	wake_up_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
+	return -EFAULT;
+}
+
+static int bpe_run_batch(struct file *file, struct bpe_batch *args, u32 min_size,
+			 int (*one)(struct bpe_queue *queue, void __user *entry, u32 size))
+{
+	void __user *entry = u64_to_user_ptr(args->entries);
+	struct bpe_queue *queue = bpe_queue_of(file);
+	int err = 0;
+
+	args->done = 0;
+	if (args->flags || args->pad || args->entry_size < min_size || args->entry_size > PAGE_SIZE)
+		return BPE_REASON_FLAGS;
+	if (!queue)
+		return BPE_REASON_NO_QUEUE;
+
+	/* Other threads could keep a longer batch going for ever. */
+	while (args->done < min(args->count, queue->depth)) {
+		err = one(queue, entry, args->entry_size);
+		if (err)
+			break;
+		entry += args->entry_size;
+		args->done++;
+		cond_resched();
+	}
+	return args->done ? 0 : err;
+}
+
+int bpe_queue_submit(struct file *file, struct bpe_batch *args)
+{
+	return bpe_run_batch(file, args, BPE_SQE_MIN_SIZE, bpe_submit_one);
+}
+
+int bpe_queue_collect(struct file *file, struct bpe_batch *args)
+{
+	int err = bpe_run_batch(file, args, BPE_CQE_MIN_SIZE, bpe_collect_one);
+
+	return err == -ENODATA ? 0 : err;
+}
+
+static void bpe_cancel(struct bpe_queue *queue, struct bpe_cancel *args)
+{
+	struct bpe_descriptor *desc, *next;
+	LIST_HEAD(withdrawn);
+
+	spin_lock(&queue->lock);
+	list_for_each_entry_safe(desc, next, &queue->posted, node) {
+		if (!(args->flags & BPE_CANCEL_ALL) && desc->tag != args->tag)
+			continue;
+		if (bpe_withdraw(&desc->req)) {
+			list_move_tail(&desc->node, &withdrawn);
+			args->cancelled++;
+		} else {
+			args->started++;
+		}
+		if (queue->closed)
+			WRITE_ONCE(desc->req.abandoned, true);
+	}
+	spin_unlock(&queue->lock);
+
+	list_for_each_entry_safe(desc, next, &withdrawn, node)
+		bpe_answer(&desc->req, BPE_REASON_CANCELLED);
+}
+
+int bpe_queue_cancel(struct file *file, struct bpe_cancel *args)
+{
+	struct bpe_queue *queue = bpe_queue_of(file);
+
+	args->cancelled = 0;
+	args->started = 0;
+	if ((args->flags & ~BPE_CANCEL_ALL) || (args->flags && args->tag))
+		return BPE_REASON_FLAGS;
+	if (!queue)
+		return BPE_REASON_NO_QUEUE;
+	bpe_cancel(queue, args);
+	return 0;
+}
+
+__poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table)
+{
+	struct bpe_queue *queue = bpe_queue_of(file);
+	__poll_t mask = 0;
+
+	if (!queue)
+		return EPOLLERR;
+	poll_wait(file, &queue->wait, table);
+
+	spin_lock(&queue->lock);
+	if (!list_empty(&queue->done))
+		mask |= EPOLLIN | EPOLLRDNORM;
+	if (!list_empty(&queue->free))
+		mask |= EPOLLOUT | EPOLLWRNORM;
+	spin_unlock(&queue->lock);
+	return mask;
+}
+
+/* Waits for nothing: a request that has started keeps the queue's memory, and its pin. */
+int bpe_queue_close(struct inode *inode, struct file *file)
+{
+	struct bpe_queue *queue = bpe_queue_of(file);
+	struct bpe_descriptor *desc;
+
+	if (!queue)
+		return 0;
+	spin_lock(&queue->lock);
+	queue->closed = true;
+	spin_unlock(&queue->lock);
+
+	bpe_cancel(queue, &(struct bpe_cancel){ .flags = BPE_CANCEL_ALL });
+	while ((desc = bpe_queue_pop(queue, &queue->done)))
+		bpe_request_put(&desc->req);
+	kref_put(&queue->ref, bpe_queue_release);
+	return 0;
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+/* BPE_IOC_TOKENIZE: a request whose caller waits for it. */
+#include <linux/slab.h>
+
+#include "internal.h"
+
+struct bpe_call {
+	struct bpe_request	req;
+	struct completion	answered;
+};
+
+static void bpe_call_answer(struct bpe_request *req)
+{
+	complete(&container_of(req, struct bpe_call, req)->answered);
+	bpe_request_put(req);
+}
+
+static void bpe_call_release(struct bpe_request *req)
+{
+	kfree(container_of(req, struct bpe_call, req));
+}
+
+static const struct bpe_request_ops bpe_call_ops = {
+	.answer		= bpe_call_answer,
+	.release	= bpe_call_release,
+};
+
+static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result)
+{
+	struct bpe_request *req = &call->req;
+
+	if (wait_for_completion_killable(&call->answered)) {
+		WRITE_ONCE(req->abandoned, true);
+		return -EINTR;
+	}
+	/* Be the one to drop the files, so that close and umount can follow at once. */
+	if (!req->lingers)
+		flush_work(&req->work);
+	*result = bpe_request_result(req);
+	return req->err;
+}
+
+int bpe_tokenize(struct bpe_tokenize *args)
+{
+	struct bpe_call *call = kmalloc(sizeof(*call), GFP_KERNEL_ACCOUNT);
+	struct bpe_cqe result = {};
+	int err = -ENOMEM;
+
+	if (call) {
+		init_completion(&call->answered);
+		bpe_request_init(&call->req, args, &bpe_call_ops);
+		/* Ours, since we may be killed before the answer. */
+		kref_get(&call->req.ref);
+		bpe_submit(&call->req, false);
+		err = bpe_call_wait(call, &result);
+		bpe_request_put(&call->req);
+	}
+	args->nr_tokens = result.nr_tokens;
+	args->nr_records = result.nr_records;
+	args->out_bytes = result.out_bytes;
+	args->nvme_status = result.nvme_status;
+	return err;
+}

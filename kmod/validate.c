@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What must be checked in the caller's own context: arguments, files and limits. */
+#include <linux/module.h>
+#include <linux/sched/signal.h>
+#include <linux/sizes.h>
+
+#include "internal.h"
+
+static unsigned int max_request = SZ_1G;
+module_param(max_request, uint, 0644);
+MODULE_PARM_DESC(max_request, "most bytes of text in a request");
+
+static unsigned int base_max_request = SZ_64M;
+module_param(base_max_request, uint, 0644);
+MODULE_PARM_DESC(base_max_request, "the same for a base-only device, which gets it as one command");
+
+static u64 bpe_max_request(const struct bpe_ns *ns)
+{
+	return ns->extended ? READ_ONCE(max_request) : READ_ONCE(base_max_request);
+}
+
+static bool bpe_range_fits(u64 offset, u64 len, u64 size)
+{
+	return offset <= size && len <= size - offset;
+}
+
+static bool bpe_records_valid(const struct bpe_tokenize *args)
+{
+	if (args->pad3 || args->key_len > sizeof(args->key) ||
+	    memchr_inv(args->key + args->key_len, 0, sizeof(args->key) - args->key_len) ||
+	    (args->eod && !(args->flags & BPE_F_EOD)))
+		return false;
+	if (args->record_mode == BPE_NVME_RECORD_NONE)
+		return !args->key_len && !(args->flags & BPE_F_RECORDS);
+	return args->record_mode <= BPE_NVME_RECORD_JSONL && args->key_len;
+}
+
+static int bpe_check_args(const struct bpe_tokenize *args)
+{
+	if ((args->flags & ~BPE_F_ALL) || args->pad || args->pad2 || !bpe_records_valid(args))
+		return BPE_REASON_FLAGS;
+	if (!(args->flags & BPE_F_PART) && (args->part_offset || args->part_len))
+		return BPE_REASON_FLAGS;
+	if ((args->flags & BPE_F_COUNT_ONLY) &&
+	    (args->out_fd != -1 || args->out_offset || args->out_len))
+		return BPE_REASON_FLAGS;
+
+	if (!bpe_range_fits(args->in_offset, args->in_len, LLONG_MAX) ||
+	    !bpe_range_fits(args->out_offset, args->out_len, LLONG_MAX) ||
+	    !bpe_range_fits(args->part_offset, args->part_len, args->in_len))
+		return BPE_REASON_RANGE;
+	return 0;
+}
+
+static struct gendisk *bpe_file_disk(const struct bpe_file *f)
+{
+	return f->inode->i_sb->s_bdev->bd_disk;
+}
+
+static int bpe_open_input(struct bpe_request *req)
+{
+	const struct bpe_tokenize *args = &req->args;
+	const struct bpe_ns *ns;
+	u64 before, after;
+	int err;
+
+	err = bpe_file_get(&req->in, args->in_fd, FMODE_READ);
+	if (err)
+		return err;
+	req->link.disk = bpe_file_disk(&req->in);
+	err = bpe_ns_get(req->link.disk, &req->link.ns);
+	if (err)
+		return err;
+	ns = req->link.ns;
+	if (args->record_mode && !ns->max_record_text)
+		return BPE_REASON_NO_RECORDS;
+
+	req->text = (struct bpe_range){ args->in_offset, args->in_len };
+	req->part = req->text;
+	if (args->flags & BPE_F_PART)
+		req->part = (struct bpe_range){ args->in_offset + args->part_offset,
+						args->part_len };
+	if (req->part.len > bpe_max_request(ns))
+		return BPE_REASON_TOO_LARGE;
+
+	before = min_t(u64, req->part.pos - req->text.pos, ns->cut_context);
+	after = min_t(u64, bpe_range_end(req->text) - bpe_range_end(req->part),
+		      bpe_max_window(req));
+	req->window = (struct bpe_range){ req->part.pos - before, before + req->part.len + after };
+
+	return rw_verify_area(READ, req->in.file, &req->window.pos,
+			      min_t(u64, req->window.len, MAX_RW_COUNT));
+}
+
+/* The worker has limits of its own, so the caller's are applied here. */
+static u64 bpe_size_limit(const struct bpe_file *f)
+{
+	u64 limit = f->file->f_flags & O_LARGEFILE ? f->inode->i_sb->s_maxbytes : MAX_NON_LFS;
+	unsigned long rlim = rlimit(RLIMIT_FSIZE);
+
+	return rlim == RLIM_INFINITY ? limit : min_t(u64, limit, rlim);
+}
+
+static int bpe_open_output(struct bpe_request *req)
+{
+	const struct bpe_tokenize *args = &req->args;
+	u64 limit;
+	int err;
+
+	err = bpe_file_get(&req->out, args->out_fd, FMODE_WRITE);
+	if (err)
+		return err;
+	if (req->out.inode == req->in.inode)
+		return BPE_REASON_SAME_FILE;
+	if (bpe_file_disk(&req->out) != req->link.disk)
+		return BPE_REASON_CROSS_DEVICE;
+
+	limit = bpe_size_limit(&req->out);
+	if (args->out_offset > limit)
+		return BPE_REASON_FILE_LIMIT;
+	req->room.pos = args->out_offset;
+	req->room.len = min(args->out_len, limit - args->out_offset);
+
+	return rw_verify_area(WRITE, req->out.file, &req->room.pos,
+			      min_t(u64, req->room.len, MAX_RW_COUNT));
+}
+
+int bpe_validate(struct bpe_request *req)
+{
+	int err;
+
+	err = bpe_check_args(&req->args);
+	if (!err)
+		err = bpe_open_input(req);
+	if (!err && !(req->args.flags & BPE_F_COUNT_ONLY))
+		err = bpe_open_output(req);
+	if (!err && !req->link.ns->extended)
+		err = bpe_base_check(req);
+	return err;
+}
+
+int bpe_query(struct bpe_query *args)
+{
+	struct bpe_file f = {};
+	struct bpe_ns *ns;
+	int err;
+
+	args->features = 0;
+	args->tokenize_flags = BPE_F_ALL;
+	args->block_size = 0;
+	args->max_request = 0;
+	if (args->flags)
+		return BPE_REASON_FLAGS;
+
+	err = bpe_file_get(&f, args->fd, 0) ?: bpe_ns_get(bpe_file_disk(&f), &ns);
+	if (!err) {
+		args->features = (ns->extended ? BPE_QUERY_EXTENDED : 0) |
+				 (ns->max_record_text ? BPE_QUERY_RECORDS : 0);
+		args->block_size = 1U << ns->block_shift;
+		args->max_request = bpe_max_request(ns);
+		bpe_ns_put(ns);
+	}
+	bpe_file_put(&f);
+	return err;
+}
