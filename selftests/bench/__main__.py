@@ -15,7 +15,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=SECTIONS, help="a section; repeatable")
     parser.add_argument("--rounds", type=int, default=5, help="tokenizer: the best of so many")
-    parser.add_argument("--guest-mb", type=int, default=256, help="corpus: text in each guest")
+    parser.add_argument("--guest-mb", type=int, default=128, help="corpus: text in each guest")
     parser.add_argument("--native-mb", type=int, default=5000, help="corpus: text in the long run")
     args = parser.parse_args()
     if min(args.rounds, args.guest_mb, args.native_mb) < 1:
