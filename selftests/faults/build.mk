@@ -11,3 +11,6 @@ $(O)/selftests/faults/%: $(O)/obj/selftests/faults/%.o $(TOKENIZER_OBJS) \
 		$(call objects,$(filter-out $(FAULT_TESTS),$(wildcard selftests/faults/*.c))) \
 		$(call objects,$(filter-out %_test.c,$(wildcard selftests/kmod/*.c)))
 	$(LINK) $^ $(TOKENIZER_LIBS)
+
+$(O)/selftests/faults/corpus_fault_test: $(LIBBPE_A)
+$(O)/selftests/faults/corpus_fault_test: private TOKENIZER_LIBS := $(LIBBPE_LIBS)

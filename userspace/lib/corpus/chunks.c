@@ -192,16 +192,19 @@ static int feed_chunk(struct chunker *c)
 		.last = c->eof,
 	};
 	c->from = part.step.to;
+	/* The pool frees the text.  NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	return pool_add(c->run->pool, &part);
 }
 
 int feed_chunks(struct run *run, struct source *source, uint64_t from)
 {
 	struct chunker c = { .run = run, .source = source, .from = from, .spool = -1 };
-	int err = reserve(&c, HEAD_SIZE);
+	int err;
 
-	if (err)
-		return err;
+	c.data = malloc(HEAD_SIZE);
+	if (!c.data)
+		return fail_no_memory();
+	c.cap = HEAD_SIZE;
 	c.len = source->head_len;
 	memcpy(c.data, source->head, c.len);
 	err = discard(&c, source->bom + from);

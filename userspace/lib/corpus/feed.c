@@ -24,7 +24,7 @@ static int feed_file(struct run *run, const struct source *source, uint64_t from
 
 int feed_nothing(struct run *run, const struct input *input, const char *problem)
 {
-	const struct part part = {
+	struct part part = {
 		.step = { .stored = input->end - input->begin, .last = true },
 		.problem = problem,
 		.fd = -1,

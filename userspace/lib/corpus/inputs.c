@@ -43,7 +43,8 @@ static int visit(struct run *run, FTS *fts, FTSENT *entry)
 	const char *path = entry->fts_path;
 	struct stat st;
 
-	if (entry->fts_level && (entry->fts_name[0] == '.' || output_owns(run->options.prefix, path)))
+	if (entry->fts_level &&
+	    (entry->fts_name[0] == '.' || output_owns(run->options.prefix, path)))
 		return fts_set(fts, entry, FTS_SKIP) ? fail_errno(-errno, "%s", path) : 0;
 
 	switch (entry->fts_info) {

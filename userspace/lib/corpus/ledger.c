@@ -21,7 +21,7 @@ static const struct {
 	const char *after_field;
 } causes[] = {
 	CAUSE(SYNTAX) = { "the line is not valid JSON", NULL },
-	CAUSE(TRUNCATED) = { "the line ends inside its JSON object, which must be on one line", NULL },
+	CAUSE(TRUNCATED) = { "the line ends inside its JSON object; put each on one line", NULL },
 	CAUSE(TRAILING) = { "something follows the JSON object on the line", NULL },
 	CAUSE(ARRAY) = { "the line is a JSON array, not an object", NULL },
 	CAUSE(NOT_OBJECT) = { "the line is not a JSON object", NULL },

@@ -105,7 +105,8 @@ static int parse_eod(const struct tok_vocab *vocab, const char *text, uint32_t *
 	if (!*text || text[strspn(text, "0123456789")]) {
 		*eod = *text ? find_token(vocab, text) : TOK_NO_ID;
 		if (*eod == TOK_NO_ID)
-			return fail(-EINVAL, "--eod: \"%s\" is not one token of the vocabulary", text);
+			return fail(-EINVAL, "--eod: \"%s\" is not one token of the vocabulary",
+				    text);
 		return 0;
 	}
 	id = strtoull(text, NULL, 10);

@@ -85,7 +85,8 @@ static int find_cut(struct part *part, const struct run *run, uint64_t from, uin
 		if (err)
 			return err;
 		found = tok_find_cut(run->vocab, window, end - start, from - start,
-				     (start ? TOK_FROM_CUT : 0) | (end < part->len ? TOK_TO_CUT : 0));
+				     (start ? TOK_FROM_CUT : 0) |
+				     (end < part->len ? TOK_TO_CUT : 0));
 		if (found != TOK_NO_CUT) {
 			*cut = min_u64(start + found, limit);
 			break;

@@ -211,13 +211,14 @@ static int advance(struct pool *pool)
 	return err;
 }
 
-int pool_add(struct pool *pool, const struct part *part)
+int pool_add(struct pool *pool, struct part *part)
 {
 	struct slot *slot = &pool->slots[pool->queued % pool->nr_slots];
 	struct part next = *part;
 	int err = 0;
 
-	while (!err && (pool->queued - pool->entered == pool->nr_slots || pool->held > 2 * RING_TEXT))
+	while (!err &&
+	       (pool->queued - pool->entered == pool->nr_slots || pool->held > 2 * RING_TEXT))
 		err = advance(pool);
 	if (!err && pool->nr_workers < pool->max_workers &&
 	    pool->nr_workers <= pool->queued - pool->entered)

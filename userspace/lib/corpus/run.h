@@ -196,7 +196,7 @@ void part_encode(struct part *part, const struct run *run, struct tok_encoder *e
 int pool_open(struct run *run);
 size_t pool_part_len(const struct pool *pool);
 /* Takes over @part's text, even if it fails.  It may enter earlier parts. */
-int pool_add(struct pool *pool, const struct part *part);
+int pool_add(struct pool *pool, struct part *part);
 /* Enters all parts, unless one has failed before. */
 int pool_drain(struct pool *pool);
 void pool_close(struct pool *pool);

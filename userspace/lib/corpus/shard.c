@@ -69,7 +69,7 @@ static int count_lines(const struct source *source, uint64_t end, uint64_t *nr)
 	return 0;
 }
 
-/* The lines of the current input that are earlier shards'.  Only a message is worth reading them. */
+/* The lines of the current input that are earlier shards'.  Only a message needs them. */
 int shard_count_lines(struct run *run, uint64_t *nr)
 {
 	const struct input *input = &run->inputs[run->at.input];

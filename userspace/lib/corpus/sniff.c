@@ -146,7 +146,8 @@ void sniff_text(struct source *source, const struct bpe_corpus_options *options)
 	if (!kind && (starts_with(text, end, "{\"") || starts_with(text, end, "[{\"")))
 		kind = BPE_INPUT_JSONL;
 	if (kind != BPE_INPUT_JSONL) {
-		source->mode = options->separator ? BPE_NVME_RECORD_SEPARATOR : BPE_NVME_RECORD_NONE;
+		source->mode = options->separator ? BPE_NVME_RECORD_SEPARATOR :
+						    BPE_NVME_RECORD_NONE;
 		return;
 	}
 	source->mode = BPE_NVME_RECORD_JSONL;
