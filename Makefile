@@ -33,6 +33,7 @@ LINK    = mkdir -p $(@D) && $(CC) $(CFLAGS) $(BPE_LDFLAGS) $(LDFLAGS) -o $@
 -include userspace/target/build.mk
 -include userspace/lib/build.mk
 -include userspace/cli/build.mk
+-include userspace/examples/build.mk
 -include kmod/build.mk
 -include selftests/build.mk
 
