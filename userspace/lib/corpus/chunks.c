@@ -191,8 +191,8 @@ static int feed_chunk(struct chunker *c)
 		.stored = unpacker_consumed(c->source->unpacker),
 		.last = c->eof,
 	};
-	c->from = part.step.to;
 	/* The pool frees the text.  NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
+	c->from = part.step.to;
 	return pool_add(c->run->pool, &part);
 }
 
