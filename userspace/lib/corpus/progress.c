@@ -19,32 +19,46 @@ uint64_t clock_ms(void)
 	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/*
- * What this process has moved to and from storage, which includes the module's
- * filler.  The disk's own counters will not do: they take Write Zeroes for data.
- */
-static uint64_t storage_bytes(void)
+/* The number after @label. */
+static uint64_t read_counter(const char *path, const char *label)
 {
-	int fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
-	const char *in, *out;
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char text[512] = "";
+	const char *found;
+	ssize_t n;
 
 	if (fd < 0)
 		return UNKNOWN;
-	read_some(fd, text, sizeof(text) - 1, -1);
+	n = read_some(fd, text, sizeof(text) - 1, -1);
 	close(fd);
-	in = strstr(text, "\nread_bytes:");
-	out = strstr(text, "\nwrite_bytes:");
-	if (!in || !out)
-		return UNKNOWN;
-	return strtoull(strchr(in, ':') + 1, NULL, 10) + strtoull(strchr(out, ':') + 1, NULL, 10);
+	found = n > 0 ? strstr(text, label) : NULL;
+	return found ? strtoull(found + strlen(label), NULL, 10) : UNKNOWN;
+}
+
+/* The disk's own counters will not do: they take Write Zeroes for data. */
+static uint64_t storage_bytes(void)
+{
+	uint64_t in = read_counter("/proc/self/io", "\nread_bytes:");
+	uint64_t out = read_counter("/proc/self/io", "\nwrite_bytes:");
+
+	return in == UNKNOWN || out == UNKNOWN ? UNKNOWN : in + out;
+}
+
+/* The module's filler is not charged to the process that asked for it. */
+static uint64_t filled_bytes(void)
+{
+	return read_counter("/sys/class/misc/bpe/stats/filled_bytes", "");
 }
 
 static uint64_t link_bytes(const struct run *run)
 {
-	uint64_t now = storage_bytes();
+	uint64_t now = storage_bytes(), filled = filled_bytes();
 
-	return now == UNKNOWN || run->storage_bytes == UNKNOWN ? UNKNOWN : now - run->storage_bytes;
+	if (now == UNKNOWN || run->storage_bytes == UNKNOWN)
+		return UNKNOWN;
+	if (run->status.device_bytes && filled != UNKNOWN && filled >= run->filled_bytes)
+		now += filled - run->filled_bytes;
+	return now - run->storage_bytes;
 }
 
 static void explain(struct run *run)
@@ -64,6 +78,7 @@ static void explain(struct run *run)
 void progress_start(struct run *run)
 {
 	run->storage_bytes = storage_bytes();
+	run->filled_bytes = filled_bytes();
 }
 
 void progress_update(struct run *run)

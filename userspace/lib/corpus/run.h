@@ -150,6 +150,7 @@ struct run {
 
 	uint64_t progress_ms;
 	uint64_t storage_bytes;	/* of the process, when the run began */
+	uint64_t filled_bytes;	/* of the module, likewise */
 };
 
 /* options.c */

@@ -55,7 +55,8 @@ enum bpe_corpus_input {
  * @device_bytes: text that the device tokenized in this call
  * @host_bytes: text that the host tokenized in this call
  * @link_bytes: data that this process read from and wrote to storage during this
- *	call, without commands and the journal; UINT64_MAX if that is unknown
+ *	call and, if the device ran, the module's filler for all callers meanwhile;
+ *	not commands or the journal.  UINT64_MAX if that is unknown.
  * @id_size: bytes in each id of the output
  * @eod: the end-of-text id, or BPE_NO_ID if the output has none
  * @reason: as in struct bpe_result
