@@ -184,21 +184,24 @@ static int read_back(struct session *s, uint64_t offset, uint64_t nr_ids)
 	return 0;
 }
 
-static int submit(const struct session *s, struct bpe_tokenize *req)
+/* Adds the input and the options to @req.  @text is a file. */
+void device_describe(const struct job *job, const struct text *text, struct bpe_tokenize *req)
 {
-	const struct job *job = s->job;
-	bool host_can_stand_in = job->options.backend == BPE_BACKEND_AUTO && job->ctx->vocab;
-
-	req->in_fd = s->text.fd;
-	req->in_offset = s->text.offset;
-	req->in_len = s->text.len;
+	req->in_fd = text->fd;
+	req->in_offset = text->offset;
+	req->in_len = text->len;
 	if (job->options.flags & BPE_SPECIAL)
 		req->flags |= BPE_F_SPECIAL;
 	if (job->options.flags & BPE_NO_BOS)
 		req->flags |= BPE_F_NO_BOS;
 	if (job->ctx->vocab)
 		memcpy(req->vocab, tok_vocab_info(job->ctx->vocab)->fingerprint, BPE_VOCAB_SIZE);
-	return module_tokenize(s->module, req, !host_can_stand_in);
+}
+
+static int submit(const struct session *s, struct bpe_tokenize *req)
+{
+	device_describe(s->job, &s->text, req);
+	return module_tokenize(s->module, req, !job_host_can_stand_in(s->job));
 }
 
 /* The device fills all the room that it is given, so start with what prose needs. */

@@ -9,7 +9,9 @@
 #ifndef BPE_INTERNAL_H
 #define BPE_INTERNAL_H
 
+#include <pthread.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <bpe/bpe.h>
@@ -50,6 +52,7 @@ struct text {
 	struct timespec ctime;	/* file */
 	uint64_t offset;	/* file */
 	uint64_t len;		/* memory, file */
+	bool bounded;		/* file: what follows @len is not part of it */
 };
 
 /* One text on its way to ids. */
@@ -63,6 +66,7 @@ struct job {
 	bpe_sink_fn sink;
 	void *arg;
 	bool sink_failed;
+	const _Atomic bool *stop;	/* or NULL; once true, delivering fails */
 	/* What a device or the host may fill instead of calling @sink, or NULL. */
 	struct result_file *file;
 	struct tok_ids *array;
@@ -118,6 +122,7 @@ int write_all(int fd, const void *buf, size_t len, off_t offset);
 
 /* text.c */
 int text_from_fd(struct text *text, int fd);
+int text_set_range(struct text *text, uint64_t offset, uint64_t len);
 bool text_has_changed(const struct text *text);
 ssize_t text_read(const struct text *text, void *buf, size_t len, uint64_t pos);
 
@@ -128,7 +133,20 @@ int need_vocab(const struct bpe_context *ctx);
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result);
 int job_deliver(struct job *job, const uint32_t *ids, size_t nr);
+void job_choose(struct job *job);
+bool job_host_can_stand_in(const struct job *job);
+int job_fall_back(struct job *job, int err);
 int job_run(struct job *job);
+
+/* result_file.c */
+int result_file_check(const struct job *job, int fd, struct stat *out);
+int result_file_begin(struct job *job, struct result_file *file);
+int result_file_end(const struct job *job);
+int result_file_trim(const struct job *job, off_t old_size);
+
+/* thread.c */
+unsigned int nr_cpus(void);
+int thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg);
 
 /* encode.c: a sink that fills a struct tok_ids. */
 int append_ids(void *arg, const uint32_t *ids, size_t nr);
@@ -139,10 +157,12 @@ int host_encode(struct job *job);
 void host_release(struct bpe_context *ctx);
 
 /* device.c */
+void device_describe(const struct job *job, const struct text *text, struct bpe_tokenize *req);
 int device_encode(struct job *job);
 
 /* module.c */
 int module_open(void);
+int module_call(int module, unsigned long cmd, void *arg);
 int module_query(int module, int fd, struct bpe_query *query);
 int module_tokenize(int module, struct bpe_tokenize *req, bool wait);
 

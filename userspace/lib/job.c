@@ -30,8 +30,12 @@ int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_o
 
 int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
 {
-	int err = nr && job->sink ? job->sink(job->arg, ids, nr) : 0;
+	int err = 0;
 
+	if (job->stop && *job->stop)
+		err = -ECANCELED;
+	else if (nr && job->sink)
+		err = job->sink(job->arg, ids, nr);
 	if (err < 0) {
 		job->sink_failed = true;
 		return err;
@@ -40,32 +44,53 @@ int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
 	return 0;
 }
 
-static int run_on(struct job *job, enum bpe_backend backend, const char *why)
+static void assign(struct job *job, enum bpe_backend backend, const char *why)
 {
 	job->result.backend = backend;
 	snprintf(job->result.why, sizeof(job->result.why), "%s", why);
-	return backend == BPE_BACKEND_HOST ? host_encode(job) : device_encode(job);
+}
+
+/* Sets result.backend to the one to try first. */
+void job_choose(struct job *job)
+{
+	if (job->options.backend != BPE_BACKEND_AUTO)
+		assign(job, job->options.backend, "it was asked for");
+	else if (!job->ctx->vocab)
+		assign(job, BPE_BACKEND_DEVICE, "the host was given no vocabulary");
+	else if (job->text.kind != TEXT_FILE)
+		assign(job, BPE_BACKEND_HOST, "the text is not in a file");
+	else if (job->text.len < AUTO_MIN_LEN)
+		assign(job, BPE_BACKEND_HOST, "the text is short");
+	else
+		assign(job, BPE_BACKEND_DEVICE,
+		       "the file lies on a device that has the vocabulary");
+}
+
+bool job_host_can_stand_in(const struct job *job)
+{
+	return job->options.backend == BPE_BACKEND_AUTO && job->ctx->vocab;
+}
+
+/* After the device's failure @err, which this thread recorded: returns 0 if the host goes on. */
+int job_fall_back(struct job *job, int err)
+{
+	if (!job_host_can_stand_in(job) || job->sink_failed)
+		return err;
+	/* The host goes on from the ids already delivered, which must be of the same text. */
+	if (job->result.nr_tokens && text_has_changed(&job->text))
+		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
+	job->result.reason = bpe_error_reason();
+	assign(job, BPE_BACKEND_HOST, bpe_error_message());
+	return 0;
 }
 
 int job_run(struct job *job)
 {
 	int err;
 
-	if (job->options.backend != BPE_BACKEND_AUTO)
-		return run_on(job, job->options.backend, "it was asked for");
-	if (!job->ctx->vocab)
-		return run_on(job, BPE_BACKEND_DEVICE, "the host was given no vocabulary");
-	if (job->text.kind != TEXT_FILE)
-		return run_on(job, BPE_BACKEND_HOST, "the text is not in a file");
-	if (job->text.len < AUTO_MIN_LEN)
-		return run_on(job, BPE_BACKEND_HOST, "the text is short");
-
-	err = run_on(job, BPE_BACKEND_DEVICE, "the file lies on a device that has the vocabulary");
-	if (!err || job->sink_failed)
-		return err;
-	/* The host goes on from the ids already delivered, which must be of the same text. */
-	if (job->result.nr_tokens && text_has_changed(&job->text))
-		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
-	job->result.reason = bpe_error_reason();
-	return run_on(job, BPE_BACKEND_HOST, bpe_error_message());
+	job_choose(job);
+	if (job->result.backend == BPE_BACKEND_HOST)
+		return host_encode(job);
+	err = device_encode(job);
+	return err ? job_fall_back(job, err) ?: host_encode(job) : 0;
 }

@@ -32,7 +32,8 @@ int module_open(void)
 	return fail_errno(-errno, "cannot open " MODULE_PATH);
 }
 
-static int call(int module, unsigned long cmd, void *arg)
+/* Returns a plain negative errno, which the caller describes. */
+int module_call(int module, unsigned long cmd, void *arg)
 {
 	return TEMP_FAILURE_RETRY(ioctl(module, cmd, arg)) ? -errno : 0;
 }
@@ -42,7 +43,7 @@ int module_query(int module, int fd, struct bpe_query *query)
 	int err;
 
 	*query = (struct bpe_query){ .fd = fd };
-	err = call(module, BPE_IOC_QUERY, query);
+	err = module_call(module, BPE_IOC_QUERY, query);
 	return err ? fail_reason(err, query->reason, 0) : 0;
 }
 
@@ -51,7 +52,7 @@ int module_tokenize(int module, struct bpe_tokenize *req, bool wait)
 	const struct bpe_tokenize asked = *req;
 
 	for (unsigned int waited = 0;; waited += BUSY_PAUSE_MS) {
-		int err = call(module, BPE_IOC_TOKENIZE, req);
+		int err = module_call(module, BPE_IOC_TOKENIZE, req);
 
 		if (!err)
 			return 0;
@@ -68,7 +69,7 @@ static int administer(unsigned long cmd, struct bpe_attach *req)
 
 	if (module < 0)
 		return module;
-	err = call(module, cmd, req);
+	err = module_call(module, cmd, req);
 	close(module);
 	if (err == -EPERM && !req->reason)
 		return fail(err, "attaching and detaching need CAP_SYS_ADMIN; run this as root");

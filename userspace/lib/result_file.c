@@ -47,33 +47,58 @@ static int put_ids(void *arg, const uint32_t *ids, size_t nr)
 	       put(job->file->fd, ids, nr * ID_SIZE, end_of_result(job));
 }
 
-/* Drops what a device that failed added past both the old end and the host's result. */
-static int trim(int fd, off_t size)
+/* Checks that @fd can take the result of @job, whose text is set.  Returns its O_* flags. */
+int result_file_check(const struct job *job, int fd, struct stat *out)
 {
+	int mode = fcntl(fd, F_GETFL);
+	struct stat in;
+
+	if (fstat(fd, out) || mode < 0 || (mode & O_ACCMODE) == O_RDONLY)
+		return fail_reason(-EBADF, BPE_REASON_OUT_FD, 0);
+	if (S_ISREG(out->st_mode) && job->text.kind != TEXT_MEMORY && !fstat(job->text.fd, &in) &&
+	    in.st_dev == out->st_dev && in.st_ino == out->st_ino)
+		return fail_reason(-EINVAL, BPE_REASON_SAME_FILE, 0);
+	return mode;
+}
+
+int result_file_begin(struct job *job, struct result_file *file)
+{
+	job->file = file;
+	job->sink = put_ids;
+	job->arg = job;
+	return put_count(file, BPE_NVME_NO_RESULT);
+}
+
+/* The count comes last, so that it never describes ids that are not there. */
+int result_file_end(const struct job *job)
+{
+	return check_count(job->result.nr_tokens) ?: put_count(job->file, job->result.nr_tokens);
+}
+
+/* Drops what a device that failed added past both the old end and the host's result. */
+int result_file_trim(const struct job *job, off_t old_size)
+{
+	off_t size = end_of_result(job) > old_size ? end_of_result(job) : old_size;
 	struct stat st;
 
-	if (fstat(fd, &st) || (st.st_size > size && ftruncate(fd, size)))
+	if (!job->result.reason)
+		return 0;
+	if (fstat(job->file->fd, &st) || (st.st_size > size && ftruncate(job->file->fd, size)))
 		return fail_errno(-errno, "cannot trim the output");
 	return 0;
 }
 
-/* The count comes last, so that it never describes ids that are not there. */
 static int encode_to_file(struct job *job, struct result_file *file, off_t old_size)
 {
-	off_t end;
-	int err;
+	int err = result_file_begin(job, file) ?: job_run(job);
 
-	job->file = file;
-	job->sink = put_ids;
-	job->arg = job;
-	err = put_count(file, BPE_NVME_NO_RESULT) ?: job_run(job);
-	err = err ?: check_count(job->result.nr_tokens) ?: put_count(file, job->result.nr_tokens);
-	end = end_of_result(job);
+	err = err ?: result_file_end(job);
+	if (!err) {
+		lseek(file->fd, end_of_result(job), SEEK_SET);
+		err = result_file_trim(job, old_size);
+	}
 	job->file = NULL;
-	if (err)
-		return err;
-	lseek(file->fd, end, SEEK_SET);
-	return job->result.reason ? trim(file->fd, end > old_size ? end : old_size) : 0;
+	return err;
 }
 
 static int copy(int from, int to, uint64_t len)
@@ -110,16 +135,14 @@ static int encode_to_stream(struct job *job, int fd)
 
 static int encode_to(struct job *job, int fd)
 {
-	int mode = fcntl(fd, F_GETFL);
-	struct stat in, out;
+	struct stat out;
+	int mode = result_file_check(job, fd, &out);
 	off_t pos;
 
-	if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY || fstat(fd, &out))
-		return fail_reason(-EBADF, BPE_REASON_OUT_FD, 0);
+	if (mode < 0)
+		return mode;
 	if (!S_ISREG(out.st_mode))
 		return encode_to_stream(job, fd);
-	if (!fstat(job->text.fd, &in) && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-		return fail_reason(-EINVAL, BPE_REASON_SAME_FILE, 0);
 
 	pos = lseek(fd, 0, SEEK_CUR);
 	if (pos < 0 || (mode & O_APPEND))

@@ -31,6 +31,21 @@ int text_from_fd(struct text *text, int fd)
 	return 0;
 }
 
+/* Makes a file's text the @len bytes at @offset, or with UINT64_MAX all from there on. */
+int text_set_range(struct text *text, uint64_t offset, uint64_t len)
+{
+	struct stat st;
+
+	if (fstat(text->fd, &st))
+		return fail_reason(-EBADF, BPE_REASON_IN_FD, 0);
+	text->bounded = len != UINT64_MAX;
+	if (offset > (uint64_t)st.st_size || (text->bounded && len > st.st_size - offset))
+		return fail_reason(-EINVAL, BPE_REASON_PAST_EOF, 0);
+	text->offset = offset;
+	text->len = min_u64(len, st.st_size - offset);
+	return 0;
+}
+
 /* For a file. */
 bool text_has_changed(const struct text *text)
 {
@@ -41,19 +56,22 @@ bool text_has_changed(const struct text *text)
 }
 
 /*
- * Reads from @pos, which for a stream must be where the last read ended.  A
- * file is read to its end, not to its size: those in /proc claim to be empty.
+ * Reads from @pos, which for a stream must be where the last read ended.  Unless
+ * bounded, a file is read to its end, not its size: those in /proc claim to be empty.
  */
 ssize_t text_read(const struct text *text, void *buf, size_t len, uint64_t pos)
 {
 	ssize_t n;
 
-	if (text->kind == TEXT_MEMORY) {
+	if (text->kind == TEXT_MEMORY || text->bounded)
 		len = min_u64(len, text->len - pos);
+	if (text->kind == TEXT_MEMORY) {
 		memcpy(buf, text->data + pos, len);
 		return (ssize_t)len;
 	}
 	n = read_some(text->fd, buf, len,
 		      text->kind == TEXT_FILE ? (off_t)(text->offset + pos) : -1);
+	if (!n && len && text->bounded)
+		return fail_reason(-EINVAL, BPE_REASON_PAST_EOF, 0);
 	return n < 0 ? fail_errno((int)n, "cannot read the input") : n;
 }

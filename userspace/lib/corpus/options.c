@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the caller asked for: checked, completed, and hashed. */
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,15 +145,6 @@ static int set_eod(struct run *run)
 	run->before = opts->format == BPE_CORPUS_LLMC ? eod : TOK_NO_ID;
 	run->after = opts->format == BPE_CORPUS_LLMC ? TOK_NO_ID : run->status.eod;
 	return 0;
-}
-
-static unsigned int nr_cpus(void)
-{
-	cpu_set_t set;
-	long nr = sched_getaffinity(0, sizeof(set), &set) ? sysconf(_SC_NPROCESSORS_ONLN) :
-							    CPU_COUNT(&set);
-
-	return nr > 0 ? nr : 1;
 }
 
 int run_configure(struct run *run, struct bpe_context *ctx,

@@ -70,8 +70,7 @@ enum bpe_output {
  * @input: enum bpe_input
  * @output: enum bpe_output
  * @text: with BPE_INPUT_MEMORY, any bytes
- * @len: the text's length.  For a file, BPE_TO_END is all that it has when the
- *	request is submitted.
+ * @len: the text's length.  For a file, BPE_TO_END is the rest of it.
  * @in_fd: with BPE_INPUT_FILE, open for reading
  * @out_fd: with BPE_OUTPUT_FILE, another file, open for writing without O_APPEND
  * @in_offset: where the text starts in @in_fd
@@ -80,10 +79,9 @@ enum bpe_output {
  *	its number of ids is added to that atomically, once, before the
  *	completion can be collected.
  * @counter_rank: the counter's rank, as for bpe_window_add32()
- * @counter_segment: its segment
- * @counter_offset: its place there, in bytes
+ * @counter_offset: its place in the segment, in bytes
+ * @counter_segment: that segment
  * @counter_bits: 32 or 64; the sum wraps
- * @reserved: zero
  *
  * The struct is copied.  @text, the fds and the window are not: keep them
  * valid, and the text unchanged, until the completion is collected or the
@@ -103,11 +101,10 @@ struct bpe_request {
 	uint64_t in_offset;
 	uint64_t out_offset;
 	struct bpe_window *counter_window;
-	uint32_t counter_rank;
-	uint32_t counter_segment;
+	uint64_t counter_rank;
 	uint64_t counter_offset;
+	uint32_t counter_segment;
 	uint32_t counter_bits;
-	uint32_t reserved;
 };
 
 /**
