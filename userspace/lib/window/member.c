@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Who is in a window.  Each rank has a thread, its keeper, that holds a robust
+ * mutex for as long as the rank is in.  The kernel marks that when the process
+ * exits or execs.  Unlike a pid, it is not fooled by zombies, reuse or
+ * namespaces; unlike a file lock, it is not inherited by children.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "window.h"
+
+uint32_t nr_joined(const struct bpe_window *win)
+{
+	return min_u64(atomic_load(&win->header->nr_joined), win->shape.nr_ranks);
+}
+
+/* Returns the member's index, or -1. */
+int member_find(const struct bpe_window *win, uint64_t rank)
+{
+	int nr = nr_joined(win);
+
+	for (int i = 0; i < nr; i++)
+		if (win->members[i].rank == rank)
+			return i;
+	return -1;
+}
+
+bool member_is_gone(struct member *member)
+{
+	int err;
+
+	if (atomic_load(&member->gone))
+		return true;
+	err = pthread_mutex_trylock(&member->life);
+	if (err == EBUSY)
+		return atomic_load(&member->gone);
+	atomic_store(&member->gone, true);
+	if (!err || err == EOWNERDEAD)
+		pthread_mutex_unlock(&member->life);
+	return true;
+}
+
+/* While all are in, a caller is one too many.  Once one has gone, it begins the next job. */
+static bool name_is_spent(struct bpe_window *win)
+{
+	if (nr_joined(win) < win->shape.nr_ranks)
+		return false;
+	for (size_t i = 0; i < win->shape.nr_ranks; i++)
+		if (member_is_gone(&win->members[i]))
+			return true;
+	return false;
+}
+
+static void serve_until_stopped(struct bpe_window *win)
+{
+	for (;;) {
+		struct pollfd fds[] = {
+			{ .fd = win->stop_fd, .events = POLLIN },
+			{ .fd = win->socket, .events = POLLIN },
+		};
+
+		if (poll(fds, ARRAY_SIZE(fds), -1) <= 0)
+			continue;
+		if (fds[0].revents)
+			return;
+		/* Left unanswered, the caller wakes every keeper, and the last close resets it. */
+		if (name_is_spent(win))
+			name_drop(win);
+		else
+			name_serve(win);
+	}
+}
+
+static void *keep(void *arg)
+{
+	struct bpe_window *win = arg;
+	struct member *self = win->self;
+	int err = shared_lock(&self->life);
+
+	pthread_setname_np(pthread_self(), "bpe-window");
+	win->keeper_error = err;
+	sem_post(&win->keeper_ready);
+	if (err)
+		return NULL;
+	serve_until_stopped(win);
+	atomic_store(&self->gone, true);
+	pthread_mutex_unlock(&self->life);
+	return NULL;
+}
+
+static int start_keeper(struct bpe_window *win)
+{
+	sigset_t all, old;
+	int err;
+
+	win->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (win->stop_fd < 0 || sem_init(&win->keeper_ready, 0, 0))
+		return fail_errno(-errno, "cannot prepare the window's thread");
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	err = pthread_create(&win->keeper, NULL, keep, win);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (err)
+		return fail_errno(-err, "cannot start the window's thread");
+
+	while (sem_wait(&win->keeper_ready))
+		continue;
+	if (!win->keeper_error)
+		return 0;
+	pthread_join(win->keeper, NULL);
+	return fail_damaged();
+}
+
+static int enter_locked(struct bpe_window *win)
+{
+	uint32_t nr = nr_joined(win);
+	int err;
+
+	if (member_find(win, win->rank) >= 0)
+		return fail(-EEXIST, "rank %" PRIu64 " has joined the window already", win->rank);
+	if (nr == win->shape.nr_ranks)
+		return fail(-EUSERS, "all %u ranks of the window have joined already", nr);
+	win->self = &win->members[nr];
+	win->self->rank = win->rank;
+	err = start_keeper(win);
+	if (err)
+		win->self = NULL;
+	else
+		atomic_store(&win->header->nr_joined, nr + 1);
+	return err;
+}
+
+int member_enter(struct bpe_window *win)
+{
+	int err = shared_lock(&win->header->join_lock);
+
+	if (err)
+		return err;
+	err = enter_locked(win);
+	pthread_mutex_unlock(&win->header->join_lock);
+	return err;
+}
+
+void member_exit(struct bpe_window *win)
+{
+	if (win->self) {
+		eventfd_write(win->stop_fd, 1);
+		pthread_join(win->keeper, NULL);
+		barrier_wake(win);
+	}
+	if (win->stop_fd >= 0)
+		close(win->stop_fd);
+}
+
+int bpe_window_ranks(const struct bpe_window *window, uint64_t *ranks, size_t max,
+		     size_t *nr_ranks)
+{
+	if (!window || (!ranks && max) || !nr_ranks)
+		return fail(-EINVAL, "bpe_window_ranks() was passed a null pointer");
+	*nr_ranks = nr_joined(window);
+	for (size_t i = 0; i < max && i < *nr_ranks; i++)
+		ranks[i] = window->members[i].rank;
+	return 0;
+}
