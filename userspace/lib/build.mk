@@ -10,7 +10,8 @@ LIBBPE_SONAME  := libbpe.so.0
 LIBBPE_SO      := $(O)/lib/libbpe.so.$(VERSION)
 LIBBPE_A       := $(O)/lib/libbpe.a
 LIBBPE_OBJS    := $(call objects,$(wildcard userspace/lib/*.c userspace/lib/corpus/*.c)) \
-		  $(call objects,$(wildcard userspace/lib/window/*.c)) $(TOKENIZER_OBJS)
+		  $(call objects,$(wildcard userspace/lib/queue/*.c userspace/lib/window/*.c)) \
+		  $(TOKENIZER_OBJS)
 LIBBPE_LIBS    := $(TOKENIZER_LIBS) -lz -lzstd -pthread
 LIBBPE_HEADERS := $(patsubst userspace/lib/%,$(O)/%,$(wildcard userspace/lib/include/bpe/*.h))
 UAPI_HEADERS   := $(patsubst uapi/%,$(O)/include/%,$(wildcard uapi/linux/*.h))

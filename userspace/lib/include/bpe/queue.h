@@ -38,12 +38,12 @@ struct bpe_queue_options {
 
 /**
  * enum bpe_input - where a request's text is
- * @BPE_INPUT_MEMORY: at @text
- * @BPE_INPUT_FILE: in the regular file @in_fd, at @in_offset
+ * @BPE_FROM_MEMORY: at @text
+ * @BPE_FROM_FILE: in the regular file @in_fd, at @in_offset
  */
 enum bpe_input {
-	BPE_INPUT_MEMORY	= 0,
-	BPE_INPUT_FILE		= 1
+	BPE_FROM_MEMORY		= 0,
+	BPE_FROM_FILE		= 1
 };
 
 /**
@@ -69,9 +69,9 @@ enum bpe_output {
  * @backend: enum bpe_backend
  * @input: enum bpe_input
  * @output: enum bpe_output
- * @text: with BPE_INPUT_MEMORY, any bytes
+ * @text: with BPE_FROM_MEMORY, any bytes
  * @len: the text's length.  For a file, BPE_TO_END is the rest of it.
- * @in_fd: with BPE_INPUT_FILE, open for reading
+ * @in_fd: with BPE_FROM_FILE, open for reading
  * @out_fd: with BPE_OUTPUT_FILE, another file, open for writing without O_APPEND
  * @in_offset: where the text starts in @in_fd
  * @out_offset: where the result starts in @out_fd

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/* A queue's life. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "private.h"
+
+#define DEFAULT_DEPTH	64
+/* They mostly sleep in the module, which by default runs this many of a user's requests. */
+#define DEVICE_THREADS	64
+
+int queue_check(const struct bpe_queue *queue)
+{
+	if (!queue)
+		return fail(-EINVAL, "the queue is null; make one with bpe_queue_open()");
+	if (queue->pid != getpid())
+		return fail(-ECHILD, "a queue does not survive fork(); open another in the child");
+	return 0;
+}
+
+static int queue_init(struct bpe_queue *queue, const struct bpe_queue_options *opts)
+{
+	int err;
+
+	queue->pid = getpid();
+	queue->direct = (struct direct){ .fd = -1, .stop_fd = -1 };
+	pthread_mutex_init(&queue->submit_lock, NULL);
+	pthread_mutex_init(&queue->lock, NULL);
+	TAILQ_INIT(&queue->free);
+	TAILQ_INIT(&queue->done);
+	lane_init(&queue->host, queue, opts->threads ?: nr_cpus(), request_run_on_host);
+	lane_init(&queue->device, queue, DEVICE_THREADS, request_run_on_device);
+
+	queue->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (queue->event_fd < 0)
+		return fail_errno(-errno, "cannot make the queue's fd");
+	queue->pool = calloc(opts->depth, sizeof(*queue->pool));
+	queue->claims = calloc(opts->depth, sizeof(*queue->claims));
+	if (!queue->pool || !queue->claims)
+		return fail_no_memory();
+	queue->depth = opts->depth;
+	for (unsigned int i = 0; i < queue->depth; i++)
+		TAILQ_INSERT_TAIL(&queue->free, &queue->pool[i], node);
+
+	pthread_mutex_lock(&queue->lock);
+	err = lane_grow(&queue->host);
+	pthread_mutex_unlock(&queue->lock);
+	return err;
+}
+
+int bpe_queue_open(struct bpe_context *ctx, const struct bpe_queue_options *options,
+		   struct bpe_queue **queue)
+{
+	struct bpe_queue_options opts;
+	struct bpe_queue *new;
+	int err;
+
+	if (queue)
+		*queue = NULL;
+	if (!ctx || !queue)
+		return fail(-EINVAL, "bpe_queue_open() was passed a null pointer");
+	err = struct_import(&opts, sizeof(opts), options);
+	if (err)
+		return err;
+	opts.depth = opts.depth ?: DEFAULT_DEPTH;
+	if (opts.depth > BPE_QUEUE_MAX_DEPTH)
+		return fail(-EINVAL, "a queue's depth is at most %d", BPE_QUEUE_MAX_DEPTH);
+
+	new = calloc(1, sizeof(*new));
+	if (!new)
+		return fail_no_memory();
+	new->ctx = ctx;
+	err = queue_init(new, &opts);
+	if (err) {
+		bpe_queue_close(new);
+		return err;
+	}
+	*queue = new;
+	return 0;
+}
+
+int bpe_queue_fd(const struct bpe_queue *queue)
+{
+	return queue_check(queue) ?: queue->event_fd;
+}
+
+static void queue_stop(struct bpe_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->closing = true;
+	pthread_mutex_unlock(&queue->lock);
+	direct_stop(queue);
+	lane_stop(&queue->device);
+	lane_stop(&queue->host);
+
+	for (unsigned int i = 0; i < queue->depth; i++)
+		free(queue->pool[i].ids.id);
+	pthread_cond_destroy(&queue->device.wake);
+	pthread_cond_destroy(&queue->host.wake);
+	pthread_mutex_destroy(&queue->lock);
+	pthread_mutex_destroy(&queue->submit_lock);
+}
+
+void bpe_queue_close(struct bpe_queue *queue)
+{
+	if (!queue)
+		return;
+	/* A forked child has none of the threads, and finds locks and ids in any state. */
+	if (queue->pid == getpid())
+		queue_stop(queue);
+	direct_release(&queue->direct);
+	if (queue->event_fd >= 0)
+		close(queue->event_fd);
+	free(queue->claims);
+	free(queue->pool);
+	free(queue);
+}
