@@ -14,12 +14,19 @@
 
 #define BPE_MAX_IN_FLIGHT	512U
 
+static int bpe_set_limit(const char *text, const struct kernel_param *param);
+
+static const struct kernel_param_ops bpe_limit_ops = {
+	.set	= bpe_set_limit,
+	.get	= param_get_uint,
+};
+
 static unsigned int max_in_flight = BPE_MAX_IN_FLIGHT;
-module_param(max_in_flight, uint, 0644);
+module_param_cb(max_in_flight, &bpe_limit_ops, &max_in_flight, 0644);
 MODULE_PARM_DESC(max_in_flight, "most requests in flight, up to 512");
 
 static unsigned int max_per_user = 64;
-module_param(max_per_user, uint, 0644);
+module_param_cb(max_per_user, &bpe_limit_ops, &max_per_user, 0644);
 MODULE_PARM_DESC(max_per_user, "most requests in flight for one user");
 
 static unsigned int max_descriptors = 4096;
@@ -43,7 +50,7 @@ struct bpe_user {
 };
 
 static struct workqueue_struct *bpe_wq;
-/* Covers all below and all of each user.  It nests inside a queue's lock. */
+/* Covers the two limits in flight, all below and each user.  It nests in a queue's lock. */
 static DEFINE_SPINLOCK(bpe_users_lock);
 static LIST_HEAD(bpe_users);
 static u32 bpe_in_flight;
@@ -88,8 +95,8 @@ static void bpe_user_leave(struct bpe_user *user)
 
 static bool bpe_may_start(const struct bpe_user *user)
 {
-	return bpe_in_flight < min(READ_ONCE(max_in_flight), BPE_MAX_IN_FLIGHT) &&
-	       user->in_flight < READ_ONCE(max_per_user);
+	return bpe_in_flight < min(max_in_flight, BPE_MAX_IN_FLIGHT) &&
+	       user->in_flight < max_per_user;
 }
 
 static void bpe_start(struct bpe_request *req)
@@ -121,6 +128,17 @@ static void bpe_start_waiting(void)
 		bpe_start(req);
 }
 
+static int bpe_set_limit(const char *text, const struct kernel_param *param)
+{
+	int err;
+
+	spin_lock(&bpe_users_lock);
+	err = param_set_uint(text, param);
+	bpe_start_waiting();
+	spin_unlock(&bpe_users_lock);
+	return err;
+}
+
 /* On success the request may have ended, and been reused, by the time this returns. */
 int bpe_admit(struct bpe_request *req, bool may_wait)
 {
@@ -130,14 +148,11 @@ int bpe_admit(struct bpe_request *req, bool may_wait)
 	if (!user)
 		return -ENOMEM;
 	spin_lock(&bpe_users_lock);
-	/* A limit may have been raised, and those who wait come first. */
-	bpe_start_waiting();
 	user = bpe_user_enter(user);
 	req->user = user;
 	if (bpe_may_start(user)) {
 		bpe_start(req);
-	} else if (may_wait && (user->in_flight || (bpe_in_flight && READ_ONCE(max_per_user)))) {
-		/* Only with a request in flight whose end will make room. */
+	} else if (may_wait) {
 		list_add_tail(&req->waiting, &user->waiting);
 	} else {
 		err = BPE_REASON_TOO_MANY;

@@ -259,6 +259,7 @@ static inline int bpe_request_check(const struct bpe_request *req)
 int bpe_tokenize(struct bpe_tokenize *args);
 
 /* queue.c */
+int bpe_queue_open(struct inode *inode, struct file *file);
 int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args);
 int bpe_queue_submit(struct file *file, struct bpe_batch *args);
 int bpe_queue_collect(struct file *file, struct bpe_batch *args);

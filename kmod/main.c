@@ -102,16 +102,9 @@ static long bpe_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	return copy_to_user(uarg, &args, min(size, usize)) ? -EFAULT : err;
 }
 
-static int bpe_open(struct inode *inode, struct file *file)
-{
-	/* misc_open() left the device here, which is where a queue goes. */
-	file->private_data = NULL;
-	return nonseekable_open(inode, file);
-}
-
 static const struct file_operations bpe_fops = {
 	.owner		= THIS_MODULE,
-	.open		= bpe_open,
+	.open		= bpe_queue_open,
 	.release	= bpe_queue_close,
 	.poll		= bpe_queue_poll,
 	.unlocked_ioctl	= bpe_ioctl,

@@ -27,12 +27,12 @@ struct bpe_descriptor {
  * @ref: one for the file, and one for each descriptor that is not free
  * @user: who is charged for the descriptors
  * @wait: for pollers
- * @lock: covers the lists and @closed
+ * @lock: covers the lists and @closed, and the setting of @user, @depth and @pool
  * @free: descriptors
  * @posted: those not yet answered
  * @done: those not yet collected, oldest first
  * @closed: nobody will collect any more
- * @depth: entries in @pool
+ * @depth: entries in @pool; 0 until it is set up
  * @pool: all descriptors
  */
 struct bpe_queue {
@@ -45,21 +45,17 @@ struct bpe_queue {
 	struct list_head	done;
 	bool			closed;
 	u32			depth;
-	struct bpe_descriptor	pool[];
+	struct bpe_descriptor	*pool;
 };
-
-static struct bpe_queue *bpe_queue_of(struct file *file)
-{
-	/* Pairs with bpe_queue_setup(). */
-	return smp_load_acquire(&file->private_data);
-}
 
 static void bpe_queue_release(struct kref *ref)
 {
 	struct bpe_queue *queue = container_of(ref, struct bpe_queue, ref);
 
-	bpe_uncharge_descriptors(queue->user, queue->depth);
-	kvfree(queue);
+	if (queue->pool)
+		bpe_uncharge_descriptors(queue->user, queue->depth);
+	kvfree(queue->pool);
+	kfree(queue);
 }
 
 static struct bpe_descriptor *bpe_queue_pop(struct bpe_queue *queue, struct list_head *list)
@@ -110,32 +106,54 @@ static const struct bpe_request_ops bpe_descriptor_ops = {
 	.release	= bpe_descriptor_release,
 };
 
-static struct bpe_queue *bpe_queue_alloc(struct bpe_user *user, u32 depth)
+/* Every open file has the rest of a queue, since epoll may wait on it before there is a pool. */
+int bpe_queue_open(struct inode *inode, struct file *file)
 {
-	struct bpe_queue *queue;
-	u32 i;
+	struct bpe_queue *queue = kzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT);
 
-	queue = kvzalloc(struct_size(queue, pool, depth), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!queue)
-		return NULL;
+		return -ENOMEM;
 	kref_init(&queue->ref);
 	init_waitqueue_head(&queue->wait);
 	spin_lock_init(&queue->lock);
 	INIT_LIST_HEAD(&queue->free);
 	INIT_LIST_HEAD(&queue->posted);
 	INIT_LIST_HEAD(&queue->done);
-	queue->user = user;
-	queue->depth = depth;
+	file->private_data = queue;
+	return nonseekable_open(inode, file);
+}
+
+static int bpe_queue_add_pool(struct bpe_queue *queue, struct bpe_user *user, u32 depth)
+{
+	struct bpe_descriptor *pool;
+	LIST_HEAD(free);
+	u32 i;
+
+	pool = kvcalloc(depth, sizeof(*pool), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!pool)
+		return -ENOMEM;
 	for (i = 0; i < depth; i++) {
-		queue->pool[i].queue = queue;
-		list_add_tail(&queue->pool[i].node, &queue->free);
+		pool[i].queue = queue;
+		list_add_tail(&pool[i].node, &free);
 	}
-	return queue;
+
+	spin_lock(&queue->lock);
+	if (!queue->pool) {
+		swap(queue->pool, pool);
+		queue->user = user;
+		WRITE_ONCE(queue->depth, depth);
+		list_splice(&free, &queue->free);
+	}
+	spin_unlock(&queue->lock);
+	if (!pool)
+		return 0;
+	kvfree(pool);
+	return BPE_REASON_NO_QUEUE;
 }
 
 int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args)
 {
-	struct bpe_queue *queue;
+	struct bpe_queue *queue = file->private_data;
 	struct bpe_user *user;
 	int err;
 
@@ -144,15 +162,12 @@ int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args)
 	err = bpe_charge_descriptors(args->depth, &user);
 	if (err)
 		return err;
-	queue = bpe_queue_alloc(user, args->depth);
-	if (!queue) {
+	err = bpe_queue_add_pool(queue, user, args->depth);
+	if (err)
 		bpe_uncharge_descriptors(user, args->depth);
-		return -ENOMEM;
-	}
-	if (!cmpxchg_release(&file->private_data, NULL, queue))
-		return 0;
-	kref_put(&queue->ref, bpe_queue_release);
-	return BPE_REASON_NO_QUEUE;
+	else
+		wake_up_poll(&queue->wait, EPOLLOUT | EPOLLWRNORM);
+	return err;
 }
 
 static int bpe_submit_one(struct bpe_queue *queue, void __user *entry, u32 size)
@@ -206,17 +221,18 @@ static int bpe_run_batch(struct file *file, struct bpe_batch *args, u32 min_size
 			 int (*one)(struct bpe_queue *queue, void __user *entry, u32 size))
 {
 	void __user *entry = u64_to_user_ptr(args->entries);
-	struct bpe_queue *queue = bpe_queue_of(file);
+	struct bpe_queue *queue = file->private_data;
+	u32 depth = READ_ONCE(queue->depth);
 	int err = 0;
 
 	args->done = 0;
 	if (args->flags || args->pad || args->entry_size < min_size || args->entry_size > PAGE_SIZE)
 		return BPE_REASON_FLAGS;
-	if (!queue)
+	if (!depth)
 		return BPE_REASON_NO_QUEUE;
 
 	/* Other threads could keep a longer batch going for ever. */
-	while (args->done < min(args->count, queue->depth)) {
+	while (args->done < min(args->count, depth)) {
 		err = one(queue, entry, args->entry_size);
 		if (err)
 			break;
@@ -265,13 +281,13 @@ static void bpe_cancel(struct bpe_queue *queue, struct bpe_cancel *args)
 
 int bpe_queue_cancel(struct file *file, struct bpe_cancel *args)
 {
-	struct bpe_queue *queue = bpe_queue_of(file);
+	struct bpe_queue *queue = file->private_data;
 
 	args->cancelled = 0;
 	args->started = 0;
 	if ((args->flags & ~BPE_CANCEL_ALL) || (args->flags && args->tag))
 		return BPE_REASON_FLAGS;
-	if (!queue)
+	if (!READ_ONCE(queue->depth))
 		return BPE_REASON_NO_QUEUE;
 	bpe_cancel(queue, args);
 	return 0;
@@ -279,11 +295,9 @@ int bpe_queue_cancel(struct file *file, struct bpe_cancel *args)
 
 __poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table)
 {
-	struct bpe_queue *queue = bpe_queue_of(file);
+	struct bpe_queue *queue = file->private_data;
 	__poll_t mask = 0;
 
-	if (!queue)
-		return EPOLLERR;
 	poll_wait(file, &queue->wait, table);
 
 	spin_lock(&queue->lock);
@@ -298,11 +312,9 @@ __poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table)
 /* Waits for nothing: a request that has started keeps the queue's memory, and its pin. */
 int bpe_queue_close(struct inode *inode, struct file *file)
 {
-	struct bpe_queue *queue = bpe_queue_of(file);
+	struct bpe_queue *queue = file->private_data;
 	struct bpe_descriptor *desc;
 
-	if (!queue)
-		return 0;
 	spin_lock(&queue->lock);
 	queue->closed = true;
 	spin_unlock(&queue->lock);

@@ -7,7 +7,7 @@
  * slip other unwritten blocks under it, and read what they held before.  A
  * layout lease would not help: XFS_IOC_SWAPEXT breaks none.
  *
- * So it is done to a nameless file that nobody else can open.  Its blocks are
+ * So it is done to a nameless file that nobody else can change.  Its blocks are
  * zeroed durably before they are marked, and reach the output by an ordinary
  * reflink, which is safe against races and crashes like any other.
  */
@@ -30,6 +30,34 @@ static struct file *bpe_open_private(const struct file *file)
 		private = file_open_root(&dir, ".", O_TMPFILE | O_EXCL | O_RDWR | O_LARGEFILE, 0);
 	dput(dir.dentry);
 	return private;
+}
+
+/*
+ * Even a nameless file can be opened by handle, as nfsd and xfs_fsr do.  Nobody
+ * may move a swap file's blocks, but some ask that before they lock the file, so
+ * nobody may have it open yet either.  An opener holds the inode until it holds
+ * the dentry.
+ */
+static int bpe_fix_blocks(const struct bpe_file *f)
+{
+	bool alone;
+
+	inode_lock(f->inode);
+	inode_set_flags(f->inode, S_SWAPFILE, S_SWAPFILE);
+	inode_unlock(f->inode);
+
+	spin_lock(&f->inode->i_lock);
+	alone = atomic_read_acquire(&f->inode->i_count) == 1 &&
+		d_count(f->file->f_path.dentry) == 1;
+	spin_unlock(&f->inode->i_lock);
+	return alone ? 0 : -EBUSY;
+}
+
+static void bpe_unfix_blocks(const struct bpe_file *f)
+{
+	inode_lock(f->inode);
+	inode_set_flags(f->inode, 0, S_SWAPFILE);
+	inode_unlock(f->inode);
 }
 
 static int bpe_zero_blocks(const struct bpe_file *f, u64 len)
@@ -65,6 +93,17 @@ static int bpe_mark_written(const struct bpe_file *f, u64 len)
 	return err;
 }
 
+static int bpe_make_zeroes(const struct bpe_file *f, u64 len)
+{
+	int err = vfs_fallocate(f->file, 0, 0, len);
+
+	if (err)
+		return err;
+	err = bpe_fix_blocks(f) ?: bpe_zero_blocks(f, len) ?: bpe_mark_written(f, len);
+	bpe_unfix_blocks(f);
+	return err;
+}
+
 static int bpe_clone(const struct bpe_file *from, const struct bpe_file *to, loff_t pos, u64 len)
 {
 	loff_t done = vfs_clone_file_range(from->file, 0, to->file, pos, len, 0);
@@ -94,9 +133,7 @@ int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 	/* Cloning it while it is empty tells whether the file system has reflink. */
 	err = bpe_file_check(&private, true) ?:
 	      bpe_clone(&private, out, range.pos, 0) ?:
-	      vfs_fallocate(private.file, 0, 0, range.len) ?:
-	      bpe_zero_blocks(&private, range.len) ?:
-	      bpe_mark_written(&private, range.len) ?:
+	      bpe_make_zeroes(&private, range.len) ?:
 	      bpe_clone(&private, out, range.pos, range.len);
 	if (!err)
 		bpe_stats_zeroed(range.len);

@@ -114,11 +114,16 @@ TEST(numbers_never_change)
 TEST_F(queue, a_batch_is_in_flight_at_once_and_wakes_epoll)
 {
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	struct bpe_queue_setup setup = { .depth = DEPTH };
 	int epoll = epoll_create1(0), nr = 0;
 	struct bpe_cqe cqes[DEPTH];
 	unsigned int seen = 0;
 
+	/* An event loop may add the fd before it is a queue. */
+	close(self->fd);
+	self->fd = open("/dev/bpe", O_RDWR | O_CLOEXEC);
 	ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, self->fd, &event));
+	ASSERT_EQ(0, call(self->fd, BPE_IOC_QUEUE_SETUP, &setup));
 	order("hold");
 	ASSERT_EQ(DEPTH, submit(self, 0, DEPTH));
 	await_held(DEPTH);
@@ -216,6 +221,15 @@ TEST_F(queue, cancels_only_what_has_not_started)
 	EXPECT_TRUE(is_untouched(&self->jobs[2]));
 }
 
+TEST_F(queue, raising_a_limit_starts_those_who_wait)
+{
+	set_module_param("max_per_user", 0);
+	ASSERT_EQ(1, submit(self, 0, 1));
+	EXPECT_EQ(0, module_counter("stats/in_flight"));
+	set_module_param("max_per_user", 1);
+	EXPECT_TRUE(is_right(self, next_completion(self->fd)));
+}
+
 static int submit_and_stay(void *arg)
 {
 	FIXTURE_DATA(queue) *self = arg;
@@ -292,7 +306,7 @@ TEST_F(queue, set_up)
 	EXPECT_EQ(-EBADFD, call(self->fd, BPE_IOC_QUEUE_SETUP, &setup));
 	EXPECT_EQ(-EBADFD, collect(fd, NULL, 0));
 	EXPECT_EQ(-EBADFD, call(fd, BPE_IOC_CANCEL, &(struct bpe_cancel){}));
-	EXPECT_EQ(POLLERR, poll_for(fd, POLLIN, 0));
+	EXPECT_EQ(0, poll_for(fd, POLLIN | POLLOUT, 0));
 	setup.depth = 0;
 	EXPECT_EQ(-EINVAL, call(fd, BPE_IOC_QUEUE_SETUP, &setup));
 
