@@ -62,8 +62,11 @@ void tok_short_tend(struct short_cache *cache)
 		return;
 	cache->nr_added = 0;
 	order = next_order(short_orders, ARRAY_SIZE(short_orders), cache->order);
+	if (cache->max_size && sizeof(*cache->set) << order > cache->max_size)
+		return;
 	if (order == cache->order || short_alloc(&grown, order))
 		return;
+	grown.max_size = cache->max_size;
 
 	for (size_t i = 0; i < nr_sets; i++) {
 		for (int way = 1; way >= 0; way--) {
@@ -94,6 +97,8 @@ static void long_renew(struct long_cache *cache)
 {
 	unsigned int order = next_order(long_orders, ARRAY_SIZE(long_orders), cache->order);
 
+	if (cache->slot && cache->max_size && long_size(order) > cache->max_size)
+		order = cache->order;
 	if (cache->slot && order == cache->order) {
 		memset(cache->slot, 0, sizeof(*cache->slot) << order);
 	} else {

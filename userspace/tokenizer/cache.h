@@ -38,6 +38,7 @@ struct short_cache {
 	struct short_set *set;
 	unsigned int order;
 	size_t nr_added;
+	size_t max_size;	/* that it may grow to, or 0 for no limit */
 };
 
 /* Pieces too long for the short cache, or with too many ids: a log, and an index to it. */
@@ -46,6 +47,7 @@ struct long_cache {
 	uint32_t *log;
 	unsigned int order;
 	size_t log_len;
+	size_t max_size;	/* as in struct short_cache */
 };
 
 int tok_short_init(struct short_cache *cache);

@@ -23,6 +23,12 @@ struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab)
 	return enc;
 }
 
+void tok_encoder_limit(struct tok_encoder *enc, size_t size)
+{
+	enc->shorts.max_size = size - size / 4;
+	enc->longs.max_size = size / 4;
+}
+
 static void trim_buffers(struct tok_encoder *enc, size_t keep)
 {
 	for (int i = 0; i < TOK_NR_PASSES; i++)

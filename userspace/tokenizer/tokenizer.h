@@ -82,6 +82,8 @@ const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, u
 /* Returns NULL when out of memory.  @vocab must outlive the encoder. */
 struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab);
 void tok_encoder_free(struct tok_encoder *enc);
+/* Keeps the caches from growing past @size bytes in all. */
+void tok_encoder_limit(struct tok_encoder *enc, size_t size);
 
 /*
  * Appends the ids of @text to @out, on the calling thread.  Reads only @len bytes.

@@ -9,12 +9,14 @@
 
 #include "run.h"
 
-#define MAX_WORKERS		128
+#define MAX_WORKERS		96	/* more would get too small a cache */
 #define MAX_SLOTS		256U	/* each may hold a descriptor */
 #define SLOTS_PER_WORKER	4
 /* The text of all slots.  More threads get shorter parts, and so no more memory. */
 #define RING_TEXT		(12 * MiB)
 #define MAX_PART_LEN		(512 * KiB)
+/* The word caches of all workers. */
+#define CACHES_SIZE		(256 * MiB)
 
 enum slot_state {
 	SLOT_BUSY,	/* queued, or a worker's */
@@ -111,6 +113,7 @@ static int start_worker(struct pool *pool)
 	worker->pool = pool;
 	worker->enc = tok_encoder_new(pool->run->vocab);
 	if (worker->enc) {
+		tok_encoder_limit(worker->enc, CACHES_SIZE / pool->max_workers);
 		/* Signals are for the application's own threads. */
 		sigfillset(&all);
 		pthread_sigmask(SIG_SETMASK, &all, &old);
