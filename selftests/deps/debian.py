@@ -17,7 +17,7 @@ KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split(
 # The guest runs the host's /usr, so its tools are installed here too.
 VM = """e2fsprogs kmod mount nvme-cli qemu-system-x86 util-linux util-linux-extra
         xfsprogs""".split()
-TEST = "dmsetup fdisk fio g++ libasan8 libubsan1 xfslibs-dev".split()
+TEST = "dmsetup fdisk fio g++ libasan8 libtsan2 libubsan1 xfslibs-dev".split()
 FUZZ = "clang-14 libclang-rt-14-dev llvm-14".split()
 LINT = "clang-tidy perl shellcheck sparse".split()
 PYTHON = "ca-certificates python3-venv".split()

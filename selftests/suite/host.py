@@ -2,10 +2,12 @@
 """The tests that need no guest."""
 
 import os
+import subprocess
 from functools import partial
 from pathlib import Path
 
 from deps import cache, venv, vocab
+from vm import build
 
 from . import results
 from .job import Job, Report, logged, programs
@@ -17,6 +19,7 @@ TIMEOUT = ["timeout", "-k", "10", "400"]
 def _environment(out: Path) -> dict[str, str]:
     return {
         "UBSAN_OPTIONS": "print_stacktrace=1",
+        "TSAN_OPTIONS": "halt_on_error=1",
         **os.environ,
         "BPE_BUILD": str(out),
         "BPE_VOCAB": str(vocab.gpt2()),
@@ -24,17 +27,33 @@ def _environment(out: Path) -> dict[str, str]:
     }
 
 
-def _run(part: Path, out: Path, folder: Path) -> Report:
+def _run_programs(tests: list[Path], wrapper: list[str], out: Path, folder: Path) -> Report:
     report, env = Report(), _environment(out)
-    for program in programs(part, out):
-        status, log = logged([*TIMEOUT, program], folder / f"{program.name}.log", env)
+    for program in tests:
+        status, log = logged([*TIMEOUT, *wrapper, program], folder / f"{program.name}.log", env)
         report.add(results.from_tap(program.name, log, status), log)
+    return report
+
+
+def _run(part: Path, out: Path, folder: Path) -> Report:
+    report, env = _run_programs(programs(part, out), [], out, folder), _environment(out)
     if any(part.glob("test_*.py")):
         xml = folder / "pytest.xml"
         pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider", f"--junitxml={xml}", str(part)]
         status, log = logged([*TIMEOUT, venv.python(), *pytest], folder / "pytest.log", env)
         report.add(results.from_pytest("pytest", xml, status), log)
     return report
+
+
+def _run_threads(out: Path, folder: Path) -> Report:
+    """Build only what these tests need, beside the other jobs."""
+    sources = sorted((cache.CHECKOUT / "selftests").glob("*/*_threads_test.c"))
+    tests = [out / source.relative_to(cache.CHECKOUT).with_suffix("") for source in sources]
+    build.make(out, "SANITIZE=thread", "CFLAGS=-O1 -g", *(str(build.make_name(t)) for t in tests))
+    # ThreadSanitizer cannot start on a kernel that randomizes more than 28 bits of an address.
+    fixed = ["setarch", "-R"]
+    allowed = not subprocess.run([*fixed, "true"], capture_output=True, check=False).returncode
+    return _run_programs(tests, fixed if allowed else [], out, folder)
 
 
 def jobs(plain: Path, sanitized: Path) -> list[Job]:
@@ -45,4 +64,4 @@ def jobs(plain: Path, sanitized: Path) -> list[Job]:
         out = plain if part.name == "vm" else sanitized
         if part.name not in GUEST_PARTS and (programs(part, out) or any(part.glob("test_*.py"))):
             found.append(Job(f"host {part.name}", partial(_run, part, out)))
-    return found
+    return [*found, Job("host ThreadSanitizer", partial(_run_threads, plain / "tsan"))]
