@@ -7,6 +7,7 @@ from . import cache, debian
 
 REQUIREMENTS = cache.CHECKOUT / "selftests/requirements.txt"
 READERS = cache.CHECKOUT / "selftests/cli/readers.txt"
+DOCS = cache.CHECKOUT / "Documentation/requirements.txt"
 
 
 def _make(name: str, *lists: Path) -> Path:
@@ -25,6 +26,10 @@ def get() -> Path:
 
 def python() -> Path:
     return get() / "bin/python"
+
+
+def sphinx() -> Path:
+    return _make("venv-docs", DOCS) / "bin/sphinx-build"
 
 
 def readers() -> Path:
