@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Windows among processes, some of which die. */
-#include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -195,22 +197,98 @@ TEST(a_zombie_is_dead_though_its_child_lives)
 	bpe_window_leave(win);
 }
 
+/* Like spawn(), but the child has pid 1 in its own eyes.  -1 if that is not allowed. */
+static pid_t spawn_contained(void)
+{
+	int ours = open("/proc/self/ns/pid", O_RDONLY);
+	pid_t pid = unshare(CLONE_NEWPID) ? -1 : spawn();
+
+	must(pid <= 0 || !setns(ours, CLONE_NEWPID));
+	close(ours);
+	return pid;
+}
+
+static int reports[2];
+
+static void report(void)
+{
+	must(write(reports[1], "", 1) == 1);
+}
+
+/* And for what the child does next. */
+static void await_report(void)
+{
+	char byte;
+
+	must(read(reports[0], &byte, 1) == 1);
+	usleep(50000);
+}
+
+static void keep_the_lock(int signal __attribute__((unused)))
+{
+	report();
+	pause();
+}
+
+/* Stops for good in the middle of an append. */
+static void hold_a_lock(struct bpe_window *win)
+{
+	const struct sigaction action = { .sa_handler = keep_the_lock };
+	void *unreadable = mmap(NULL, 4, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(!sigaction(SIGSEGV, &action, NULL));
+	_exit(bpe_window_append(win, 0, 0, unreadable, 1, NULL));
+}
+
+static void append_one(uint64_t rank)
+{
+	struct bpe_window *win = join(OPTIONS(.rank = rank, .nr_ranks = 3));
+
+	report();
+	_exit(!!bpe_window_append(win, 0, 0, "abcd", 1, NULL));
+}
+
+/* The kernel knows a lock's owner by its thread id, which two containers may share. */
+TEST(ranks_in_pid_namespaces_are_told_apart)
+{
+	pid_t holder, waiter;
+
+	new_name();
+	ASSERT_EQ(0, pipe(reports));
+	holder = spawn_contained();
+	if (holder < 0)
+		SKIP(return, "cannot make a pid namespace");
+	if (!holder)
+		hold_a_lock(join(OPTIONS(.nr_ranks = 3)));
+	await_report();
+
+	waiter = spawn_contained();
+	if (!waiter)
+		append_one(1);
+	ASSERT_LT(0, waiter);
+	await_report();
+	slay(waiter);
+
+	waiter = spawn();
+	if (!waiter)
+		append_one(2);
+	await_report();
+	ASSERT_EQ(0, waitpid(waiter, NULL, WNOHANG));
+	slay(holder);
+	EXPECT_EQ(0, reap(waiter));
+}
+
 TEST(death_is_seen_across_pid_namespaces)
 {
 	struct bpe_window *win;
-	pid_t pid = spawn();
+	pid_t pid;
 
-	if (!pid)
-		_exit(!!unshare(CLONE_NEWPID));
-	if (reap(pid))
-		SKIP(return, "cannot make a pid namespace");
 	new_name();
-	pid = spawn();
-	if (!pid) {
-		must(!unshare(CLONE_NEWPID));
-		pid = spawn();
-		_exit(pid ? !!reap(pid) : !!bpe_window_barrier(join_pair(1), PATIENCE_MS));
-	}
+	pid = spawn_contained();
+	if (pid < 0)
+		SKIP(return, "cannot make a pid namespace");
+	if (!pid)
+		_exit(!!bpe_window_barrier(join_pair(1), PATIENCE_MS));
 	win = join_pair(0);
 	EXPECT_EQ(0, bpe_window_barrier(win, PATIENCE_MS));
 	EXPECT_EQ(-EOWNERDEAD, bpe_window_barrier(win, PATIENCE_MS));
@@ -249,32 +327,35 @@ TEST(a_stopped_rank_does_not_hang_a_join)
 	slay(pid);
 }
 
-static int nr_entries(const char *path)
+static size_t nr_matches(const char *pattern)
 {
-	DIR *dir = opendir(path);
-	int nr = 0;
+	glob_t found = {};
+	size_t nr = glob(pattern, 0, NULL, &found) ? 0 : found.gl_pathc;
 
-	while (dir && readdir(dir))
-		nr++;
-	if (dir)
-		closedir(dir);
+	globfree(&found);
 	return nr;
+}
+
+/* Other tests run meanwhile, and Python's have semaphores there. */
+static size_t nr_in_shm(void)
+{
+	return nr_matches("/dev/shm/[!s]*");
 }
 
 TEST(nothing_is_left_behind)
 {
-	int shm = nr_entries("/dev/shm"), fds = nr_entries("/proc/self/fd");
+	size_t shm = nr_in_shm(), fds = nr_matches("/proc/self/fd/*");
 	struct bpe_window *win;
 	pid_t pid;
 
 	new_name();
 	pid = spawn_idler(OPTIONS(.nr_ranks = 2));
-	EXPECT_EQ(shm, nr_entries("/dev/shm"));
+	EXPECT_EQ(shm, nr_in_shm());
 	EXPECT_EQ(-EEXIST, bpe_window_join(name, OPTIONS(.nr_ranks = 2), &win));
 	slay(pid);
 	bpe_window_leave(join(OPTIONS(.nr_ranks = 5)));
-	EXPECT_EQ(shm, nr_entries("/dev/shm"));
-	EXPECT_EQ(fds, nr_entries("/proc/self/fd"));
+	EXPECT_EQ(shm, nr_in_shm());
+	EXPECT_EQ(fds, nr_matches("/proc/self/fd/*"));
 }
 
 TEST(a_forked_child_uses_segments_but_is_no_rank)

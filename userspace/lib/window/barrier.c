@@ -7,23 +7,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "window.h"
 
 void barrier_wake(struct bpe_window *win)
 {
 	atomic_fetch_add(&win->header->event, 1);
-	syscall(SYS_futex, &win->header->event, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
-static void barrier_sleep(struct bpe_window *win, uint32_t event, uint64_t ms)
-{
-	const struct timespec timeout = { .tv_nsec = ms * 1000000 };
-
-	syscall(SYS_futex, &win->header->event, FUTEX_WAIT, event, &timeout, NULL, 0);
+	futex_wake(&win->header->event, INT_MAX);
 }
 
 /* 0 if barrier @nr is open, -EAGAIN if it may yet open. */
@@ -62,7 +52,7 @@ static int barrier_wait(struct bpe_window *win, uint64_t nr, uint64_t deadline)
 				    nr_joined(win), win->shape.nr_ranks, win->join_timeout_ms);
 		if (now >= deadline)
 			return fail(-ETIMEDOUT, "not all ranks came to the barrier in time");
-		barrier_sleep(win, event, min_u64(deadline - now, TICK_MS));
+		futex_nap(&win->header->event, event, deadline - now);
 	}
 }
 

@@ -36,12 +36,12 @@ bool member_is_gone(struct member *member)
 
 	if (atomic_load(&member->gone))
 		return true;
-	err = pthread_mutex_trylock(&member->life);
-	if (err == EBUSY)
+	err = shared_trylock(&member->life);
+	if (err == -EBUSY)
 		return atomic_load(&member->gone);
 	atomic_store(&member->gone, true);
-	if (!err || err == EOWNERDEAD)
-		pthread_mutex_unlock(&member->life);
+	if (!err)
+		shared_unlock(&member->life);
 	return true;
 }
 
@@ -89,7 +89,7 @@ static void *keep(void *arg)
 		return NULL;
 	serve_until_stopped(win);
 	atomic_store(&self->gone, true);
-	pthread_mutex_unlock(&self->life);
+	shared_unlock(&self->life);
 	return NULL;
 }
 
@@ -142,7 +142,7 @@ int member_enter(struct bpe_window *win)
 	if (err)
 		return err;
 	err = enter_locked(win);
-	pthread_mutex_unlock(&win->header->join_lock);
+	shared_unlock(&win->header->join_lock);
 	return err;
 }
 

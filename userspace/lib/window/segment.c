@@ -47,7 +47,7 @@ int segment_lock(const struct segment *seg, uint64_t *size)
 		return err;
 	err = load_size(seg, size);
 	if (err)
-		pthread_mutex_unlock(&seg->extent->lock);
+		shared_unlock(&seg->extent->lock);
 	return err;
 }
 
@@ -55,7 +55,7 @@ int segment_lock(const struct segment *seg, uint64_t *size)
 void segment_unlock(const struct segment *seg, uint64_t size)
 {
 	atomic_store_explicit(&seg->extent->size, size, memory_order_release);
-	pthread_mutex_unlock(&seg->extent->lock);
+	shared_unlock(&seg->extent->lock);
 }
 
 /* Makes room for @nr elements from index @at, which is within the limit.  Needs the lock. */

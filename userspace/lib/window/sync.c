@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Time, and locks that outlive their holders. */
+/* Time, waiting, and locks that outlive their holders. */
 #include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "window.h"
 
@@ -13,12 +16,25 @@ uint64_t now_ms(void)
 	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
 }
 
+/* Sleeps for a tick at most, since the rank that should wake us may have died. */
+void futex_nap(_Atomic uint32_t *word, uint32_t value, uint64_t ms)
+{
+	const struct timespec timeout = { .tv_nsec = min_u64(ms, TICK_MS) * 1000000 };
+
+	syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0);
+}
+
+void futex_wake(_Atomic uint32_t *word, int nr)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE, nr, NULL, NULL, 0);
+}
+
 int fail_damaged(void)
 {
 	return fail(-EBADMSG, "a rank has overwritten the window's own records; make a new window");
 }
 
-int shared_lock_init(pthread_mutex_t *lock)
+int shared_lock_init(struct shared_lock *lock)
 {
 	pthread_mutexattr_t attr;
 	int err;
@@ -26,26 +42,41 @@ int shared_lock_init(pthread_mutex_t *lock)
 	pthread_mutexattr_init(&attr);
 	pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
 	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
-	err = pthread_mutex_init(lock, &attr);
+	err = pthread_mutex_init(&lock->mutex, &attr);
 	pthread_mutexattr_destroy(&attr);
 	return err ? fail_errno(-err, "cannot make a robust lock") : 0;
 }
 
-int shared_lock(pthread_mutex_t *lock)
+/* 0, -EBUSY, or another plain errno if the lock is damaged. */
+int shared_trylock(struct shared_lock *lock)
 {
-	int err = pthread_mutex_trylock(lock);
+	int err = pthread_mutex_trylock(&lock->mutex);
 
-	/* A waiter that is woken and then killed can take the wake-up with it. */
-	while (err == EBUSY || err == ETIMEDOUT) {
-		struct timespec until;
+	return -(err == EOWNERDEAD ? pthread_mutex_consistent(&lock->mutex) : err);
+}
 
-		clock_gettime(CLOCK_REALTIME, &until);
-		until.tv_nsec += TICK_MS * 1000000L;
-		until.tv_sec += until.tv_nsec / 1000000000;
-		until.tv_nsec %= 1000000000;
-		err = pthread_mutex_timedlock(lock, &until);
+/*
+ * Never sleeps in pthread_mutex_lock().  When a thread dies there, the kernel
+ * frees the mutex if it bears that thread's id, and the living owner may have
+ * the same id in another pid namespace.
+ */
+int shared_lock(struct shared_lock *lock)
+{
+	int err = shared_trylock(lock);
+
+	while (err == -EBUSY) {
+		atomic_exchange(&lock->contended, true);
+		err = shared_trylock(lock);
+		if (err == -EBUSY)
+			futex_nap(&lock->contended, true, TICK_MS);
 	}
-	if (err == EOWNERDEAD)
-		err = pthread_mutex_consistent(lock);
 	return err ? fail_damaged() : 0;
+}
+
+/* The waiter that wakes sets @contended again, for the sake of the rest. */
+void shared_unlock(struct shared_lock *lock)
+{
+	pthread_mutex_unlock(&lock->mutex);
+	if (atomic_exchange(&lock->contended, false))
+		futex_wake(&lock->contended, 1);
 }

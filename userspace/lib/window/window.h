@@ -30,6 +30,11 @@
 
 #define CACHE_ALIGNED	__attribute__((aligned(64)))
 
+struct shared_lock {
+	pthread_mutex_t mutex;		/* robust */
+	_Atomic uint32_t contended;	/* the futex of those who want it */
+};
+
 struct shape {
 	uint64_t magic;
 	uint32_t version;
@@ -41,7 +46,7 @@ struct shape {
 
 struct header {
 	struct shape shape;
-	pthread_mutex_t join_lock;
+	struct shared_lock join_lock;
 	_Atomic uint32_t nr_joined;	/* publishes a member; never falls */
 	_Atomic uint32_t event;		/* the futex of those in a barrier */
 } CACHE_ALIGNED;
@@ -50,12 +55,12 @@ struct member {
 	uint64_t rank;
 	_Atomic uint64_t arrivals;	/* the barriers that it has come to */
 	_Atomic uint32_t gone;
-	pthread_mutex_t life;		/* held by its keeper */
+	struct shared_lock life;	/* held by its keeper */
 } CACHE_ALIGNED;
 
 /* A segment's shared state.  Changed under @lock, and read without it. */
 struct extent {
-	pthread_mutex_t lock;
+	struct shared_lock lock;
 	_Atomic uint64_t size;		/* publishes the elements */
 	_Atomic uint64_t capacity;	/* memory is committed up to here */
 } CACHE_ALIGNED;
@@ -103,8 +108,12 @@ struct segment {
 
 /* sync.c */
 uint64_t now_ms(void);
-int shared_lock_init(pthread_mutex_t *lock);
-int shared_lock(pthread_mutex_t *lock);
+void futex_nap(_Atomic uint32_t *word, uint32_t value, uint64_t ms);
+void futex_wake(_Atomic uint32_t *word, int nr);
+int shared_lock_init(struct shared_lock *lock);
+int shared_trylock(struct shared_lock *lock);
+int shared_lock(struct shared_lock *lock);
+void shared_unlock(struct shared_lock *lock);
 int fail_damaged(void);
 
 /* file.c */
