@@ -25,7 +25,7 @@
 static struct bpe_context *ctx;
 static char *prose;
 
-static inline void must(bool ok)
+static inline void ensure(bool ok)
 {
 	if (ok)
 		return;
@@ -41,9 +41,9 @@ static inline void kit_init(size_t prose_len, const char *scratch_dir)
 	struct bpe_options options = { sizeof(options), getenv("BPE_VOCAB"), scratch_dir };
 	unsigned int seed = 1;
 
-	must(!bpe_open(&options, &ctx));
+	ensure(!bpe_open(&options, &ctx));
 	prose = malloc(prose_len + 16);
-	must(prose);
+	ensure(prose);
 	for (char *end = prose; end < prose + prose_len;)
 		end = stpcpy(end, words[rand_r(&seed) % (sizeof(words) / sizeof(*words))]);
 }
@@ -53,7 +53,7 @@ static inline struct bpe_queue *open_queue(uint32_t depth, uint32_t threads)
 	struct bpe_queue_options options = { sizeof(options), depth, threads };
 	struct bpe_queue *queue;
 
-	must(!bpe_queue_open(ctx, &options, &queue));
+	ensure(!bpe_queue_open(ctx, &options, &queue));
 	return queue;
 }
 
@@ -65,7 +65,7 @@ static inline int prose_file(const char *dir, size_t len)
 
 	snprintf(path, sizeof(path), "%s/queue-XXXXXX", dir);
 	fd = mkstemp(path);
-	must(fd >= 0 && !unlink(path) && pwrite(fd, prose, len, 0) == (ssize_t)len);
+	ensure(fd >= 0 && !unlink(path) && pwrite(fd, prose, len, 0) == (ssize_t)len);
 	return fd;
 }
 
@@ -73,7 +73,7 @@ static inline off_t size_of(int fd)
 {
 	struct stat st;
 
-	must(!fstat(fd, &st));
+	ensure(!fstat(fd, &st));
 	return st.st_size;
 }
 
@@ -104,7 +104,7 @@ static inline struct bpe_window *open_counters(void)
 	struct bpe_window_options options = { .size = sizeof(options), .rank = 7, .nr_ranks = 1 };
 	struct bpe_window *window;
 
-	must(!bpe_window_join(NULL, &options, &window) && !bpe_window_resize(window, 7, 0, 4));
+	ensure(!bpe_window_join(NULL, &options, &window) && !bpe_window_resize(window, 7, 0, 4));
 	return window;
 }
 
@@ -122,8 +122,8 @@ static inline uint64_t counter(struct bpe_window *window, uint32_t bits)
 	uint64_t wide;
 	uint32_t narrow;
 
-	must(!bpe_window_fetch_add32(window, 7, 0, 4, 0, &narrow) &&
-	     !bpe_window_fetch_add64(window, 7, 0, 8, 0, &wide));
+	ensure(!bpe_window_fetch_add32(window, 7, 0, 4, 0, &narrow) &&
+	       !bpe_window_fetch_add64(window, 7, 0, 8, 0, &wide));
 	return bits == 32 ? narrow : wide;
 }
 
@@ -136,7 +136,7 @@ static inline struct bpe_completion next_completion(struct bpe_queue *queue)
 {
 	struct bpe_completion done = { .size = sizeof(done) };
 
-	must(bpe_queue_collect(queue, &done, 1, COLLECT_MS) == 1);
+	ensure(bpe_queue_collect(queue, &done, 1, COLLECT_MS) == 1);
 	return done;
 }
 
@@ -159,7 +159,7 @@ static inline bool is_right(const struct bpe_request *req, const struct bpe_comp
 	uint32_t *ids;
 	bool same;
 
-	must(!bpe_encode(ctx, req->text, req->len, &options, &ids, &want));
+	ensure(!bpe_encode(ctx, req->text, req->len, &options, &ids, &want));
 	same = !done->error && done->tag == req->tag && done->nr_tokens == want.nr_tokens;
 	if (same && req->output == BPE_OUTPUT_IDS)
 		same = !want.nr_tokens || !memcmp(done->ids, ids, want.nr_tokens * sizeof(*ids));
@@ -180,7 +180,7 @@ static inline int run_all(struct bpe_queue *queue, const struct bpe_request *req
 {
 	int right = 0;
 
-	must(bpe_queue_submit(queue, reqs, nr) == nr);
+	ensure(bpe_queue_submit(queue, reqs, nr) == nr);
 	for (int i = 0; i < nr; i++) {
 		struct bpe_completion done = next_completion(queue);
 

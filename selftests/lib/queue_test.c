@@ -75,19 +75,22 @@ TEST(a_descriptor_is_taken_until_collected_and_the_fd_tells)
 	bpe_queue_close(queue);
 }
 
-#define REFUSES(err, change) do {					\
-	struct bpe_request req = good;					\
-									\
-	change;								\
-	EXPECT_EQ(-(err), bpe_queue_submit(queue, &req, 1));		\
-} while (0)
+static int is_not(int want, int got, int line)
+{
+	if (got != want)
+		fprintf(stderr, "# line %d: got %d, not %d\n", line, got, want);
+	return got != want;
+}
+
+#define REFUSES(err, change) \
+	(req = good, change, wrong += is_not(-(err), bpe_queue_submit(queue, &req, 1), __LINE__))
 
 TEST(a_malformed_request_has_no_effect)
 {
-	struct bpe_request good = request_for(0, prose_file(MEMORY, 50), 0, 50), pair[2];
+	struct bpe_request good = request_for(0, prose_file(MEMORY, 50), 0, 50), req, pair[2];
 	struct bpe_window *window = open_counters();
 	struct bpe_queue *queue = open_queue(2, 1);
-	int pipes[2], appending = prose_file(MEMORY, 0);
+	int pipes[2], appending = prose_file(MEMORY, 0), wrong = 0;
 
 	ASSERT_EQ(0, pipe(pipes) || fcntl(appending, F_SETFL, O_APPEND));
 	send_to_file(&good, prose_file(MEMORY, 0), 0);
@@ -114,6 +117,7 @@ TEST(a_malformed_request_has_no_effect)
 	REFUSES(ERANGE, req.counter_offset = 16);
 	REFUSES(ESRCH, req.counter_rank = 0);
 	REFUSES(ENOENT, req.counter_segment = 1);
+	EXPECT_EQ(0, wrong);
 	EXPECT_FALSE(is_readable(queue, 20));
 	EXPECT_EQ(0, size_of(good.out_fd));
 	EXPECT_EQ(0U, counter(window, 64));
@@ -193,7 +197,7 @@ static struct bpe_request endless(void)
 	struct bpe_request req = request_for(99, prose_file(MEMORY, 0), 0, BPE_TO_END);
 
 	for (int i = 0; i < 400; i++)
-		must(write(req.in_fd, prose, LONG) == LONG);
+		ensure(write(req.in_fd, prose, LONG) == LONG);
 	req.backend = BPE_BACKEND_HOST;
 	send_to_file(&req, prose_file(MEMORY, 0), 0);
 	return req;
@@ -201,7 +205,7 @@ static struct bpe_request endless(void)
 
 static void start(struct bpe_queue *queue, const struct bpe_request *req)
 {
-	must(bpe_queue_submit(queue, req, 1) == 1);
+	ensure(bpe_queue_submit(queue, req, 1) == 1);
 	while (!size_of(req->out_fd))
 		usleep(100);
 }

@@ -21,9 +21,9 @@ static void in_threads(void *(*fn)(void *arg), void *arg)
 	pthread_t threads[NR_THREADS];
 
 	for (int i = 0; i < NR_THREADS; i++)
-		must(!pthread_create(&threads[i], NULL, fn, arg));
+		ensure(!pthread_create(&threads[i], NULL, fn, arg));
 	for (int i = 0; i < NR_THREADS; i++)
-		must(!pthread_join(threads[i], NULL));
+		ensure(!pthread_join(threads[i], NULL));
 }
 
 struct crowd {
@@ -42,7 +42,7 @@ static void collect_some(struct crowd *crowd)
 
 	crowd->wrong += nr < 0;
 	for (int i = 0; i < nr; i++) {
-		uint64_t least = crowd->tokens += done[i].nr_tokens;
+		uint64_t n = done[i].nr_tokens, least = atomic_fetch_add(&crowd->tokens, n) + n;
 
 		crowd->wrong += counter(crowd->window, 32) + counter(crowd->window, 64) < least;
 		crowd->wrong += crowd->seen[done[i].tag]++;
@@ -119,8 +119,8 @@ static void *encode_and_decode(void *wrong)
 		size_t len;
 		char *text;
 
-		must(!bpe_encode(ctx, prose + i, i, NULL, &ids, &result) &&
-		     !bpe_decode(ctx, ids, result.nr_tokens, 0, &text, &len));
+		ensure(!bpe_encode(ctx, prose + i, i, NULL, &ids, &result) &&
+		       !bpe_decode(ctx, ids, result.nr_tokens, 0, &text, &len));
 		*(atomic_int *)wrong += len != i || memcmp(text, prose + i, i) != 0;
 		bpe_free(text);
 		bpe_free(ids);
@@ -185,10 +185,10 @@ static uint64_t corpus_with(const char *dir, const char *input, uint32_t threads
 	int fd;
 
 	snprintf(path, sizeof(path), "%s/out", dir);
-	must(!bpe_corpus(ctx, &options, NULL));
+	ensure(!bpe_corpus(ctx, &options, NULL));
 	snprintf(path, sizeof(path), "%s/out.bin", dir);
 	fd = open(path, O_RDONLY);
-	must(fd >= 0 && size_of(fd) && !unlink(path));
+	ensure(fd >= 0 && size_of(fd) && !unlink(path));
 	while ((n = read(fd, words, sizeof(words))) > 0)
 		add_to_hash(&hash, words, n / sizeof(*words));
 	close(fd);
