@@ -7,6 +7,7 @@ from . import cache, debian
 
 REQUIREMENTS = cache.CHECKOUT / "selftests/requirements.txt"
 READERS = cache.CHECKOUT / "selftests/cli/readers.txt"
+PIPELINES = cache.CHECKOUT / "selftests/python/slow/requirements.txt"
 DOCS = cache.CHECKOUT / "Documentation/requirements.txt"
 
 
@@ -35,3 +36,8 @@ def sphinx() -> Path:
 def readers() -> Path:
     """A Python that also has Megatron, and so PyTorch: gigabytes, fetched only on request."""
     return _make("venv-readers", REQUIREMENTS, READERS) / "bin/python"
+
+
+def pipelines() -> Path:
+    """A Python that also has Ray and Hugging Face's datasets, fetched only on request."""
+    return _make("venv-pipelines", REQUIREMENTS, PIPELINES) / "bin/python"
