@@ -99,7 +99,7 @@ static inline void mixed_step(struct bpe_window *win, uint32_t writer, uint32_t 
 {
 	unsigned int log = rand_r(seed) % NR_LOGS, len = 1 + rand_r(seed) % 15;
 	uint64_t to = sparse(rand_r(seed) % NR_RANKS), position, ticket;
-	uint32_t record[15];
+	uint32_t record[15] = {};
 	struct bpe_view view;
 
 	for (unsigned int i = 0; i < len; i++)

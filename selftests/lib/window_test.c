@@ -179,8 +179,7 @@ TEST(bad_options_are_refused)
 	char longest[BPE_WINDOW_MAX_NAME + 2] = {};
 
 	new_name();
-	memset(longest, 'x', BPE_WINDOW_MAX_NAME + 1);
-	memcpy(longest + 1, name, strlen(name));
+	snprintf(longest, sizeof(longest), "%*s", BPE_WINDOW_MAX_NAME + 1, name);
 	EXPECT_EQ(-EINVAL, try_join(longest, PAIR()));
 	EXPECT_EQ(0, try_join(longest + 1, PAIR()));
 	EXPECT_EQ(-EINVAL, try_join("", PAIR()));

@@ -75,6 +75,7 @@ static int map_records(struct bpe_window *win)
 	win->header = records;
 	win->members = (void *)(win->header + 1);
 	win->extents = (void *)(win->members + win->shape.nr_ranks);
+	/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): no shape is empty */
 	win->mappings = calloc(nr_extents(&win->shape), sizeof(*win->mappings));
 	return win->mappings ? 0 : fail_no_memory();
 }
