@@ -4,11 +4,15 @@
 import argparse
 import sys
 
-from bench import corpus, corpus_scale, speed
+from bench import corpus, corpus_scale, queue_depth, speed
 from bench.common import FOLDER
 from deps import cache
 
-SECTIONS = {"tokenizer": [speed.run], "corpus": [corpus.run, corpus_scale.run]}
+SECTIONS = {
+    "tokenizer": [speed.run],
+    "corpus": [corpus.run, corpus_scale.run],
+    "queue": [queue_depth.run],
+}
 
 
 def main() -> None:
