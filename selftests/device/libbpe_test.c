@@ -10,6 +10,7 @@
 
 #include <bpe/bpe.h>
 #include <bpe/offload.h>
+#include <bpe/window.h>
 #include <linux/bpe.h>
 
 #include "kselftest_harness.h"
@@ -129,6 +130,23 @@ TEST(device_equals_host)
 		ASSERT_EQ(0, bpe_encode_fd(ctx, fd, OPTIONS(DEVICE, i), NULL, NULL, &result));
 		EXPECT_EQ(ids.nr, result.nr_tokens);
 	}
+}
+
+TEST(device_fills_a_window)
+{
+	const struct bpe_window_options alone = { .size = sizeof(alone), .nr_ranks = 1 };
+	struct bpe_result result = { .size = sizeof(result) };
+	struct bpe_view view = { .size = sizeof(view) };
+	struct bpe_window *win;
+
+	NEED(form == EXTENDED);
+	ASSERT_EQ(0, bpe_window_join(NULL, &alone, &win));
+	ASSERT_EQ(0, bpe_window_encode_fd(win, 0, 0, ctx, file_in(mount_dir, text, sizeof(text)),
+					  OPTIONS(DEVICE, 0), NULL, &result));
+	EXPECT_EQ(BPE_BACKEND_DEVICE, result.backend);
+	ASSERT_EQ(0, bpe_window_view(win, 0, 0, &view));
+	EXPECT_TRUE(host_agrees(text, sizeof(text), 0, view.data, view.nr_elements));
+	bpe_window_leave(win);
 }
 
 TEST(device_writes_in_place_at_the_file_positions)
