@@ -74,6 +74,7 @@ TEST_F(queue, every_input_goes_to_every_output)
 
 TEST_F(queue, one_thread_keeps_32_in_flight)
 {
+	size_t threads = nr_threads();
 	struct bpe_request reqs[32];
 	uint64_t tokens = 0;
 
@@ -84,8 +85,8 @@ TEST_F(queue, one_thread_keeps_32_in_flight)
 	order("hold");
 	ASSERT_EQ(32, bpe_queue_submit(self->queue, reqs, 32));
 	await_held(32);
-	/* This one, the first for the host, and the one that takes the module's completions. */
-	EXPECT_EQ(3U, nr_threads());
+	/* One takes all the module's completions. */
+	EXPECT_EQ(threads + 1, nr_threads());
 	EXPECT_EQ(-EAGAIN, bpe_queue_submit(self->queue, reqs, 1));
 	EXPECT_FALSE(is_readable(self->queue, 0));
 	EXPECT_EQ(0U, counter(self->window, 64));
