@@ -13,6 +13,13 @@ CFLAGS   ?= -O2 -g
 # For example `make O=build/asan SANITIZE=address,undefined`.
 SANITIZE ?=
 
+# For example `make O=build/arm64 CROSS_COMPILE=aarch64-linux-gnu-`.
+ifneq ($(CROSS_COMPILE),)
+CC      := $(CROSS_COMPILE)gcc
+AR      := $(CROSS_COMPILE)ar
+OBJCOPY := $(CROSS_COMPILE)objcopy
+endif
+
 BPE_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DBPE_VERSION='"$(VERSION)"' \
 		-Iuapi -Iuserspace -Iuserspace/lib/include
 BPE_CFLAGS   := -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -fPIC -pthread
@@ -29,11 +36,13 @@ LINK    = mkdir -p $(@D) && $(CC) $(CFLAGS) $(BPE_LDFLAGS) $(LDFLAGS) -o $@
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+-include userspace/packaging/build.mk
 -include userspace/tokenizer/build.mk
 -include userspace/target/build.mk
 -include userspace/lib/build.mk
 -include userspace/cli/build.mk
 -include userspace/examples/build.mk
+-include userspace/python/build.mk
 -include kmod/build.mk
 -include selftests/build.mk
 
@@ -43,9 +52,8 @@ $(O)/obj/%.o: %.c
 
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)
 
-.PHONY: all test-progs install clean $(INSTALL)
+.PHONY: all test-progs clean $(INSTALL)
 all: $(ALL)
 test-progs: $(TEST_PROGS)
-install: $(INSTALL)
 clean:
 	rm -rf $(O)

@@ -7,10 +7,26 @@ KDIR     ?= /lib/modules/$(shell uname -r)/build
 KMOD_DIR ?= $(O)/kmod/$(notdir $(realpath $(KDIR)))
 
 .PHONY: module
+# O is ours.  To kbuild, even an empty one says where the kernel was built.
+module: MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 module:
 	@test -f $(KDIR)/Makefile || \
 		{ echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }
 	@mkdir -p $(KMOD_DIR)/kmod
 	@ln -sfn -t $(KMOD_DIR) $(CURDIR)/Kbuild $(CURDIR)/uapi
 	@ln -sf -t $(KMOD_DIR)/kmod $(CURDIR)/kmod/*.[ch]
-	$(MAKE) -C $(KDIR) M=$(abspath $(KMOD_DIR)) O= modules
+	$(MAKE) -C $(KDIR) M=$(abspath $(KMOD_DIR)) modules
+
+DKMS_DIR     := $(PREFIX)/src/bpe-$(VERSION)
+DKMS_SOURCES  = Kbuild $(wildcard uapi/linux/*.h) \
+		$(filter-out kmod/build.mk kmod/packaging,$(wildcard kmod/*))
+INSTALL      += install-dkms
+
+install-dkms:
+	$(call install_text,kmod/packaging/dkms.conf,$(DKMS_DIR)/dkms.conf)
+	cp -R --parents $(DKMS_SOURCES) $(DESTDIR)$(DKMS_DIR)
+	chmod -R u=rwX,go=rX $(DESTDIR)$(DKMS_DIR)
+	install -D -m 644 -t $(DESTDIR)$(UDEV_RULES) kmod/packaging/60-bpe.rules
+	install -D -m 644 kmod/packaging/sysusers.conf $(DESTDIR)$(SYSUSERS)/bpe.conf
+	install -D -m 644 kmod/packaging/modules-load.conf \
+		$(DESTDIR)$(PREFIX)/lib/modules-load.d/bpe.conf

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from . import cache
 
-BUILD = """ca-certificates curl gcc libc6-dev make pkgconf libnvme-dev libpcre2-dev
+BUILD = """ca-certificates curl dpkg-dev gcc libc6-dev make pkgconf libnvme-dev libpcre2-dev
            libssl-dev libxxhash-dev libzstd-dev zlib1g-dev""".split()
 KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split()
 # The guest runs the host's /usr, so its tools are installed here too.
 VM = """e2fsprogs kmod mount nvme-cli qemu-system-x86 util-linux util-linux-extra
         xfsprogs""".split()
-TEST = "dmsetup fdisk fio g++ libasan8 libtsan2 libubsan1 xfslibs-dev".split()
+TEST = """bash-completion dmsetup fdisk fio g++ libasan8 libtsan2 libubsan1 systemd
+          xfslibs-dev""".split()
 FUZZ = "clang-14 libclang-rt-14-dev llvm-14".split()
 LINT = "clang-tidy perl shellcheck sparse".split()
 PYTHON = "ca-certificates python3-venv".split()
@@ -29,7 +30,7 @@ def _as_root(*argv: str) -> None:
 
 
 @functools.cache
-def _update() -> None:
+def update() -> None:
     with cache.locked(cache.root() / "locks/apt-update"):
         _as_root("apt-get", "-q", "update")
 
@@ -50,7 +51,7 @@ def install(packages: list[str]) -> None:
         if not (missing := _missing(packages)):
             return
         print("setup: installing", *missing, file=sys.stderr)
-        _update()
+        update()
         # xfsprogs, kmod and others would rebuild the initramfs in /boot.
         Path(shims, "update-initramfs").symlink_to("/bin/true")
         _as_root(
@@ -66,7 +67,7 @@ def install(packages: list[str]) -> None:
 
 def dependency(package: str, pattern: str) -> str:
     """Name the package that matches PATTERN among those that PACKAGE depends on."""
-    _update()
+    update()
     depends = cache.run("apt-cache", "depends", package)
     if match := re.search(rf"Depends: ({pattern})$", depends, re.M):
         return match[1]
@@ -75,7 +76,7 @@ def dependency(package: str, pattern: str) -> str:
 
 def unpack(packages: list[str], folder: Path) -> None:
     """Put the packages' files under FOLDER.  None of their scripts runs."""
-    _update()
+    update()
     with tempfile.TemporaryDirectory(dir=folder) as debs:
         cache.run("apt-get", "-q", "download", *packages, cwd=Path(debs))
         for deb in sorted(Path(debs).glob("*.deb")):

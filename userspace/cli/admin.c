@@ -18,12 +18,15 @@
 #define MAX_LISTED	(4096 / sizeof(struct bpe_nvme_vocab))
 
 static const char attach_help[] =
-"Usage: bpe attach DEVICE\n"
+"Usage: bpe attach [--extended-only] DEVICE\n"
 "Allow tokenizing on the NVMe namespace DEVICE, such as /dev/nvme0n1, until it is\n"
 "detached or goes away, and show what it offers.  Needs root.\n"
 "\n"
 "Attach only a device that implements Tokenize, such as bpe-target.  On any other\n"
-"drive its opcode, 0xD5, may mean something else and destroy data.\n";
+"drive its opcode, 0xD5, may mean something else and destroy data.\n"
+"\n"
+"      --extended-only  refuse a device that does not itself say that it\n"
+"                       implements Tokenize\n";
 
 static const char detach_help[] =
 "Usage: bpe detach DEVICE\n"
@@ -37,6 +40,7 @@ static const char stats_help[] =
 struct device {
 	const char *path;
 	int fd;
+	bool extended_only;
 };
 
 static int nvme_failure(const struct device *dev, const char *what, int ret)
@@ -110,13 +114,18 @@ static int attach(const struct device *dev)
 {
 	struct nvme_id_ctrl ctrl = {};
 	struct bpe_nvme_id offer;
+	bool extended;
 
 	if (need_namespace(dev) || identify(dev, &ctrl))
 		return EXIT_FAILURE;
+	extended = find_offer(&ctrl, &offer);
+	if (!extended && dev->extended_only)
+		return failure("%s: not attached: it does not say that it implements Tokenize",
+			       dev->path);
 	if (bpe_attach_namespace(dev->fd, &ctrl))
 		return failure("%s: %s", dev->path, bpe_error_message());
 
-	if (find_offer(&ctrl, &offer)) {
+	if (extended) {
 		printf("%s: attached, extended form\n", dev->path);
 		print_vocabs(dev, le32toh(offer.nr_vocabs));
 	} else {
@@ -171,13 +180,22 @@ static int stats(const struct device *dev)
 	return 0;
 }
 
-static int with_device(int argc, char **argv, int (*action)(const struct device *dev))
+static const struct option help_only[] = { { "help", no_argument, NULL, 'h' }, {} };
+
+static const struct option attach_options[] = {
+	{ "extended-only", no_argument, NULL, 'e' },
+	{ "help", no_argument, NULL, 'h' },
+	{}
+};
+
+static int with_device(int argc, char **argv, const struct option *options,
+		       int (*action)(const struct device *dev))
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
-	struct device dev;
+	struct device dev = {};
 	int status;
 
-	next_option(argc, argv, ":h", options);
+	while (next_option(argc, argv, ":h", options) == 'e')
+		dev.extended_only = true;
 	dev.path = operand(argc, argv);
 	if (!dev.path)
 		usage_error("name an NVMe namespace, such as /dev/nvme0n1");
@@ -193,17 +211,17 @@ static int with_device(int argc, char **argv, int (*action)(const struct device 
 
 static int run_attach(int argc, char **argv)
 {
-	return with_device(argc, argv, attach);
+	return with_device(argc, argv, attach_options, attach);
 }
 
 static int run_detach(int argc, char **argv)
 {
-	return with_device(argc, argv, detach);
+	return with_device(argc, argv, help_only, detach);
 }
 
 static int run_stats(int argc, char **argv)
 {
-	return with_device(argc, argv, stats);
+	return with_device(argc, argv, help_only, stats);
 }
 
 const struct command attach_command = {

@@ -110,7 +110,7 @@ void explain_module(const struct patient *p, int err)
 	} else if (access("/sys/class/misc/bpe", F_OK)) {
 		why(p, "the bpe module is not loaded");
 		fix(ROOT, "modprobe bpe");
-		note("if modprobe does not find it, run 'make module' and insmod the bpe.ko");
+		note("if modprobe does not find it, install bpe-dkms and this kernel's headers");
 	} else {
 		why(p, "the module is loaded, but " MODULE_PATH " does not open: %s", strerror(err));
 		note("a container needs the device passed in, as by --device " MODULE_PATH);

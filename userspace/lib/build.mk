@@ -2,8 +2,6 @@
 #
 # A program in this tree links $(LIBBPE_A) $(LIBBPE_LIBS).
 
-LIBDIR  ?= $(PREFIX)/lib
-MANDIR  ?= $(PREFIX)/share/man
 OBJCOPY ?= objcopy
 
 LIBBPE_SONAME  := libbpe.so.0
@@ -50,11 +48,18 @@ $(O)/include/bpe/%.h: userspace/lib/include/bpe/%.h
 $(O)/include/linux/%.h: uapi/linux/%.h
 	install -D -m 644 $< $@
 
-install-lib: $(LIBBPE)
+.PHONY: install-lib-shared install-lib-dev
+install-lib: install-lib-shared install-lib-dev
+
+install-lib-shared: $(LIBBPE)
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBBPE_SO)
+	cp -P $(O)/lib/$(LIBBPE_SONAME) $(DESTDIR)$(LIBDIR)
+
+install-lib-dev: $(LIBBPE)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/bpe $(LIBBPE_HEADERS)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/linux $(UAPI_HEADERS)
-	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBBPE_A) $(LIBBPE_SO)
-	cp -P $(O)/lib/$(LIBBPE_SONAME) $(O)/lib/libbpe.so $(DESTDIR)$(LIBDIR)
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBBPE_A)
+	cp -P $(O)/lib/libbpe.so $(DESTDIR)$(LIBDIR)
 	$(call libbpe_pc,$(PREFIX),$(LIBDIR)) | \
 		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/libbpe.pc
 	install -D -m 644 -t $(DESTDIR)$(MANDIR)/man3 $(wildcard Documentation/man/*.3)

@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: MIT
 
 TARGET_OBJS := $(call objects,$(wildcard userspace/target/*.c))
+TARGET_PKG  := userspace/target/packaging
 
 $(O)/bin/bpe-target: $(TARGET_OBJS) $(TOKENIZER_OBJS)
 	$(LINK) $^ $(TOKENIZER_LIBS) -lxxhash -lcrypto
 
 install-target: $(O)/bin/bpe-target
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $<
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 Documentation/man/bpe-target.8
+	install -D -m 644 -t $(DESTDIR)$(MANDIR)/man8 Documentation/man/bpe-target.8
+	install -D -m 644 $(TARGET_PKG)/bpe-target.bash $(DESTDIR)$(COMPLETIONS)/bpe-target
+	install -D -m 644 $(TARGET_PKG)/sysusers.conf $(DESTDIR)$(SYSUSERS)/bpe-target.conf
+	install -D -m 644 $(TARGET_PKG)/bpe-target.default $(DESTDIR)$(SYSCONFDIR)/default/bpe-target
+	$(call install_text,$(TARGET_PKG)/bpe-target.service,$(UNITS)/bpe-target.service)
 
 ALL     += $(O)/bin/bpe-target
 INSTALL += install-target

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# Commands and options come from --help, so they are always the installed program's.
+
+_bpe()
+{
+	local cur prev words cword split choices
+	_init_completion -s || return
+	local program=${1/#\~/$HOME} command=${words[1]}
+
+	if ((cword == 1)) || [[ $command == help ]]; then
+		choices=$("$program" --help 2>/dev/null | sed -n 's/^  \([a-z]\+\) .*/\1/p')
+		mapfile -t COMPREPLY < <(compgen -W "$choices help --help --version" -- "$cur")
+		return
+	fi
+
+	case $command:$prev in
+	*:--backend) choices="auto device host" ;;
+	corpus:--format) choices="megatron llmc raw npy" ;;
+	*:--format) choices="text bin" ;;
+	*:--input) choices="jsonl text" ;;
+	*:-j | *:--threads | *:--field | *:--separator | *:--shard | *:--eod | *:--file-tokens)
+		return
+		;;
+	*:--scratch-dir)
+		_filedir -d
+		return
+		;;
+	*)
+		if [[ $cur == -* && $split != true ]]; then
+			choices="--help $("$program" help "$command" 2>/dev/null |
+				grep -E '^ +-' | grep -oE -- '--[a-z][a-z-]*' | grep -vx -- --help)"
+		elif [[ $command == @(attach|detach|stats) && $cur != /dev/disk* ]]; then
+			choices=$(compgen -G '/dev/nvme*n*' | grep -E 'nvme[0-9]+n[0-9]+$')
+		else
+			_filedir
+			return
+		fi
+		;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
+}
+
+complete -F _bpe bpe

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# Options come from --help, so they are always the installed program's.
+
+_bpe_target()
+{
+	# shellcheck disable=SC2034 # _init_completion sets them all.
+	local cur prev words cword split choices
+	_init_completion -s -n : || return
+
+	case $prev in
+	--vocab | --backing | --secrets)
+		_filedir
+		return
+		;;
+	--lba) choices="512 4096" ;;
+	--listen | --advertise | --nqn | --nsid | --workers | --max-* | --*-timeout | --delay-ms)
+		return
+		;;
+	*)
+		choices=$("${1/#\~/$HOME}" --help 2>/dev/null | grep -E '^ +-' |
+			grep -oE -- '--[a-z][a-z-]*')
+		;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
+}
+
+complete -F _bpe_target bpe-target
