@@ -3,6 +3,7 @@
 #include <kselftest_harness.h>
 
 #undef ARRAY_SIZE
+#include "tokenizer/masks.h"
 #include "tokenizer/pretok.h"
 
 #define MAX_TEXT	(3 * (size_t)SPLIT_WINDOW)
@@ -201,6 +202,7 @@ TEST(windows_plain)
 	check_isa(_metadata, TOK_ISA_PLAIN);
 }
 
+#if defined(__x86_64__)
 TEST(windows_avx2)
 {
 	check_isa(_metadata, TOK_ISA_AVX2);
@@ -210,6 +212,44 @@ TEST(windows_avx512)
 {
 	check_isa(_metadata, TOK_ISA_AVX512);
 }
+#elif defined(HAVE_NEON)
+TEST(windows_neon)
+{
+	ASSERT_EQ(TOK_ISA_NEON, tok_best_isa());
+	check_isa(_metadata, TOK_ISA_NEON);
+}
+#endif
+
+#if HAVE_MASKS
+/* The plain matcher stands in for masks that give up, so none may on printable ASCII. */
+static void check_lanes(struct __test_metadata *_metadata, const struct tok_pattern *pattern,
+			enum tok_isa isa)
+{
+	uint16_t ends[SPLIT_MAX_ENDS];
+	uint8_t text[66];
+
+	for (int byte = 0; byte < 256; byte++) {
+		for (size_t lane = 0; lane < 64; lane++) {
+			memset(text, 'x', sizeof(text));
+			text[lane] = byte;
+			ASSERT_TRUE(splits_as_matched(pattern, isa, text, text + sizeof(text)) &&
+				    (tok_split_masks(pattern, isa, text, sizeof(text), ends) ||
+				     byte < ' ' || byte > '~'))
+				TH_LOG("%s, byte %d at %zu", pattern->regex, byte, lane);
+		}
+	}
+}
+
+TEST(every_byte_in_every_lane)
+{
+	if (tok_best_isa() == TOK_ISA_PLAIN)
+		SKIP(return, "this processor lacks the instructions");
+	for (enum tok_isa isa = tok_best_isa(); isa != TOK_ISA_PLAIN; isa--)
+		for (const struct tok_pattern *pattern = tok_patterns; pattern->regex; pattern++)
+			if (pattern->mark)
+				check_lanes(_metadata, pattern, isa);
+}
+#endif
 
 typedef void check_fn(struct __test_metadata *_metadata, const char *const *regex);
 

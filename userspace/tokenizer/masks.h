@@ -5,7 +5,7 @@
 
 #include "split.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(HAVE_NEON)
 #define HAVE_MASKS	1
 #else
 #define HAVE_MASKS	0

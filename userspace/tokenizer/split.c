@@ -2,6 +2,13 @@
 /* Splitting by a tuned pattern, a window at a time. */
 #include "masks.h"
 
+#if !HAVE_MASKS
+enum tok_isa tok_best_isa(void)
+{
+	return TOK_ISA_PLAIN;
+}
+#endif
+
 static size_t split_plain(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
 			  uint16_t *ends)
 {

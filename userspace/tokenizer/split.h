@@ -80,10 +80,19 @@ const uint8_t *tok_match_o200k(const struct tok_pattern *pattern, const uint8_t 
 const uint8_t *tok_match_deepseek(const struct tok_pattern *pattern, const uint8_t *p,
 				  const uint8_t *end);
 
+/* A mask is read out of a vector's lanes in little-endian order. */
+#if defined(__AARCH64EL__) && defined(__ARM_NEON)
+#define HAVE_NEON
+#endif
+
 enum tok_isa {
 	TOK_ISA_PLAIN,
+#if defined(__x86_64__)
 	TOK_ISA_AVX2,
 	TOK_ISA_AVX512,
+#elif defined(HAVE_NEON)
+	TOK_ISA_NEON,
+#endif
 };
 
 /* The best that this processor has; it then has those before it too. */

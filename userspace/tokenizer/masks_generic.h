@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/* Classifying and listing, inlined around the two operations that each processor supplies. */
+#ifndef BPE_TOK_MASKS_GENERIC_H
+#define BPE_TOK_MASKS_GENERIC_H
+
+#include <stddef.h>
+
+#include "masks.h"
+
+/* The bytes of a block that, with the bits of @set added, are from @lo to @hi. */
+typedef uint64_t range_fn(const uint8_t *block, uint8_t set, uint8_t lo, uint8_t hi);
+
+/* The number of the lowest bit of @mask.  It has to accept 0, and may return anything for it. */
+typedef size_t lowest_fn(uint64_t mask);
+
+static __always_inline void add_char(struct tok_masks *m, struct tok_char c, uint64_t bytes,
+				     bool marks)
+{
+	m->class[marks && char_in(c, CATS_M) ? TOK_LETTER : c.class] |= bytes;
+	if (!marks)
+		return;
+	m->upper |= char_in(c, CATS_UPPER) ? bytes : 0;
+	m->lower |= c.category == TOK_LL ? bytes : 0;
+	m->mark |= char_in(c, CATS_M) ? bytes : 0;
+	m->control |= c.category >= TOK_CC && c.class == TOK_OTHER ? bytes : 0;
+}
+
+/* Adds the multibyte characters that start at @leads, which may reach into the next block. */
+static __always_inline void classify_wide(const uint8_t *block, const uint8_t *end,
+					  uint64_t leads, bool marks, struct tok_masks *m)
+{
+	size_t bit;
+
+	for_each_bit(bit, leads) {
+		struct tok_char c = char_at(block + bit, end);
+		uint64_t bytes = (1U << c.len) - 1;
+
+		add_char(m, c, bytes << bit, marks);
+		m->tail |= (bytes - 1) << bit;
+		if (unlikely(bit + c.len > 64)) {
+			add_char(m + 1, c, bytes >> (64 - bit), marks);
+			m[1].tail = bytes >> (64 - bit);
+		}
+	}
+}
+
+/* @block is the 64 bytes at @p, or a padded copy; @valid are those before @end. */
+static __always_inline void classify(range_fn *range, const uint8_t *block, const uint8_t *p,
+				     const uint8_t *end, uint64_t valid, bool marks,
+				     struct tok_masks *m)
+{
+	uint64_t newline = range(block, 0, '\n', '\n') | range(block, 0, '\r', '\r');
+
+	m->space = range(block, 0, ' ', ' ');
+	m->quote = range(block, 0, '\'', '\'');
+	m->class[TOK_LETTER] |= range(block, 0x20, 'a', 'z');
+	m->class[TOK_NUMBER] |= range(block, 0, '0', '9');
+	m->class[TOK_BLANK] |= m->space | (range(block, 0, '\t', '\r') & ~newline);
+	m->class[TOK_NEWLINE] = newline;
+	if (marks) {
+		m->upper |= range(block, 0, 'A', 'Z');
+		m->lower |= range(block, 0, 'a', 'z');
+		m->control |= valid & (range(block, 0, 0, '\t' - 1) | range(block, 0, 0x7f, 0x7f) |
+				       range(block, 0, '\r' + 1, ' ' - 1));
+		m->ascii = range(block, 0, 0, 0x7f);
+		m->slash = range(block, 0, '/', '/');
+	}
+	memset(m + 1, 0, marks ? sizeof(*m) : offsetof(struct tok_masks, upper));
+	classify_wide(p, end, range(block, 0, 0xc2, 0xf4), marks, m);
+	m->class[TOK_OTHER] = valid & ~(m->class[TOK_LETTER] | m->class[TOK_NUMBER] |
+					m->class[TOK_BLANK] | newline);
+}
+
+static __always_inline void classify_all(range_fn *range, const uint8_t *p, const uint8_t *end,
+					 bool marks, struct tok_masks *m)
+{
+	*m = (struct tok_masks){ 0 };
+	for (; end - p >= 64; p += 64)
+		classify(range, p, p, end, UINT64_MAX, marks, m++);
+	if (p < end) {
+		uint8_t block[64] = { 0 };
+
+		memcpy(block, p, end - p);
+		classify(range, block, p, end, (1ULL << (end - p)) - 1, marks, m);
+	}
+}
+
+/* Eight at a time and past the last, since a branch for each would be mispredicted. */
+static __always_inline size_t list_bits(lowest_fn *lowest, uint64_t mask, size_t base,
+					uint16_t *out)
+{
+	size_t nr = __builtin_popcountll(mask);
+
+	for (size_t i = 0; i < 16 || i < nr; i += 8) {
+#pragma GCC unroll 8
+		for (size_t j = 0; j < 8; j++) {
+			out[i + j] = base + lowest(mask);
+			mask &= mask - 1;
+		}
+	}
+	return nr;
+}
+
+static __always_inline size_t list_ends(lowest_fn *lowest, uint64_t *starts, size_t len,
+					uint16_t *ends)
+{
+	size_t nr = 0;
+
+	starts[0] &= ~1ULL;
+	starts[len / 64] |= 1ULL << len % 64;
+	for (size_t base = 0; base <= len; base += 64)
+		nr += list_bits(lowest, starts[base / 64], base, ends + nr);
+	return nr;
+}
+
+#endif /* BPE_TOK_MASKS_GENERIC_H */
