@@ -119,8 +119,8 @@ static void *encode_and_decode(void *wrong)
 		size_t len;
 		char *text;
 
-		ensure(!bpe_encode(ctx, prose + i, i, NULL, &ids, &result) &&
-		       !bpe_decode(ctx, ids, result.nr_tokens, 0, &text, &len));
+		ensure(!bpe_encode(ctx, prose + i, i, NULL, &ids, &result));
+		ensure(!bpe_decode(ctx, ids, result.nr_tokens, 0, &text, &len));
 		*(atomic_int *)wrong += len != i || memcmp(text, prose + i, i) != 0;
 		bpe_free(text);
 		bpe_free(ids);
