@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: MIT
+"""Threads, signals, forks and pickles."""
+
+import multiprocessing
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import libbpe
+import pytest
+
+
+def test_threads_share_a_tokenizer(gpt2, sample):
+    texts = [sample[start:] for start in range(200)]
+    want = list(map(gpt2.encode, texts))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(gpt2.encode, texts)) == want
+    assert gpt2.encode_batch(texts, threads=8) == want
+
+
+@pytest.mark.parametrize("call", [lambda t, x: t.encode(x), lambda t, x: t.encode_batch([x])])
+def test_the_gil_is_released(gpt2, long_text, call):
+    """With no forced switches, this thread can see the text held only if the call lets it run."""
+    text = bytearray(long_text * 4)
+    thread = threading.Thread(target=call, args=(gpt2, text))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        thread.start()
+        with pytest.raises(BufferError):
+            while thread.is_alive():
+                text.append(32)
+                thread.join(0.001)
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+def test_a_signal_stops_an_endless_file(gpt2, long_text):
+    reader, writer = os.pipe()
+
+    def feed():
+        with pytest.raises(BrokenPipeError):
+            os.write(writer, long_text)
+            os.kill(os.getpid(), signal.SIGINT)
+            for _ in range(200):
+                os.write(writer, long_text)
+
+    old = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(KeyboardInterrupt):
+            fed = pool.submit(feed)
+            gpt2.encode_file(reader)
+        os.close(reader)
+        fed.result()
+    os.close(writer)
+    signal.signal(signal.SIGINT, old)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_multiprocessing(gpt2, sample, method):
+    texts = sample.splitlines()[:50]
+    want = gpt2.encode_batch(texts)
+    with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+        assert list(pool.map(gpt2.encode, texts)) == want
+        assert isinstance(pool.submit(gpt2.encode_file, "/no/text").exception(), FileNotFoundError)
+
+
+def test_fork_beside_a_busy_thread(gpt2, sample):
+    texts, want, stop = [sample] * 16, gpt2.encode(sample), threading.Event()
+
+    def churn():
+        while not stop.is_set():
+            gpt2.encode_batch(texts)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(churn)
+        try:
+            for _ in range(5):
+                if not (pid := os.fork()):
+                    try:
+                        signal.alarm(60)
+                        os._exit(gpt2.encode_batch(texts) != [want] * 16)
+                    finally:
+                        os._exit(2)
+                assert os.waitpid(pid, 0)[1] == 0
+        finally:
+            stop.set()
+
+
+def test_pickles_are_alike_and_load_once(gpt2, monkeypatch, tmp_path):
+    monkeypatch.chdir(os.path.dirname(gpt2.vocab_path))
+    data = pickle.dumps(libbpe.Tokenizer(os.path.basename(gpt2.vocab_path)))
+    monkeypatch.chdir(tmp_path)
+    assert data == pickle.dumps(gpt2) == pickle.dumps(pickle.loads(data)) and len(data) < 1000
+    monkeypatch.setattr(libbpe._native, "Context", None)
+    assert pickle.loads(data).encode("Hello") == [15496]
+
+
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_a_pickle_refuses_a_changed_file(gpt2, tmp_path, as_folder):
+    path = tmp_path / "tokenizer.json"
+    shutil.copy(gpt2.vocab_path, path)
+    tokenizer = libbpe.Tokenizer(tmp_path if as_folder else path, backend="host")
+    data = pickle.dumps(tokenizer)
+    path.touch()
+    assert pickle.loads(data).backend == "host"
+    path.write_bytes(path.read_bytes().replace(b"<|endoftext|>", b"<|end|>"))
+    with pytest.raises(ValueError, match="has changed"):
+        pickle.loads(data)

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+"""Text to token ids and back, on the NVMe device that stores the text or on the host.
+
+>>> tokenizer = libbpe.Tokenizer("gpt2/tokenizer.json")
+>>> tokenizer.encode("Hello world")
+Ids([15496, 995])
+"""
+
+from ._corpus import CorpusStatus
+from ._native import VERSION as __version__
+from ._native import Ids
+from ._options import Backend
+from ._queue import Queue
+from ._tokenizer import Tokenizer
+
+__all__ = ["Backend", "CorpusStatus", "Ids", "Queue", "Tokenizer", "__version__"]

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: MIT
+"""The arguments that several calls share, checked and put as the extension takes them."""
+
+import operator
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from . import _native
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+else:
+    Buffer = bytes | bytearray | memoryview
+
+Backend: TypeAlias = Literal["auto", "device", "host"]
+Text: TypeAlias = str | Buffer
+PathName: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Options: TypeAlias = tuple[int, int, int]
+
+MAX_THREADS = 1024
+BACKENDS = {
+    "auto": _native.BACKEND_AUTO,
+    "device": _native.BACKEND_DEVICE,
+    "host": _native.BACKEND_HOST,
+}
+
+
+def choice(name: str, value: str, choices: Mapping[str, int]) -> int:
+    if value not in choices:
+        raise ValueError(f"{name} is one of {', '.join(map(repr, choices))}, not {value!r}")
+    return choices[value]
+
+
+def number(name: str, value: int, least: int, most: int) -> int:
+    if not least <= operator.index(value) <= most:
+        raise ValueError(f"{name} is from {least} to {most}, not {value}")
+    return operator.index(value)
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        return len(os.sched_getaffinity(0))
+    return number("threads", threads, 1, MAX_THREADS)
+
+
+class Defaults:
+    """What a tokenizer does where a call does not say."""
+
+    def __init__(self, backend: Backend, has_bos: bool) -> None:
+        self._backend = choice("backend", backend, BACKENDS)
+        self._has_bos = has_bos
+
+    def options(
+        self, bos: bool | None, special: bool, backend: Backend | None, threads: int | None = 1
+    ) -> Options:
+        flags = 0 if special is False else self._special_flag(special)
+        if bos is not None:
+            flags |= self._bos_flag(bos)
+        return (
+            flags,
+            self._backend if backend is None else choice("backend", backend, BACKENDS),
+            1 if threads == 1 else thread_count(threads),
+        )
+
+    @staticmethod
+    def _special_flag(special: bool) -> int:
+        # A set of allowed tokens, as tiktoken takes, must not let every one of them through.
+        if special not in (False, True):
+            raise TypeError(f"special is True or False, not {special!r}")
+        return _native.SPECIAL if special else 0
+
+    def _bos_flag(self, bos: bool) -> int:
+        if bos not in (False, True):
+            raise TypeError(f"bos is None, True or False, not {bos!r}")
+        if bos and not self._has_bos:
+            raise ValueError("bos=True, but this model puts no BOS before a text; use bos=None")
+        return 0 if bos else _native.NO_BOS
+
+
+@contextmanager
+def opened(file: PathName | int, flags: int = 0) -> Iterator[int]:
+    """An fd that the caller passed stays the caller's."""
+    if isinstance(file, int):
+        yield file
+        return
+    fd = os.open(file, os.O_RDONLY | flags)
+    try:
+        yield fd
+    finally:
+        os.close(fd)

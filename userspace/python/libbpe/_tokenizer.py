@@ -1,0 +1,270 @@
+# SPDX-License-Identifier: MIT
+"""The class that everything starts from."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+from . import _corpus, _vocabulary
+from ._corpus import CorpusStatus
+from ._native import Ids
+from ._options import Backend, Defaults, PathName, Text, choice, opened
+from ._queue import Queue
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+def _absolute(path: PathName) -> str:
+    """Links stay: a model's folder in Hugging Face's cache is links to files without names."""
+    if not os.fspath(path):
+        raise ValueError("the path is empty")
+    return str(Path(os.fsdecode(path)).absolute())
+
+
+class Tokenizer:
+    """A vocabulary: a tokenizer.json, GGUF or .tiktoken file, or a model's folder.
+
+    Any number of threads may share one, it survives fork, and it pickles as its path.
+
+    `backend` is the default of every call.  `scratch_dir` is a folder on the device for scratch
+    files; the default is $BPE_SCRATCH_DIR, and then the input's own folder and its parents.
+    """
+
+    def __init__(
+        self,
+        vocab_path: PathName,
+        *,
+        backend: Backend = "auto",
+        scratch_dir: PathName | None = None,
+    ) -> None:
+        self._path = _absolute(vocab_path)
+        self._backend = backend
+        self._scratch_dir = None if scratch_dir is None else _absolute(scratch_dir)
+        self._use(_vocabulary.Vocabulary(self._path, self._scratch_dir))
+
+    def _use(self, vocabulary: _vocabulary.Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._context = vocabulary.context
+        self._defaults = Defaults(self._backend, vocabulary.bos is not None)
+        self._queues: dict[asyncio.AbstractEventLoop, Queue] = {}
+
+    def __getstate__(self) -> tuple[dict[str, Any], str]:
+        """Nothing here varies with the process or with use, so `datasets` can cache by it."""
+        local = ("_vocabulary", "_context", "_defaults", "_queues")
+        return {k: v for k, v in vars(self).items() if k not in local}, self.fingerprint
+
+    def __setstate__(self, state: tuple[dict[str, Any], str]) -> None:
+        attributes, fingerprint = state
+        for name, value in attributes.items():
+            setattr(self, name, value)
+        self._use(_vocabulary.restore(self._path, self._scratch_dir, fingerprint))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._path!r}, backend={self._backend!r})"
+
+    @property
+    def vocab_path(self) -> str:
+        """The vocabulary's absolute path."""
+        return self._path
+
+    @property
+    def backend(self) -> Backend:
+        """Where a call that does not say is tokenized."""
+        return self._backend
+
+    @property
+    def vocab_size(self) -> int:
+        """One more than the largest id."""
+        return self._vocabulary.size
+
+    @property
+    def bos_id(self) -> int | None:
+        """The id that the model puts before a text."""
+        return self._vocabulary.bos
+
+    @property
+    def eos_id(self) -> int | None:
+        """The id that the model puts after a text.  Most put none, though one ends generation."""
+        return self._vocabulary.eos
+
+    @property
+    def fingerprint(self) -> str:
+        """The hash by which devices know the vocabulary, in hexadecimal."""
+        return self._vocabulary.fingerprint
+
+    def encode(
+        self,
+        text: Text,
+        *,
+        bos: bool | None = None,
+        special: bool = False,
+        backend: Backend | None = None,
+        threads: int | None = 1,
+    ) -> Ids:
+        """Tokenize a str or any bytes, on the calling thread and without the GIL.
+
+        bos=None does as the model does, False drops its BOS and any EOS, and True raises ValueError
+        if it has no BOS.  With `special`, the text of a special token gives that token.  `threads`
+        may share a long text; None is one for each CPU.
+        """
+        options = self._defaults.options(bos, special, backend, threads)
+        return self._context.encode(text, options, False)
+
+    def encode_batch(
+        self,
+        texts: Iterable[Text],
+        *,
+        bos: bool | None = None,
+        special: bool = False,
+        backend: Backend | None = None,
+        threads: int | None = None,
+    ) -> list[Ids]:
+        """Tokenize each text, by default with a thread for each CPU."""
+        if isinstance(texts, str | bytes | bytearray | memoryview):
+            raise TypeError("encode_batch() takes many texts; encode() takes one")
+        options = self._defaults.options(bos, special, backend, threads)
+        return self._context.encode_batch(tuple(texts), options)
+
+    def encode_file(
+        self,
+        file: PathName | int,
+        *,
+        bos: bool | None = None,
+        special: bool = False,
+        backend: Backend | None = None,
+        threads: int | None = 1,
+    ) -> Ids:
+        """Tokenize a file, or an fd from its position on.  A regular file's position stays."""
+        options = self._defaults.options(bos, special, backend, threads)
+        with opened(file) as fd:
+            return self._context.encode_fd(fd, options, False)
+
+    def count(
+        self,
+        text: Text,
+        *,
+        bos: bool | None = None,
+        special: bool = False,
+        backend: Backend | None = None,
+        threads: int | None = 1,
+    ) -> int:
+        """The number of ids that encode() would give."""
+        options = self._defaults.options(bos, special, backend, threads)
+        return self._context.encode(text, options, True)
+
+    def count_file(
+        self,
+        file: PathName | int,
+        *,
+        bos: bool | None = None,
+        special: bool = False,
+        backend: Backend | None = None,
+        threads: int | None = 1,
+    ) -> int:
+        """The number of ids that encode_file() would give, in bounded memory."""
+        options = self._defaults.options(bos, special, backend, threads)
+        with opened(file) as fd:
+            return self._context.encode_fd(fd, options, True)
+
+    def decode(self, ids: Iterable[SupportsIndex], *, errors: str = "replace") -> str:
+        """The text of ids, special tokens included.  `errors` is as for bytes.decode()."""
+        return self._context.decode(ids).decode("utf-8", errors)
+
+    def decode_bytes(self, ids: Iterable[SupportsIndex]) -> bytes:
+        """The bytes of ids, whether or not they are UTF-8."""
+        return self._context.decode(ids)
+
+    def token_bytes(self, id: SupportsIndex) -> bytes:
+        """The bytes of one id, which need not be whole characters."""
+        return self._context.token_bytes(id)
+
+    def corpus(
+        self,
+        inputs: PathName | Iterable[PathName],
+        output: PathName,
+        *,
+        format: _corpus.Format,
+        field: str | None = None,
+        separator: str | bytes | None = None,
+        input: _corpus.Input = "auto",
+        skip_bad: bool = False,
+        shard: tuple[int, int] | None = None,
+        bos: bool | None = None,
+        append_eod: bool = False,
+        eod: str | int | None = None,
+        file_tokens: int | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+        backend: Backend | None = None,
+        threads: int | None = None,
+        progress: Callable[[CorpusStatus], object] | None = None,
+        on_skip: Callable[[str], object] | None = None,
+    ) -> CorpusStatus:
+        """Turn files or folders of documents into training files, as `bpe corpus` does.
+
+        `output` is their path without its ending, and `shard` is (K, N).  `progress` is called
+        several times a second, and `on_skip` with "file:line: cause" for all that `skip_bad` skips.
+        After Ctrl-C or an exception from either, resume=True finishes the run.
+        """
+        _corpus.refuse_unused(format, append_eod, eod is not None, file_tokens is not None)
+        flags, where, threads = self._defaults.options(bos, False, backend, threads)
+        flags |= _corpus.flags(append_eod, skip_bad, resume, overwrite)
+        files: list[str] = []
+        fields = self._context.corpus(
+            inputs=_corpus.paths(inputs),
+            prefix=os.fsencode(output),
+            field=field,
+            separator=separator,
+            eod=None if eod is None else str(eod),
+            file_tokens=_corpus.file_tokens(file_tokens),
+            format=choice("format", format, _corpus.FORMATS),
+            input=choice("input", input, _corpus.INPUTS),
+            options=(flags, where, threads),
+            shard=_corpus.shard(shard),
+            progress=lambda fields: None if progress is None else progress(_corpus.status(fields)),
+            skipped=on_skip,
+            finished=files.append,
+        )
+        return _corpus.status(fields, files)
+
+    def queue(self, *, depth: int = 64, threads: int | None = None) -> Queue:
+        """Make a queue for the running event loop, to use with `async with`.
+
+        `depth` requests may be in flight, of which the host tokenizes `threads` at once.
+        """
+        return Queue(self._context, self._defaults, depth, threads)
+
+    async def encode_async(
+        self,
+        text: Text,
+        *,
+        bos: bool | None = None,
+        special: bool = False,
+        backend: Backend | None = None,
+    ) -> Ids:
+        """Queue.encode(), on a queue that the tokenizer keeps for each event loop."""
+        return await self._own_queue().encode(text, bos=bos, special=special, backend=backend)
+
+    async def encode_file_async(
+        self,
+        file: PathName | int,
+        *,
+        bos: bool | None = None,
+        special: bool = False,
+        backend: Backend | None = None,
+    ) -> Ids:
+        """Queue.encode_file(), on the same queue as encode_async()."""
+        return await self._own_queue().encode_file(file, bos=bos, special=special, backend=backend)
+
+    def _own_queue(self) -> Queue:
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        if loop not in self._queues:
+            for old in list(self._queues):
+                if old.is_closed() and (queue := self._queues.pop(old, None)):
+                    queue.close()
+            self._queues[loop] = self.queue()
+        return self._queues[loop]

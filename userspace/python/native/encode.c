@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* One text, from memory or from a file, to its ids or their number. */
+#include "native.h"
+
+struct collector {
+	struct gil gil;
+	uint32_t *id;
+	size_t nr, cap;
+};
+
+/* An "O&" converter from (flags, backend, threads), which _options.py has checked. */
+int options_convert(PyObject *tuple, void *arg)
+{
+	struct bpe_encode_options *options = arg;
+	uint32_t *const fields[] = { &options->flags, &options->backend, &options->threads };
+
+	*options = (struct bpe_encode_options){ .size = sizeof(*options) };
+	for (size_t i = 0; i < sizeof(fields) / sizeof(*fields); i++) {
+		PyObject *item = PyTuple_GetItem(tuple, i);
+
+		if (!item)
+			return 0;
+		*fields[i] = PyLong_AsUnsignedLong(item);
+	}
+	return !PyErr_Occurred();
+}
+
+/* A prompt takes microseconds, so this one call does without PyArg_ParseTuple(). */
+PyObject *context_encode(PyObject *self, PyObject *const *args, Py_ssize_t nr_args)
+{
+	struct bpe_result result = { .size = sizeof(result) };
+	struct bpe_encode_options options;
+	uint32_t *id = NULL;
+	struct text text;
+	struct gil gil;
+	bool count;
+	int err;
+
+	if (nr_args != 3)
+		return PyErr_Format(PyExc_TypeError, "encode() takes text, options and count");
+	if (!options_convert(args[1], &options) || text_get(&text, args[0]))
+		return NULL;
+	count = args[2] == Py_True;
+
+	gil_release(&gil);
+	err = bpe_encode(context_of(self), text.data, text.len, &options, count ? NULL : &id,
+			 &result);
+	gil_take(&gil);
+	text_put(&text);
+	if (err)
+		return error_raise_last(err);
+	if (count)
+		return PyLong_FromUnsignedLongLong(result.nr_tokens);
+	return ids_adopt(id, result.nr_tokens, bpe_free);
+}
+
+static int collect(void *arg, const uint32_t *id, size_t nr)
+{
+	struct collector *all = arg;
+
+	if (gil_interrupted(&all->gil))
+		return -EINTR;
+	if (nr > all->cap - all->nr) {
+		size_t cap = all->cap + all->cap / 2 + nr;
+		uint32_t *grown = reallocarray(all->id, cap, sizeof(*id));
+
+		if (!grown)
+			return -ENOMEM;
+		all->id = grown;
+		all->cap = cap;
+	}
+	memcpy(all->id + all->nr, id, nr * sizeof(*id));
+	all->nr += nr;
+	return 0;
+}
+
+PyObject *context_encode_fd(PyObject *self, PyObject *args)
+{
+	struct bpe_result result = { .size = sizeof(result) };
+	struct bpe_encode_options options;
+	struct collector all = {};
+	int fd, count, err;
+
+	if (!PyArg_ParseTuple(args, "iO&p", &fd, options_convert, &options, &count))
+		return NULL;
+	gil_release(&all.gil);
+	err = bpe_encode_fd(context_of(self), fd, &options, count ? NULL : collect, &all, &result);
+	gil_take(&all.gil);
+	if (err || PyErr_Occurred()) {
+		free(all.id);
+		return error_raise_last(err);
+	}
+	if (count)
+		return PyLong_FromUnsignedLongLong(result.nr_tokens);
+	return ids_adopt(all.id, all.nr, free);
+}

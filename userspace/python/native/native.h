@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libbpe._native: what the package cannot do in Python.  _native.pyi gives each
+ * method's arguments.  Unless a comment says otherwise a function needs the
+ * GIL, and fails by setting an exception and returning NULL or -1.
+ */
+#ifndef NATIVE_H
+#define NATIVE_H
+
+#include <patchlevel.h>
+
+/* Buffers joined the stable ABI in 3.11. */
+#if PY_VERSION_HEX >= 0x030b0000
+#define Py_LIMITED_API	0x030b0000
+#endif
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <bpe/bpe.h>
+
+/* module.c */
+extern PyTypeObject *context_type, *ids_type;
+
+void free_object(PyObject *self);
+
+/* error.c */
+PyObject *error_new(int err, const char *message, unsigned int reason);
+PyObject *error_raise(int err, const char *message, unsigned int reason);
+PyObject *error_raise_last(int err);
+
+/* gil.c: after gil_release(), only the other two may be called. */
+struct gil {
+	PyThreadState *thread;
+	int64_t checked_ms;
+};
+
+void gil_release(struct gil *gil);
+void gil_take(struct gil *gil);
+bool gil_interrupted(struct gil *gil);
+
+/* text.c */
+struct text {
+	const char *data;
+	Py_ssize_t len;
+	PyObject *str;		/* owns @data, unless @view does */
+	Py_buffer view;
+};
+
+int text_get(struct text *text, PyObject *object);
+void text_put(struct text *text);
+
+/* ids.c */
+struct ids {
+	PyObject ob_base;
+	uint32_t *id;
+	Py_ssize_t nr;
+	void (*release)(void *id);
+};
+
+extern PyType_Spec ids_spec;
+
+struct ids *ids_alloc(Py_ssize_t nr);
+PyObject *ids_adopt(uint32_t *id, size_t nr, void (*release)(void *id));
+
+/* ids_convert.c */
+struct ids *ids_convert(PyObject *object);
+
+/* context.c */
+struct context {
+	PyObject ob_base;
+	struct bpe_context *ctx;
+};
+
+extern PyType_Spec context_spec;
+
+static inline struct bpe_context *context_of(PyObject *self)
+{
+	return ((struct context *)self)->ctx;
+}
+
+/* encode.c */
+int options_convert(PyObject *tuple, void *options);
+PyObject *context_encode(PyObject *self, PyObject *const *args, Py_ssize_t nr_args);
+PyObject *context_encode_fd(PyObject *self, PyObject *args);
+
+/* batch.c */
+PyObject *context_encode_batch(PyObject *self, PyObject *args);
+
+/* corpus.c */
+PyObject *context_corpus(PyObject *self, PyObject *args, PyObject *keywords);
+
+/* queue.c */
+extern PyType_Spec queue_spec;
+
+#endif /* NATIVE_H */
