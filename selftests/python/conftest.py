@@ -9,7 +9,7 @@ import pytest
 from deps import cache
 from vm import build
 
-# `make test-python` names that folder itself.
+# That folder is for `make test-python`.
 collect_ignore = ["slow"]
 
 build.make(build.folder(), "python", f"PYTHON={sys.executable}")

@@ -12,7 +12,6 @@ from typing import Any
 
 import libbpe
 import numpy as np
-import ray
 
 
 def tokenize(row: dict[str, Any], tokenizer: libbpe.Tokenizer, field: str) -> dict[str, Any]:
@@ -27,6 +26,18 @@ def tokenize(row: dict[str, Any], tokenizer: libbpe.Tokenizer, field: str) -> di
     except FileExistsError:
         why = "it was there already"
     return {"output": output, "tokens": len(np.load(output, mmap_mode="r")), "why": why}
+
+
+def run(rows: list[dict[str, str]], address: str | None, **arguments: object) -> list[Any]:
+    if not address:
+        # Ray reads these on import.  Despite its name, the first keeps Linux on loopback too.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+
+    with ray.init(address) if address else ray.init("local", include_dashboard=False):
+        shards = ray.data.from_items(rows, override_num_blocks=len(rows))
+        return list(shards.map(tokenize, fn_kwargs=arguments).iter_rows())
 
 
 def main() -> None:
@@ -49,16 +60,8 @@ def main() -> None:
         parser.error("two shards have the same name, and would have the same output")
     output.mkdir(parents=True, exist_ok=True)
 
-    if args.address:
-        ray.init(args.address)
-    else:
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1")
-    shards = ray.data.from_items(rows, override_num_blocks=len(rows))
-    done = shards.map(tokenize, fn_kwargs={"tokenizer": tokenizer, "field": args.field})
-    for row in done.iter_rows():
+    for row in run(rows, args.address, tokenizer=tokenizer, field=args.field):
         print(f"{row['output']}: {row['tokens']} tokens ({row['why']})")
-    ray.shutdown()
 
 
 if __name__ == "__main__":

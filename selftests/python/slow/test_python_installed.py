@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: MIT
+"""`make test-python`: install the package as users do, and use it outside the checkout."""
+
+import gzip
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tokenizers
+
+from deps import cache, vocab
+from vm import build
+
+SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
+LINES = SAMPLE.read_bytes().decode().split("\n")
+JSON_LINES = "".join(json.dumps({"text": line}) + "\n" for line in LINES if line).encode()
+EOD = 50256
+GPT2_FINGERPRINT = "c52651d0bbadc9fab65a5ba30733b9b3"
+
+MAIN_JOB = """
+import libbpe, sys
+tokenizer = libbpe.Tokenizer(sys.argv[1])
+status = tokenizer.corpus(["a.jsonl.gz", "b.jsonl.zst"], "out", format="npy")
+print(libbpe.__file__, tokenizer.fingerprint, *tokenizer.encode_file(sys.argv[2]))
+"""
+DATASETS = """
+import datasets, json, libbpe, sys
+tokenizer = libbpe.Tokenizer(sys.argv[1])
+def tokenize(batch):
+    return {"ids": tokenizer.encode_batch(batch["text"])}
+rows = datasets.Dataset.from_json("a.jsonl", cache_dir="cache")
+done = rows.map(tokenize, batched=True, num_proc=2)
+print(json.dumps([[file["filename"] for file in done.cache_files], list(done["ids"])]))
+"""
+
+
+def run(*argv, cwd, **env):
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(argv, cwd=cwd, env=inherited | env, capture_output=True, text=True)
+    assert not done.returncode, done.stdout + done.stderr
+    return done.stdout
+
+
+def needed(module):
+    return set(re.findall(r"NEEDED\s+lib(\S+?)\.so", cache.run("objdump", "-p", module)))
+
+
+@pytest.fixture(scope="module")
+def reference():
+    tokenizer = tokenizers.Tokenizer.from_file(str(vocab.gpt2()))
+    tokenizer.encode_special_tokens = True
+    return lambda text: tokenizer.encode(text).ids
+
+
+@pytest.fixture(scope="module")
+def documents(reference):
+    return [reference(line) for line in LINES if line]
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    return next(build.folder().glob("wheel/*.whl"))
+
+
+@pytest.fixture(scope="module")
+def unpacked(wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unpacked")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def install(tmp_path, reference, documents):
+    """Installs into a clean venv, runs the main job there, and returns the extension's path."""
+
+    def check(source, **env):
+        run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+        run("venv/bin/pip", "install", "--no-index", "--no-cache-dir", source, cwd=tmp_path, **env)
+        (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(JSON_LINES))
+        (tmp_path / "b.jsonl").write_bytes(JSON_LINES)
+        run("zstd", "b.jsonl", cwd=tmp_path)
+        job = run("venv/bin/python", "-c", MAIN_JOB, vocab.gpt2(), SAMPLE, cwd=tmp_path)
+        package, fingerprint, *ids = job.split()
+        assert list(map(int, ids)) == reference("\n".join(LINES))
+        assert np.load(tmp_path / "out.npy").tolist() == [i for d in documents for i in [*d, EOD]] * 2
+        assert fingerprint == GPT2_FINGERPRINT
+        return Path(package).with_name("_native.abi3.so")
+
+    return check
+
+
+def test_wheel(install, wheel, unpacked):
+    module = install(wheel)
+    assert needed(module) == {"c"}
+    assert cache.run("nm", "-Dj", "--defined-only", module).split() == ["PyInit__native"]
+    notices = {path.name for path in unpacked.glob("*.dist-info/licenses/*")}
+    assert notices == {"LICENSE", "pcre2", "xxhash", "zlib", "zstd"}
+
+
+def test_git_url(install):
+    """This installs the last commit."""
+    assert needed(install(f"git+file://{cache.CHECKOUT}#subdirectory=userspace/python")) == {"c"}
+
+
+def test_folder_without_dev_packages(install, tmp_path):
+    """Headers that fail, searched ahead of the system's, stand for headers that are absent."""
+    copy, hidden = tmp_path / "copy", tmp_path / "hidden"
+    shutil.copytree(cache.CHECKOUT, copy, ignore=shutil.ignore_patterns(".git", "build"))
+    hidden.mkdir()
+    for header in copy.glob("userspace/python/packaging/runtime/*/*.h"):
+        (hidden / header.name).write_text("#error not installed\n")
+
+    def files():
+        return {path for path in copy.rglob("*") if "__pycache__" not in path.parts}
+
+    before = files()
+    module = install(copy / "userspace/python", C_INCLUDE_PATH=str(hidden))
+    assert needed(module) == {"c", "pcre2-8", "xxhash", "z", "zstd"}
+    assert files() == before
+
+
+def test_no_compiler_is_one_message(tmp_path):
+    backend = cache.CHECKOUT / "userspace/python/packaging/backend.py"
+    with pytest.raises(AssertionError, match=r"^libbpe cannot be built .*apt install gcc"):
+        run(sys.executable, "-B", backend, "out", cwd=tmp_path, CC="no-such-compiler")
+
+
+def test_datasets_map_and_its_cache(unpacked, documents, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(JSON_LINES)
+    env = {"PYTHONPATH": str(unpacked), "HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    first, second = (
+        json.loads(run(sys.executable, "-c", DATASETS, vocab.gpt2(), cwd=tmp_path, **env))
+        for _ in range(2)
+    )
+    assert first[1] == documents
+    assert len(first[0]) == 2 and second == first
+
+
+def test_ray_example(unpacked, documents, tmp_path):
+    shards = [f"shard{i}.jsonl" for i in range(4)]
+    for i, shard in enumerate(shards):
+        (tmp_path / shard).write_bytes(JSON_LINES * (i + 1))
+    want = [i for document in documents for i in [*document, EOD]]
+    # Without this file Ray asks cloud metadata servers where it is, even with usage stats off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    only_loopback = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    example = [sys.executable, cache.CHECKOUT / "userspace/examples/ray_shards.py"]
+    command = [*only_loopback, *example, "--vocab", vocab.gpt2(), "-o", "out", *shards]
+
+    # Ray's sockets need a short path.
+    with tempfile.TemporaryDirectory() as short:
+        env = {"PYTHONPATH": str(unpacked), "HOME": str(tmp_path), "RAY_TMPDIR": short}
+        run(*command, cwd=tmp_path, **env)
+        (tmp_path / "out/shard2.npy").unlink()
+        assert run(*command, cwd=tmp_path, **env).count("there already") == 3
+    for i in range(4):
+        assert np.load(tmp_path / f"out/shard{i}.npy").tolist() == want * (i + 1)
+
+
+def test_on_a_device(unpacked, tmp_path):
+    shutil.copytree(unpacked, tmp_path, dirs_exist_ok=True)
+    for file in Path(__file__).with_name("on_device.py"), vocab.gpt2(), SAMPLE:
+        shutil.copy(file, tmp_path)
+    command = [f"/share/{name}" for name in ("on_device.py", "tokenizer.json", "sample.txt")]
+    guest = [cache.CHECKOUT / "selftests/vm/run", "--share", tmp_path, "--", "/usr/bin/python3"]
+    assert "the device agrees" in run(*guest, *command, cwd=tmp_path)
