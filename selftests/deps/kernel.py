@@ -5,13 +5,17 @@ import lzma
 import shutil
 import struct
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cache, debian
+from . import backports, cache, debian
 
 # Exact versions vanish from the archive; the meta-packages stay.
 FLAVOURS = {"6.1": "amd64", "6.12": "6.12-amd64"}
+# The newest in the backports to the next release, when the cache was filled.
+LATEST = "latest"
+SERIES = [*FLAVOURS, LATEST]
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,33 @@ def _packages(series: str) -> list[str]:
 
 def _relocate_headers(kernel: Kernel) -> None:
     makefile = kernel.kdir / "Makefile"
-    makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {kernel.root}/usr/src/"))
+    makefile.write_text(makefile.read_text().replace("/usr/src/", f"{kernel.root}/usr/src/"))
+
+
+def _use_own_tools(kernel: Kernel) -> None:
+    """Have kbuild run the compiler and the tools that were unpacked with the headers."""
+    programs = kernel.root / "usr/bin"
+    backports.wrap_programs(kernel.root)
+    with (kernel.kdir / ".kernelvariables").open("a") as variables:
+        variables.write(f"override CROSS_COMPILE = {programs}/x86_64-linux-gnu-\n")
+        variables.write(f"override PAHOLE = {programs}/pahole\n")
+        variables.write(f"export PATH := {programs}:$(PATH)\n")
+
+
+def _unpack_latest(root: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=root) as state:
+        apt = backports.Apt(Path(state))
+        # The image's own package has no files, and would bring an initramfs generator.
+        image = apt.dependency("linux-image-amd64", r"linux-image-\S+")
+        parts = [apt.dependency(image, rf"linux-{part}-\S+") for part in ("binary", "modules")]
+        apt.unpack([*parts, "linux-headers-amd64"], root)
+
+    # Lay it out as Debian 12's are.
+    (root / "lib").symlink_to("usr/lib")
+    (root / "boot").mkdir(exist_ok=True)
+    vmlinuz = next(root.glob("lib/modules/*/vmlinuz"))
+    vmlinuz.rename(root / f"boot/vmlinuz-{vmlinuz.parent.name}")
+    _use_own_tools(_found_in(LATEST, root))
 
 
 def _decompress_image(kernel: Kernel) -> None:
@@ -65,7 +95,10 @@ def _decompress_image(kernel: Kernel) -> None:
 
 def get(series: str) -> Kernel:
     def fill(root: Path) -> None:
-        debian.unpack(_packages(series), root)
+        if series == LATEST:
+            _unpack_latest(root)
+        else:
+            debian.unpack(_packages(series), root)
         kernel = _found_in(series, root)
         _relocate_headers(kernel)
         _decompress_image(kernel)

@@ -33,7 +33,7 @@ def _build(settings: list[Setting], plain: Path, sanitized: Path | None) -> None
     print(f"guests run under {qemu.accelerator(kernels[0]).upper()}", flush=True)
 
 
-def _run(logs: Path, job: Job) -> list[Case]:
+def run_job(logs: Path, job: Job) -> list[Case]:
     folder = logs / re.sub(r"[^\w.]+", "-", job.name)
     folder.mkdir(parents=True)
     start = time.monotonic()
@@ -48,9 +48,10 @@ def _run(logs: Path, job: Job) -> list[Case]:
 
 
 def _test(suite: str, kernels: list[str], only: str) -> list[Case]:
-    settings = [s for s in SUITES[suite] if not kernels or s.kernel in kernels]
+    settings = [s for s in SUITES[suite] if s.kernel in kernels]
     plain = build.folder()
-    sanitized = plain / "asan" if suite == "test" else None
+    on_host = suite == "test" and not only.startswith("guest")
+    sanitized = plain / "asan" if on_host else None
     logs = plain / f"{suite}-logs"
     try:
         _build(settings, plain, sanitized)
@@ -64,26 +65,32 @@ def _test(suite: str, kernels: list[str], only: str) -> list[Case]:
     shutil.rmtree(logs, ignore_errors=True)
     pool = ThreadPoolExecutor(PARALLEL_JOBS)
     try:
-        cases = [case for cases in pool.map(partial(_run, logs), jobs) for case in cases]
+        cases = [case for cases in pool.map(partial(run_job, logs), jobs) for case in cases]
     finally:
         pool.shutdown(cancel_futures=True)
     print(f"logs are in {logs}")
     return cases or [failure("no test ran")]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="make test", description=__doc__)
-    parser.add_argument("suite", choices=SUITES)
-    parser.add_argument("--kernel", action="append", choices=kernel.FLAVOURS)
-    parser.add_argument("--only", default="", help="run the jobs whose names contain this")
-    args = parser.parse_args()
-
-    cases = _test(args.suite, args.kernel or [], args.only)
+def finish(cases: list[Case]) -> int:
+    """Print the failures and the count, and return the exit status."""
     for case in cases:
         if case.outcome is Outcome.FAILED:
             print(f"FAILED {case.name}")
     print(summary(cases))
     return 1 if count(cases, Outcome.FAILED) else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make test", description=__doc__)
+    parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("--kernel", action="append", choices=kernel.SERIES)
+    parser.add_argument("--only", default="", help="run the jobs whose names contain this")
+    args = parser.parse_args()
+
+    usual = [s.kernel for s in SUITES[args.suite] if s.kernel != kernel.LATEST]
+    cases = _test(args.suite, args.kernel or usual, args.only)
+    return finish(cases)
 
 
 if __name__ == "__main__":

@@ -42,12 +42,6 @@ class Options(argparse.Namespace):
     command: list[str]
 
 
-def _series(text: str) -> str:
-    if text == "latest":
-        raise argparse.ArgumentTypeError("latest is not supported yet: use 6.1 or 6.12")
-    return text
-
-
 def _size(text: str) -> int:
     match = re.fullmatch(r"(\d+)([MGT])", text.upper())
     size = int(match[1]) << {"M": 20, "G": 30, "T": 40}[match[2]] if match else 0
@@ -64,8 +58,8 @@ def _parser() -> argparse.ArgumentParser:
         epilog=EPILOG,
     )
     add = parser.add_argument
-    kernels = [*kernel.FLAVOURS, debug_kernel.NAME]
-    add("--kernel", type=_series, choices=kernels, default="6.12", help="default 6.12")
+    kernels = [*kernel.SERIES, debug_kernel.NAME]
+    add("--kernel", choices=kernels, default="6.12", help="default 6.12")
     add("--fs", choices=["ext4", "xfs"], default="ext4", help="default ext4")
     add("--lba", type=int, choices=[512, 4096], default=512, help="block size; default 512")
     add("--partition", action="store_true", help="put the file system on /dev/nvme0n1p1")

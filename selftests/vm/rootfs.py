@@ -10,7 +10,7 @@ from deps.kernel import Kernel
 
 from .cpio import Archive
 
-BOOT_MODULES = "virtio_pci virtio_net 9pnet_virtio 9p crc32c_generic quota_v2 nvme-tcp".split()
+BOOT_MODULES = "virtio_pci virtio_net 9pnet_virtio 9p quota_v2 nvme-tcp".split()
 
 ETC = {
     "passwd": "root:x:0:0::/root:/bin/sh\n"
@@ -76,7 +76,9 @@ def create(kernel: Kernel, fs: str, args: list[str], build: Path, search_path: s
         archive.folder(name)
     for name in "/tmp", "/var/tmp":
         archive.folder(name, 0o1777)
-    _add_modules(archive, kernel, [*BOOT_MODULES, fs], args)
+    # Older kernels ask for this one by name, and only once they need it.
+    crc = ["crc32c_generic"] if any(kernel.modules.glob("kernel/crypto/crc32c_generic.*")) else []
+    _add_modules(archive, kernel, [*crc, *BOOT_MODULES, fs], args)
     _add_usr_links(archive, build)
     _add_etc(archive, search_path)
     return archive
