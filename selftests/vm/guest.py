@@ -105,7 +105,7 @@ class Guest:
                 image.truncate(PCIE_SIZE)
             devices += qemu.pcie_nvme(self.pcie_image)
             args.append(qemu.PMEM_ARG)
-        argv = qemu.machine(accel, self.kernel, self.initrd, self.console, args)
+        argv = qemu.machine(accel, self.kernel.image, self.initrd, self.console, args)
         child = Child(argv + devices, self.qemu_log)
         try:
             self._follow(child, poll)

@@ -49,13 +49,13 @@ def _value(text: str | Path) -> str:
     return str(text).replace(",", ",,")
 
 
-def machine(accel: str, kernel: Kernel, initrd: Path, console: Path, args: list[str]) -> list[str]:
+def machine(accel: str, image: Path, initrd: Path, console: Path, args: list[str]) -> list[str]:
     return [
         *"qemu-system-x86_64 -M q35,sata=off,smbus=off -cpu max -smp 2 -m 1024".split(),
         *"-nodefaults -display none -no-reboot -serial chardev:console".split(),
         *("-accel", accel),
         *("-chardev", f"file,id=console,path={_value(console)}"),
-        *("-kernel", str(kernel.image), "-initrd", str(initrd)),
+        *("-kernel", str(image), "-initrd", str(initrd)),
         *("-append", " ".join(KERNEL_ARGS + args)),
     ]
 
@@ -95,7 +95,7 @@ def _kvm_boots(kernel: Kernel, folder: Path) -> bool:
     initrd.write_bytes(rootfs.busybox_only(init).pack())
     try:
         subprocess.run(
-            machine("kvm", kernel, initrd, console, []),
+            machine("kvm", kernel.image, initrd, console, []),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=KVM_PROBE_TIMEOUT,
