@@ -29,7 +29,7 @@ static int bpe_check_direct(const struct bpe_file *f)
 	struct kstat stat;
 	int err;
 
-	/* Fails for inline data, and for a file on XFS's realtime device. */
+	/* Fails for inline data. */
 	err = bpe_iomap(f, 0, 1, &ext);
 	if (err)
 		return err;
@@ -58,6 +58,25 @@ static int bpe_check_running(const struct bpe_file *f)
 	return f->file->f_op->read_iter(&iocb, &nothing);
 }
 
+/*
+ * A zoned XFS may keep its realtime files on the same device.  Their blocks must
+ * never be overwritten, and its garbage collector moves them.
+ */
+static int bpe_check_realtime(const struct bpe_file *f)
+{
+	bpe_fileattr_t attr = {};
+	int err;
+
+	if (f->inode->i_sb->s_magic != XFS_SUPER_MAGIC)
+		return 0;
+	if (!f->inode->i_op->fileattr_get)
+		return BPE_REASON_KERNEL;
+	err = f->inode->i_op->fileattr_get(f->file->f_path.dentry, &attr);
+	if (err)
+		return err;
+	return attr.fsx_xflags & FS_XFLAG_REALTIME ? BPE_REASON_CROSS_DEVICE : 0;
+}
+
 /* Only under i_rwsem does the answer stay true. */
 int bpe_file_check(const struct bpe_file *f, bool output)
 {
@@ -69,7 +88,8 @@ int bpe_file_check(const struct bpe_file *f, bool output)
 		return BPE_REASON_DAX;
 	if (IS_SWAPFILE(f->inode))
 		return BPE_REASON_SWAP;
-	return bpe_check_running(f) ?: bpe_check_direct(f) ?: output ? bpe_check_writable(f) : 0;
+	return bpe_check_running(f) ?: bpe_check_realtime(f) ?: bpe_check_direct(f) ?:
+	       output ? bpe_check_writable(f) : 0;
 }
 
 /*

@@ -303,7 +303,7 @@ int bpe_ready_len(const struct bpe_request *req, u64 *len);
 int bpe_ready(struct bpe_request *req);
 
 /* zeroes.c */
-int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range);
+int bpe_zero(const struct bpe_file *out, struct bpe_range range);
 
 /* iomap.c */
 enum bpe_extent_state {

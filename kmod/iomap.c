@@ -15,6 +15,7 @@
 #include <linux/module.h>
 #include <linux/tracepoint.h>
 
+#include "compat.h"
 #include "internal.h"
 
 /* Only these have been shown to keep a file's blocks in place under our pin. */
@@ -71,7 +72,7 @@ static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode)
 	tracepoint_synchronize_unregister();
 	if (err)
 		return err;
-	if (!watch.ops || !watch.ops->iomap_begin || watch.ops->iomap_end)
+	if (!watch.ops || !bpe_can_report(watch.ops))
 		return BPE_REASON_KERNEL;
 
 	mutex_lock(&bpe_fs_mutex);
@@ -116,35 +117,39 @@ int bpe_iomap_open(struct bpe_file *f)
 /* Describes a non-empty start of the @len bytes at @pos. */
 int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext)
 {
+	struct iomap_iter iter = {
+		.inode = f->inode, .pos = pos, .len = len, .flags = IOMAP_REPORT,
+	};
 	struct block_device *bdev = f->inode->i_sb->s_bdev;
-	struct iomap map = {}, srcmap = {};
+	const struct iomap *map = &iter.iomap;
 	int err;
 
 	cond_resched();
-	err = f->ops->iomap_begin(f->inode, pos, len, IOMAP_REPORT, &map, &srcmap);
+	err = bpe_report(f->ops, &iter);
 	/* Only ext4 says this, of a position past the end of inline data. */
-	if (err == -ENOENT || (!err && map.type == IOMAP_INLINE))
+	if (err == -ENOENT || (!err && map->type == IOMAP_INLINE))
 		return BPE_REASON_INLINE;
 	if (err)
 		return err;
-	if (map.offset > pos || pos - map.offset >= map.length || srcmap.type != IOMAP_HOLE)
+	if (map->offset > pos || pos - map->offset >= map->length ||
+	    iter.srcmap.type != IOMAP_HOLE)
 		return BPE_REASON_KERNEL;
-	if (map.bdev && map.bdev != bdev)
+	if (map->bdev && map->bdev != bdev)
 		return BPE_REASON_CROSS_DEVICE;
 
-	*ext = (struct bpe_extent){ .len = min(len, map.length - (pos - map.offset)) };
-	if (map.type != IOMAP_MAPPED && map.type != IOMAP_UNWRITTEN)
+	*ext = (struct bpe_extent){ .len = min(len, map->length - (pos - map->offset)) };
+	if (map->type != IOMAP_MAPPED && map->type != IOMAP_UNWRITTEN)
 		return 0;
 
-	if (!map.bdev || map.addr >= bdev_nr_bytes(bdev) ||
-	    map.length > bdev_nr_bytes(bdev) - map.addr ||
-	    !IS_ALIGNED(map.addr | map.offset | map.length, bdev_logical_block_size(bdev)))
+	if (!map->bdev || map->addr >= bdev_nr_bytes(bdev) ||
+	    map->length > bdev_nr_bytes(bdev) - map->addr ||
+	    !IS_ALIGNED(map->addr | map->offset | map->length, bdev_logical_block_size(bdev)))
 		return BPE_REASON_KERNEL;
-	if (map.type == IOMAP_UNWRITTEN)
+	if (map->type == IOMAP_UNWRITTEN)
 		ext->state = BPE_EXTENT_UNWRITTEN;
 	else
-		ext->state = map.flags & IOMAP_F_SHARED ? BPE_EXTENT_SHARED : BPE_EXTENT_OWN;
-	ext->addr = map.addr + (pos - map.offset);
+		ext->state = map->flags & IOMAP_F_SHARED ? BPE_EXTENT_SHARED : BPE_EXTENT_OWN;
+	ext->addr = map->addr + (pos - map->offset);
 	return 0;
 }
 

@@ -103,7 +103,7 @@ struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
 }
 
 /* Frees the request at once: while it exists, the controller cannot be reset or removed. */
-static enum rq_end_io_ret bpe_nvme_end_io(struct request *rq, blk_status_t error)
+static enum rq_end_io_ret bpe_nvme_complete(struct request *rq, blk_status_t error)
 {
 	const struct bpe_nvme_request *nrq = blk_mq_rq_to_pdu(rq);
 	struct bpe_cmd *cmd = rq->end_io_data;
@@ -117,6 +117,8 @@ static enum rq_end_io_ret bpe_nvme_end_io(struct request *rq, blk_status_t error
 	complete(&cmd->done);
 	return RQ_END_IO_FREE;
 }
+
+BPE_DEFINE_END_IO(bpe_nvme_end_io, bpe_nvme_complete);
 
 /* Whether the driver's private data looks as compat.h says, now that it holds @sqe. */
 static bool bpe_pdu_as_expected(struct request *rq, const struct nvme_command *sqe)
@@ -144,7 +146,7 @@ int bpe_nvme_submit(struct gendisk *path, struct bpe_cmd *cmd, unsigned int time
 	if (!bpe_pdu_as_expected(rq, &sqe))
 		err = BPE_REASON_KERNEL;
 	else if (cmd->data)
-		err = blk_rq_map_kern(path->queue, rq, cmd->data, cmd->data_len, GFP_NOIO);
+		err = bpe_rq_map_kern(rq, cmd->data, cmd->data_len, GFP_NOIO);
 	if (err) {
 		blk_mq_free_request(rq);
 		return err;

@@ -13,6 +13,7 @@
 #include <linux/magic.h>
 #include <linux/pagemap.h>
 
+#include "compat.h"
 #include "internal.h"
 
 struct bpe_lock {
@@ -72,11 +73,21 @@ static void bpe_unlock_inodes(struct bpe_request *req)
 		inode_unlock(req->out.inode);
 }
 
+static bool bpe_takes_atomic_writes(const struct bpe_file *f)
+{
+	struct kstat stat;
+
+	return vfs_getattr_nosec(&f->file->f_path, &stat, STATX_WRITE_ATOMIC,
+				 AT_STATX_SYNC_AS_STAT) ||
+	       (stat.attributes & STATX_ATTR_WRITE_ATOMIC);
+}
+
 /*
  * XFS moves the blocks of a file that has ever been reflinked, even unshared
  * ones, on writeback and on direct writes, and neither waits for a shared
  * i_rwsem.  It marks such a file under the exclusive lock, and from then on
- * refuses bmap() for it.
+ * refuses bmap() for it.  An atomic write moves the blocks of any file, under
+ * the shared lock too.
  */
 static bool bpe_stays_in_place(const struct bpe_request *req)
 {
@@ -85,7 +96,7 @@ static bool bpe_stays_in_place(const struct bpe_request *req)
 
 	if (inode->i_sb->s_magic == EXT4_SUPER_MAGIC || !req->window.len)
 		return true;
-	return !bmap(inode, &block) && block;
+	return !bpe_takes_atomic_writes(&req->in) && !bmap(inode, &block) && block;
 }
 
 static int bpe_lock_files(struct bpe_request *req)

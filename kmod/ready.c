@@ -131,7 +131,7 @@ static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len
 	if (err)
 		return err;
 	/* Whatever stopped the zeroing, the fill will get past it or report it. */
-	if (bpe_clone_zeroes(&req->out, (struct bpe_range){ first, last - first }))
+	if (bpe_zero(&req->out, (struct bpe_range){ first, last - first }))
 		last = first;
 	return bpe_fill(req, ones, last, end - last);
 }

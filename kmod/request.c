@@ -87,8 +87,8 @@ static void bpe_void_result(struct bpe_request *req)
 	if ((req->args.flags & BPE_F_NO_HEADER) || req->pin.dirty.len < BPE_NVME_HEADER_SIZE)
 		return;
 	if (bpe_extent_set_count(&req->out, req->room.pos, BPE_NVME_NO_RESULT))
-		pr_warn_ratelimited("bpe: %s: inode %lu may hold an old result\n",
-				    req->out.inode->i_sb->s_id, req->out.inode->i_ino);
+		pr_warn_ratelimited("bpe: %s: inode %llu may hold an old result\n",
+				    req->out.inode->i_sb->s_id, (u64)req->out.inode->i_ino);
 }
 
 static int bpe_attempt(struct bpe_request *req)

@@ -2,6 +2,8 @@
 /*
  * Giving a file written blocks without sending their bytes.
  *
+ * Recent ext4 does that on request.
+ *
  * XFS will mark unwritten blocks as written for pNFS.  But ->commit_blocks takes
  * i_rwsem itself and goes by file offset, so on the caller's file a racer could
  * slip other unwritten blocks under it, and read what they held before.  A
@@ -11,13 +13,14 @@
  * zeroed durably before they are marked, and reach the output by an ordinary
  * reflink, which is safe against races and crashes like any other.
  */
-#include <linux/exportfs.h>
+#include <linux/blkdev.h>
 #include <linux/falloc.h>
 #include <linux/file.h>
 #include <linux/iomap.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
 
+#include "compat.h"
 #include "internal.h"
 
 /* Beside @file, with the caller's rights and under the caller's quota. */
@@ -83,12 +86,11 @@ static int bpe_zero_blocks(const struct bpe_file *f, u64 len)
 
 static int bpe_mark_written(const struct bpe_file *f, u64 len)
 {
-	struct iattr attr = { .ia_valid = ATTR_MTIME, .ia_mtime = current_time(f->inode) };
 	struct iomap map = { .length = len };
 	int err;
 
 	file_start_write(f->file);
-	err = f->inode->i_sb->s_export_op->commit_blocks(f->inode, &map, 1, &attr);
+	err = bpe_commit_blocks(f->inode, &map);
 	file_end_write(f->file);
 	return err;
 }
@@ -111,19 +113,18 @@ static int bpe_clone(const struct bpe_file *from, const struct bpe_file *to, lof
 	return done < 0 ? done : done == len ? 0 : -EIO;
 }
 
-static bool bpe_can_zero(const struct super_block *sb)
+static bool bpe_can_clone_zeroes(const struct super_block *sb)
 {
-	return sb->s_magic == XFS_SUPER_MAGIC && sb->s_export_op &&
-	       sb->s_export_op->commit_blocks && bdev_write_zeroes_sectors(sb->s_bdev);
+	return sb->s_magic == XFS_SUPER_MAGIC && bpe_can_commit_blocks(sb) &&
+	       bdev_write_zeroes_sectors(sb->s_bdev);
 }
 
-/* @range is whole blocks.  After a failure, some of it may have been zeroed. */
-int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
+static int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 {
 	struct bpe_file private = { .ops = out->ops };
 	int err;
 
-	if (!bpe_can_zero(out->inode->i_sb))
+	if (!bpe_can_clone_zeroes(out->inode->i_sb))
 		return -EOPNOTSUPP;
 	private.file = bpe_open_private(out->file);
 	if (IS_ERR(private.file))
@@ -135,12 +136,32 @@ int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 	      bpe_clone(&private, out, range.pos, 0) ?:
 	      bpe_make_zeroes(&private, range.len) ?:
 	      bpe_clone(&private, out, range.pos, range.len);
-	if (!err)
-		bpe_stats_zeroed(range.len);
 
 	/* XFS frees a closed file's blocks in its own time, and until then they are shared. */
 	vfs_fallocate(private.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, range.len);
 	/* A deferred close could outlast the request, and keep the mount busy. */
 	__fput_sync(private.file);
+	return err;
+}
+
+/*
+ * ext4 allocates unwritten blocks, zeroes them and only then marks them, all under
+ * i_rwsem.  XFS zeroes inside its transaction, where a failure shuts it down.
+ */
+static int bpe_write_zeroes(const struct bpe_file *out, struct bpe_range range)
+{
+	if (!BPE_FALLOC_WRITE_ZEROES)
+		return -EOPNOTSUPP;
+	return vfs_fallocate(out->file, BPE_FALLOC_WRITE_ZEROES, range.pos, range.len);
+}
+
+/* @range is whole blocks.  After a failure, some of it may have been zeroed. */
+int bpe_zero(const struct bpe_file *out, struct bpe_range range)
+{
+	bool ext4 = out->inode->i_sb->s_magic == EXT4_SUPER_MAGIC;
+	int err = ext4 ? bpe_write_zeroes(out, range) : bpe_clone_zeroes(out, range);
+
+	if (!err)
+		bpe_stats_zeroed(range.len);
 	return err;
 }
