@@ -221,7 +221,7 @@ TEST(windows_neon)
 #endif
 
 #if HAVE_MASKS
-/* The plain matcher stands in for masks that give up, so none may on printable ASCII. */
+/* The plain matcher stands in for masks that give up, which only DeepSeek's may do. */
 static void check_lanes(struct __test_metadata *_metadata, const struct tok_pattern *pattern,
 			enum tok_isa isa)
 {
@@ -234,7 +234,7 @@ static void check_lanes(struct __test_metadata *_metadata, const struct tok_patt
 			text[lane] = byte;
 			ASSERT_TRUE(splits_as_matched(pattern, isa, text, text + sizeof(text)) &&
 				    (tok_split_masks(pattern, isa, text, sizeof(text), ends) ||
-				     byte < ' ' || byte > '~'))
+				     pattern->mark == tok_mark_deepseek))
 				TH_LOG("%s, byte %d at %zu", pattern->regex, byte, lane);
 		}
 	}
