@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""The tokenizer and libbpe on arm64, under qemu-user."""

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: MIT
+"""The arm64 cross compiler and emulator, and a sysroot of Debian's arm64 libraries."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from . import cache, debian
+
+TRIPLET = "aarch64-linux-gnu"
+TOOLS = f"gcc-{TRIPLET} libc6-dev-arm64-cross qemu-user".split()
+LIBRARIES = "libnvme-dev libpcre2-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev".split()
+# The compiler's own C library, which is also the one that the programs run with.
+LIBC = Path("/usr") / TRIPLET
+
+
+def _download(state: Path) -> list[Path]:
+    """An apt of its own, for which nothing is installed: the machine's gains no architecture."""
+    for folder in "lists", "archives":
+        (state / folder / "partial").mkdir(parents=True)
+    (state / "status").touch()
+    options = {
+        "APT::Architecture": "arm64",
+        "APT::Architectures": "arm64",
+        "Dir::Cache": state,
+        "Dir::State": state,
+        "Dir::State::status": state / "status",
+    }
+    apt = ["apt-get", "-qy", *(f"-o{name}={value}" for name, value in options.items())]
+    cache.run(*apt, "update")
+    cache.run(*apt, "--download-only", "--no-install-recommends", "install", *LIBRARIES)
+    return sorted(state.glob("archives/*.deb"))
+
+
+def _fill(root: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=root) as state:
+        for deb in _download(Path(state)):
+            # A second C library, of another revision, would be mixed with the compiler's.
+            if not deb.name.startswith(("libc6", "libc-", "linux-libc-")):
+                cache.run("dpkg-deb", "-x", deb, root)
+    for link in filter(Path.is_symlink, list(root.rglob("*"))):
+        if (target := os.readlink(link)).startswith("/"):
+            link.unlink()
+            link.symlink_to(f"{root}{target}")
+
+
+def sysroot() -> Path:
+    debian.install(TOOLS)
+    return cache.entry("sysroot-arm64", " ".join(LIBRARIES), _fill)
