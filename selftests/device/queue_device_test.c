@@ -105,18 +105,20 @@ TEST_F(queue, one_thread_keeps_32_in_flight)
 
 TEST_F(queue, requests_with_scratch_files_outnumber_the_cpus)
 {
-	struct bpe_request req = file_to_file(0, SHORT_LEN, BPE_BACKEND_DEVICE);
+	struct bpe_request reqs[6];
 
-	req.output = BPE_OUTPUT_IDS;
+	for (int i = 0; i < 6; i++) {
+		reqs[i] = file_to_file(i, SHORT_LEN, BPE_BACKEND_DEVICE);
+		reqs[i].output = BPE_OUTPUT_IDS;
+	}
 	order("hold");
-	for (int i = 0; i < 6; i++)
-		ASSERT_EQ(1, bpe_queue_submit(self->queue, &req, 1));
+	ASSERT_EQ(6, bpe_queue_submit(self->queue, reqs, 6));
 	await_held(6);
 	order("release");
 	for (int i = 0; i < 6; i++) {
 		struct bpe_completion done = next_completion(self->queue);
 
-		EXPECT_TRUE(is_right(&req, &done));
+		EXPECT_TRUE(is_right(&reqs[done.tag], &done));
 	}
 }
 
