@@ -8,6 +8,7 @@ from . import cache, debian
 REQUIREMENTS = cache.CHECKOUT / "selftests/requirements.txt"
 READERS = cache.CHECKOUT / "selftests/cli/readers.txt"
 PIPELINES = cache.CHECKOUT / "selftests/python/slow/requirements.txt"
+CONVERTER = cache.CHECKOUT / "selftests/llama/requirements.txt"
 DOCS = cache.CHECKOUT / "Documentation/requirements.txt"
 
 
@@ -31,6 +32,11 @@ def python() -> Path:
 
 def sphinx() -> Path:
     return _make("venv-docs", DOCS) / "bin/sphinx-build"
+
+
+def converter() -> Path:
+    """A Python that can write a GGUF with weights."""
+    return _make("venv-gguf", CONVERTER) / "bin/python"
 
 
 def readers() -> Path:

@@ -23,11 +23,15 @@ def _verify(data: bytes, sha256: str, origin: str) -> None:
         raise cache.Error(f"{origin} has SHA-256 {found}, not {sha256}")
 
 
+def download(url: str, sha256: str, path: Path) -> None:
+    debian.install(["ca-certificates", "curl"])
+    cache.run("curl", "-fsSL", "--retry", "3", "-o", path, url)
+    _verify(path.read_bytes(), sha256, url)
+
+
 def gpt2() -> Path:
     def fill(folder: Path) -> None:
-        debian.install(["ca-certificates", "curl"])
-        cache.run("curl", "-fsSL", "--retry", "3", "-o", folder / "tokenizer.json", GPT2_URL)
-        _verify((folder / "tokenizer.json").read_bytes(), GPT2_SHA256, GPT2_URL)
+        download(GPT2_URL, GPT2_SHA256, folder / "tokenizer.json")
 
     return cache.entry("gpt2", GPT2_SHA256, fill) / "tokenizer.json"
 

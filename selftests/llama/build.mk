@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+#
+# See Documentation/llama.rst.
+
+.PHONY: test-llama
+test-llama:
+	@selftests/setup build-packages libllama smollm2
+	@$(MAKE) -s $(LLAMA_EXAMPLE) LLAMA_PREFIX="$$(selftests/setup --print libllama)"
+	@BPE_BUILD=$(abspath $(O)) PYTHONPATH=$(CURDIR)/selftests \
+		"$$(selftests/setup --print python)" -m pytest -q -p no:cacheprovider selftests/llama/slow
