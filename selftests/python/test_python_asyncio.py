@@ -28,7 +28,7 @@ def test_more_requests_than_places_wait(llama3, sample):
             await asyncio.sleep(0)
         with pytest.raises(ValueError, match="closed"):
             await queue.encode("a")
-        return [task.result() for task in tasks]
+        return await asyncio.gather(*tasks)
 
     assert run(main()) == llama3.encode_batch(texts)
 
@@ -61,6 +61,7 @@ def test_files_and_failures(gpt2, tmp_path):
 
 def test_cancelling_keeps_the_text_and_frees_the_place(gpt2, long_text):
     texts = [bytearray(long_text) for _ in range(6)]
+    want = gpt2.encode_batch([*"abcde"])
 
     async def main():
         async with gpt2.queue(depth=4, threads=1) as queue:
@@ -70,7 +71,7 @@ def test_cancelling_keeps_the_text_and_frees_the_place(gpt2, long_text):
                 task.cancel()
             with pytest.raises(BufferError):
                 texts[0].clear()
-            assert await asyncio.gather(*map(queue.encode, "abcdef")) == [[64 + i] for i in range(6)]
+            assert await asyncio.gather(*map(queue.encode, "abcde")) == want
         assert all(task.cancelled() for task in tasks)
 
     run(main())

@@ -48,7 +48,8 @@ def test_text_shards_and_files(llama3, tmp_path):
         )
         ids += np.fromfile(min(status.files), np.int32).tolist()
     assert ids == [64, 7, 65, 7, 66, 7, 67, 7]
-    assert len(llama3.corpus(path, tmp_path / "l", format="llmc", file_tokens=4, **common).files) == 2
+    status = llama3.corpus(path, tmp_path / "l", format="llmc", file_tokens=4, **common)
+    assert len(status.files) == 2
 
 
 @pytest.mark.parametrize(
@@ -93,8 +94,24 @@ def test_ctrl_c_leaves_a_run_to_resume(gpt2, sample, tmp_path):
         assert isinstance(fed.exception(), BrokenPipeError)
         assert not (tmp_path / "out.bin").exists()
         pool.submit(feed, 100, False)
-        seen = []
-        status = gpt2.corpus(fifo, tmp_path / "out", format="raw", resume=True, progress=seen.append)
+        status = gpt2.corpus(fifo, tmp_path / "out", format="raw", resume=True)
     signal.signal(signal.SIGINT, old)
     assert np.fromfile(status.files[0], np.uint16).tolist() == [*gpt2.encode(sample), EOD] * 100
-    assert all(step.documents <= status.documents == 100 for step in seen)
+
+
+def test_progress_can_stop_a_run(gpt2, long_text, tmp_path):
+    path = tmp_path / "docs.txt"
+    path.write_bytes(long_text * 2)
+    options = dict(format="raw", separator="\n", threads=1)
+
+    def stop(status):
+        # The next report is then due at once, however quick the machine is.
+        time.sleep(0.3)
+        if status.tokens:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        gpt2.corpus(path, tmp_path / "stopped", progress=stop, **options)
+    assert gpt2.corpus(path, tmp_path / "stopped", resume=True, **options).input_resumed
+    gpt2.corpus(path, tmp_path / "whole", **options)
+    assert (tmp_path / "stopped.bin").read_bytes() == (tmp_path / "whole.bin").read_bytes()

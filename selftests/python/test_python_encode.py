@@ -142,8 +142,8 @@ FAILURES = [
 def test_errors_are_ordinary_and_pickle(gpt2, kind, call):
     with pytest.raises(kind) as caught:
         call(gpt2)
-    copy = pickle.loads(pickle.dumps(caught.value))
-    assert (type(copy), str(copy), vars(copy)) == (caught.type, str(caught.value), vars(caught.value))
+    error, copy = caught.value, pickle.loads(pickle.dumps(caught.value))
+    assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
 
 
 def test_a_call_overrides_the_back_end(gpt2):

@@ -49,6 +49,10 @@ def run(*argv, cwd, **env):
     return done.stdout
 
 
+def joined(documents):
+    return [id for document in documents for id in [*document, EOD]]
+
+
 def needed(module):
     return set(re.findall(r"NEEDED\s+lib(\S+?)\.so", cache.run("objdump", "-p", module)))
 
@@ -91,7 +95,7 @@ def install(tmp_path, reference, documents):
         job = run("venv/bin/python", "-c", MAIN_JOB, vocab.gpt2(), SAMPLE, cwd=tmp_path)
         package, fingerprint, *ids = job.split()
         assert list(map(int, ids)) == reference("\n".join(LINES))
-        assert np.load(tmp_path / "out.npy").tolist() == [i for d in documents for i in [*d, EOD]] * 2
+        assert np.load(tmp_path / "out.npy").tolist() == joined(documents) * 2
         assert fingerprint == GPT2_FINGERPRINT
         return Path(package).with_name("_native.abi3.so")
 
@@ -149,7 +153,6 @@ def test_ray_example(unpacked, documents, tmp_path):
     shards = [f"shard{i}.jsonl" for i in range(4)]
     for i, shard in enumerate(shards):
         (tmp_path / shard).write_bytes(JSON_LINES * (i + 1))
-    want = [i for document in documents for i in [*document, EOD]]
     # Without this file Ray asks cloud metadata servers where it is, even with usage stats off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     only_loopback = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -163,7 +166,7 @@ def test_ray_example(unpacked, documents, tmp_path):
         (tmp_path / "out/shard2.npy").unlink()
         assert run(*command, cwd=tmp_path, **env).count("there already") == 3
     for i in range(4):
-        assert np.load(tmp_path / f"out/shard{i}.npy").tolist() == want * (i + 1)
+        assert np.load(tmp_path / f"out/shard{i}.npy").tolist() == joined(documents) * (i + 1)
 
 
 def test_on_a_device(unpacked, tmp_path):

@@ -4,17 +4,15 @@
 import errno
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from . import _native
 from ._native import Ids
 from ._options import Backend, Defaults, Options, PathName, Text, number, opened, thread_count
 
-# asyncio takes longer to import than a vocabulary takes to load, so only its users pay.
-if TYPE_CHECKING:
-    import asyncio
-
 MAX_DEPTH = 4096
+
+Submit = Callable[[Any, Options, bool], int]
 
 
 class Queue:
@@ -27,6 +25,7 @@ class Queue:
     def __init__(
         self, context: _native.Context, defaults: Defaults, depth: int, threads: int | None
     ) -> None:
+        # It is slow to import, so only its users pay.
         import asyncio
 
         self._depth = number("depth", depth, 1, MAX_DEPTH)
@@ -123,9 +122,7 @@ class Queue:
         with opened(file, os.O_NONBLOCK) as fd:
             return self._native.submit_fd(fd, options, count)
 
-    async def _run(
-        self, submit: Callable[[Any, Options, bool], int], source: Any, options: Options, count: bool
-    ) -> object:
+    async def _run(self, submit: Submit, source: Any, options: Options, count: bool) -> object:
         if self._running_loop() is not self._loop:
             raise RuntimeError("a queue belongs to the event loop that made it")
         await self._places.acquire()
@@ -157,5 +154,4 @@ class Queue:
                 future.set_exception(outcome)
             else:
                 future.set_result(outcome)
-        # Last, so that a request's task wakes before an aclose() that waits for its place.
         self._places.release()

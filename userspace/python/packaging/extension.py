@@ -19,8 +19,9 @@ STABLE_ABI = sys.hexversion >= 0x030B0000
 FILE_NAME = "_native.abi3.so" if STABLE_ABI else f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
 
 
-def _stop(what: str, packages: list[str]) -> str:
-    return f"libbpe cannot be built without {what}.  On Debian: apt install {' '.join(packages)}"
+def _stop(missing: dict[str, str]) -> None:
+    what, packages = ", ".join(missing), " ".join(missing.values())
+    sys.exit(f"libbpe cannot be built without {what}.  On Debian: apt install {packages}")
 
 
 def _find_links(scratch: Path, only_static: bool) -> list[Link]:
@@ -31,7 +32,7 @@ def _find_links(scratch: Path, only_static: bool) -> list[Link]:
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         missing["Python's headers"] = "python3-dev"
     if not compiler.accepts(scratch, "#include <errno.h>\n"):
-        sys.exit(_stop(" and ".join(["a C compiler", *missing]), ["gcc libc6-dev", *missing.values()]))
+        _stop({"a C compiler": "gcc libc6-dev", **missing})
 
     links = []
     for library in LIBRARIES:
@@ -40,7 +41,7 @@ def _find_links(scratch: Path, only_static: bool) -> list[Link]:
         else:
             missing[f"static {library.name}" if only_static else library.name] = library.package
     if missing:
-        sys.exit(_stop(", ".join(missing), list(missing.values())))
+        _stop(missing)
     return links
 
 
