@@ -10,7 +10,6 @@ import sys
 import tempfile
 import textwrap
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -158,8 +157,7 @@ def main() -> None:
     for name in PACKAGES:
         for old in out.glob(f"{name}_*.deb"):
             old.unlink()
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda name: build(name, release, out), PACKAGES))
+        build(name, release, out)
     print(*sorted(out.glob("*.deb")), sep="\n")
 
 

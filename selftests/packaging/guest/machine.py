@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: MIT
+"""A Debian 12 guest under systemd, whose disk forgets everything afterwards."""
+
+import base64
+import socket
+import tarfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from deps import cache, kernel, system
+from vm import qemu
+from vm.child import Child
+
+BOOT_TIMEOUT = 600
+# An emulated CPU compiles the module within one command.
+COMMAND_TIMEOUT = 3600
+UNIT = """[Unit]
+Wants=dev-vdb.device dev-virtio\\x2dports-agent.device
+After=dev-vdb.device dev-virtio\\x2dports-agent.device
+[Service]
+ExecStart=/bin/sh -c "tar -xf /dev/vdb -C /run agent && exec sh /run/agent"
+"""
+KERNEL_ARGS = [
+    "root=/dev/vda",
+    "rw",
+    "fsck.mode=skip",
+    "systemd.wants=agent.service",
+    "systemd.default_timeout_start_sec=600",
+    *(f"systemd.mask={name}.timer" for name in ("apt-daily", "apt-daily-upgrade", "fstrim")),
+]
+
+
+class Machine:
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self.replies = connection.makefile("rb")
+
+    def attempt(self, script: str) -> tuple[int, str]:
+        """Run SCRIPT as root in /payload, under `sh -e`."""
+        self.connection.sendall(base64.b64encode(script.encode()) + b"\n")
+        status, _, output = self.replies.readline().partition(b" ")
+        if not status:
+            raise cache.Error("the guest has stopped")
+        return int(status), base64.b64decode(output).decode(errors="replace").strip()
+
+    def run(self, script: str) -> str:
+        status, output = self.attempt(script)
+        if status:
+            raise cache.Error(f"`{script}` failed with status {status}:\n{output}")
+        return output
+
+
+def _disks(folder: Path, payload: list[Path]) -> list[str]:
+    """The system with the agent's unit, the payload, a blank disk, and another vendor's NVMe."""
+    cache.run("cp", "--sparse=always", system.get().disk, folder / "vda")
+    (folder / "unit").write_text(UNIT)
+    add_unit = "write unit /etc/systemd/system/agent.service"
+    cache.run("debugfs", "-w", "-R", add_unit, "vda", cwd=folder)
+    with tarfile.open(folder / "vdb", "w", dereference=True) as tar:
+        for path in [Path(__file__).with_name("agent"), *payload]:
+            tar.add(path, path.name)
+    cache.run("truncate", "-s", "64M", folder / "vdc", folder / "nvme")
+    drives = [f"if=virtio,format=raw,cache=unsafe,file={folder}/vd{letter}" for letter in "abc"]
+    return [*qemu.pcie_nvme(folder / "nvme"), *(word for d in drives for word in ("-drive", d))]
+
+
+@contextmanager
+def boot(folder: Path, payload: list[Path]) -> Iterator[Machine]:
+    debian = system.get()
+    accel = qemu.accelerator(kernel.get("6.1"))
+    argv = [
+        *qemu.machine(accel, debian.image, debian.initrd, folder / "console", KERNEL_ARGS),
+        *_disks(folder, payload),
+        *"-nic user,restrict=on,model=virtio-net-pci -device virtio-serial".split(),
+        *("-chardev", f"socket,id=agent,path={folder}/agent"),
+        *("-device", "virtserialport,chardev=agent,name=agent"),
+    ]
+    with socket.create_server(str(folder / "agent"), family=socket.AF_UNIX) as server:
+        server.settimeout(60)
+        child = Child(argv, folder / "qemu.log")
+        try:
+            with closing(server.accept()[0]) as connection:
+                machine = Machine(connection)
+                connection.settimeout(BOOT_TIMEOUT)
+                if machine.replies.readline() != b"ready\n":
+                    raise cache.Error(f"the guest did not boot: see the logs in {folder}")
+                connection.settimeout(COMMAND_TIMEOUT)
+                yield machine
+        finally:
+            child.stop()
+            (folder / "vda").unlink()

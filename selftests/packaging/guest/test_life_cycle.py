@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: MIT
+"""One machine's life with the packages, from dpkg -i to purge.  Each test builds on the last."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+from machine import boot
+
+from deps import cache, vocab
+from vm.target import NQN
+
+SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
+STATE = "/var/lib/bpe-target"
+PACKAGES = "bpe-dkms libbpe0 libbpe-dev bpe bpe-target"
+ENCODE = "bpe encode --backend device /mnt/sample.txt"
+# It outlasts the events that an event's rule triggers.
+SETTLE = "udevadm settle; udevadm settle"
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    debs = Path(os.environ["BPE_DEBS"]).glob("*.deb")
+    payload = [*debs, vocab.gpt2(), SAMPLE, Path(__file__).with_name("ids.c")]
+    with boot(tmp_path_factory.mktemp("guest"), payload) as machine:
+        yield machine
+
+
+@pytest.fixture(scope="module")
+def ids():
+    bpe = Path(os.environ["BPE_BUILD"], "bin/bpe")
+    return cache.run(bpe, "encode", "--backend", "host", "--vocab", vocab.gpt2(), SAMPLE).strip()
+
+
+def eventually(guest, script):
+    deadline = time.monotonic() + 180
+    while guest.attempt(script)[0] and time.monotonic() < deadline:
+        time.sleep(1)
+    return guest.run(script)
+
+
+def serve(guest, options):
+    setting = f'BPE_TARGET_OPTIONS="--vocab {STATE}/tokenizer.json {options}"'
+    guest.run(f"echo '{setting}' >/etc/default/bpe-target; systemctl restart bpe-target")
+    eventually(guest, f"grep ' 0100007F:{4420:X} 00000000:0000 0A' /proc/net/tcp")
+
+
+def connect(guest):
+    guest.run(f"modprobe nvme-tcp; nvme connect -t tcp -a 127.0.0.1 -s 4420 -n {NQN}")
+    eventually(guest, "test -b /dev/nvme1n1")
+    guest.run(SETTLE)
+
+
+def disconnect(guest):
+    guest.run(f"! mountpoint -q /mnt || umount /mnt; nvme disconnect -n {NQN}; {SETTLE}")
+
+
+def fill(guest, device):
+    guest.run(f"mkfs.ext4 -qF {device}; mount {device} /mnt; chmod 1777 /mnt; cp sample.txt /mnt")
+
+
+def assert_not_attached(guest, device):
+    assert guest.attempt(f"bpe detach {device}") == (1, f"bpe: {device} is not attached")
+
+
+def test_the_target_stays_off_until_configured(guest):
+    guest.run("dpkg -i libbpe0_*.deb libbpe-dev_*.deb bpe_*.deb bpe-target_*.deb")
+    assert guest.attempt("systemctl is-active bpe-target")[1] == "inactive"
+    assert guest.attempt("systemctl is-enabled bpe-target")[1] == "disabled"
+    guest.attempt("systemctl start bpe-target")
+    eventually(guest, "journalctl -u bpe-target | grep 'both --vocab and --backing are required'")
+
+
+def test_the_service_runs_confined_and_with_the_jit(guest):
+    guest.run(f"""
+        install -m 644 tokenizer.json {STATE}
+        runuser -u bpe-target -- truncate -s 64M {STATE}/disk.img
+        systemctl enable bpe-target""")
+    serve(guest, f"--backing {STATE}/disk.img")
+    process = "/proc/" + guest.run("systemctl show --value -p MainPID bpe-target")
+    status = guest.run(f"cat {process}/status")
+    assert f"Uid:\t{guest.run('id -u bpe-target')}\t" in status
+    for line in ("CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"):
+        assert line in status
+    assert " rwxp " in guest.run(f"cat {process}/maps")
+
+
+def test_a_disk_that_precedes_the_module_connects(guest):
+    connect(guest)
+    guest.run(f"echo , | sfdisk -q /dev/nvme1n1; {SETTLE}")
+    fill(guest, "/dev/nvme1n1p1")
+    assert guest.run("cat /sys/block/nvme1c1n1/hidden") == "1"
+    assert "modprobe bpe" in guest.attempt("bpe doctor /mnt")[1]
+
+
+def test_dkms_builds_signs_and_loads_the_module(guest):
+    guest.run("dpkg -i bpe-dkms_*.deb || { cat /var/lib/dkms/bpe/*/build/make.log; false; }")
+    guest.run(SETTLE)
+    assert guest.run("dkms status bpe").endswith(": installed")
+    assert guest.run("modinfo -F signer bpe") == "DKMS module signing key"
+    assert guest.run("stat -c '%U %G %a' /dev/bpe") == "root bpe 660"
+
+
+def test_only_the_group_tokenizes_on_the_disk_that_udev_attached(guest, ids):
+    guest.run("useradd -G bpe member; useradd stranger")
+    assert guest.run(f"runuser -u member -- {ENCODE}") == ids
+    status, output = guest.attempt(f"runuser -u stranger -- {ENCODE}")
+    assert status == 1
+    assert "/dev/bpe" in output
+    assert "usermod -aG bpe stranger" in guest.attempt("runuser -u stranger -- bpe doctor /mnt")[1]
+
+
+def test_the_rule_passes_over_paths_partitions_and_other_drives(guest):
+    names = ["nvme1n1", "nvme1c1n1", "nvme1n1p1", "nvme0n1"]
+    runs = [
+        n for n in names if "run: '/usr/bin/bpe" in guest.run(f"udevadm test /sys/class/block/{n}")
+    ]
+    assert runs == ["nvme1n1"]
+    assert guest.attempt("bpe attach --extended-only /dev/nvme0n1")[0] == 1
+    assert_not_attached(guest, "/dev/nvme0n1")
+
+
+def test_a_program_builds_with_pkg_config(guest):
+    guest.run("cc -o ids ids.c $(pkg-config --cflags --libs libbpe)")
+    assert guest.run("./ids /dev/nvme1n1 /mnt 'Hello world'").split() == ["15496", "995"]
+
+
+def test_a_detach_lasts_until_the_module_is_loaded_again(guest, ids):
+    guest.run(f"bpe detach /dev/nvme1n1; udevadm trigger --action=change /dev/nvme1n1; {SETTLE}")
+    assert_not_attached(guest, "/dev/nvme1n1")
+    guest.run(f"rmmod bpe; systemctl restart systemd-modules-load; {SETTLE}")
+    assert guest.run(ENCODE) == ids
+
+
+def test_the_model_alone_attaches_nothing(guest):
+    disconnect(guest)
+    serve(guest, f"--backing {STATE}/disk.img --base-only")
+    connect(guest)
+    assert_not_attached(guest, "/dev/nvme1n1")
+
+
+def test_a_block_device_is_served_and_attached_on_connect(guest, ids):
+    disconnect(guest)
+    assert guest.attempt("runuser -u bpe-target -- test -r /dev/vdc")[0] == 1
+    guest.run("""
+        echo 'KERNEL=="vdc", OWNER="bpe-target"' >/etc/udev/rules.d/99-backing.rules
+        udevadm control --reload; udevadm trigger --settle /dev/vdc""")
+    serve(guest, "--backing /dev/vdc")
+    connect(guest)
+    fill(guest, "/dev/nvme1n1")
+    assert guest.run(f"runuser -u member -- {ENCODE}") == ids
+
+
+def test_purge_leaves_only_the_data(guest):
+    disconnect(guest)
+    guest.run(f"rm {STATE}/tokenizer.json; dpkg --purge {PACKAGES}")
+    left = guest.run("find /etc /usr /var /dev -name '*bpe*' -o -path '*/bpe-target/*'")
+    assert left.split() == [STATE, f"{STATE}/disk.img"]
+    assert guest.attempt("test -d /sys/module/bpe")[0] == 1
+    assert guest.attempt("systemctl is-active bpe-target")[1] == "inactive"
+    assert "bpe" not in guest.run("ldconfig -p")
+    assert "Call Trace" not in guest.run("dmesg")
