@@ -85,7 +85,7 @@ static inline struct bpe_context *context_of(PyObject *self)
 }
 
 /* encode.c */
-int options_convert(PyObject *tuple, void *options);
+int options_convert(PyObject *tuple, void *arg);
 PyObject *context_encode(PyObject *self, PyObject *const *args, Py_ssize_t nr_args);
 PyObject *context_encode_fd(PyObject *self, PyObject *args);
 
