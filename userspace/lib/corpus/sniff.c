@@ -10,6 +10,7 @@
 #define UTF16	"the file is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'"
 #define UTF32	"the file is UTF-32; convert it with 'iconv -f UTF-32 -t UTF-8'"
 #define BARE(name) "the file is " name "; convert it with 'iconv -f " name " -t UTF-8'"
+#define BINARY(what) "the file is " what " and no text; leave it out"
 #define ARRAY	"the file is a JSON array, not JSON lines; convert it with \"jq -c '.[]'\""
 
 static const struct {
@@ -31,6 +32,12 @@ static const struct {
 	MAGIC(0, "PAR1\x15", "the file is Parquet; export it as JSON lines"),
 	MAGIC(0, "PAR1\0", "the file is Parquet; export it as JSON lines"),
 	MAGIC(0, "ARROW1\0", "the file is Arrow; export it as JSON lines"),
+	MAGIC(0, "\xd0\xcf\x11\xe0", BINARY("a Thumbs.db or an Office document")),
+	MAGIC(0, "\x89PNG", BINARY("an image")),
+	MAGIC(0, "\xff\xd8\xff", BINARY("an image")),
+	MAGIC(0, "%PDF-1.", BINARY("a PDF document")),
+	MAGIC(0, "\x93NUMPY", BINARY("a NumPy array")),
+	MAGIC(0, "MMIDIDX\0", BINARY("a Megatron index")),
 	MAGIC(0, "version https://git-lfs.github.com/spec/",
 	      "the file is a Git LFS pointer; fetch the data with 'git lfs pull'"),
 };
