@@ -45,6 +45,7 @@ LINK    = mkdir -p $(@D) && $(CC) $(CFLAGS) $(BPE_LDFLAGS) $(LDFLAGS) -o $@
 -include userspace/python/build.mk
 -include kmod/build.mk
 -include selftests/build.mk
+-include Documentation/build.mk
 
 $(O)/obj/%.o: %.c
 	@mkdir -p $(@D)
