@@ -6,9 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from tokenizers import Tokenizer
+
 from conformance import texts
 from deps import cache, llama
-from tokenizers import Tokenizer
 
 EXAMPLE = Path(os.environ["BPE_BUILD"]) / "examples/llama_generate"
 SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
@@ -16,8 +17,6 @@ MODEL = llama.model()
 
 
 def run(*args, **options):
-    # On a busy machine, threads that spin take seconds over each token.
-    options["env"] = {**os.environ, "OMP_WAIT_POLICY": "passive"}
     return subprocess.run([EXAMPLE, *args], capture_output=True, encoding="utf-8", **options)
 
 
