@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("BPE_BUILD", ROOT / "build"))
 HEADERS = sorted((ROOT / "userspace/lib/include/bpe").glob("*.h"))
+COMPILERS = ["cc -xc -std=c99", "cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++17"]
 PROGRAM = """
 #include "offload.h"
 int main(void) { return offload_tokenization("/dev/null", "/", "a", 1) != 0; }
@@ -45,12 +46,21 @@ def test_every_reason_has_a_message():
 
 
 @pytest.mark.parametrize("header", HEADERS, ids=lambda path: path.name)
-@pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_header_stands_alone(header, compiler):
-    # The wire format has flexible arrays, which C++ knows only as an extension.
-    strict = [] if header.name == "admin.h" else ["-pedantic"]
     flags = ["-Wall", "-Wextra", "-Wshadow", "-Werror", "-fsyntax-only", f"-I{BUILD}/include"]
-    run(*compiler.split(), *flags, *strict, "-", input=f"#include <bpe/{header.name}>\n")
+    run(*compiler.split(), *flags, "-pedantic", "-", input=f"#include <bpe/{header.name}>\n")
+
+
+@pytest.mark.parametrize("header", HEADERS, ids=lambda path: path.name)
+def test_a_header_gives_its_functions_c_linkage(header, tmp_path):
+    names = re.findall(r"\* (\w+)\(\) - ", header.read_text())
+    uses = "".join(f"auto use_{name} = {name};\n" for name in names)
+    source = f"#include <bpe/{header.name}>\n{uses}int main() {{}}\n"
+    # What a sanitized library itself needs is no concern here.
+    link = [BUILD / "lib/libbpe.so", "-Wl,--allow-shlib-undefined", "-o", tmp_path / "program"]
+    assert names
+    run("c++", f"-I{BUILD}/include", "-xc++", "-", "-xnone", *link, input=source)
 
 
 @pytest.mark.parametrize("static", [False, True])

@@ -9,7 +9,12 @@
 #define BPE_ADMIN_H
 
 #include <bpe/bpe.h>
+
+/* C++ has flexible arrays only as an extension. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic"
 #include <linux/bpe_nvme.h>
+#pragma GCC diagnostic pop
 
 #ifdef __cplusplus
 extern "C" {
