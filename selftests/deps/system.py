@@ -13,7 +13,7 @@ PACKAGES = """dkms e2fsprogs gcc libc6-dev libnvme1 libpcre2-8-0 libssl3 libxxha
               linux-image-cloud-amd64 nvme-cli openssl pkgconf systemd-sysv udev fdisk""".split()
 # fakeroot keeps the files' owners from tar to mke2fs.
 PACK = """mkdir root && tar -xf root.tar -C root &&
-          cp root/boot/vmlinuz-* vmlinuz && cp root/boot/initrd.img-* initrd &&
+          cp root/boot/vmlinuz-* vmlinuz &&
           mke2fs -q -t ext4 -L system -d root disk.img 3G"""
 
 
@@ -21,7 +21,6 @@ PACK = """mkdir root && tar -xf root.tar -C root &&
 class System:
     disk: Path
     image: Path
-    initrd: Path
 
 
 def _fill(folder: Path) -> None:
@@ -45,4 +44,4 @@ def _fill(folder: Path) -> None:
 
 def get() -> System:
     folder = cache.entry("system", " ".join(PACKAGES), _fill)
-    return System(folder / "disk.img", folder / "vmlinuz", folder / "initrd")
+    return System(folder / "disk.img", folder / "vmlinuz")

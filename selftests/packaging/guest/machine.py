@@ -15,19 +15,20 @@ from vm.child import Child
 BOOT_TIMEOUT = 600
 # An emulated CPU compiles the module within one command.
 COMMAND_TIMEOUT = 3600
-UNIT = """[Unit]
-Wants=dev-vdb.device dev-virtio\\x2dports-agent.device
-After=dev-vdb.device dev-virtio\\x2dports-agent.device
-[Service]
-ExecStart=/bin/sh -c "tar -xf /dev/vdb -C /run agent && exec sh /run/agent"
+UNIT = """[Service]
+ExecStart=/bin/sh -c "tar -xf /dev/vda -C /run agent && exec sh /run/agent"
+Restart=on-failure
 """
+# An emulated CPU would spend minutes on these, and on an initramfs.
+UNNEEDED = """systemd-udev-trigger.service modprobe@.service ldconfig.service
+              systemd-journal-catalog-update.service systemd-update-utmp.service
+              dev-hugepages.mount dev-mqueue.mount sys-kernel-debug.mount
+              sys-kernel-tracing.mount""".split()
 KERNEL_ARGS = [
-    "root=/dev/vda",
-    "rw",
-    "fsck.mode=skip",
-    "systemd.wants=agent.service",
+    *"root=/dev/nvme0n1 rootwait rw modules_load=virtio_pci,virtio_blk,virtio_console".split(),
+    "systemd.unit=agent.service",
     "systemd.default_timeout_start_sec=600",
-    *(f"systemd.mask={name}.timer" for name in ("apt-daily", "apt-daily-upgrade", "fstrim")),
+    *(f"systemd.mask={unit}" for unit in UNNEEDED),
 ]
 
 
@@ -52,25 +53,26 @@ class Machine:
 
 
 def _disks(folder: Path, payload: list[Path]) -> list[str]:
-    """The system with the agent's unit, the payload, a blank disk, and another vendor's NVMe."""
-    cache.run("cp", "--sparse=always", system.get().disk, folder / "vda")
+    """The system, on another vendor's NVMe drive; then the payload, and a blank disk."""
+    cache.run("cp", "--sparse=always", system.get().disk, folder / "nvme")
     (folder / "unit").write_text(UNIT)
     add_unit = "write unit /etc/systemd/system/agent.service"
-    cache.run("debugfs", "-w", "-R", add_unit, "vda", cwd=folder)
-    with tarfile.open(folder / "vdb", "w", dereference=True) as tar:
+    cache.run("debugfs", "-w", "-R", add_unit, "nvme", cwd=folder)
+    with tarfile.open(folder / "vda", "w", dereference=True) as tar:
         for path in [Path(__file__).with_name("agent"), *payload]:
             tar.add(path, path.name)
-    cache.run("truncate", "-s", "64M", folder / "vdc", folder / "nvme")
-    drives = [f"if=virtio,format=raw,cache=unsafe,file={folder}/vd{letter}" for letter in "abc"]
+    cache.run("truncate", "-s", "64M", folder / "vdb")
+    drives = [f"if=virtio,format=raw,cache=unsafe,file={folder}/vd{letter}" for letter in "ab"]
     return [*qemu.pcie_nvme(folder / "nvme"), *(word for d in drives for word in ("-drive", d))]
 
 
 @contextmanager
 def boot(folder: Path, payload: list[Path]) -> Iterator[Machine]:
-    debian = system.get()
+    no_initrd = folder / "initrd"
+    no_initrd.write_bytes(bytes(512))
     accel = qemu.accelerator(kernel.get("6.1"))
     argv = [
-        *qemu.machine(accel, debian.image, debian.initrd, folder / "console", KERNEL_ARGS),
+        *qemu.machine(accel, system.get().image, no_initrd, folder / "console", KERNEL_ARGS),
         *_disks(folder, payload),
         *"-nic user,restrict=on,model=virtio-net-pci -device virtio-serial".split(),
         *("-chardev", f"socket,id=agent,path={folder}/agent"),
@@ -89,4 +91,4 @@ def boot(folder: Path, payload: list[Path]) -> Iterator[Machine]:
                 yield machine
         finally:
             child.stop()
-            (folder / "vda").unlink()
+            (folder / "nvme").unlink()

@@ -142,11 +142,11 @@ def test_the_model_alone_attaches_nothing(guest):
 
 def test_a_block_device_is_served_and_attached_on_connect(guest, ids):
     disconnect(guest)
-    assert guest.attempt("runuser -u bpe-target -- test -r /dev/vdc")[0] == 1
+    assert guest.attempt("runuser -u bpe-target -- test -r /dev/vdb")[0] == 1
     guest.run("""
-        echo 'KERNEL=="vdc", OWNER="bpe-target"' >/etc/udev/rules.d/99-backing.rules
-        udevadm control --reload; udevadm trigger --settle /dev/vdc""")
-    serve(guest, "--backing /dev/vdc")
+        echo 'KERNEL=="vdb", OWNER="bpe-target"' >/etc/udev/rules.d/99-backing.rules
+        udevadm control --reload; udevadm trigger --settle /dev/vdb""")
+    serve(guest, "--backing /dev/vdb")
     connect(guest)
     fill(guest, "/dev/nvme1n1")
     assert guest.run(f"runuser -u member -- {ENCODE}") == ids
