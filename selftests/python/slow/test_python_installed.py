@@ -153,6 +153,8 @@ def test_ray_example(unpacked, documents, tmp_path):
     shards = [f"shard{i}.jsonl" for i in range(4)]
     for i, shard in enumerate(shards):
         (tmp_path / shard).write_bytes(JSON_LINES * (i + 1))
+    (tmp_path / "out").mkdir()
+    np.save(tmp_path / "out/shard0.npy", joined(documents))
     # Without this file Ray asks cloud metadata servers where it is, even with usage stats off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     only_loopback = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -162,9 +164,7 @@ def test_ray_example(unpacked, documents, tmp_path):
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory() as short:
         env = {"PYTHONPATH": str(unpacked), "HOME": str(tmp_path), "RAY_TMPDIR": short}
-        run(*command, cwd=tmp_path, **env)
-        (tmp_path / "out/shard2.npy").unlink()
-        assert run(*command, cwd=tmp_path, **env).count("there already") == 3
+        assert run(*command, cwd=tmp_path, **env).count("there already") == 1
     for i in range(4):
         assert np.load(tmp_path / f"out/shard{i}.npy").tolist() == joined(documents) * (i + 1)
 
