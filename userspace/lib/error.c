@@ -45,7 +45,7 @@ static const char *const reasons[] = {
 	[BPE_REASON_PARTITION] =
 		"that is a partition; name the whole namespace, such as /dev/nvme0n1",
 	[BPE_REASON_READ_ONLY] =
-		"the mount or the namespace is read-only; make it writable, or use the host back end",
+		"the mount or the namespace is read-only; make it writable, set BPE_SCRATCH_DIR to a directory on the namespace that is, or use the host back end",
 	[BPE_REASON_ENCRYPTED] =
 		"the file is encrypted, so the device cannot read it; use the host back end",
 	[BPE_REASON_VERITY] =

@@ -63,7 +63,7 @@ static size_t firmware_log(struct nvme_firmware_slot *log)
 {
 	log->afi = 1;
 	memset(log->frs[0], ' ', sizeof(log->frs[0]));
-	memcpy(log->frs[0], BPE_VERSION, strnlen(BPE_VERSION, sizeof(log->frs[0])));
+	memcpy(log->frs[0], BPE_VERSION, MIN(sizeof(BPE_VERSION) - 1, sizeof(log->frs[0])));
 	return sizeof(*log);
 }
 
