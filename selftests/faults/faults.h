@@ -95,5 +95,8 @@ int racer_swap_extents(void *arg);
 int racer_mmap_write(void *arg);
 int racer_direct_write(void *arg);
 int racer_gup_write(void *arg);
+int racer_atomic_write(void *arg);
+/* Whether an atomic write would give this file other blocks. */
+bool remaps_atomically(int fd);
 
 #endif /* BPE_SELFTESTS_FAULTS_H */

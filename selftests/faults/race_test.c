@@ -119,6 +119,13 @@ TEST_F(race, swap_extents)
 	run(_metadata, self, racer_swap_extents, true);
 }
 
+TEST_F(race, atomic_write)
+{
+	if (!remaps_atomically(self->victim.fd))
+		SKIP(return, "this kernel has no atomic writes on this file system");
+	run(_metadata, self, racer_atomic_write, true);
+}
+
 /* These two may go ahead on an input whose blocks they overwrite in place. */
 TEST_F(race, mmap_write)
 {

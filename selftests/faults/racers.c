@@ -5,6 +5,7 @@
 #include <linux/fs.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "faults.h"
 
@@ -17,6 +18,11 @@ struct ext4_move {
 };
 
 #define EXT4_MOVE_EXT	_IOWR('f', 15, struct ext4_move)
+
+/* Nor these. */
+#define ATOMIC_WRITE		0x40
+#define ATOMIC_WRITE_MASK	0x10000
+#define ATOMIC_WRITE_ATTR	0x400000
 
 struct victim victim_of(int fd)
 {
@@ -125,4 +131,27 @@ int racer_direct_write(void *arg)
 
 	close(direct);
 	return n == (ssize_t)v->size ? 0 : -1;
+}
+
+/* The device has no atomic writes of its own, so XFS writes elsewhere and remaps. */
+int racer_atomic_write(void *arg)
+{
+	const struct victim *v = arg;
+	struct iovec vec = { .iov_base = v->data, .iov_len = BLOCK };
+	int direct = reopen(v->fd, O_WRONLY | O_DIRECT);
+	ssize_t n;
+
+	while (2 * vec.iov_len <= v->size)
+		vec.iov_len *= 2;
+	n = pwritev2(direct, &vec, 1, 0, ATOMIC_WRITE);
+	close(direct);
+	return n == (ssize_t)vec.iov_len ? 0 : -1;
+}
+
+bool remaps_atomically(int fd)
+{
+	struct statx st;
+
+	must(!statx(fd, "", AT_EMPTY_PATH, ATOMIC_WRITE_MASK, &st));
+	return on_xfs(fd) && (st.stx_attributes & ATOMIC_WRITE_ATTR);
 }

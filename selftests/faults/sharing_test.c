@@ -54,6 +54,8 @@ TEST_F(sharing, one_input_serves_requests_and_readers_at_once)
 	struct task first, second;
 	pid_t reader;
 
+	if (remaps_atomically(job->in))
+		SKIP(return, "an input that takes atomic writes is pinned exclusively");
 	uncache(job->in);
 	first = task_start_held(job);
 	second = task_start_held(&twin);

@@ -13,6 +13,9 @@
 #define SLACK		(8 * MIB)
 #define RACE_MS		1200
 
+/* Debian 12's headers do not have this mode of fallocate(). */
+#define WRITE_ZEROES	0x80
+
 FIXTURE(zeroes) {
 	struct job job;
 	uint64_t zeroed;
@@ -25,8 +28,10 @@ FIXTURE_SETUP(zeroes)
 
 	REQUIRE_RUNNER(EXTENDED_FORM);
 	job_init(&self->job, TEXT_SIZE, 31);
-	if (!on_xfs(self->job.in))
-		SKIP(return, "only XFS can do this");
+	if (!on_xfs(self->job.in) && fallocate(new_file(), WRITE_ZEROES, 0, 4 * KIB)) {
+		ASSERT_EQ(EOPNOTSUPP, errno);
+		SKIP(return, "this kernel's ext4 has no FALLOC_FL_WRITE_ZEROES");
+	}
 	must(!fsync(self->job.in));
 
 	bystander = (struct bystander){ .fd = new_file() };
@@ -87,6 +92,32 @@ TEST_F(zeroes, unwritten_result_shows_no_old_data)
 	EXPECT_FALSE(shows_bystander(self->job.out));
 }
 
+TEST_F(zeroes, fills_where_the_device_fails_to_zero)
+{
+	order("fail-zeroes");
+	ASSERT_RIGHT(&self->job);
+	EXPECT_EQ(self->zeroed, module_counter("stats/zeroed_bytes"));
+	uncache(self->job.out);
+	EXPECT_FALSE(shows_bystander(self->job.out));
+}
+
+/* What the module relies on between a failed zeroing and the filler. */
+TEST_F(zeroes, ext4_shows_no_old_data_after_a_failure)
+{
+	int fd = self->job.out;
+
+	if (on_xfs(fd))
+		SKIP(return, "the module does not ask this of XFS");
+	/* Half unwritten blocks and half a hole, all of it readable. */
+	ASSERT_EQ(0, fallocate(fd, 0, 0, MIB));
+	ASSERT_EQ(0, ftruncate(fd, 2 * MIB));
+	order("fail-zeroes");
+	EXPECT_EQ(-1, fallocate(fd, WRITE_ZEROES, 0, MIB));
+	EXPECT_EQ(-1, fallocate(fd, WRITE_ZEROES, MIB, MIB));
+	uncache(fd);
+	EXPECT_TRUE(is_filled(fd, 0, 2 * MIB, 0));
+}
+
 /* Keeps putting unwritten blocks where the module may be about to mark some as written. */
 static int replace_blocks(void *arg)
 {
@@ -127,6 +158,8 @@ TEST_F(zeroes, fills_where_the_caller_may_make_no_file)
 {
 	char dir[256];
 
+	if (!on_xfs(self->job.in))
+		SKIP(return, "only XFS needs another file");
 	snprintf(dir, sizeof(dir), "%s/closed-XXXXXX", test_dir());
 	ASSERT_NE(NULL, mkdtemp(dir));
 	self->job.out = new_file_in(dir);

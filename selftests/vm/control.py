@@ -34,6 +34,7 @@ class Control:
             "kill": target.kill,
             "answer": self._answer_with,
             "count": self._count_with,
+            "fail-zeroes": lambda: setattr(link, "fails_zeroes", True),
             "mend": self._mend,
         }
 
@@ -57,6 +58,7 @@ class Control:
 
     def _mend(self) -> None:
         self.link.tamper = None
+        self.link.fails_zeroes = False
         self.link.down.clear()
         self.target.resume()
         self.link.release()

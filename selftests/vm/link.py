@@ -2,7 +2,8 @@
 """The wire between the guest and the target, which can be made to fail.
 
 It carries whole NVMe/TCP PDUs, and knows just enough of them to hold back a
-Tokenize command that may write, or to change the answer to one.
+Tokenize command that may write, or to change the answer to one, and to spoil
+a Write Zeroes.
 """
 
 import socket
@@ -13,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 CAPSULE_COMMAND, CAPSULE_RESPONSE = 4, 5
-TOKENIZE = 0xD5
+WRITE_ZEROES, TOKENIZE = 0x08, 0xD5
 # Offsets in a PDU: its length, and then the queue entry that follows its header.
 LENGTH, ENTRY = 4, 8
 
@@ -41,6 +42,12 @@ def _receive_pdu(source: socket.socket) -> bytearray:
 def _is_writing_tokenize(pdu: bytearray) -> bool:
     has_output = any(pdu[ENTRY + 52 : ENTRY + 56])
     return pdu[0] == CAPSULE_COMMAND and pdu[ENTRY] == TOKENIZE and has_output
+
+
+def _is_write_zeroes(pdu: bytearray) -> bool:
+    """The admin command with the same opcode names no namespace."""
+    has_nsid = any(pdu[ENTRY + 4 : ENTRY + 8])
+    return pdu[0] == CAPSULE_COMMAND and pdu[ENTRY] == WRITE_ZEROES and has_nsid
 
 
 def _hang_up(end: socket.socket) -> None:
@@ -80,6 +87,9 @@ class Connection:
                     self.commands[bytes(pdu[ENTRY + 2 : ENTRY + 4])] = bytes(pdu)
                     if self.link.holds(self, pdu):
                         continue
+                if self.link.fails_zeroes and _is_write_zeroes(pdu):
+                    # The target refuses a first block past the end, and writes nothing.
+                    struct.pack_into("<Q", pdu, ENTRY + 40, 1 << 62)
                 self.send(pdu)
         if not self.severed:
             _hang_up(self.target)
@@ -105,6 +115,7 @@ class Link:
         self.down: set[int] = set()
         self.tamper: Tamper | None = None
         self.lock = threading.Lock()
+        self.fails_zeroes = False
         self.holding = False
         self.held: list[tuple[Connection, bytearray]] = []
         self.listener = socket.socket(socket.AF_UNIX)
