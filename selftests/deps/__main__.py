@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from . import cache, debian, kernel, venv, vocab
+from . import cache, debian, kernel, llama, venv, vocab
 
 PACKAGES = {
     "build-packages": debian.BUILD,
@@ -25,26 +25,29 @@ def _kdir(series: str) -> Path:
 PATHS: dict[str, Callable[[], Path]] = {
     "kselftest": lambda: kernel.tools() / "tools/testing/selftests",
     "venv": venv.get,
-    **{f"kdir-{series}": partial(_kdir, series) for series in kernel.FLAVOURS},
+    **{f"kdir-{series}": partial(_kdir, series) for series in kernel.SERIES},
     "busybox": debian.busybox,
     "checkpatch": lambda: kernel.tools() / "scripts/checkpatch.pl",
     "python": venv.python,
     "sphinx": venv.sphinx,
     "gpt2": vocab.gpt2,
     "llama3": vocab.llama3,
+    "libllama": llama.prefix,
+    "smollm2": llama.model,
     "readers": venv.readers,
+    "pipelines": venv.pipelines,
 }
-ON_REQUEST = "readers"
+ON_REQUEST = ["libllama", "smollm2", "readers", "pipelines", f"kdir-{kernel.LATEST}"]
 
 
 def main() -> None:
     known = [*PACKAGES, *PATHS]
     parser = argparse.ArgumentParser(prog="selftests/setup", description=__doc__)
     parser.add_argument("--print", action="store_true", help="print where each ITEM is")
-    items_help = f"{', '.join(known)}; by default all but {ON_REQUEST}"
+    items_help = f"{', '.join(known)}; by default all but {', '.join(ON_REQUEST)}"
     parser.add_argument("items", nargs="*", metavar="ITEM", help=items_help)
     args = parser.parse_args()
-    items = args.items or [item for item in known if item != ON_REQUEST]
+    items = args.items or [item for item in known if item not in ON_REQUEST]
     if unknown := set(items) - set(known):
         parser.error(f"unknown item {unknown.pop()}; there are {', '.join(known)}")
 
