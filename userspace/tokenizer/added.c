@@ -1,13 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "added.h"
+#include "bytes.h"
 #include "normalize_table.h"
 #include "rune.h"
+
+static void note_start(struct tok_added_pass *pass, const uint8_t *token, size_t len)
+{
+	if (!pass->second[token[0]]) {
+		for (size_t i = pass->nr_leads; i < ADDED_LEADS; i++)
+			pass->lead[i] = token[0];
+		pass->nr_leads++;
+	}
+	pass->second[token[0]] |= len > 1 ? 1ULL << token[1] % 64 : UINT64_MAX;
+}
 
 /* Indexes the tokens from @i on whose TOK_ADDED_NORMALIZED is @flag; returns their end. */
 static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *model, uint32_t i,
 			   unsigned int flag)
 {
-	*pass = (struct tok_added_pass){ .only_byte = -1 };
+	*pass = (struct tok_added_pass){ 0 };
 	for (int byte = 0; byte <= UINT8_MAX; byte++) {
 		for (pass->first[byte] = i; i < model->nr_added; i++) {
 			const struct tok_added *added = &model->added[i];
@@ -15,7 +26,7 @@ static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *
 			if ((added->flags & TOK_ADDED_NORMALIZED) != flag ||
 			    model->pool[added->offset] != byte)
 				break;
-			pass->only_byte = pass->first[byte] == pass->first[0] ? byte : -1;
+			note_start(pass, model->pool + added->offset, added->len);
 			pass->max_len = max_size(pass->max_len, added->len);
 			pass->flags |= added->flags;
 			pass->has_plain |= !(added->flags & TOK_ADDED_SPECIAL);
@@ -64,13 +75,32 @@ const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
 	return longest;
 }
 
+/* Skips bytes that start no token, though maybe not all of them. */
+static const uint8_t *skip_to_lead(const struct tok_added_pass *pass, const uint8_t *p,
+				   const uint8_t *end)
+{
+	size_t skip = sizeof(u8x16);
+
+	if (pass->nr_leads == 1)
+		return memchr(p, pass->lead[0], end - p) ?: end;
+	if (pass->nr_leads > ADDED_LEADS)
+		return p;
+	for (; skip == sizeof(u8x16) && (size_t)(end - p) >= sizeof(u8x16); p += skip) {
+		u8x16 bytes = bytes_load(p), found = { 0 };
+
+#pragma GCC unroll 6
+		for (int i = 0; i < ADDED_LEADS; i++)
+			found |= (u8x16)(bytes == pass->lead[i]);
+		skip = bytes_first(found);
+	}
+	return p;
+}
+
 static const uint8_t *next_candidate(const struct tok_added_pass *pass, const uint8_t *p,
 				     const uint8_t *end)
 {
-	if (pass->only_byte >= 0)
-		return memchr(p, pass->only_byte, end - p);
-	for (; p < end; p++)
-		if (pass->first[*p] != pass->first[*p + 1])
+	for (; (p = skip_to_lead(pass, p, end)) < end; p++)
+		if (p + 1 < end ? pass->second[*p] >> p[1] % 64 & 1 : !!pass->second[*p])
 			return p;
 	return NULL;
 }

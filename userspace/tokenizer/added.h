@@ -11,6 +11,8 @@
 
 #include "model.h"
 
+#define ADDED_LEADS	6
+
 enum {
 	PASS_RAW,
 	PASS_NORMALIZED,
@@ -21,14 +23,18 @@ enum {
  * struct tok_added_pass - an index of the model's sorted added tokens
  * @first: those that start with byte b are from @first[b] up to @first[b + 1]
  * @max_len: of the longest, or 0 if there is none
- * @only_byte: the byte that all start with, or -1
+ * @lead: the first ADDED_LEADS of the bytes that they start with; unused ones repeat the last
+ * @nr_leads: how many such bytes there are
+ * @second: for a byte, a bit for the low six bits of each that may follow it in a token
  * @flags: those that any has
  * @has_plain: not all are special
  */
 struct tok_added_pass {
 	uint32_t first[257];
 	uint32_t max_len;
-	int only_byte;
+	uint8_t lead[ADDED_LEADS];
+	unsigned int nr_leads;
+	uint64_t second[256];
 	unsigned int flags;
 	bool has_plain;
 };

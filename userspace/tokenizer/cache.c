@@ -6,22 +6,18 @@ static const uint8_t short_orders[] = { 8, 11, 15, 17, 19 };
 /* 10 KiB, 160 KiB, 2.5 MiB and 10 MiB. */
 static const uint8_t long_orders[] = { 8, 12, 16, 18 };
 
+#define SHORT_HUGE_ORDER	15
 #define LOG_WORDS_PER_SLOT	8
 
-/* At @at in the log: the length and the number of ids in one word, the ids, the bytes. */
-struct long_slot {
-	uint32_t tag;
-	uint32_t at;
-};
-
 #define BYTES(n)	((1ULL << 8 * (n)) - 1)
+#define LEN(n)		((uint64_t)(n) << 56)
+#define LO(n)		{ BYTES(n), LEN(n) }
+#define HI(n)		{ ~0ULL, BYTES((n) - 8) | LEN(n) }
 
 const struct short_key tok_short_mask[SHORT_MAX_LEN + 2] = {
-	{ BYTES(0), 0 }, { BYTES(1), 0 }, { BYTES(2), 0 }, { BYTES(3), 0 },
-	{ BYTES(4), 0 }, { BYTES(5), 0 }, { BYTES(6), 0 }, { BYTES(7), 0 },
-	{ ~0ULL, BYTES(0) }, { ~0ULL, BYTES(1) }, { ~0ULL, BYTES(2) }, { ~0ULL, BYTES(3) },
-	{ ~0ULL, BYTES(4) }, { ~0ULL, BYTES(5) }, { ~0ULL, BYTES(6) }, { ~0ULL, BYTES(7) },
-	{ 0, 0 },
+	LO(0), LO(1), LO(2), LO(3), LO(4), LO(5), LO(6), LO(7),
+	HI(8), HI(9), HI(10), HI(11), HI(12), HI(13), HI(14), HI(15),
+	{ 0, LEN(SHORT_MAX_LEN + 1) },
 };
 
 /* The size after @order, or @order if it is the last. */
@@ -38,6 +34,7 @@ static int short_alloc(struct short_cache *cache, unsigned int order)
 	*cache = (struct short_cache){
 		.set = tok_table_alloc(sizeof(*cache->set) << order),
 		.order = order,
+		.shift = 64 - order,
 	};
 	return cache->set ? 0 : -ENOMEM;
 }
@@ -58,7 +55,7 @@ void tok_short_tend(struct short_cache *cache)
 	struct short_cache grown;
 	unsigned int order;
 
-	if (likely(cache->nr_added < nr_sets))
+	if (likely(cache->nr_added < (cache->order < SHORT_HUGE_ORDER ? nr_sets : 4 * nr_sets)))
 		return;
 	cache->nr_added = 0;
 	order = next_order(short_orders, ARRAY_SIZE(short_orders), cache->order);
@@ -108,17 +105,6 @@ static void long_renew(struct long_cache *cache)
 		cache->log = cache->slot ? (uint32_t *)(cache->slot + ((size_t)1 << order)) : NULL;
 	}
 	cache->log_len = 0;
-}
-
-static struct long_slot *long_slot(const struct long_cache *cache, uint64_t hash)
-{
-	return &cache->slot[hash >> (64 - cache->order)];
-}
-
-/* Never 0, which a free slot has. */
-static uint32_t long_tag(uint64_t hash)
-{
-	return (uint32_t)(hash >> 16) | 1;
 }
 
 size_t tok_long_get(const struct long_cache *cache, uint64_t hash, const uint8_t *piece,

@@ -13,6 +13,7 @@
 #define SHORT_MAX_IDS	4
 #define SHORT_KEY_SIZE	16
 #define SHORT_NR_SHIFT	24
+#define SHORT_LEN_BYTE	(0xffULL << 56)
 #define LONG_MAX_LEN	255
 
 typedef uint32_t u32x4 __attribute__((vector_size(16)));
@@ -37,8 +38,15 @@ struct short_set {
 struct short_cache {
 	struct short_set *set;
 	unsigned int order;
+	unsigned int shift;	/* 64 less @order */
 	size_t nr_added;
 	size_t max_size;	/* that it may grow to, or 0 for no limit */
+};
+
+/* At @at in the log: the length and the number of ids in one word, the ids, the bytes. */
+struct long_slot {
+	uint32_t tag;
+	uint32_t at;
 };
 
 /* Pieces too long for the short cache, or with too many ids: a log, and an index to it. */
@@ -62,22 +70,23 @@ size_t tok_long_get(const struct long_cache *cache, uint64_t hash, const uint8_t
 void tok_long_put(struct long_cache *cache, uint64_t hash, const uint8_t *piece, size_t len,
 		  const uint32_t *ids, size_t nr);
 
-/* For each length, the bits of a key that come from the text. */
+/* For each length, the bits of a key that come from the text, and the length in its place. */
 extern const struct short_key tok_short_mask[SHORT_MAX_LEN + 2];
 
 /* Reads SHORT_KEY_SIZE bytes.  All pieces that are too long get one key, which no entry has. */
 static inline struct short_key short_key(const uint8_t *piece, size_t len)
 {
-	len = min_size(len, SHORT_MAX_LEN + 1);
+	const struct short_key *mask = &tok_short_mask[min_size(len, SHORT_MAX_LEN + 1)];
+
 	return (struct short_key){
-		load_le64(piece) & tok_short_mask[len].lo,
-		(load_le64(piece + 8) & tok_short_mask[len].hi) | (uint64_t)len << 56,
+		load_le64(piece) & mask->lo,
+		(load_le64(piece + 8) | SHORT_LEN_BYTE) & mask->hi,
 	};
 }
 
 static inline struct short_set *short_set(const struct short_cache *cache, struct short_key key)
 {
-	return &cache->set[(key.lo * HASH_MUL_1 + key.hi * HASH_MUL_2) >> (64 - cache->order)];
+	return &cache->set[(key.lo + (key.hi << 29 | key.hi >> 35)) * HASH_MUL_1 >> cache->shift];
 }
 
 static inline bool short_matches(const struct short_entry *entry, struct short_key key)
@@ -100,16 +109,46 @@ static inline void short_push(struct short_set *set, struct short_entry entry)
 	set->way[0] = entry;
 }
 
-static inline void short_put(struct short_cache *cache, struct short_set *set,
-			     struct short_key key, const uint32_t *ids, size_t nr)
+/* Reads SHORT_MAX_IDS ids. */
+static inline void short_put(struct short_cache *cache, struct short_key key, const uint32_t *ids,
+			     size_t nr)
 {
-	u32x4 id = {
-		ids[0], nr > 1 ? ids[1] : 0, nr > 2 ? ids[2] : 0,
-		(nr > 3 ? ids[3] : 0) | (uint32_t)nr << SHORT_NR_SHIFT,
-	};
+	struct short_set *set = short_set(cache, key);
+	u32x4 id;
 
+	if (short_matches(&set->way[0], key))
+		return;
+	memcpy(&id, ids, sizeof(id));
+	id &= (1U << SHORT_NR_SHIFT) - 1;
+	id[SHORT_MAX_IDS - 1] |= (uint32_t)nr << SHORT_NR_SHIFT;
 	short_push(set, (struct short_entry){ key, id });
 	cache->nr_added++;
+}
+
+static inline struct long_slot *long_slot(const struct long_cache *cache, uint64_t hash)
+{
+	return &cache->slot[hash >> (64 - cache->order)];
+}
+
+/* Never 0, which a free slot has. */
+static inline uint32_t long_tag(uint64_t hash)
+{
+	return (uint32_t)(hash >> 16) | 1;
+}
+
+static inline void long_fetch_slot(const struct long_cache *cache, uint64_t hash)
+{
+	if (cache->slot)
+		__builtin_prefetch(long_slot(cache, hash));
+}
+
+static inline void long_fetch_record(const struct long_cache *cache, uint64_t hash)
+{
+	if (cache->slot) {
+		const struct long_slot *slot = long_slot(cache, hash);
+
+		__builtin_prefetch(cache->log + (slot->tag == long_tag(hash) ? slot->at : 0));
+	}
 }
 
 #endif /* BPE_TOK_CACHE_H */

@@ -2,19 +2,11 @@
 #ifndef BPE_TOK_ENCODE_H
 #define BPE_TOK_ENCODE_H
 
-#include "cache.h"
-#include "vocab.h"
-
-/* A piece on its way through the short cache. */
-struct tok_probe {
-	struct short_key key;
-	struct short_set *set;
-};
+#include "pieces.h"
 
 struct tok_encoder {
 	const struct tok_vocab *vocab;
-	struct short_cache shorts;
-	struct long_cache longs;
+	struct tok_memory memory;
 
 	/* One for the text that each pass of added tokens leaves. */
 	struct tok_normalizer norm[TOK_NR_PASSES];

@@ -44,12 +44,51 @@ static __always_inline void classify_wide(const uint8_t *block, const uint8_t *e
 	}
 }
 
+/* Where letters of three bytes start that have no case: most of kana, ideographs and Hangul. */
+static __always_inline uint64_t east_asian_letters(range_fn *range, const uint8_t *block,
+						   uint64_t tail)
+{
+#define BYTE(n, lo, hi)	(range(block, 0, lo, hi) >> (n))
+	uint64_t kana = (BYTE(1, 0x81, 0x81) & BYTE(2, 0x81, 0xbf)) |
+			(BYTE(1, 0x82, 0x82) & (BYTE(2, 0x80, 0x96) | BYTE(2, 0xa1, 0xbf))) |
+			(BYTE(1, 0x83, 0x83) & ~BYTE(2, 0xbb, 0xbb));
+	uint64_t leads = (BYTE(0, 0xe3, 0xe3) & kana) |
+			 (BYTE(0, 0xe4, 0xe4) & ~BYTE(1, 0xb7, 0xb7)) | BYTE(0, 0xe5, 0xe9) |
+			 (BYTE(0, 0xea, 0xea) & BYTE(1, 0xb0, 0xbf)) | BYTE(0, 0xeb, 0xec) |
+			 (BYTE(0, 0xed, 0xed) & BYTE(1, 0x80, 0x9d));
+#undef BYTE
+	return leads & tail >> 1 & tail >> 2;
+}
+
+/* Adds the letters that their bytes alone tell, and returns the leads of the others. */
+static __always_inline uint64_t classify_common(range_fn *range, const uint8_t *block,
+						uint64_t leads, bool marks, struct tok_masks *m)
+{
+	uint64_t tail = range(block, 0, 0x80, 0xbf), d0 = range(block, 0, 0xd0, 0xd0);
+	/* Cyrillic, from U+0400 to U+045F */
+	uint64_t upper = d0 & range(block, 0, 0x80, 0xaf) >> 1;
+	uint64_t lower = (d0 & range(block, 0, 0xb0, 0xbf) >> 1) |
+			 (range(block, 0, 0xd1, 0xd1) & range(block, 0, 0x80, 0x9f) >> 1);
+	uint64_t three = range(block, 0, 0xe3, 0xed) ? east_asian_letters(range, block, tail) : 0;
+	uint64_t known = upper | lower | three;
+
+	tail = known << 1 | three << 2;
+	m->class[TOK_LETTER] |= known | tail;
+	m->tail |= tail;
+	if (marks) {
+		m->upper |= upper | upper << 1;
+		m->lower |= lower | lower << 1;
+	}
+	return leads & ~known;
+}
+
 /* @block is the 64 bytes at @p, or a padded copy; @valid are those before @end. */
 static __always_inline void classify(range_fn *range, const uint8_t *block, const uint8_t *p,
 				     const uint8_t *end, uint64_t valid, bool marks,
 				     struct tok_masks *m)
 {
 	uint64_t newline = range(block, 0, '\n', '\n') | range(block, 0, '\r', '\r');
+	uint64_t leads = range(block, 0, 0xc2, 0xf4);
 
 	m->space = range(block, 0, ' ', ' ');
 	m->quote = range(block, 0, '\'', '\'');
@@ -66,7 +105,8 @@ static __always_inline void classify(range_fn *range, const uint8_t *block, cons
 		m->slash = range(block, 0, '/', '/');
 	}
 	memset(m + 1, 0, marks ? sizeof(*m) : offsetof(struct tok_masks, upper));
-	classify_wide(p, end, range(block, 0, 0xc2, 0xf4), marks, m);
+	if (leads)
+		classify_wide(p, end, classify_common(range, block, leads, marks, m), marks, m);
 	m->class[TOK_OTHER] = valid & ~(m->class[TOK_LETTER] | m->class[TOK_NUMBER] |
 					m->class[TOK_BLANK] | newline);
 }

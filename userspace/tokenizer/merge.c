@@ -2,52 +2,41 @@
 #include "merge.h"
 #include "rune.h"
 
-#define NO_RANK		MAX_MERGES
-#define RANK_MASK	((1U << RANK_BITS) - 1)
 #define NR_BYTE_PAIRS	65536
 
-static inline uint64_t pair_key(uint32_t left, uint32_t right)
+static void pair_set(struct tok_pairs *pairs, uint64_t key, uint32_t rank)
 {
-	return (uint64_t)left << ID_BITS | right;
-}
+	for (size_t at = pair_home(pairs, key);; at = pair_overflow(pairs, at)) {
+		uint64_t *slot = pairs->bucket[at].slot;
 
-static inline uint64_t *pair_slot(const struct tok_merges *merges, uint64_t key)
-{
-	size_t mask = ((size_t)1 << merges->pair_order) - 1;
-	size_t i = key * HASH_MUL_1 >> (64 - merges->pair_order);
-
-	while (merges->pair[i] && merges->pair[i] >> RANK_BITS != key)
-		i = (i + 1) & mask;
-	return &merges->pair[i];
-}
-
-/* A free slot reads as NO_RANK. */
-static inline uint32_t pair_rank(const struct tok_merges *merges, uint32_t left, uint32_t right)
-{
-	return (*pair_slot(merges, pair_key(left, right)) - 1) & RANK_MASK;
-}
-
-static inline uint32_t byte_rank(const struct tok_merges *merges, const uint8_t *p)
-{
-	return merges->byte_rank[p[0] << 8 | p[1]];
+		for (int i = 0; i < PAIR_WAYS; i++) {
+			if (!slot[i] || !((slot[i] ^ key) >> RANK_BITS)) {
+				slot[i] = key | (rank + 1);
+				return;
+			}
+		}
+	}
 }
 
 int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
 {
-	merges->pair_order = order_of((size_t)model->nr_merges * 3 + 1);
-	merges->size = (sizeof(uint64_t) << merges->pair_order) +
+	struct tok_pairs *pairs = &merges->pairs;
+
+	/* A third full, so that few buckets overflow. */
+	pairs->nr_buckets = (size_t)model->nr_merges * 3 / PAIR_WAYS + 2;
+	merges->size = sizeof(*pairs->bucket) * pairs->nr_buckets + sizeof(*merges->chars) +
 		       sizeof(uint32_t) * (NR_BYTE_PAIRS + model->nr_merges);
-	merges->pair = tok_table_alloc(merges->size);
-	if (!merges->pair)
+	pairs->bucket = tok_table_alloc(merges->size);
+	if (!pairs->bucket)
 		return -ENOMEM;
-	merges->byte_rank = (uint32_t *)(merges->pair + ((size_t)1 << merges->pair_order));
+	merges->chars = (struct tok_chars *)(pairs->bucket + pairs->nr_buckets);
+	merges->byte_rank = (uint32_t *)(merges->chars + 1);
 	merges->result = merges->byte_rank + NR_BYTE_PAIRS;
 
 	for (uint32_t rank = 0; rank < model->nr_merges; rank++) {
 		const struct tok_merge *merge = &model->merge[rank];
-		uint64_t key = pair_key(merge->left, merge->right);
 
-		*pair_slot(merges, key) = key << RANK_BITS | (rank + 1);
+		pair_set(pairs, pair_key(merge->left, merge->right), rank);
 		merges->result[rank] = merge->id;
 	}
 	for (unsigned int i = 0; i <= UINT8_MAX; i++)
@@ -56,14 +45,19 @@ int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
 		uint32_t left = merges->byte_id[i >> 8], right = merges->byte_id[i & UINT8_MAX];
 
 		merges->byte_rank[i] = left == TOK_NO_ID || right == TOK_NO_ID ?
-				       NO_RANK : pair_rank(merges, left, right);
+				       NO_RANK : pair_rank(&merges->pairs, left, right);
 	}
-	return 0;
+	return tok_chars_build(merges->chars, merges, model);
 }
 
 void tok_merges_release(struct tok_merges *merges)
 {
-	tok_table_free(merges->pair, merges->size);
+	tok_table_free(merges->pairs.bucket, merges->size);
+}
+
+static inline uint32_t rank_of(const struct tok_merges *merges, uint32_t left, uint32_t right)
+{
+	return pair_rank(&merges->pairs, left, right);
 }
 
 static inline uint32_t min_u32(uint32_t a, uint32_t b)
@@ -104,7 +98,7 @@ static inline size_t merge_short(const struct tok_merges *merges, const uint8_t 
 		else if (piece)
 			bid[i] = byte_rank(merges, piece + i) << 8 | i;
 		else
-			bid[i] = pair_rank(merges, ids[i], ids[i + 1]) << 8 | i;
+			bid[i] = rank_of(merges, ids[i], ids[i + 1]) << 8 | i;
 		next[i] = i + 1;
 		prev[i + 1] = i;
 	}
@@ -119,9 +113,9 @@ static inline size_t merge_short(const struct tok_merges *merges, const uint8_t 
 		next[at] = after;
 		prev[after] = at;
 		bid[gone] = no_bid;
-		bid[at] = after < len ? pair_rank(merges, id, ids[after]) << 8 | at : no_bid;
+		bid[at] = after < len ? rank_of(merges, id, ids[after]) << 8 | at : no_bid;
 		if (at)
-			bid[prev[at]] = pair_rank(merges, ids[prev[at]], id) << 8 | prev[at];
+			bid[prev[at]] = rank_of(merges, ids[prev[at]], id) << 8 | prev[at];
 	}
 	for (size_t i = 0; i < len; i = next[i])
 		ids[nr++] = ids[i];
@@ -163,7 +157,7 @@ static void place_symbols(const struct tok_merges *merges, const struct tok_mode
 		struct symbol symbol = symbol_at(merges, model, piece + at, piece + len);
 
 		if (at)
-			rank[last] = model->chars ? pair_rank(merges, ids[last], symbol.id) :
+			rank[last] = model->chars ? rank_of(merges, ids[last], symbol.id) :
 						    byte_rank(merges, piece + last);
 		for (last = at; at < last + symbol.len; at++) {
 			ids[at] = symbol.id;
@@ -240,10 +234,10 @@ static noinline ssize_t merge_long(const struct tok_merges *merges, const struct
 		tree_set(&tree, at + token[ids[at]].len, NO_RANK);
 		ids[at] = id;
 		ids[after - 1] = id;
-		tree_set(&tree, at, after < len ? pair_rank(merges, id, ids[after]) : NO_RANK);
+		tree_set(&tree, at, after < len ? rank_of(merges, id, ids[after]) : NO_RANK);
 		if (at)
 			tree_set(&tree, at - token[ids[at - 1]].len,
-				 pair_rank(merges, ids[at - 1], id));
+				 rank_of(merges, ids[at - 1], id));
 	}
 	free(ranks);
 

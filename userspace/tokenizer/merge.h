@@ -3,7 +3,7 @@
 #ifndef BPE_TOK_MERGE_H
 #define BPE_TOK_MERGE_H
 
-#include "model.h"
+#include "chars.h"
 
 /* Pieces up to this long are merged on the stack. */
 #define MERGE_SHORT	128
@@ -13,17 +13,23 @@
  * @byte_id: the word of each byte, or TOK_NO_ID
  * @byte_rank: the rank of each pair of bytes
  * @result: the token that each rank makes
- * @pair: a hash table of 1 << @pair_order slots: left, right and rank + 1, or 0
- * @size: of the one allocation that holds the three arrays
+ * @pairs: the rank of each pair of tokens
+ * @chars: the merges inside characters
+ * @size: of the one allocation that holds the four tables
  */
 struct tok_merges {
 	uint32_t byte_id[256];
 	uint32_t *byte_rank;
 	uint32_t *result;
-	uint64_t *pair;
-	unsigned int pair_order;
+	struct tok_pairs pairs;
+	struct tok_chars *chars;
 	size_t size;
 };
+
+static inline uint32_t byte_rank(const struct tok_merges *merges, const uint8_t *p)
+{
+	return merges->byte_rank[p[0] << 8 | p[1]];
+}
 
 int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
 void tok_merges_release(struct tok_merges *merges);

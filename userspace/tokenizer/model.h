@@ -222,12 +222,17 @@ static inline unsigned int model_rewrites(const struct tok_model *model)
 /* Returns how many bytes @str spells, or 0 if it is no byte-level spelling or too long. */
 size_t tok_unspell(const char *str, size_t len, uint8_t *out);
 
+static inline struct tok_word *word_home(const struct tok_model *model, uint64_t hash)
+{
+	return &model->word[hash >> (64 - model->word_order)];
+}
+
 /* The slot that holds these bytes, or the free one where they belong.  @len is not 0. */
-static inline struct tok_word *word_slot(const struct tok_model *model, const uint8_t *bytes,
-					 size_t len)
+static inline struct tok_word *word_find(const struct tok_model *model, uint64_t hash,
+					 const uint8_t *bytes, size_t len)
 {
 	size_t mask = ((size_t)1 << model->word_order) - 1;
-	size_t i = hash_bytes(bytes, len) >> (64 - model->word_order);
+	size_t i = word_home(model, hash) - model->word;
 	uint64_t head = load_head(bytes, len);
 
 	for (;; i = (i + 1) & mask) {
@@ -239,6 +244,12 @@ static inline struct tok_word *word_slot(const struct tok_model *model, const ui
 		    (len <= 8 || !memcmp(model->pool + word->offset + 8, bytes + 8, len - 8)))
 			return word;
 	}
+}
+
+static inline struct tok_word *word_slot(const struct tok_model *model, const uint8_t *bytes,
+					 size_t len)
+{
+	return word_find(model, hash_bytes(bytes, len), bytes, len);
 }
 
 static inline uint32_t word_id(const struct tok_model *model, const uint8_t *bytes, size_t len)

@@ -5,6 +5,7 @@
  * character, or marks out of order, is decomposed, sorted and composed.
  */
 #include "model.h"
+#include "bytes.h"
 #include "normalize.h"
 #include "normalize_table.h"
 #include "rune.h"
@@ -16,7 +17,6 @@
 
 /* No character below U+0300 matters, and that one's first byte is this. */
 #define FIRST_LEAD	0xcc
-#define HIGH_BITS	0x8080808080808080ULL
 
 enum {
 	SYLLABLE = 0xac00, NR_SYLLABLES = 11172,
@@ -66,6 +66,22 @@ bool tok_nfc_parts(const uint8_t *p, const uint8_t *end)
 	return !utf8_is_tail(*p) && !info_of(rune_at(p, end).code);
 }
 
+/* Skips what cannot matter: Latin, Cyrillic, most ideographs and most of Hangul. */
+static const uint8_t *skip_plain(const uint8_t *p, const uint8_t *end)
+{
+	size_t plain = sizeof(u8x16);
+
+	for (; plain == sizeof(u8x16) && (size_t)(end - p) >= sizeof(u8x16); p += plain) {
+		u8x16 bytes = bytes_load(p);
+
+		plain = bytes_first(~(bytes_between(bytes, 0, FIRST_LEAD - 1) |
+				      bytes_between(bytes, 0xd0, 0xd1) |
+				      bytes_between(bytes, 0xe4, 0xe9) |
+				      bytes_between(bytes, 0xeb, 0xec)));
+	}
+	return p;
+}
+
 /* The first character that fails the quick check, or @end. */
 static const uint8_t *find_unsure(const uint8_t *p, const uint8_t *end)
 {
@@ -76,7 +92,7 @@ static const uint8_t *find_unsure(const uint8_t *p, const uint8_t *end)
 		unsigned int info;
 
 		if (*p < FIRST_LEAD) {
-			p += end - p >= 8 && !(load_le64(p) & HIGH_BITS) ? 8 : 1;
+			p = skip_plain(p + 1, end);
 			last = 0;
 			continue;
 		}
@@ -86,6 +102,8 @@ static const uint8_t *find_unsure(const uint8_t *p, const uint8_t *end)
 			break;
 		last = info;
 		p += c.len;
+		if (!info)
+			p = skip_plain(p, end);
 	}
 	return p;
 }

@@ -16,6 +16,7 @@
 #define unlikely(x)	__builtin_expect(!!(x), 0)
 #define noinline	__attribute__((__noinline__))
 
+#define HIGH_BITS	0x8080808080808080ULL
 #define HASH_MUL_1	0x9e3779b97f4a7c15ULL
 #define HASH_MUL_2	0xd6e8feb86659fd93ULL
 

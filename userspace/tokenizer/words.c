@@ -113,14 +113,24 @@ struct tok_pieces tok_words_next(const struct tok_words *words, const uint8_t *p
 {
 	size_t len = min_size(end - p, SPLIT_WINDOW), nr = 0;
 	struct rune c = rune_at(p, end);
+	uint32_t before = c.code;
 
 	bound[0] = 0;
-	for (size_t at = c.len; at < len; at += c.len) {
-		uint32_t before = c.code;
-
+	for (size_t at = c.len; at < len;) {
+		if (before < 0x80 && len - at >= 8 && !(load_le64(p + at) & HIGH_BITS)) {
+#pragma GCC unroll 8
+			for (int i = 0; i < 8; i++) {
+				bound[nr + 1] = at;
+				nr += words->ascii[before][p[at]];
+				before = p[at++];
+			}
+			continue;
+		}
 		c = rune_at(p + at, end);
 		bound[nr + 1] = at;
 		nr += parts(words, before, c.code);
+		before = c.code;
+		at += c.len;
 	}
 	if (p + len == end)
 		bound[++nr] = len;
