@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """One machine's life with the packages, from dpkg -i to purge.  Each test builds on the last."""
 
+import json
 import os
 import time
 from pathlib import Path
@@ -19,11 +20,22 @@ ENCODE = "bpe encode --backend device /mnt/sample.txt"
 SETTLE = "udevadm settle; udevadm settle"
 
 
+def write_pcre2_vocab(path):
+    """The usual patterns have splitters of their own, and never reach PCRE2."""
+    model = json.loads(vocab.gpt2().read_text())
+    split = {"type": "Split", "pattern": {"Regex": "[a-m]+|[^a-m]+"}, "behavior": "Isolated"}
+    steps = [{**split, "invert": False}, {**model["pre_tokenizer"], "use_regex": False}]
+    model["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+    path.write_text(json.dumps(model))
+    return path
+
+
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
     debs = Path(os.environ["BPE_DEBS"]).glob("*.deb")
     payload = [*debs, vocab.gpt2(), SAMPLE, Path(__file__).with_name("ids.c")]
-    with boot(tmp_path_factory.mktemp("guest"), payload) as machine:
+    with boot(folder, [*payload, write_pcre2_vocab(folder / "pcre2.json")]) as machine:
         yield machine
 
 
@@ -74,10 +86,10 @@ def test_the_target_stays_off_until_configured(guest):
 
 def test_the_service_runs_confined_and_with_the_jit(guest):
     guest.run(f"""
-        install -m 644 tokenizer.json {STATE}
+        install -m 644 tokenizer.json pcre2.json {STATE}
         runuser -u bpe-target -- truncate -s 64M {STATE}/disk.img
         systemctl enable bpe-target""")
-    serve(guest, f"--backing {STATE}/disk.img")
+    serve(guest, f"--backing {STATE}/disk.img --vocab {STATE}/pcre2.json")
     process = "/proc/" + guest.run("systemctl show --value -p MainPID bpe-target")
     status = guest.run(f"cat {process}/status")
     assert f"Uid:\t{guest.run('id -u bpe-target')}\t" in status
@@ -154,7 +166,7 @@ def test_a_block_device_is_served_and_attached_on_connect(guest, ids):
 
 def test_purge_leaves_only_the_data(guest):
     disconnect(guest)
-    guest.run(f"rm {STATE}/tokenizer.json; dpkg --purge {PACKAGES}")
+    guest.run(f"rm {STATE}/*.json; dpkg --purge {PACKAGES}")
     left = guest.run("find /etc /usr /var /dev -name '*bpe*' -o -path '*/bpe-target/*'")
     assert left.split() == [STATE, f"{STATE}/disk.img"]
     assert guest.attempt("test -d /sys/module/bpe")[0] == 1
