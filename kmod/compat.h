@@ -45,9 +45,11 @@
 struct fileattr;
 struct file_kattr;
 
-typedef typeof(*_Generic(((struct inode_operations *)NULL)->fileattr_get,
-	int (*)(struct dentry *, struct fileattr *) : (struct fileattr *)NULL,
-	int (*)(struct dentry *, struct file_kattr *) : (struct file_kattr *)NULL)) bpe_fileattr_t;
+/* The struct that ->fileattr_get fills. */
+#define BPE_FILEATTR								\
+	typeof(*_Generic(((const struct inode_operations *)NULL)->fileattr_get,	\
+		int (*)(struct dentry *, struct fileattr *) : (struct fileattr *)NULL,	\
+		int (*)(struct dentry *, struct file_kattr *) : (struct file_kattr *)NULL))
 
 static inline bool bpe_has_iomap_begin(const struct iomap_ops *ops)
 {
@@ -60,6 +62,7 @@ static inline bool bpe_can_report(const struct iomap_ops *ops)
 	return ops->iomap_next || bpe_has_iomap_begin(ops);
 }
 
+/* Sets iter->iomap and iter->srcmap for iter->pos. */
 static inline int bpe_report(const struct iomap_ops *ops, struct iomap_iter *iter)
 {
 	struct iomap_iter last;
@@ -92,7 +95,12 @@ static inline int bpe_report(const struct iomap_ops *ops, struct iomap_iter *ite
 }
 #endif
 
-#if __has_include(<linux/exportfs_block.h>)
+/* sparse lacks this. */
+#ifndef __has_include
+#define __has_include(header)	0
+#endif
+
+#if __has_include("linux/exportfs_block.h")
 #include <linux/exportfs_block.h>
 #ifdef CONFIG_EXPORTFS_BLOCK_OPS
 #define bpe_block_ops(sb)	((sb)->s_export_op->block_ops)

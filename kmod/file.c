@@ -64,7 +64,7 @@ static int bpe_check_running(const struct bpe_file *f)
  */
 static int bpe_check_realtime(const struct bpe_file *f)
 {
-	bpe_fileattr_t attr = {};
+	BPE_FILEATTR attr = {};
 	int err;
 
 	if (f->inode->i_sb->s_magic != XFS_SUPER_MAGIC)

@@ -17,11 +17,13 @@ from vm import build
 # A check raises cache.Error with its findings.
 Check = Callable[[], object]
 
-SOURCE_FOLDERS = [".ci", "kmod", "selftests", "uapi", "userspace"]
+SOURCE_FOLDERS = [".ci", "Documentation", "kmod", "selftests", "uapi", "userspace"]
 CHECKPATCH_ARGS = [
     *"--no-tree --terse --no-summary --show-types".split(),
     # These object to the list macros that tracepoints are written with.
     "--ignore=COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON",
+    # This one is for code in the kernel's own tree.
+    "--ignore=LINUX_VERSION_CODE",
 ]
 
 
@@ -78,7 +80,9 @@ def _clang_tidy(source: Path) -> None:
 
 def _c_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
     for file in files:
-        if file.suffix == ".c" and file.parts[0] != "kmod":
+        if file.name == "llama_generate.c" and not os.environ.get("LLAMA_PREFIX"):
+            print(f"lint: skipped {file}, which needs LLAMA_PREFIX")
+        elif file.suffix == ".c" and file.parts[0] != "kmod":
             yield f"clang-tidy {file}", partial(_clang_tidy, file)
 
 
