@@ -34,7 +34,8 @@ SUITES = {
         Setting("6.1", gpt2, f"--fs xfs --scratch-devices {NO_MULTIPATH}", WITH_STORAGE),
         # These run only when KERNEL names them.
         Setting("latest", llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
-        Setting("latest", gpt2, "--fs ext4 --nsid 3 --scratch-devices", GUEST_PARTS),
+        Setting("latest", gpt2, "--fs ext4 --nsid 3 --scratch-devices", WITH_STORAGE),
+        Setting("latest", gpt2, "--fs ext4", ("faults",)),
     ],
     # The pairs of kernel and file system whose faults "test" leaves out.
     "soak": [
