@@ -168,8 +168,8 @@ def test_purge_leaves_only_the_data(guest):
     disconnect(guest)
     guest.run(f"rm {STATE}/*.json; dpkg --purge {PACKAGES}")
     left = guest.run("find /etc /usr /var /dev -name '*bpe*' -o -path '*/bpe-target/*'")
-    assert left.split() == [STATE, f"{STATE}/disk.img"]
+    assert [path for path in left.split() if "libperl" not in path] == [STATE, f"{STATE}/disk.img"]
     assert guest.attempt("test -d /sys/module/bpe")[0] == 1
     assert guest.attempt("systemctl is-active bpe-target")[1] == "inactive"
-    assert "bpe" not in guest.run("ldconfig -p")
+    assert "libbpe" not in guest.run("ldconfig -p")
     assert "Call Trace" not in guest.run("dmesg")
