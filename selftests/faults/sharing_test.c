@@ -117,7 +117,7 @@ TEST_F(sharing, in_flight_limits_refuse_at_once)
 	struct task tasks[3];
 
 	for (int i = 0; i < 3; i++)
-		jobs[i] = twin_of(job);
+		ready_job_init(&jobs[i], job->len, 26);
 	order("hold");
 	for (int i = 0; i < 3; i++) {
 		tasks[i] = task_start(&jobs[i], users[i]);
