@@ -26,7 +26,7 @@ struct command {
 };
 
 extern const struct command encode_command, decode_command, corpus_command, doctor_command;
-extern const struct command attach_command, detach_command, stats_command;
+extern const struct command compile_command, attach_command, detach_command, stats_command;
 
 enum format {
 	FORMAT_TEXT,

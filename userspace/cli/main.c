@@ -13,7 +13,7 @@
 #include "cli.h"
 
 static const struct command *const commands[] = {
-	&encode_command, &decode_command, &corpus_command, &doctor_command,
+	&encode_command, &decode_command, &corpus_command, &compile_command, &doctor_command,
 	&attach_command, &detach_command, &stats_command,
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Tells by its first bytes what a file is, and names those that people give by mistake. */
+#include "compiled.h"
 #include "readers.h"
 
 #define HEAD_SIZE	4096
@@ -59,6 +60,8 @@ int tok_source_format(struct tok_source *src, struct tok_error *err)
 		return ret;
 	if (!strncmp(src->text, "GGUF", 4))
 		return TOK_FORMAT_GGUF;
+	if (!strncmp(src->text, COMPILED_MAGIC, strlen(COMPILED_MAGIC)))
+		return TOK_FORMAT_COMPILED;
 	if (is_safetensors((uint8_t *)src->text, src->len))
 		return tok_fail(err, -EINVAL,
 				"this is a safetensors file, which has weights but no vocabulary; give its folder");

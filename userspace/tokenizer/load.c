@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "compiled.h"
 #include "readers.h"
-#include "vocab.h"
 
 #define NOT_MINE	1
 
@@ -54,25 +54,36 @@ static int read_json(struct tok_model *model, struct tok_source *src, const char
 	return tok_read_hf(model, text, len, err);
 }
 
-static int read_file(struct tok_model *model, const char *path, struct tok_error *err)
+static int read_source(struct tok_vocab *vocab, struct tok_source *src, const char *path,
+		       struct tok_error *err)
+{
+	struct tok_model *model = &vocab->model;
+	int ret = tok_source_format(src, err);
+
+	if (ret == TOK_FORMAT_COMPILED)
+		return tok_read_compiled(vocab, src, err);
+	if (ret == TOK_FORMAT_JSON)
+		ret = read_json(model, src, path, err);
+	else if (ret == TOK_FORMAT_GGUF)
+		ret = tok_read_gguf(model, src, err);
+	else if (ret == TOK_FORMAT_RANKS)
+		ret = tok_read_tiktoken(model, src, err);
+	return ret ? ret : tok_origins_add(model->origins, src, path, err);
+}
+
+static int read_file(struct tok_vocab *vocab, const char *path, struct tok_error *err)
 {
 	struct tok_source src;
 	int ret = tok_source_open(&src, path, err);
 
 	if (!ret)
-		ret = tok_source_format(&src, err);
-	if (ret == TOK_FORMAT_JSON)
-		ret = read_json(model, &src, path, err);
-	else if (ret == TOK_FORMAT_GGUF)
-		ret = tok_read_gguf(model, &src, err);
-	else if (ret == TOK_FORMAT_RANKS)
-		ret = tok_read_tiktoken(model, &src, err);
+		ret = read_source(vocab, &src, path, err);
 	tok_source_close(&src);
 	return ret;
 }
 
 /* Points *@path to @buf if the vocabulary is in another file than the one given. */
-static int read_model(struct tok_model *model, const char **path, char buf[PATH_MAX],
+static int read_vocab(struct tok_vocab *vocab, const char **path, char buf[PATH_MAX],
 		      struct tok_error *err)
 {
 	struct stat st;
@@ -84,27 +95,31 @@ static int read_model(struct tok_model *model, const char **path, char buf[PATH_
 			return ret;
 		*path = buf;
 	}
-	ret = read_file(model, *path, err);
+	ret = read_file(vocab, *path, err);
 	if (ret == -ENODATA && *path != buf && tok_gguf_first_part(*path, buf) &&
 	    !access(buf, F_OK)) {
 		*path = buf;
-		ret = read_file(model, buf, err);
+		ret = read_file(vocab, buf, err);
 	}
-	if (ret)
+	if (ret || vocab->image.data)
 		return ret == -ENODATA ? -EINVAL : ret;
-	return tok_model_finish(model, err);
+	ret = tok_model_finish(&vocab->model, err);
+	return ret ? ret : tok_vocab_compile(vocab, err);
 }
 
-int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err)
+static int load(const char *path, struct tok_origins *origins, struct tok_vocab **vocab,
+		struct tok_error *err)
 {
 	/* A failed allocation is the one error that brings no message. */
 	struct tok_error why = { "out of memory" };
 	struct tok_vocab *new = calloc(1, sizeof(*new));
 	char other[PATH_MAX];
-	int ret = new ? read_model(&new->model, &path, other, &why) : -ENOMEM;
+	int ret = -ENOMEM;
 
-	if (!ret)
-		ret = tok_vocab_compile(new, &why);
+	if (new) {
+		new->model.origins = origins;
+		ret = read_vocab(new, &path, other, &why);
+	}
 	if (!ret) {
 		*vocab = new;
 		return 0;
@@ -114,5 +129,37 @@ int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error 
 		*err = why;
 		tok_error_prefix(err, path);
 	}
+	return ret;
+}
+
+int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err)
+{
+	return load(path, NULL, vocab, err);
+}
+
+int tok_vocab_export(const char *path, const char *dest, void **data, size_t *size,
+		     struct tok_error *err)
+{
+	struct tok_origins origins = { 0 };
+	struct tok_vocab *vocab = NULL;
+	struct compiled_span file;
+	struct stat st;
+	int ret = load(path, &origins, &vocab, err);
+
+	if (ret)
+		goto out;
+	if (dest && !stat(dest, &st) && tok_origins_include(&origins, &st)) {
+		ret = tok_fail(err, -EEXIST, "%.400s is the vocabulary; name another output", dest);
+		goto out;
+	}
+	if (tok_write_compiled(vocab, &file)) {
+		ret = tok_fail(err, -ENOMEM, "out of memory");
+		goto out;
+	}
+	*data = file.data;
+	*size = file.size;
+out:
+	tok_vocab_free(vocab);
+	free(origins.buf.data);
 	return ret;
 }

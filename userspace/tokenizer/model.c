@@ -98,11 +98,10 @@ static int pool_add(struct tok_model *model, const void *bytes, size_t len, uint
 	return 0;
 }
 
-int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
+int tok_model_put_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			enum tok_token_kind kind, struct tok_error *err)
 {
 	struct tok_token *token = &model->token[id];
-	struct tok_word *word;
 	int ret;
 
 	if (token->kind != TOK_TOKEN_UNUSED)
@@ -118,17 +117,52 @@ int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes,
 	token->kind = kind;
 	if (id >= model->nr_ids)
 		model->nr_ids = id + 1;
-	if (kind != TOK_TOKEN_WORD)
-		return 0;
+	return 0;
+}
 
-	word = word_slot(model, bytes, len);
+static int index_word(struct tok_model *model, uint32_t id, struct tok_error *err)
+{
+	const struct tok_token *token = &model->token[id];
+	const uint8_t *bytes = model->pool + token->offset;
+	struct tok_word *word;
+
+	if (token->kind != TOK_TOKEN_WORD)
+		return 0;
+	word = word_slot(model, bytes, token->len);
 	if (word->len)
 		return tok_fail(err, -EINVAL, "tokens %u and %u are the same", (uint32_t)word->id,
 				id);
 	*word = (struct tok_word){
-		.head = load_head(bytes, len), .offset = token->offset, .len = len, .id = id,
+		.head = load_head(bytes, token->len),
+		.offset = token->offset,
+		.len = token->len,
+		.id = id,
 	};
 	return 0;
+}
+
+int tok_model_index_words(struct tok_model *model, struct tok_error *err)
+{
+	int ret = 0;
+
+	for (uint32_t id = 0; !ret && id < model->nr_ids; id++) {
+		const struct tok_token *next =
+			&model->token[min_size(id + FETCH_AHEAD, model->nr_ids - 1)];
+
+		if (next->len)
+			__builtin_prefetch(word_home(model, hash_bytes(model->pool + next->offset,
+								       next->len)));
+		ret = index_word(model, id, err);
+	}
+	return ret;
+}
+
+int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
+			enum tok_token_kind kind, struct tok_error *err)
+{
+	int ret = tok_model_put_token(model, id, bytes, len, kind, err);
+
+	return ret ? ret : index_word(model, id, err);
 }
 
 /* @text is what to match.  Unless the id has its bytes already, it decodes to that too. */
@@ -250,7 +284,7 @@ static int check_merging(const struct tok_model *model, struct tok_error *err)
 	return 0;
 }
 
-int tok_model_finish(struct tok_model *model, struct tok_error *err)
+int tok_model_check(struct tok_model *model, struct tok_error *err)
 {
 	struct tok_added *added = model->added;
 	int ret;
@@ -262,10 +296,6 @@ int tok_model_finish(struct tok_model *model, struct tok_error *err)
 	if (ret)
 		return ret;
 
-	for (uint32_t i = 0; model->prefix == TOK_PREFIX_ALWAYS && i < model->nr_added; i++)
-		model->token[added[i].id].before_prefix =
-			!(added[i].flags & TOK_ADDED_NORMALIZED) && added[i].id != model->unk;
-
 	qsort_r(added, model->nr_added, sizeof(*added), compare_bytes, model->pool);
 	for (uint32_t i = 1; i < model->nr_added; i++)
 		if (!compare_bytes(&added[i - 1], &added[i], model->pool))
@@ -273,4 +303,15 @@ int tok_model_finish(struct tok_model *model, struct tok_error *err)
 					added[i - 1].id, added[i].id);
 	qsort_r(added, model->nr_added, sizeof(*added), compare_pass, model->pool);
 	return 0;
+}
+
+int tok_model_finish(struct tok_model *model, struct tok_error *err)
+{
+	const struct tok_added *added = model->added;
+	int ret = tok_model_check(model, err);
+
+	for (uint32_t i = 0; model->prefix == TOK_PREFIX_ALWAYS && i < model->nr_added; i++)
+		model->token[added[i].id].before_prefix =
+			!(added[i].flags & TOK_ADDED_NORMALIZED) && added[i].id != model->unk;
+	return ret;
 }

@@ -17,6 +17,9 @@
 #define MAX_STEPS	16
 #define MAX_AFFIX	8
 
+/* How many look-ups ahead a loop that fills a table fetches its slots. */
+#define FETCH_AHEAD	16
+
 /* SentencePiece's spelling of a space, U+2581. */
 #define SPACE_MARK	"\xe2\x96\x81"
 #define SPACE_MARK_LEN	3
@@ -53,6 +56,7 @@ enum tok_prefix {
 	TOK_PREFIX_FIRST,	/* likewise, but only at the start of the text */
 };
 
+/* These values are stored in compiled vocabularies. */
 enum tok_token_kind {
 	TOK_TOKEN_UNUSED,	/* a gap in the ids */
 	TOK_TOKEN_WORD,		/* merging or a look-up may yield it */
@@ -135,6 +139,7 @@ struct tok_affix {
  * @word: the tokens of kind TOK_TOKEN_WORD, in 1 << @word_order slots
  * @merge: by rank, the first to apply first.  Of two for one pair, the later counts.
  * @added: tokens matched in the text before it is split
+ * @origins: where readers record their files, if the model is to be saved; or NULL
  */
 struct tok_model {
 	bool chars;
@@ -165,6 +170,7 @@ struct tok_model {
 	uint32_t nr_merges;
 	struct tok_added *added;
 	uint32_t nr_added;
+	struct tok_origins *origins;
 };
 
 /* Upper bounds on what a reader will add.  Every id is below @ids. */
@@ -181,6 +187,10 @@ int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 void tok_model_release(struct tok_model *model);
 int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			enum tok_token_kind kind, struct tok_error *err);
+/* The same in two steps, which is quicker for many: no word can be found until the second. */
+int tok_model_put_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
+			enum tok_token_kind kind, struct tok_error *err);
+int tok_model_index_words(struct tok_model *model, struct tok_error *err);
 /* @bytes are as the file has them, with any SPACE_MARK.  Set the model's settings first. */
 int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			unsigned int flags, struct tok_error *err);
@@ -194,6 +204,8 @@ const uint8_t *tok_find_mark(const uint8_t *p, const uint8_t *end);
 
 /* Checks what no reader can leave out, and sorts @added by pass and then by bytes. */
 int tok_model_finish(struct tok_model *model, struct tok_error *err);
+/* The part of that which leaves @token alone. */
+int tok_model_check(struct tok_model *model, struct tok_error *err);
 void tok_model_fingerprint(const struct tok_model *model, uint8_t out[TOK_FINGERPRINT_SIZE]);
 
 /* The readers.  @text is theirs to rewrite, and has a NUL at @len. */

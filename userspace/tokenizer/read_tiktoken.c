@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "compiled.h"
 #include "ranks.h"
 
 #define BASE64	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
@@ -222,6 +223,8 @@ static int read_named_ranks(struct reader *rd, const struct json *name, const ch
 		ret = read_ranks(rd, &src);
 	else if (ret >= 0)
 		ret = invalid(rd, "this is not a tiktoken rank file");
+	if (!ret)
+		ret = tok_origins_add(rd->model->origins, &src, path, rd->err);
 	tok_source_close(&src);
 	if (ret)
 		tok_error_prefix(rd->err, name->str);

@@ -34,6 +34,7 @@ enum tok_format {
 	TOK_FORMAT_JSON,
 	TOK_FORMAT_GGUF,
 	TOK_FORMAT_RANKS,
+	TOK_FORMAT_COMPILED,
 };
 
 /* Reads the start of @src.  Returns an enum tok_format, or fails and says what else it is. */

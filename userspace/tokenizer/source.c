@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "source.h"
@@ -24,12 +24,10 @@ void tok_error_prefix(struct tok_error *err, const char *path)
 
 int tok_source_open(struct tok_source *src, const char *path, struct tok_error *err)
 {
-	struct stat st;
-
 	*src = (struct tok_source){ .fd = open(path, O_RDONLY | O_CLOEXEC) };
-	if (src->fd < 0 || fstat(src->fd, &st))
+	if (src->fd < 0 || fstat(src->fd, &src->st))
 		return tok_fail_errno(err, errno);
-	src->size = S_ISREG(st.st_mode) && st.st_size ? (size_t)st.st_size : SIZE_MAX;
+	src->size = S_ISREG(src->st.st_mode) && src->st.st_size ? (size_t)src->st.st_size : SIZE_MAX;
 	return 0;
 }
 
@@ -72,6 +70,35 @@ int tok_source_fill_all(struct tok_source *src, struct tok_error *err)
 			return ret;
 	}
 	return tok_fail(err, -EFBIG, "the file is too large to be a vocabulary");
+}
+
+int tok_source_image(struct tok_source *src, struct tok_image *image, struct tok_error *err)
+{
+	void *data = MAP_FAILED;
+	int ret;
+
+	if (src->size <= SOURCE_MAX)
+		data = mmap(NULL, src->size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, src->fd, 0);
+	if (data != MAP_FAILED) {
+		*image = (struct tok_image){ data, src->size, true };
+		return 0;
+	}
+	ret = tok_source_fill_all(src, err);
+	if (ret)
+		return ret;
+	data = tok_table_alloc(src->len);
+	if (!data)
+		return -ENOMEM;
+	*image = (struct tok_image){ memcpy(data, src->text, src->len), src->len, false };
+	return 0;
+}
+
+void tok_image_release(struct tok_image *image)
+{
+	if (image->mapped)
+		munmap(image->data, image->size);
+	else
+		tok_table_free(image->data, image->size);
 }
 
 size_t tok_source_bom(const struct tok_source *src)

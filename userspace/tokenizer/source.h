@@ -3,6 +3,8 @@
 #ifndef BPE_TOK_SOURCE_H
 #define BPE_TOK_SOURCE_H
 
+#include <sys/stat.h>
+
 #include "util.h"
 
 #define SOURCE_MAX	(1UL << 29)
@@ -10,15 +12,24 @@
 /**
  * struct tok_source - an open file
  * @fd: its descriptor
+ * @st: as it was when opened
  * @size: of a regular file, or else SIZE_MAX
  * @text: the first @len bytes and a NUL.  It moves when more is read.
  * @len: bytes held
  */
 struct tok_source {
 	int fd;
+	struct stat st;
 	size_t size;
 	char *text;
 	size_t len;
+};
+
+/* All of a file, read-only and aligned to a cache line. */
+struct tok_image {
+	void *data;
+	size_t size;
+	bool mapped;
 };
 
 /* Call tok_source_close() even after a failure. */
@@ -28,6 +39,10 @@ void tok_source_close(struct tok_source *src);
 /* Reads on until @want bytes are held or the file ends. */
 int tok_source_fill(struct tok_source *src, size_t want, struct tok_error *err);
 int tok_source_fill_all(struct tok_source *src, struct tok_error *err);
+
+/* Maps the file, or failing that reads it.  @image outlives @src. */
+int tok_source_image(struct tok_source *src, struct tok_image *image, struct tok_error *err);
+void tok_image_release(struct tok_image *image);
 
 /* How long the UTF-8 byte order mark is, if there is one. */
 size_t tok_source_bom(const struct tok_source *src);

@@ -60,6 +60,12 @@ struct tok_ids {
 };
 
 int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err);
+/*
+ * The bytes of a compiled vocabulary, which tok_vocab_load() takes; free() @data.
+ * Fails with -EEXIST if @dest, which may be NULL, is one of the files it is made from.
+ */
+int tok_vocab_export(const char *path, const char *dest, void **data, size_t *size,
+		     struct tok_error *err);
 void tok_vocab_free(struct tok_vocab *vocab);
 const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab);
 

@@ -36,23 +36,32 @@ static int compile_splitting(struct tok_vocab *vocab, struct tok_error *err)
 	return tok_pretok_new(&rest, &vocab->pretok, err);
 }
 
+int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err)
+{
+	const struct tok_model *model = &vocab->model;
+
+	tok_added_build(vocab->pass, model);
+	vocab->info.nr_ids = model->nr_ids;
+	vocab->info.bos = model->bos;
+	vocab->info.eos = model->eos;
+	return compile_splitting(vocab, err);
+}
+
 int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
 {
 	struct tok_model *model = &vocab->model;
-	int ret = compile_splitting(vocab, err);
+	int ret = tok_vocab_prepare(vocab, err);
 
 	if (!ret)
 		ret = tok_merges_build(&vocab->merges, model);
 	if (ret)
 		return ret;
 	mark_whole_words(vocab);
-	tok_added_build(vocab->pass, model);
 	tok_model_fingerprint(model, vocab->info.fingerprint);
-	vocab->info.nr_ids = model->nr_ids;
-	vocab->info.bos = model->bos;
-	vocab->info.eos = model->eos;
+	if (model->origins)
+		return 0;
 
-	/* The tables have replaced the list. */
+	/* The tables have replaced the list, unless it is to be saved. */
 	free(model->merge);
 	model->merge = NULL;
 	model->nr_merges = 0;
@@ -63,6 +72,13 @@ void tok_vocab_free(struct tok_vocab *vocab)
 {
 	if (!vocab)
 		return;
+	if (vocab->image.data) {
+		vocab->model.pool = NULL;
+		vocab->model.token = NULL;
+		vocab->model.word = NULL;
+		vocab->merges.pairs.bucket = NULL;
+		tok_image_release(&vocab->image);
+	}
 	free(vocab->words);
 	tok_pretok_free(vocab->pretok);
 	tok_merges_release(&vocab->merges);

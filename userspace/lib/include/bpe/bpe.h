@@ -26,9 +26,9 @@ struct bpe_context;
 /**
  * struct bpe_options - argument of bpe_open()
  * @size: sizeof(struct bpe_options)
- * @vocab: a tokenizer.json, GGUF or .tiktoken file, or a model's folder.  Without
- *	one, only a device can encode, with its default vocabulary, and nothing
- *	can be decoded.
+ * @vocab: a tokenizer.json, GGUF, .tiktoken or compiled file, or a model's folder.
+ *	Without one, only a device can encode, with its default vocabulary, and
+ *	nothing can be decoded.
  * @scratch_dir: a directory on the device for scratch files.  The default is
  *	$BPE_SCRATCH_DIR, and then the input's own directory and its parents.
  */
@@ -146,6 +146,20 @@ void bpe_close(struct bpe_context *ctx);
  * Return: 0 or a negative errno.
  */
 int bpe_get_vocab_info(const struct bpe_context *ctx, struct bpe_vocab_info *info);
+
+/**
+ * bpe_compile() - put a vocabulary in a form that bpe_open() loads in milliseconds
+ * @vocab: as for bpe_open()
+ * @dest: the path that the caller will save it under, or NULL; it is not written
+ * @data: gets the compiled file's bytes; bpe_free() them
+ * @size: gets their number
+ *
+ * Save them in a new file and rename() that into place, since bpe_open() maps the
+ * file.  It fails with -ESTALE if @vocab is still there but has changed.
+ *
+ * Return: 0 or a negative errno; -EEXIST if @dest is a file that it is made from.
+ */
+int bpe_compile(const char *vocab, const char *dest, void **data, size_t *size);
 
 /**
  * bpe_encode() - tokenize a text in memory

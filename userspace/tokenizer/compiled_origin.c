@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+/* The hashes that tell whether a compiled vocabulary, or a file it was made from, has changed. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "compiled.h"
+
+uint64_t tok_compiled_checksum(struct compiled_span file)
+{
+	size_t from = offsetof(struct compiled_header, format);
+
+	return XXH3_64bits((uint8_t *)file.data + from, file.size - from);
+}
+
+/* Of the first @len bytes, or as many as there are. */
+static int hash_file(int fd, uint64_t len, uint64_t *hash)
+{
+	uint8_t buf[16384];
+	XXH3_state_t state;
+
+	XXH3_64bits_reset(&state);
+	for (uint64_t at = 0; at < len;) {
+		ssize_t got = pread(fd, buf, min_size(len - at, sizeof(buf)), (off_t)at);
+
+		if (!got)
+			break;
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got < 0)
+			return -errno;
+		XXH3_64bits_update(&state, buf, got);
+		at += got;
+	}
+	*hash = XXH3_64bits_digest(&state);
+	return 0;
+}
+
+static bool same_time(const struct compiled_origin *origin, const struct stat *st)
+{
+	return le64toh(origin->mtime_sec) == (uint64_t)st->st_mtim.tv_sec &&
+	       le64toh(origin->mtime_nsec) == (uint64_t)st->st_mtim.tv_nsec;
+}
+
+/*
+ * Links are kept, so that pointing one at another vocabulary is noticed.  But
+ * /dev/stdin and its kin mean another file to each process.
+ */
+static bool lasting_path(const char *path, char out[PATH_MAX])
+{
+	char cwd[PATH_MAX] = "";
+
+	if (!strncmp(path, "/dev/", 5) || !strncmp(path, "/proc/", 6) || !strncmp(path, "../", 3))
+		return realpath(path, out);
+	if (*path != '/' && !getcwd(cwd, sizeof(cwd)))
+		return false;
+	while (!strncmp(path, "./", 2))
+		path += 2;
+	return snprintf(out, PATH_MAX, "%s%s%s", cwd, *cwd ? "/" : "", path) < PATH_MAX;
+}
+
+int tok_origins_append(struct tok_origins *origins, const void *data, size_t size)
+{
+	if (tok_buffer_reserve(&origins->buf, origins->size + size + 1))
+		return -ENOMEM;
+	memcpy(origins->buf.data + origins->size, data, size);
+	origins->size += size;
+	return 0;
+}
+
+int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, const char *path,
+		    struct tok_error *err)
+{
+	struct compiled_origin origin = {
+		.size = htole64(src->st.st_size),
+		.mtime_sec = htole64(src->st.st_mtim.tv_sec),
+		.mtime_nsec = htole64(src->st.st_mtim.tv_nsec),
+		/* Not the gigabytes of weights that follow a GGUF's vocabulary. */
+		.hashed = htole64(src->len),
+	};
+	char name[PATH_MAX];
+	uint64_t hash = 0;
+	struct stat now;
+	int ret;
+
+	if (!origins || !S_ISREG(src->st.st_mode) || !lasting_path(path, name))
+		return 0;
+	ret = hash_file(src->fd, src->len, &hash);
+	if (ret || fstat(src->fd, &now))
+		return tok_fail_errno(err, ret ? -ret : errno);
+	if (now.st_size != src->st.st_size || !same_time(&origin, &now))
+		return tok_fail(err, -EAGAIN, "the file changed while it was read; try again");
+	origin.hash = htole64(hash);
+	ret = tok_origins_append(origins, &origin, sizeof(origin));
+	return ret ? ret : tok_origins_append(origins, name, strlen(name) + 1);
+}
+
+/* Takes one from @rest and returns its path, or NULL if no whole one is left. */
+static const char *next_origin(struct compiled_span *rest, struct compiled_origin *origin)
+{
+	char *path, *end;
+
+	if (rest->size <= sizeof(*origin))
+		return NULL;
+	memcpy(origin, rest->data, sizeof(*origin));
+	path = (char *)rest->data + sizeof(*origin);
+	end = memchr(path, 0, rest->size - sizeof(*origin));
+	if (!end)
+		return NULL;
+	rest->size -= end + 1 - (char *)rest->data;
+	rest->data = end + 1;
+	return path;
+}
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* A file that we cannot see or read is as good as missing. */
+static bool has_changed(const struct compiled_origin *origin, const char *path,
+			const struct stat *self)
+{
+	uint64_t hash = 0;
+	struct stat st;
+	int fd, ret;
+
+	if (stat(path, &st) || !S_ISREG(st.st_mode) || same_file(&st, self))
+		return false;
+	if ((uint64_t)st.st_size != le64toh(origin->size))
+		return true;
+	if (same_time(origin, &st))
+		return false;
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	ret = hash_file(fd, min_size(le64toh(origin->hashed), SOURCE_MAX), &hash);
+	close(fd);
+	return !ret && hash != le64toh(origin->hash);
+}
+
+int tok_origins_check(struct compiled_span origins, const struct stat *self, struct tok_error *err)
+{
+	struct compiled_origin origin;
+	const char *path;
+
+	while ((path = next_origin(&origins, &origin)))
+		if (has_changed(&origin, path, self))
+			return tok_fail(err, -ESTALE,
+					"the compiled vocabulary is stale: %.300s has changed; run `bpe compile` again",
+					path);
+	return origins.size ? compiled_damaged(err, "its list of sources") : 0;
+}
+
+bool tok_origins_include(const struct tok_origins *origins, const struct stat *file)
+{
+	struct compiled_span rest = { origins->buf.data, origins->size };
+	struct compiled_origin origin;
+	const char *path;
+	struct stat st;
+
+	while ((path = next_origin(&rest, &origin)))
+		if (!stat(path, &st) && same_file(&st, file))
+			return true;
+	return false;
+}

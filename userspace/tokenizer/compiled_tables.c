@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The tables of a compiled vocabulary, which are used where they lie.  One pass
+ * over each shows that its offsets, ids and ranks are in range and that a search
+ * ends.  That they agree with the model is trusted: showing it is building them.
+ */
+#include "compiled.h"
+
+#define NR_BYTE_PAIRS	(1 << 16)
+
+struct tables_head {
+	uint8_t fingerprint[TOK_FINGERPRINT_SIZE];
+	uint32_t word_order;
+	uint32_t nr_buckets;
+	uint32_t byte_id[256];
+};
+
+enum table {
+	TABLE_HEAD,
+	TABLE_WORDS,
+	TABLE_PAIRS,
+	TABLE_CHARS,
+	TABLE_BYTE_RANKS,
+	TABLE_RESULTS,
+	TABLE_ASCII_SEAMS,
+	TABLE_HASHED_SEAMS,
+	NR_TABLES,
+};
+
+struct layout {
+	size_t offset[NR_TABLES];
+	size_t size[NR_TABLES];
+	size_t total;
+};
+
+static struct layout lay_out(const struct tables_head *head, size_t nr_merges, bool chars)
+{
+	const struct tok_words *words = NULL;
+	struct layout layout = { .size = {
+		[TABLE_HEAD] = sizeof(*head),
+		[TABLE_WORDS] = sizeof(struct tok_word) << head->word_order,
+		[TABLE_PAIRS] = sizeof(struct pair_bucket) * head->nr_buckets,
+		[TABLE_CHARS] = sizeof(struct tok_chars),
+		[TABLE_BYTE_RANKS] = sizeof(uint32_t) * NR_BYTE_PAIRS,
+		[TABLE_RESULTS] = sizeof(uint32_t) * nr_merges,
+		[TABLE_ASCII_SEAMS] = chars ? sizeof(words->ascii) : 0,
+		[TABLE_HASHED_SEAMS] = chars ? sizeof(words->hashed) : 0,
+	} };
+
+	for (int i = 0; i < NR_TABLES; i++) {
+		layout.offset[i] = layout.total;
+		layout.total += compiled_align(layout.size[i]);
+	}
+	return layout;
+}
+
+size_t tok_tables_store(const struct tok_vocab *vocab, uint8_t *out)
+{
+	const struct tok_merges *merges = &vocab->merges;
+	struct tables_head head = {
+		.word_order = vocab->model.word_order,
+		.nr_buckets = merges->pairs.nr_buckets,
+	};
+	const void *table[NR_TABLES] = {
+		[TABLE_HEAD] = &head,
+		[TABLE_WORDS] = vocab->model.word,
+		[TABLE_PAIRS] = merges->pairs.bucket,
+		[TABLE_CHARS] = merges->chars,
+		[TABLE_BYTE_RANKS] = merges->byte_rank,
+		[TABLE_RESULTS] = merges->result,
+		[TABLE_ASCII_SEAMS] = vocab->words ? vocab->words->ascii : NULL,
+		[TABLE_HASHED_SEAMS] = vocab->words ? vocab->words->hashed : NULL,
+	};
+	struct layout layout = lay_out(&head, vocab->model.nr_merges, vocab->words);
+
+	memcpy(head.fingerprint, vocab->info.fingerprint, sizeof(head.fingerprint));
+	memcpy(head.byte_id, merges->byte_id, sizeof(head.byte_id));
+	for (int i = 0; out && i < NR_TABLES; i++)
+		if (table[i])
+			memcpy(out + layout.offset[i], table[i], layout.size[i]);
+	return layout.total;
+}
+
+/* These loops have no branch: which slots are free cannot be predicted. */
+static bool words_ok(const struct tok_model *model)
+{
+	const struct tok_word *end = model->word + ((size_t)1 << model->word_order);
+	bool bad = false, any_free = false;
+
+	for (const struct tok_word *word = model->word; word < end; word++) {
+		bad |= ((size_t)word->offset + word->len > model->pool_len) |
+		       ((uint32_t)word->id >= model->nr_ids) | (word->whole & !word->len);
+		any_free |= !word->len;
+	}
+	return any_free && !bad;
+}
+
+static bool pairs_ok(const struct tok_pairs *pairs, size_t nr_merges)
+{
+	uint32_t excess = 0;
+	size_t at = 0;
+
+	/* A rank that is too high borrows from the bits above it. */
+	for (size_t i = 0; i < pairs->nr_buckets; i++)
+#pragma GCC unroll 4
+		for (int way = 0; way < PAIR_WAYS; way++)
+			excess |= nr_merges - (pairs->bucket[i].slot[way] & NO_RANK);
+	while (at < pairs->nr_buckets && pairs->bucket[at].slot[PAIR_WAYS - 1])
+		at++;
+	return at < pairs->nr_buckets && excess <= NO_RANK;
+}
+
+static bool all_below(const uint32_t *value, size_t nr, uint32_t limit, uint32_t none)
+{
+	bool bad = false;
+
+	for (size_t i = 0; i < nr; i++)
+		bad |= (value[i] >= limit) & (value[i] != none);
+	return !bad;
+}
+
+static bool chars_ok(const struct tok_chars *chars, uint32_t nr_ids)
+{
+	bool bad = false;
+
+	for (const struct char_start *c = chars->start; c < chars->start + CHARS_MAX; c++)
+		bad |= ((uint32_t)c->first >= nr_ids) |
+		       (((uint32_t)c->second >= nr_ids) & (c->second != CHAR_NO_ID));
+	return !bad && all_below(chars->byte_id, ARRAY_SIZE(chars->byte_id), nr_ids, TOK_NO_ID);
+}
+
+static bool merges_ok(const struct tok_merges *merges, size_t nr_merges, uint32_t nr_ids)
+{
+	return pairs_ok(&merges->pairs, nr_merges) && chars_ok(merges->chars, nr_ids) &&
+	       all_below(merges->byte_id, ARRAY_SIZE(merges->byte_id), nr_ids, TOK_NO_ID) &&
+	       all_below(merges->byte_rank, NR_BYTE_PAIRS, nr_merges, NO_RANK) &&
+	       all_below(merges->result, nr_merges, nr_ids, 0);
+}
+
+/* They are copied, since struct tok_words holds a pointer too. */
+static void copy_seams(struct tok_words *words, const uint8_t *ascii, const uint8_t *hashed)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(words->ascii); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(words->ascii[i]); j++)
+			words->ascii[i][j] = !!*ascii++;
+	memcpy(words->hashed, hashed, sizeof(words->hashed));
+}
+
+int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_t nr_merges,
+		     struct tok_error *err)
+{
+	const struct tables_head *head = tables.data;
+	struct tok_merges *merges = &vocab->merges;
+	struct tok_model *model = &vocab->model;
+	uint8_t *base = tables.data;
+	struct layout layout;
+	int ret;
+
+	if (tables.size < sizeof(*head) || !head->word_order || head->word_order > ID_BITS + 1 ||
+	    head->nr_buckets > MAX_MERGES)
+		return compiled_damaged(err, "the size of its tables");
+	layout = lay_out(head, nr_merges, model->chars);
+	if (layout.total != tables.size)
+		return compiled_damaged(err, "the size of its tables");
+
+	model->word = (struct tok_word *)(base + layout.offset[TABLE_WORDS]);
+	model->word_order = head->word_order;
+	merges->pairs.bucket = (struct pair_bucket *)(base + layout.offset[TABLE_PAIRS]);
+	merges->pairs.nr_buckets = head->nr_buckets;
+	merges->chars = (struct tok_chars *)(base + layout.offset[TABLE_CHARS]);
+	merges->byte_rank = (uint32_t *)(base + layout.offset[TABLE_BYTE_RANKS]);
+	merges->result = (uint32_t *)(base + layout.offset[TABLE_RESULTS]);
+	memcpy(merges->byte_id, head->byte_id, sizeof(merges->byte_id));
+	memcpy(vocab->info.fingerprint, head->fingerprint, sizeof(head->fingerprint));
+	if (!words_ok(model) || !merges_ok(merges, nr_merges, model->nr_ids))
+		return compiled_damaged(err, "its tables");
+
+	ret = tok_model_check(model, err);
+	if (!ret)
+		ret = tok_vocab_prepare(vocab, err);
+	if (!ret && vocab->words)
+		copy_seams(vocab->words, base + layout.offset[TABLE_ASCII_SEAMS],
+			   base + layout.offset[TABLE_HASHED_SEAMS]);
+	return ret;
+}
