@@ -188,23 +188,26 @@ def test_delayed_command_holds_up_nothing_and_dies_with_its_host(start, sample, 
     assert target.get(OUT, len(OLD)) == OLD
 
 
-def test_memory_does_not_grow_with_the_text(start, gpt2, monkeypatch):
+def test_memory_does_not_grow_with_the_text(start, argv, gpt2, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0")
+    os.truncate(argv[-1], 128 << 20)
     target = start("--workers", "1")
-    host, unit, peaks = target.host(), b" a b c 1", []
-    # Both have more ids than the target keeps, so both are encoded twice.
-    for repeats in 1100000, 2500000:
+    host, unit, memory = target.host(), b"a1b,", []
+    # The target keeps the ids of the first.  The others have too many, and are encoded twice.
+    for repeats in 1100000, 4200000, 5200000:
         blocks = len(unit) * repeats // 512 + 1
         target.put(0, (unit * repeats).ljust(blocks * 512, b"\0") + OLD)
-        reply = host.io.run(nvme.base_form([(0, blocks)], [(blocks, 2 * blocks - 4)]))
-        assert reply[:2] == (nvme.TOO_SMALL, 4 + 16 * repeats)
-        assert target.get(blocks * 512, len(OLD)) == OLD
-        host.io.ok(nvme.base_form([(0, blocks)], [(blocks, 2 * blocks)]))
+        if repeats == 4200000:
+            reply = host.io.run(nvme.base_form([(0, blocks)], [(blocks, 4 * blocks - 8)]))
+            assert reply[:2] == (nvme.TOO_SMALL, 4 + 16 * repeats)
+            assert target.get(blocks * 512, len(OLD)) == OLD
+        host.io.ok(nvme.base_form([(0, blocks)], [(blocks, 4 * blocks)]))
         want = struct.pack("<I", 4 * repeats) + result(gpt2(unit))[4:] * repeats
         assert target.get(blocks * 512, len(want)) == want
         status = Path(f"/proc/{target.process.pid}/status").read_text()
-        peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]))
-    assert peaks[1] - peaks[0] < 8192
+        memory.append({name: int(kib) for name, kib in re.findall(r"Vm(\w+):\s*(\d+)", status)})
+    assert memory[2]["HWM"] - memory[1]["HWM"] < 8192
+    assert memory[2]["HWM"] - memory[2]["RSS"] > 49152
 
 
 def test_base_only(start, gpt2, sample):

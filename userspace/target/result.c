@@ -19,9 +19,15 @@ uint64_t result_size(const struct job *job, uint64_t nr_ids)
 	return header_size(job) + nr_ids * id_size(job);
 }
 
-static int flush(struct result_writer *w)
+/* The most ids that the job's result has room for. */
+uint64_t result_capacity(const struct job *job)
 {
-	int err = medium_write(w->medium, &w->job->out, w->offset, w->buf, w->buffered);
+	return (job->result.len - MIN(job->result.len, header_size(job))) / id_size(job);
+}
+
+static int flush(struct result_writer *w, const void *from)
+{
+	int err = medium_write(w->medium, &w->job->out, w->offset, from, w->buffered);
 
 	w->offset += w->buffered;
 	w->buffered = 0;
@@ -58,6 +64,13 @@ static void pack_ids(uint8_t *to, const uint32_t *ids, size_t nr, size_t size)
 	}
 }
 
+/* Whether a buffer's worth of ids can be written from where they are. */
+static bool needs_no_packing(const struct result_writer *w, size_t nr)
+{
+	return BYTE_ORDER == LITTLE_ENDIAN && id_size(w->job) == sizeof(uint32_t) &&
+	       !w->buffered && nr * sizeof(uint32_t) >= RESULT_BUFFER_SIZE;
+}
+
 /* Here and in result_end(), -ESTALE means that the text changed after it was counted. */
 int result_append(struct result_writer *w, const uint32_t *ids, size_t nr)
 {
@@ -69,13 +82,17 @@ int result_append(struct result_writer *w, const uint32_t *ids, size_t nr)
 
 	while (nr) {
 		size_t step = MIN(nr, (RESULT_BUFFER_SIZE - w->buffered) / size);
+		const void *from = ids;
 
-		pack_ids(w->buf + w->buffered, ids, step, size);
+		if (!needs_no_packing(w, nr)) {
+			pack_ids(w->buf + w->buffered, ids, step, size);
+			from = w->buf;
+		}
 		w->buffered += step * size;
 		ids += step;
 		nr -= step;
 		if (w->buffered == RESULT_BUFFER_SIZE) {
-			int err = flush(w);
+			int err = flush(w, from);
 
 			if (err)
 				return err;
@@ -92,7 +109,7 @@ int result_end(struct result_writer *w)
 	if (w->ids_left)
 		return -ESTALE;
 	if (w->job->extended)
-		return flush(w);
+		return flush(w, w->buf);
 
 	/* The base form overwrites all of its output extents. */
 	do {
@@ -100,7 +117,7 @@ int result_end(struct result_writer *w)
 
 		memset(w->buf + w->buffered, 0, filled - w->buffered);
 		w->buffered = filled;
-		err = flush(w);
+		err = flush(w, w->buf);
 	} while (!err && w->offset < end);
 	return err;
 }

@@ -18,6 +18,7 @@ struct result_writer {
 };
 
 uint64_t result_size(const struct job *job, uint64_t nr_ids);
+uint64_t result_capacity(const struct job *job);
 int result_begin(struct result_writer *w, uint64_t nr_ids);
 int result_append(struct result_writer *w, const uint32_t *ids, size_t nr);
 int result_end(struct result_writer *w);

@@ -8,17 +8,22 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "result.h"
 #include "table.h"
 #include "tokenize.h"
 #include "window.h"
 
-#define MAX_KEPT_IDS	(4 * MiB)
+/* Enough for a full window of prose or code.  Only the pages that are used take memory. */
+#define MAX_KEPT_IDS	(MAX_TEXT / 2)
+/* A worker that has kept more gives the memory back. */
+#define MAX_IDLE_IDS	(4 * MiB)
+#define HUGE_PAGE	(2 * MiB)
 
 struct tokenizer {
 	const struct job_device *dev;
-	uint32_t kept[MAX_KEPT_IDS];
+	uint32_t *kept;			/* room for MAX_KEPT_IDS, or NULL */
 	__le32 entries[TABLE_BUFFER_ENTRIES];
 	uint8_t buf[RESULT_BUFFER_SIZE];
 	struct tok_encoder *encoders[];	/* one for each vocabulary, made on first use */
@@ -33,6 +38,7 @@ struct run {
 	struct table table;
 	uint64_t position;		/* in plain text */
 	uint64_t nr_ids;
+	uint64_t max_kept;
 	uint64_t bad_record;
 };
 
@@ -59,6 +65,7 @@ void tokenizer_free(struct tokenizer *tokenizer)
 	for (size_t i = 0; i < tokenizer->dev->nr_vocabs; i++)
 		if (tokenizer->encoders[i])
 			tok_encoder_free(tokenizer->encoders[i]);
+	free(tokenizer->kept);
 	free(tokenizer);
 }
 
@@ -81,7 +88,7 @@ static int count_ids(void *arg, const uint32_t *ids, size_t nr)
 {
 	struct run *run = to_run(arg);
 
-	if (nr && has_result(run) && range_within(run->nr_ids, nr, MAX_KEPT_IDS))
+	if (nr && range_within(run->nr_ids, nr, run->max_kept))
 		memcpy(run->tokenizer->kept + run->nr_ids, ids, nr * sizeof(*ids));
 	run->nr_ids += nr;
 	return 0;
@@ -203,7 +210,7 @@ static int check_room(const struct run *run)
 /* Gives the writers all that was counted. */
 static int replay(struct run *run)
 {
-	if (table_is_kept(&run->table) && (!has_result(run) || run->nr_ids <= MAX_KEPT_IDS))
+	if (table_is_kept(&run->table) && (!has_result(run) || run->nr_ids <= run->max_kept))
 		return write_ids(&run->window, run->tokenizer->kept, run->nr_ids);
 	table_rewind(&run->table);
 	return encode(run, &writing);
@@ -245,6 +252,37 @@ static int write_output(struct run *run)
 	return err;
 }
 
+/* Faulting small pages in would take longer than copying the ids. */
+static uint32_t *alloc_kept(void)
+{
+	uint32_t *kept = aligned_alloc(HUGE_PAGE, MAX_KEPT_IDS * sizeof(*kept));
+
+	if (kept)
+		madvise(kept, MAX_KEPT_IDS * sizeof(*kept), MADV_HUGEPAGE);
+	return kept;
+}
+
+/* Ids that the output has no room for are not worth keeping.  Without memory none are kept. */
+static void begin_keeping(struct run *run)
+{
+	struct tokenizer *tokenizer = run->tokenizer;
+
+	if (!has_result(run))
+		return;
+	if (!tokenizer->kept)
+		tokenizer->kept = alloc_kept();
+	if (tokenizer->kept)
+		run->max_kept = MIN(result_capacity(run->job), MAX_KEPT_IDS);
+}
+
+static void end_keeping(struct run *run)
+{
+	if (MIN(run->nr_ids, run->max_kept) <= MAX_IDLE_IDS)
+		return;
+	free(run->tokenizer->kept);
+	run->tokenizer->kept = NULL;
+}
+
 int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *medium,
 	     struct tokenize_outcome *outcome)
 {
@@ -258,6 +296,7 @@ int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *
 	};
 	int err = medium->ops->check(medium);
 
+	begin_keeping(&run);
 	if (!err)
 		err = window_find_range(&run.window);
 	if (!err)
@@ -273,5 +312,8 @@ int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *
 		.text_bytes = run.window.end - run.window.start,
 		.bad_record = run.bad_record,
 	};
-	return err ?: write_output(&run);
+	if (!err)
+		err = write_output(&run);
+	end_keeping(&run);
+	return err;
 }
