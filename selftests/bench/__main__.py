@@ -3,6 +3,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from bench import corpus, corpus_scale, queue_depth, speed
 from bench.common import FOLDER
@@ -19,10 +20,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=SECTIONS, help="a section; repeatable")
     parser.add_argument("--rounds", type=int, default=5, help="tokenizer: the best of so many")
+    parser.add_argument("--vocabs", type=Path, help="tokenizer: holds hf/NAME/tokenizer.json")
+    parser.add_argument("--thin", type=int, default=1, help="tokenizer: try it on 1/N of the text")
     parser.add_argument("--guest-mb", type=int, default=128, help="corpus: text in each guest")
     parser.add_argument("--native-mb", type=int, default=5000, help="corpus: text in the long run")
     args = parser.parse_args()
-    if min(args.rounds, args.guest_mb, args.native_mb) < 1:
+    if min(args.rounds, args.thin, args.guest_mb, args.native_mb) < 1:
         parser.error("rounds and sizes must be at least 1")
 
     FOLDER.mkdir(parents=True, exist_ok=True)

@@ -3,8 +3,8 @@
 BENCH_ENCODE := $(O)/selftests/bench/encode_once
 BENCH_QUEUE  := $(O)/selftests/bench/queue_rate
 
-$(BENCH_ENCODE): $(call objects,selftests/bench/encode_once.c) $(TOKENIZER_OBJS)
-	$(LINK) $^ $(TOKENIZER_LIBS)
+$(BENCH_ENCODE): $(call objects,selftests/bench/encode_once.c) $(LIBBPE_A)
+	$(LINK) $^ $(LIBBPE_LIBS)
 
 $(BENCH_QUEUE): $(call objects,selftests/bench/queue_rate.c) $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS)
@@ -14,4 +14,4 @@ bench:
 	@selftests/setup build-packages venv
 	@$(MAKE) -s all $(BENCH_ENCODE) $(BENCH_QUEUE)
 	@BPE_BUILD=$(O) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m bench \
-		$(addprefix --only ,$(ONLY)) $(BENCH_ARGS)
+		$(addprefix --only ,$(ONLY)) $(if $(VOCABS),--vocabs "$(VOCABS)") $(BENCH_ARGS)

@@ -2,24 +2,35 @@
 """Real text from Debian packages, which are unpacked but not installed."""
 
 import gzip
+import html
 import io
+import os
+import re
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
 SIZE = 4_000_000
+# Part of the cached files' names: raise it with any change to what they hold.
+VERSION = 2
 
-# Each source gives an equal share, or all that it has.
-SOURCES = {
-    "English": [("python3.11-doc", "*/_sources/*.rst.txt"), ("perl-doc", "*/pod/perl[e-z]*.pod")],
-    "Code": [("libpython3.11-stdlib", "*.py"), ("linux-libc-dev", "*/include/linux/*.h")],
-    "CJK, Russian": [
-        ("debian-reference-zh-cn", "*.txt.gz"),
-        ("fortunes-zh", "*/fortunes/chinese"),
-        ("manpages-ja", "*/man1/*.gz"),
-        ("fortunes-ru", "*/fortunes/ru/*"),
+Source = tuple[str, str]
+
+# Each list of sources gives an equal share, and is read in order until that is full.
+SOURCES: dict[str, list[list[Source]]] = {
+    "English": [
+        [("python3.11-doc", "*/_sources/*.rst.txt")],
+        [("perl-doc", "*/pod/perl[e-z]*.pod")],
+    ],
+    "Code": [[("libpython3.11-stdlib", "*.py")], [("linux-libc-dev", "*/include/linux/*.h")]],
+    "Chinese, Japanese, Korean, Russian": [
+        [("debian-reference-zh-cn", "*.txt.gz"), ("fortunes-zh", "*/fortunes/chinese")],
+        [("manpages-ja", "*/man1/*.gz")],
+        [("debian-faq-ko", "*.ko.txt.gz"), ("libreoffice-help-ko", "*/ko/text/*.html")],
+        [("fortunes-ru", "*/fortunes/ru/*")],
     ],
 }
 
@@ -32,26 +43,41 @@ def _unpack(package: str) -> tarfile.TarFile:
     return tarfile.open(fileobj=io.BytesIO(tar))
 
 
-def _text(package: str, pattern: str, size: int) -> bytes:
-    text = bytearray()
+def _paragraphs(page: bytes) -> list[bytes]:
+    """Without markup, and without those that were left in English."""
+    found = re.findall(r"<p\b[^>]*>(.*?)</p>", page.decode(), re.DOTALL)
+    plain = (" ".join(html.unescape(re.sub(r"<[^>]*>", "", text)).split()) for text in found)
+    return [f"{text}\n".encode() for text in plain if not text.isascii()]
+
+
+def _pieces(package: str, pattern: str) -> Iterator[bytes]:
     with _unpack(package) as tar:
-        for member in sorted(tar, key=lambda member: member.name):
-            wanted = member.isfile() and fnmatch(member.name, pattern) and len(text) < size
-            if wanted and (file := tar.extractfile(member)):
+        members = [member for member in tar if member.isfile() and fnmatch(member.name, pattern)]
+        for member in sorted(members, key=lambda member: member.name):
+            if file := tar.extractfile(member):
                 data = gzip.decompress(file.read()) if member.name.endswith(".gz") else file.read()
-                if b"\0" not in data:
-                    text += data
-    if not text:
-        raise SystemExit(f"bench: {package} no longer has {pattern}")
-    # The peers take only valid UTF-8.
-    return text[:size].decode(errors="ignore").encode()
+                yield from _paragraphs(data) if member.name.endswith(".html") else [data]
+
+
+def _share(sources: list[Source], size: int) -> bytes:
+    """No piece comes twice, as a repeat would flatter every cache."""
+    text, seen = bytearray(), set()
+    for source in sources:
+        for piece in _pieces(*source):
+            if b"\0" not in piece and piece not in seen:
+                seen.add(piece)
+                text += piece
+            if len(text) >= size:
+                # The peers take only valid UTF-8.
+                return text[:size].decode(errors="ignore").encode()
+    raise SystemExit(f"bench: {sources} hold {len(text)} bytes of text, and {size} are needed")
 
 
 def get(name: str, folder: Path) -> Path:
-    path = folder / f"{name.split(',')[0].lower()}.txt"
+    path = folder / f"{name.split(',')[0].lower()}-{VERSION}.txt"
     if not path.exists():
-        share = SIZE // len(SOURCES[name])
-        partial = path.with_suffix(".partial")
-        partial.write_bytes(b"".join(_text(*source, share) for source in SOURCES[name]))
+        size = SIZE // len(SOURCES[name])
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(b"".join(_share(sources, size) for sources in SOURCES[name]))
         partial.rename(path)
     return path

@@ -1,76 +1,183 @@
 # SPDX-License-Identifier: MIT
-"""Time the tokenizer beside its peers: one thread, a fresh process, the first pass."""
+"""The tokenizer's targets, each beside the quickest peer that gives the same ids."""
 
 import argparse
 import os
-import subprocess
+import statistics
 import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from bench import corpora
-from bench.common import FOLDER, print_row
-from deps import vocab
+from bench import chart, race, workloads
+from bench.common import FOLDER, verdict
+from bench.race import OUR_PACKAGE, PEERS, REFERENCES, US, Race, Run
+from bench.table import Row, Table
+from deps import cache, vocab
 from vm import build
 
-HERE = Path(__file__).parent
-PEERS = ["gigatoken", "tiktoken", "tokenizers"]
-# Seconds a run, and so far behind that one run places them.
-SLOW = ["tiktoken", "tokenizers"]
-ONE_THREAD = {"RAYON_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# The tests' own vocabularies, which alone have the slow references and the prompts' rows.
+OWN = {"GPT-2": vocab.gpt2, "Llama 3": vocab.llama3}
+OPTIONAL = {"Qwen 3": "qwen3", "o200k": "gptoss", "Llama 2": "llama2", "Gemma 3": "gemma3"}
+SENTENCEPIECE = ["Llama 2", "Gemma 3"]
 
-Commands = dict[str, list[str | Path]]
-Seconds = dict[str, float]
+MIN_LEAD = {"English": 1.25, "Code": 1.25, "Chinese, Japanese, Korean, Russian": 3}
+MIN_SENTENCEPIECE_LEAD = 2
+MIN_PROMPT_LEAD = 1
+MIN_LOAD_LEAD = 2
+MAX_COMPILED_MS = 10
+MAX_THREAD_MB = 64
+MIN_TWO_THREADS = 1.8
 
-
-def install_peers() -> Path:
-    venv, wanted = FOLDER / "venv", HERE / "requirements.txt"
-    installed = venv / wanted.name
-    if not installed.exists() or installed.read_text() != wanted.read_text():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "-q", "-r", wanted], check=True)
-        installed.write_text(wanted.read_text())
-    return venv / "bin/python"
+Models = dict[str, Path | None]
 
 
-def race(commands: Commands, model: Path, text: Path, rounds: int) -> tuple[Seconds, Seconds]:
-    """The best times to load and to encode.  The contenders take turns."""
-    load: Seconds = {}
-    encode: Seconds = {}
-    agreed = None
-    for turn in range(rounds):
-        for name, command in commands.items():
-            if turn and name in SLOW:
-                continue
-            output = subprocess.check_output([*command, model, text], env=os.environ | ONE_THREAD)
-            times, ids = output.split(b"\n", 1)
-            if agreed not in (None, ids):
-                sys.exit(f"bench: the ids of {name} differ from ours for {text} with {model}")
-            agreed = ids
-            for best, seconds in zip((load, encode), map(float, times.split()), strict=True):
-                best[name] = min(seconds, best.get(name, seconds))
-    return load, encode
+def _models(folder: Path | None) -> Models:
+    if folder and not (folder / "hf").is_dir():
+        sys.exit(f"bench: {folder} has no hf/NAME/tokenizer.json")
+    models: Models = {label: get() for label, get in OWN.items()}
+    for label, name in OPTIONAL.items():
+        path = folder / "hf" / name / "tokenizer.json" if folder else None
+        models[label] = path if path and path.exists() else None
+    return models
 
 
-def print_figures(label: str, figures: list[float], seconds: Seconds) -> None:
-    ratios = ["", *(f" ({seconds[peer] / seconds['bpe']:.2f}x)" for peer in PEERS)]
-    print_row(label, [f"{figure:.1f}{r}" for figure, r in zip(figures, ratios, strict=True)])
+def _lead(
+    label: str,
+    seconds: dict[str, float],
+    out: dict[str, str],
+    show: Callable[[float], float],
+    least: float,
+) -> Row:
+    cells = out | {name: f"{show(time):.1f}" for name, time in seconds.items()}
+    peers = [seconds[peer] for peer in PEERS if peer in seconds]
+    if not peers:
+        return Row(label, f"{least:g}", "no peer", cells)
+    ratio = min(peers) / seconds[US]
+    return Row(label, f"{least:g}", verdict(ratio >= least), cells, ratio, least)
+
+
+def _primed(result: Race) -> float | None:
+    """The lead in the long call alone, over as many of our runs as each peer had."""
+    last = {name: [run.calls[-1] for run in runs] for name, runs in result.runs.items()}
+    peers = [last[peer] for peer in PEERS if peer in last]
+    return min((min(times) / min(last[US][: len(times)]) for times in peers), default=None)
+
+
+def _throughput(table: Table, name: str, text: Path, models: Models, rounds: int) -> Race:
+    """Returns the race with Llama 3, for its load times."""
+    races, megabytes = {}, text.stat().st_size / 1e6
+    table.group(f"{name}, MB/s")
+    for label, model in models.items():
+        least = MIN_SENTENCEPIECE_LEAD if label in SENTENCEPIECE else MIN_LEAD[name]
+        if not model:
+            table.add(Row(label, f"{least:g}", "skipped"))
+            continue
+        others = PEERS + REFERENCES if label in OWN else PEERS
+        result = races[label] = race.race(others, model, text, rounds)
+        row = _lead(label, result.best(race.total), result.out, lambda s: megabytes / s, least)
+        table.add(replace(row, primed=_primed(result)))
+    return races["Llama 3"]
+
+
+def _prompts(table: Table, prompts: Path, rounds: int) -> None:
+    measures: dict[str, race.Measure] = {
+        "median": lambda run: statistics.median(run.calls),
+        "99%": lambda run: sorted(run.calls)[len(run.calls) * 99 // 100],
+    }
+    others = [OUR_PACKAGE, *PEERS]
+    races = {label: race.race(others, get(), prompts, rounds) for label, get in OWN.items()}
+    for ours, caller in {US: "bpe_encode()", OUR_PACKAGE: "our Python package"}.items():
+        table.group(f"A 2 KB prompt through {caller}, microseconds")
+        for label, result in races.items():
+            for name, measure in measures.items():
+                seconds = result.best(measure)
+                seconds[US] = seconds[ours]
+                what = f"{label}, {name}"
+                table.add(_lead(what, seconds, result.out, lambda s: s * 1e6, MIN_PROMPT_LEAD))
+
+
+def _load(table: Table, races: list[Race], text: Path, rounds: int) -> None:
+    every = Race()
+    for result in races:
+        every.out |= result.out
+        for name, runs in result.runs.items():
+            every.runs.setdefault(name, []).extend(runs)
+    table.group("Loading Llama 3, ms")
+    seconds = every.best(lambda run: run.load)
+    table.add(_lead("tokenizer.json", seconds, every.out, lambda s: s * 1e3, MIN_LOAD_LEAD))
+    table.add(_compiled(text, rounds))
+
+
+def _compiled(text: Path, rounds: int) -> Row:
+    path, target = text.with_name("compiled"), f"{MAX_COMPILED_MS} ms"
+    try:
+        cache.run(build.folder() / "bin/bpe", "compile", "--vocab", vocab.llama3(), "-o", path)
+    except cache.Error as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return Row("compiled", target, verdict(False), {US: "fails"})
+    runs = [race.once(US, path, text) for _ in range(rounds)]
+    _same_ids([race.once(US, vocab.llama3(), text), *runs], "a compiled vocabulary")
+    time = 1e3 * min(run.load for run in runs)
+    return Row("compiled", target, verdict(time < MAX_COMPILED_MS), {US: f"{time:.1f}"})
+
+
+def _same_ids(runs: list[Run], what: str) -> None:
+    if len({run.ids for run in runs}) > 1:
+        raise race.Failed(f"our ids change with {what}")
+
+
+def _memory(table: Table, varied: Path) -> None:
+    table.group(f"A thread's memory over {varied.stat().st_size / 1e6:.0f} MB of varied text, MB")
+    used = race.once(US, vocab.llama3(), varied).memory / 1e6
+    met = verdict(used <= MAX_THREAD_MB)
+    table.add(Row("Llama 3", f"{MAX_THREAD_MB} MB", met, {US: f"{used:.1f}"}))
+
+
+def _two_threads(table: Table, text: Path, rounds: int) -> None:
+    table.group("Two threads, MB/s; the ratio is to one of ours")
+    target = f"{MIN_TWO_THREADS:g}"
+    for label, get in OWN.items():
+        if len(os.sched_getaffinity(0)) < 2:
+            table.add(Row(label, target, "skipped"))
+            continue
+        runs = [race.once(US, get(), text, threads) for threads in (1, 2) * rounds]
+        _same_ids(runs, "the number of threads")
+        one, two = (min(map(race.total, runs[first::2])) for first in (0, 1))
+        ratio, cells = one / two, {US: f"{text.stat().st_size / 1e6 / two:.1f}"}
+        met = verdict(ratio >= MIN_TWO_THREADS)
+        table.add(Row(label, target, met, cells, ratio, MIN_TWO_THREADS))
+
+
+def _measure(files: workloads.Workloads, models: Models, rounds: int) -> Table:
+    table = Table()
+    table.head()
+    races = [_throughput(table, *corpus, models, rounds) for corpus in files.corpora.items()]
+    _prompts(table, files.prompts, rounds)
+    _load(table, races, files.corpora["English"], rounds)
+    _memory(table, files.varied)
+    _two_threads(table, files.joined, rounds)
+    table.say(f"The best of {rounds}.  Every figure is for the same ids as ours.")
+    table.say("Primed is the ratio without the set-up that each does in its first call.")
+    if missing := [f"hf/{OPTIONAL[label]}" for label, path in models.items() if not path]:
+        table.say(f"Skipped rows need VOCABS=FOLDER with {', '.join(missing)}.")
+    return table
 
 
 def run(args: argparse.Namespace) -> None:
-    python = install_peers()
-    texts = {name: corpora.get(name, FOLDER) for name in corpora.SOURCES}
-    commands: Commands = {"bpe": [build.folder() / "selftests/bench/encode_once"]}
-    for peer in PEERS:
-        commands[peer] = [python, "-P", HERE / "peer.py", peer]
+    models = _models(args.vocabs)
+    race.prepare()
+    with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
+        try:
+            table = _measure(workloads.write(Path(scratch), args.thin), models, args.rounds)
+        except race.Failed as error:
+            sys.exit(f"bench: {error}")
+    if args.thin > 1:
+        table.say(f"This was a trial on 1/{args.thin} of the text: its figures do not count.")
 
-    print_row("MB/s (our lead)", list(commands))
-    for label, model in {"GPT-2": vocab.gpt2(), "Llama 3": vocab.llama3()}.items():
-        loads = []
-        for name, text in texts.items():
-            load, encode = race(commands, model, text, args.rounds)
-            loads.append(load)
-            speeds = [text.stat().st_size / 1e6 / seconds for seconds in encode.values()]
-            print_figures(f"{label}, {name}", speeds, encode)
-        best = {name: min(load[name] for load in loads) for name in commands}
-        print_figures(f"{label}, load in ms", [1e3 * seconds for seconds in best.values()], best)
-    print("All ids agree.")
+    out = build.folder() / "bench"
+    out.mkdir(exist_ok=True)
+    (out / "tokenizer.txt").write_text("\n".join(table.lines) + "\n")
+    (out / "tokenizer.svg").write_text(chart.svg(table.groups))
+    print(f"Wrote {out}/tokenizer.txt and {out}/tokenizer.svg")
