@@ -9,9 +9,14 @@ $(BENCH_ENCODE): $(call objects,selftests/bench/encode_once.c) $(LIBBPE_A)
 $(BENCH_QUEUE): $(call objects,selftests/bench/queue_rate.c) $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS)
 
+BENCH_OFFLOAD := $(patsubst %.c,$(O)/%,$(wildcard selftests/bench/offload_*.c))
+
+$(BENCH_OFFLOAD): $(O)/%: $(O)/obj/%.o $(LIBBPE_A) $(TOKENIZER_OBJS)
+	$(LINK) $^ $(LIBBPE_LIBS) -lnvme
+
 .PHONY: bench
 bench:
 	@selftests/setup build-packages venv
-	@$(MAKE) -s all $(BENCH_ENCODE) $(BENCH_QUEUE)
+	@$(MAKE) -s all $(BENCH_ENCODE) $(BENCH_QUEUE) $(BENCH_OFFLOAD)
 	@BPE_BUILD=$(O) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m bench \
 		$(addprefix --only ,$(ONLY)) $(if $(VOCABS),--vocabs "$(VOCABS)") $(BENCH_ARGS)

@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: MIT
+"""What bpe-target adds to the tokenizer's time, and to that of a Read.  No guest is involved."""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bench import corpora
+from bench.common import FOLDER, print_row
+from bench.offload_guest import repeated_text, verdict
+from deps import cache, vocab
+from target import nvme_tcp as nvme
+from vm import build
+from vm.target import Target
+
+BLOCK = 512
+WINDOW = 32 << 20
+ROOM = 2 * WINDOW
+MIN_SHARE = 0.85
+MAX_SLOWDOWN = {"median": 2, "99th percentile": 10}
+READ_SIZE = 4096
+
+
+@contextmanager
+def _serve(folder: Path, model: Path) -> Iterator[nvme.Host]:
+    argv = [build.folder() / "bin/bpe-target", "--vocab", model, "--backing", folder / "disk"]
+    target = Target([*map(str, argv), "--workers", "1"], folder)
+    try:
+        target.start()
+        yield nvme.Host(int(target.port_file.read_text()))
+    finally:
+        # A clean stop would wait for the disk.
+        target.kill()
+
+
+def _store(folder: Path, text: bytes) -> None:
+    """The text comes first on the disk, and the room for its ids is written already."""
+    (folder / "text").write_bytes(text)
+    with (folder / "disk").open("r+b") as disk:
+        disk.write(text)
+
+
+def _tokenize(host: nvme.Host, size: int) -> nvme.Command:
+    source, sink = [(0, WINDOW // BLOCK)], [(WINDOW // BLOCK, ROOM // BLOCK)]
+    flags = nvme.SPECIAL | nvme.NO_BOS
+    return host.extended(source, sink, text_len=size, out_len=ROOM, flags=flags)
+
+
+def _time_target(folder: Path, model: Path, size: int) -> tuple[float, bytes]:
+    with _serve(folder, model) as host:
+        command = _tokenize(host, size)
+        start = time.perf_counter()
+        count = host.io.ok(command).result & ~nvme.VALID
+        seconds = time.perf_counter() - start
+    with (folder / "disk").open("rb") as disk:
+        disk.seek(WINDOW + 4)
+        return seconds, disk.read(4 * count)
+
+
+def _time_tokenizer(folder: Path, model: Path) -> tuple[float, bytes]:
+    program = build.folder() / "selftests/bench/offload_alone"
+    seconds, ids = subprocess.check_output([program, model, folder / "text"]).split(b"\n", 1)
+    return float(seconds), ids
+
+
+def _race(label: str, folder: Path, model: Path, text: bytes, rounds: int) -> None:
+    _store(folder, text)
+    target = alone = float("inf")
+    for _ in range(rounds):
+        ours, ids = _time_target(folder, model, len(text))
+        theirs, wanted = _time_tokenizer(folder, model)
+        if ids != wanted:
+            raise cache.Error(f"{label}: the target's ids are not the tokenizer's")
+        target, alone = min(target, ours), min(alone, theirs)
+    speeds = [f"{len(text) / 1e6 / seconds:.1f}" for seconds in (target, alone)]
+    print_row(label, [*speeds, verdict(alone / target, alone / target >= MIN_SHARE)])
+
+
+def _time_read(host: nvme.Host, number: int) -> float:
+    command = nvme.read(number * READ_SIZE % WINDOW // BLOCK, READ_SIZE)
+    start = time.perf_counter()
+    host.io.ok(command)
+    return time.perf_counter() - start
+
+
+def _print_reads(host: nvme.Host, rounds: int) -> None:
+    """The Reads share the queue of the long command."""
+    idle: list[float] = []
+    busy: list[float] = []
+    for _ in range(rounds):
+        long = host.io.submit(_tokenize(host, WINDOW))
+        while long not in host.io.replies:
+            busy.append(_time_read(host, len(busy)))
+        if host.io.wait(long).status:
+            raise cache.Error("the long command failed")
+        idle += [_time_read(host, number) for number in range(len(idle), len(busy))]
+
+    print_row("A 4 KiB Read, in us", ["idle", "during 0xD5", "at most", "ratio"])
+    for (name, limit), percent in zip(MAX_SLOWDOWN.items(), (50, 99), strict=True):
+        calm, loaded = (statistics.quantiles(times, n=100)[percent - 1] for times in (idle, busy))
+        cells = [f"{1e6 * calm:.0f}", f"{1e6 * loaded:.0f}", f"{limit} times"]
+        print_row(name, [*cells, verdict(loaded / calm, loaded / calm <= limit)])
+
+
+def run(args: argparse.Namespace) -> None:
+    texts = {name: corpora.get(name, FOLDER).read_bytes() for name in ("English", "Code")}
+    texts["32 MiB"] = repeated_text(WINDOW)
+    with tempfile.TemporaryDirectory(dir=FOLDER) as name:
+        folder = Path(name)
+        (folder / "disk").write_bytes(bytes(WINDOW + ROOM))
+        print_row("Native, MB/s", ["bpe-target", "tokenizer", f"at least {MIN_SHARE}"])
+        for label, model in {"GPT-2": vocab.gpt2(), "Llama 3": vocab.llama3()}.items():
+            for kind, text in texts.items():
+                _race(f"{label}, {kind}", folder, model, text, args.rounds)
+        print("All ids agree.\n")
+        with _serve(folder, vocab.gpt2()) as host:
+            _print_reads(host, args.rounds)
