@@ -16,19 +16,9 @@ LIBC = Path("/usr") / TRIPLET
 
 def _download(state: Path) -> list[Path]:
     """An apt of its own, for which nothing is installed: the machine's gains no architecture."""
-    for folder in "lists", "archives":
-        (state / folder / "partial").mkdir(parents=True)
-    (state / "status").touch()
-    options = {
-        "APT::Architecture": "arm64",
-        "APT::Architectures": "arm64",
-        "Dir::Cache": state,
-        "Dir::State": state,
-        "Dir::State::status": state / "status",
-    }
-    apt = ["apt-get", "-qy", *(f"-o{name}={value}" for name, value in options.items())]
-    cache.run(*apt, "update")
-    cache.run(*apt, "--download-only", "--no-install-recommends", "install", *LIBRARIES)
+    apt = debian.private_apt(state, [], "APT::Architecture=arm64", "APT::Architectures=arm64")
+    fetch = ["-qy", "--download-only", "--no-install-recommends", "install"]
+    cache.run("apt-get", *apt, *fetch, *LIBRARIES)
     return sorted(state.glob("archives/*.deb"))
 
 

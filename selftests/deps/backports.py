@@ -5,53 +5,24 @@ apt gets a state of its own, in which nothing is installed, so it fetches all
 that a package needs, down to libc, and the machine's own state is not touched.
 """
 
-import re
 import shlex
 from pathlib import Path
 
 from . import cache, debian
 
 RELEASE = "trixie"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+BACKPORTS = f"{RELEASE}-backports"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
-
-
-def _mirror() -> str:
-    debian.update()
-    query = ["indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
-    if mirrors := cache.run("apt-get", *query).split():
-        return mirrors[0]
-    raise cache.Error("none of apt's sources is a mirror of Debian")
 
 
 class Apt:
     def __init__(self, state: Path) -> None:
         self.debs = state / "archives"
-        for folder in state / "lists/partial", state / "none", self.debs / "partial":
-            folder.mkdir(parents=True)
-        (state / "status").touch()
-        source = f"deb [arch=amd64 signed-by={KEYRING}] {_mirror()} {RELEASE}"
-        (state / "sources.list").write_text(f"{source} main\n{source}-backports main\n")
-        settings = {
-            "Dir::Etc::SourceList": state / "sources.list",
-            "Dir::Etc::SourceParts": state / "none",
-            "Dir::Etc::Preferences": state / "none/preferences",
-            "Dir::Etc::PreferencesParts": state / "none",
-            "Dir::State": state,
-            "Dir::State::status": state / "status",
-            "Dir::Cache": state,
-            "Dir::Cache::archives": self.debs,
-            "APT::Default-Release": f"{RELEASE}-backports",
-            "Debug::NoLocking": "true",
-        }
-        self.options = [f"-o{name}={value}" for name, value in settings.items()]
-        cache.run("apt-get", *self.options, "-q", "--error-on=any", "update")
+        suites = [f"{debian.mirror()} {suite}" for suite in (RELEASE, BACKPORTS)]
+        self.options = debian.private_apt(state, suites, f"APT::Default-Release={BACKPORTS}")
 
     def dependency(self, package: str, pattern: str) -> str:
-        depends = cache.run("apt-cache", *self.options, "depends", package)
-        if match := re.search(rf"Depends: ({pattern})$", depends, re.M):
-            return match[1]
-        raise cache.Error(f"in {RELEASE}-backports, {package} depends on no {pattern}")
+        return debian.dependency(package, pattern, self.options)
 
     def unpack(self, packages: list[str], root: Path) -> None:
         """Put the packages, and all that they need, under ROOT.  None of their scripts runs."""

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from . import cache
 
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
 BUILD = """ca-certificates curl dpkg-dev gcc libc6-dev make pkgconf libnvme-dev libpcre2-dev
            libssl-dev libxxhash-dev libzstd-dev zlib1g-dev""".split()
 KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split()
@@ -65,20 +67,60 @@ def install(packages: list[str]) -> None:
         )
 
 
-def dependency(package: str, pattern: str) -> str:
-    """Name the package that matches PATTERN among those that PACKAGE depends on."""
+def _repositories(label: str) -> list[str]:
     update()
-    depends = cache.run("apt-cache", "depends", package)
+    query = ["indextargets", "--format", "$(REPO_URI)", "Origin: Debian", f"Label: {label}"]
+    return cache.run("apt-get", *query).split()
+
+
+def mirror() -> str:
+    if mirrors := _repositories("Debian"):
+        return mirrors[0].rstrip("/")
+    raise cache.Error("none of apt's sources is a mirror of Debian")
+
+
+def private_apt(state: Path, suites: list[str], *settings: str) -> list[str]:
+    """The options for an apt that keeps its state in STATE, and for which nothing is installed.
+
+    Each of SUITES is a mirror and a suite.  With none, it has the machine's sources.
+    """
+    for folder in "lists/partial", "archives/partial", "none":
+        (state / folder).mkdir(parents=True, exist_ok=True)
+    (state / "status").touch()
+    paths = {"Cache": "", "Cache::archives": "archives", "State": "", "State::status": "status"}
+    if suites:
+        lines = (f"deb [arch=amd64 signed-by={KEYRING}] {suite} main\n" for suite in suites)
+        (state / "sources.list").write_text("".join(lines))
+        paths |= {"Etc::SourceList": "sources.list", "Etc::Preferences": "none/preferences"}
+        paths |= {"Etc::SourceParts": "none", "Etc::PreferencesParts": "none"}
+    options = [f"-oDir::{name}={state / path}" for name, path in paths.items()]
+    options += [f"-o{setting}" for setting in ("Debug::NoLocking=true", *settings)]
+    cache.run("apt-get", *options, "-q", *(["--error-on=any"] if suites else []), "update")
+    return options
+
+
+@functools.cache
+def _with_security() -> list[str]:
+    """Linux 6.12 is only in bookworm-security, which a bare debootstrap does not have."""
+    if _repositories("Debian-Security"):
+        return []
+    suites = [f"{mirror()} bookworm", f"{mirror()}-security bookworm-security"]
+    with cache.locked(cache.root() / "locks/apt-security"):
+        return private_apt(cache.root() / "apt-security", suites)
+
+
+def dependency(package: str, pattern: str, apt: list[str] | None = None) -> str:
+    """Name the package that matches PATTERN among those that PACKAGE depends on."""
+    depends = cache.run("apt-cache", *(apt or _with_security()), "depends", package)
     if match := re.search(rf"Depends: ({pattern})$", depends, re.M):
         return match[1]
-    raise cache.Error(f"{package} is not to be had: is bookworm-security among apt's sources?")
+    raise cache.Error(f"{package} depends on no {pattern}")
 
 
 def unpack(packages: list[str], folder: Path) -> None:
     """Put the packages' files under FOLDER.  None of their scripts runs."""
-    update()
     with tempfile.TemporaryDirectory(dir=folder) as debs:
-        cache.run("apt-get", "-q", "download", *packages, cwd=Path(debs))
+        cache.run("apt-get", *_with_security(), "-q", "download", *packages, cwd=Path(debs))
         for deb in sorted(Path(debs).glob("*.deb")):
             cache.run("dpkg-deb", "-x", deb, folder)
 
