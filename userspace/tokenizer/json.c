@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include <stddef.h>
+
+#include "bytes.h"
 #include "json.h"
 #include "unicode.h"
 
@@ -40,17 +43,24 @@ static bool take_digits(struct parser *ps)
 	return ps->pos > start;
 }
 
-static int push(struct parser *ps, enum json_type type, const char *str, size_t len)
+/* The first guess fits a tokenizer.json, and what is not used of it is never touched. */
+static noinline int grow(struct parser *ps)
 {
-	if (unlikely(ps->nr == ps->cap)) {
-		size_t cap = ps->cap * 2 + 1024;
-		struct json *value = reallocarray(ps->value, cap, sizeof(*value));
+	size_t cap = ps->cap * 2 + (ps->end - ps->pos) / 8 + 1024;
+	struct json *value = reallocarray(ps->value, cap, sizeof(*value));
 
-		if (!value)
-			return -ENOMEM;
-		ps->value = value;
-		ps->cap = cap;
-	}
+	if (!value)
+		return -ENOMEM;
+	tok_advise_huge(value, cap * sizeof(*value));
+	ps->value = value;
+	ps->cap = cap;
+	return 0;
+}
+
+static inline int push(struct parser *ps, enum json_type type, const char *str, size_t len)
+{
+	if (unlikely(ps->nr == ps->cap) && grow(ps))
+		return -ENOMEM;
 	ps->value[ps->nr++] = (struct json){ .str = str, .len = len, .type = type, .span = 1 };
 	return 0;
 }
@@ -131,10 +141,35 @@ static char *unescape(struct parser *ps, char *out)
 	return put_utf8(out, code);
 }
 
+/*
+ * Skips, sixteen bytes at a time, most characters of one or two bytes that stand for
+ * themselves.  Those are all that a byte-level vocabulary has.
+ */
+static char *skip_short_chars(char *p, const char *end)
+{
+	while (end - p > (ptrdiff_t)sizeof(u8x16)) {
+		u8x16 here = bytes_load((uint8_t *)p), next = bytes_load((uint8_t *)p + 1);
+		u8x16 lead = bytes_between(here, 0xc2, 0xdf), tail = bytes_between(here, 0x80, 0xbf);
+		u8x16 ascii = bytes_between(here, ' ', 0x7f) & (u8x16)(here != '"') &
+			      (u8x16)(here != '\\');
+		/* Stopping before each stray tail makes any other tail a lead's. */
+		size_t len = bytes_first(~(ascii | lead | tail) |
+					 (lead ^ bytes_between(next, 0x80, 0xbf)));
+
+		if (utf8_is_tail(*p))
+			break;
+		/* Not between a lead and its tail. */
+		p += len - (len && lead[len - 1]);
+		if (len < sizeof(u8x16))
+			break;
+	}
+	return p;
+}
+
 /* Moves the characters that stand for themselves to @out, and returns their end. */
 static char *take_literal(struct parser *ps, char *out)
 {
-	char *p = ps->pos;
+	char *p = skip_short_chars(ps->pos, ps->end);
 	size_t len;
 
 	for (;; p += len) {

@@ -18,6 +18,21 @@ static void pair_set(struct tok_pairs *pairs, uint64_t key, uint32_t rank)
 	}
 }
 
+static void add_merge(struct tok_merges *merges, const struct tok_model *model, uint32_t rank)
+{
+	const struct tok_merge *merge = &model->merge[rank];
+	const struct tok_merge *next = merge + min_size(FETCH_AHEAD, model->nr_merges - 1 - rank);
+	const struct tok_token *made = &model->token[merge->id];
+	struct tok_pairs *pairs = &merges->pairs;
+	const uint8_t *bytes = model->pool + made->offset;
+
+	__builtin_prefetch(&pairs->bucket[pair_home(pairs, pair_key(next->left, next->right))]);
+	pair_set(pairs, pair_key(merge->left, merge->right), rank);
+	merges->result[rank] = merge->id;
+	if (made->len == 2)
+		merges->byte_rank[bytes[0] << 8 | bytes[1]] = rank;
+}
+
 int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
 {
 	struct tok_pairs *pairs = &merges->pairs;
@@ -33,20 +48,12 @@ int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
 	merges->byte_rank = (uint32_t *)(merges->chars + 1);
 	merges->result = merges->byte_rank + NR_BYTE_PAIRS;
 
-	for (uint32_t rank = 0; rank < model->nr_merges; rank++) {
-		const struct tok_merge *merge = &model->merge[rank];
-
-		pair_set(pairs, pair_key(merge->left, merge->right), rank);
-		merges->result[rank] = merge->id;
-	}
 	for (unsigned int i = 0; i <= UINT8_MAX; i++)
 		merges->byte_id[i] = word_id(model, &(uint8_t){ i }, 1);
-	for (unsigned int i = 0; i < NR_BYTE_PAIRS; i++) {
-		uint32_t left = merges->byte_id[i >> 8], right = merges->byte_id[i & UINT8_MAX];
-
-		merges->byte_rank[i] = left == TOK_NO_ID || right == TOK_NO_ID ?
-				       NO_RANK : pair_rank(&merges->pairs, left, right);
-	}
+	for (unsigned int i = 0; i < NR_BYTE_PAIRS; i++)
+		merges->byte_rank[i] = NO_RANK;
+	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
+		add_merge(merges, model, rank);
 	return tok_chars_build(merges->chars, merges, model);
 }
 

@@ -6,6 +6,26 @@
 #include "read_hf.h"
 #include "rune.h"
 
+#define MERGES_AT_ONCE	32
+
+/* Half of a merge, as the file spells it. */
+struct half {
+	const char *str;
+	size_t len;
+};
+
+/* A look-up of a word whose slot is on its way.  Its bytes are in the reader's buffer. */
+struct lookup {
+	const uint8_t *bytes;
+	size_t len;
+	uint64_t hash;
+};
+
+struct pending_merge {
+	struct half half[2];
+	struct lookup left, right, both;
+};
+
 struct reader {
 	struct tok_model *model;
 	struct tok_error *err;
@@ -16,8 +36,11 @@ struct reader {
 	const struct json **literal;
 	size_t nr_literals;
 	bool byte_fallback;
-	/* Room for the two halves of a merge. */
-	uint8_t buf[2 * MAX_TOKEN_LEN];
+	struct pending_merge pending[MERGES_AT_ONCE];
+	size_t nr_pending;
+	/* They take this much of @buf, which always has room for the two halves of another. */
+	size_t buf_len;
+	uint8_t buf[3 * MAX_TOKEN_LEN];
 };
 
 static int refuse_set(struct reader *rd, const struct json *object, const char *what,
@@ -113,7 +136,7 @@ static int read_token(struct reader *rd, const struct json *key)
 	int byte;
 
 	if (len)
-		return tok_model_add_token(rd->model, id, rd->buf, len, TOK_TOKEN_WORD, rd->err);
+		return tok_model_put_token(rd->model, id, rd->buf, len, TOK_TOKEN_WORD, rd->err);
 	rd->literal[rd->nr_literals++] = key;
 	byte = fallback_byte(rd, key->str, key->len);
 	if (byte >= 0 && rd->model->chars)
@@ -125,42 +148,88 @@ static int read_token(struct reader *rd, const struct json *key)
 static int read_vocab(struct reader *rd)
 {
 	const struct json *key;
+	int ret;
 
 	rd->literal = calloc(rd->vocab->len + 1, sizeof(const struct json *));
 	if (!rd->literal)
 		return -ENOMEM;
 	json_for_each_key(key, rd->vocab) {
-		int ret = read_token(rd, key);
-
+		ret = read_token(rd, key);
 		if (ret)
 			return ret;
 	}
-	return sort_literals(rd);
+	ret = tok_model_index_words(rd->model, rd->err);
+	return ret ? ret : sort_literals(rd);
 }
 
+static __always_inline struct lookup start_lookup(const struct tok_model *model,
+						  const uint8_t *bytes, size_t len)
+{
+	uint64_t hash = len ? hash_bytes(bytes, len) : 0;
+
+	__builtin_prefetch(word_home(model, hash));
+	return (struct lookup){ bytes, len, hash };
+}
+
+static __always_inline uint32_t end_lookup(const struct tok_model *model, const struct lookup *l)
+{
+	const struct tok_word *word = l->len ? word_find(model, l->hash, l->bytes, l->len) : NULL;
+
+	return word && word->len ? (uint32_t)word->id : TOK_NO_ID;
+}
+
+static int end_merge(struct reader *rd, const struct pending_merge *pending)
+{
+	const struct half *left = &pending->half[0], *right = &pending->half[1];
+	struct tok_model *model = rd->model;
+	struct tok_merge merge = {
+		.left = end_lookup(model, &pending->left),
+		.right = end_lookup(model, &pending->right),
+		.id = end_lookup(model, &pending->both),
+	};
+
+	if (merge.left != TOK_NO_ID && merge.right != TOK_NO_ID && merge.id != TOK_NO_ID) {
+		model->merge[model->nr_merges++] = merge;
+		return 0;
+	}
+	if (model->chars &&
+	    (memchr(left->str, ' ', left->len) || memchr(right->str, ' ', right->len)))
+		return 0;
+	if (model->chars && (fallback_byte(rd, left->str, left->len) >= 0 ||
+			     fallback_byte(rd, right->str, right->len) >= 0))
+		return unsupported(rd, "the merge \"%.*s %.64s\" of a byte token",
+				   (int)min_size(left->len, 64), left->str, right->str);
+	return invalid(rd, "the merge \"%.*s %.64s\" needs a token that \"vocab\" lacks",
+		       (int)min_size(left->len, 64), left->str, right->str);
+}
+
+static int end_merges(struct reader *rd)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < rd->nr_pending; i++)
+		ret = end_merge(rd, &rd->pending[i]);
+	rd->nr_pending = 0;
+	rd->buf_len = 0;
+	return ret;
+}
+
+/* Each look-up waits for memory, so many are started before the first is ended. */
 static int add_merge(struct reader *rd, const char *left, size_t left_len, const char *right,
 		     size_t right_len)
 {
-	struct tok_model *model = rd->model;
-	size_t mid = word_bytes(rd, left, left_len, rd->buf);
-	size_t rest = word_bytes(rd, right, right_len, rd->buf + mid);
-	struct tok_merge merge = {
-		.left = word_id(model, rd->buf, mid),
-		.right = word_id(model, rd->buf + mid, rest),
-		.id = word_id(model, rd->buf, mid + rest),
-	};
+	uint8_t *bytes = rd->buf + rd->buf_len;
+	size_t mid = word_bytes(rd, left, left_len, bytes);
+	size_t rest = word_bytes(rd, right, right_len, bytes + mid);
 
-	if (model->chars && (memchr(left, ' ', left_len) || memchr(right, ' ', right_len)))
-		return 0;
-	if (model->chars &&
-	    (fallback_byte(rd, left, left_len) >= 0 || fallback_byte(rd, right, right_len) >= 0))
-		return unsupported(rd, "the merge \"%.*s %.64s\" of a byte token",
-				   (int)min_size(left_len, 64), left, right);
-	if (merge.left == TOK_NO_ID || merge.right == TOK_NO_ID || merge.id == TOK_NO_ID)
-		return invalid(rd, "the merge \"%.*s %.64s\" needs a token that \"vocab\" lacks",
-			       (int)min_size(left_len, 64), left, right);
-	model->merge[model->nr_merges++] = merge;
-	return 0;
+	rd->pending[rd->nr_pending++] = (struct pending_merge){
+		.half = { { left, left_len }, { right, right_len } },
+		.left = start_lookup(rd->model, bytes, mid),
+		.right = start_lookup(rd->model, bytes + mid, rest),
+		.both = start_lookup(rd->model, bytes, mid + rest),
+	};
+	rd->buf_len += mid + rest;
+	return rd->nr_pending == MERGES_AT_ONCE || rd->buf_len > MAX_TOKEN_LEN ? end_merges(rd) : 0;
 }
 
 static int read_merge(struct reader *rd, const struct json *item)
@@ -171,7 +240,8 @@ static int read_merge(struct reader *rd, const struct json *item)
 	    item[2].type == JSON_STRING)
 		return add_merge(rd, item[1].str, item[1].len, item[2].str, item[2].len);
 	if (!space)
-		return invalid(rd, "merge %u is not a pair of tokens", rd->model->nr_merges + 1);
+		return invalid(rd, "merge %u is not a pair of tokens",
+			       rd->model->nr_merges + (uint32_t)rd->nr_pending + 1);
 	/* The reference skips the header of a merges.txt, wherever it stands. */
 	if (item->str[0] == '#' && !strncmp(item->str, "#version", strlen("#version")))
 		return 0;
@@ -189,7 +259,7 @@ static int read_merges(struct reader *rd)
 		if (ret)
 			return ret;
 	}
-	return 0;
+	return end_merges(rd);
 }
 
 /* The id that "vocab" has for the key @content, or TOK_NO_ID. */

@@ -40,11 +40,13 @@ void tok_source_close(struct tok_source *src)
 
 int tok_source_fill(struct tok_source *src, size_t want, struct tok_error *err)
 {
-	char *text = realloc(src->text, max_size(want, src->len) + 1);
+	size_t size = max_size(want, src->len) + 1;
+	char *text = realloc(src->text, size);
 
 	if (!text)
 		return -ENOMEM;
 	src->text = text;
+	tok_advise_huge(text, size);
 	while (src->len < want) {
 		ssize_t got = read(src->fd, text + src->len, want - src->len);
 

@@ -1,26 +1,71 @@
 // SPDX-License-Identifier: MIT
+#include "batch.h"
 #include "vocab.h"
+
+/* Words that wait to be merged together. */
+struct word_batch {
+	struct tok_batch batch;
+	struct tok_word *word[BATCH_PIECES];
+	size_t bytes;
+};
+
+static void mark_batch(struct word_batch *wb, const struct tok_merges *merges)
+{
+	uint32_t ids[MERGE_SHORT];
+
+	tok_batch_merge(&wb->batch, merges);
+	for (size_t i = 0; i < wb->batch.nr_pieces; i++)
+		wb->word[i]->whole = tok_batch_ids(&wb->batch, i, ids) == 1 &&
+				     ids[0] == wb->word[i]->id;
+	batch_clear(&wb->batch);
+	wb->bytes = 0;
+}
+
+static void mark_word(struct word_batch *wb, const struct tok_vocab *vocab, struct tok_word *word)
+{
+	const struct tok_model *model = &vocab->model;
+	const uint8_t *bytes = model->pool + word->offset;
+	uint32_t ids[MERGE_SHORT];
+
+	if (!batch_takes(model, bytes, word->len)) {
+		word->whole = tok_merge(&vocab->merges, model, bytes, word->len, ids) == 1 &&
+			      ids[0] == word->id;
+		return;
+	}
+	if (wb->batch.nr_pieces == BATCH_PIECES || wb->bytes + word->len > BATCH_BYTES)
+		mark_batch(wb, &vocab->merges);
+	wb->word[tok_batch_add(&wb->batch, &vocab->merges, model, bytes, word->len)] = word;
+	wb->bytes += word->len;
+}
 
 /*
  * Most pieces are one token, and looking that up is far quicker than merging.
  * But unless the model says so, it is right only for the words that merging
  * would have produced.
  */
-static void mark_whole_words(struct tok_vocab *vocab)
+static int mark_whole_words(struct tok_vocab *vocab)
 {
-	struct tok_model *model = &vocab->model;
-	uint32_t ids[MERGE_SHORT];
+	const struct tok_model *model = &vocab->model;
+	struct tok_word *word = model->word, *end = word + ((size_t)1 << model->word_order);
+	struct word_batch *wb;
 
-	for (size_t i = 0; i < (size_t)1 << model->word_order; i++) {
-		struct tok_word *word = &model->word[i];
-
-		if (!word->len)
-			continue;
-		word->whole = model->ignore_merges ||
-			      (word->len <= MERGE_SHORT &&
-			       tok_merge(&vocab->merges, model, model->pool + word->offset,
-					 word->len, ids) == 1 && ids[0] == word->id);
+	if (model->ignore_merges) {
+		for (; word < end; word++)
+			word->whole = !!word->len;
+		return 0;
 	}
+	wb = calloc(1, sizeof(*wb));
+	if (!wb)
+		return -ENOMEM;
+	for (; word < end; word++) {
+		if (end - word > FETCH_AHEAD)
+			__builtin_prefetch(model->pool + word[FETCH_AHEAD].offset);
+		if (word->len && word->len <= MERGE_SHORT)
+			mark_word(wb, vocab, word);
+	}
+	mark_batch(wb, &vocab->merges);
+	free(wb);
+	return 0;
 }
 
 static int compile_splitting(struct tok_vocab *vocab, struct tok_error *err)
@@ -54,9 +99,10 @@ int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
 
 	if (!ret)
 		ret = tok_merges_build(&vocab->merges, model);
+	if (!ret)
+		ret = mark_whole_words(vocab);
 	if (ret)
 		return ret;
-	mark_whole_words(vocab);
 	tok_model_fingerprint(model, vocab->info.fingerprint);
 	if (model->origins)
 		return 0;
