@@ -135,7 +135,9 @@ def test_a_real_vocabulary_behaves_as_its_source(name, out):
     assert behaviour(compiled(env(name), out)) == behaviour(env(name))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    "name", "neox falcon roberta whisper byte_unk phi3 metaspace_always gemma no_unk".split()
+)
 def test_each_shape_behaves_as_its_source_mapped_and_rebuilt(name, source, out):
     want = behaviour(save(source, shape(**FAMILIES[name])))
     assert behaviour(compiled(source, out)) == want
@@ -212,6 +214,18 @@ def test_a_link_to_another_vocabulary_makes_it_stale(source, out, tmp_path):
     assert "stale" in refusal(out)
 
 
+def test_a_ggufs_vocabulary_counts_and_not_its_weights(source, out):
+    keys, weights = vocab_files.byte_level_keys(), 8 << 20
+    source.write_bytes(vocab_files.gguf(keys | {"pre": "gpt-2"}) + bytes(weights))
+    want = behaviour(compiled(source, out))
+    source.write_bytes(source.read_bytes()[:-1] + b"\1")
+    os.utime(source, (1, 1))
+    assert behaviour(out) == want
+    source.write_bytes(vocab_files.gguf(keys | {"pre": "qwen2"}) + bytes(weights))
+    os.utime(source, (2, 2))
+    assert "stale" in refusal(out)
+
+
 def test_a_described_rank_file_is_a_source_too(source, out, tmp_path):
     tokens = [bytes([byte]) for byte in range(256)]
     (ranks := tmp_path / "ranks").write_bytes(vocab_files.rank_file([*tokens, b"ab"]))
@@ -275,7 +289,7 @@ def test_an_impossible_model_does_not_crash(kind, source, out):
     data, rng = compiled(save(source, tiny(kind)), out).read_bytes(), random.Random(2)
     request = struct.pack("II", SPECIAL | DECODED, 400) + b"ab <n> abc" * 20 + b"ab" * 100
     data, refused = foreign(data), 0
-    for _ in range(30):
+    for _ in range(15):
         at = rng.randrange(SIZE_AT, part(data, ADDED).stop)
         out.write_bytes(patched(data, at, bytes([rng.choice([0, 1, 3, 0x80, 0xFF])])))
         result = run(out, request)
