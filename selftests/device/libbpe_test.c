@@ -61,6 +61,14 @@ static int file_in(const char *dir, const void *data, size_t len)
 	return fd;
 }
 
+/* BPE_BACKEND_AUTO would leave the text to the host if it were in the page cache. */
+static int evicted(int fd)
+{
+	if (fdatasync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
+		abort();
+	return fd;
+}
+
 static bool host_agrees(const char *data, size_t len, unsigned int flags, const uint32_t *id,
 			size_t nr)
 {
@@ -158,7 +166,7 @@ TEST(device_writes_in_place_at_the_file_positions)
 	int in, out;
 
 	NEED(form == EXTENDED);
-	in = file_in(mount_dir, text, sizeof(text));
+	in = evicted(file_in(mount_dir, text, sizeof(text)));
 	out = file_in(mount_dir, "abc", 3);
 	lseek(in, 7, SEEK_SET);
 	lseek(out, 3, SEEK_SET);
@@ -178,11 +186,55 @@ TEST(auto_says_where_it_ran)
 	int fd;
 
 	NEED(form);
-	fd = file_in(mount_dir, text, sizeof(text));
+	fd = evicted(file_in(mount_dir, text, sizeof(text)));
 	ASSERT_EQ(0, bpe_encode_fd(ctx, fd, NULL, NULL, NULL, &result));
 	EXPECT_EQ(form == BASE ? BPE_BACKEND_HOST : BPE_BACKEND_DEVICE, result.backend);
 	ASSERT_EQ(0, bpe_encode_fd(ctx, file_in(mount_dir, text, 100), NULL, NULL, NULL, &result));
 	EXPECT_STREQ("the text is short", result.why);
+}
+
+static uint32_t auto_choice(int in, bpe_sink_fn sink, int out)
+{
+	struct bpe_result result = { .size = sizeof(result) };
+
+	if (out >= 0 ? bpe_encode_to_fd(ctx, in, out, NULL, &result) :
+		       bpe_encode_fd(ctx, in, NULL, sink, NULL, &result))
+		return BPE_BACKEND_AUTO;
+	return result.backend;
+}
+
+static int discard(void *arg __attribute__((unused)), const uint32_t *id __attribute__((unused)),
+		   size_t nr __attribute__((unused)))
+{
+	return 0;
+}
+
+TEST(auto_sends_cached_text_only_if_it_is_long_and_the_ids_stay)
+{
+	const off_t len = 3 * sizeof(text), enough = 256 << 10;
+	char path[32];
+	int fd;
+
+	NEED(form == EXTENDED && !geteuid());
+	fd = file_in(mount_dir, text, sizeof(text));
+	for (off_t pos = sizeof(text); pos < len; pos += sizeof(text))
+		ASSERT_EQ((ssize_t)sizeof(text), pwrite(fd, text, sizeof(text), pos));
+
+	lseek(fd, len - enough + 1, SEEK_SET);
+	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, NULL, -1));
+	lseek(fd, len - enough, SEEK_SET);
+	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, -1));
+	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, file_in(mount_dir, "", 0)));
+	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, NULL, file_in("/tmp", "", 0)));
+	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, discard, -1));
+	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(evicted(fd), discard, -1));
+
+	/* To one who may only read the file, mincore() says that all of it is cached. */
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	fd = open(path, O_RDONLY);
+	ASSERT_TRUE(become_tester());
+	lseek(fd, len - enough + 1, SEEK_SET);
+	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, -1));
 }
 
 TEST(a_hole_is_refused_or_left_to_the_host)
@@ -191,7 +243,7 @@ TEST(a_hole_is_refused_or_left_to_the_host)
 	int fd;
 
 	NEED(form == EXTENDED);
-	fd = file_in(mount_dir, text, sizeof(text));
+	fd = evicted(file_in(mount_dir, text, sizeof(text)));
 	ASSERT_EQ(0, ftruncate(fd, sizeof(text) + 20000));
 	EXPECT_EQ(-ENODATA, bpe_encode_fd(ctx, fd, OPTIONS(DEVICE, 0), NULL, NULL, &result));
 	EXPECT_EQ(BPE_REASON_HOLE, bpe_error_reason());
@@ -220,7 +272,7 @@ TEST(parts_join_and_the_host_takes_over_midway)
 	int in, out;
 
 	NEED(form == EXTENDED && !access(MAX_REQUEST, W_OK));
-	in = file_in(mount_dir, text, sizeof(text));
+	in = evicted(file_in(mount_dir, text, sizeof(text)));
 	out = file_in(mount_dir, "", 0);
 	ASSERT_LT(0, read(open(MAX_REQUEST, O_RDONLY), old, sizeof(old) - 1));
 
@@ -251,7 +303,7 @@ TEST(the_host_does_not_go_on_with_another_text)
 	int in;
 
 	NEED(form == EXTENDED && !access(MAX_REQUEST, W_OK));
-	in = file_in(mount_dir, text, sizeof(text));
+	in = evicted(file_in(mount_dir, text, sizeof(text)));
 	ASSERT_LT(0, read(open(MAX_REQUEST, O_RDONLY), old, sizeof(old) - 1));
 
 	EXPECT_EQ(0, set_max_request("0"));

@@ -8,7 +8,7 @@
 
 /* The harness ends its macros with a semicolon.  NOLINTBEGIN(bugprone-suspicious-semicolon) */
 
-#define AUTO_LEN	(64 << 10)	/* enough for BPE_BACKEND_AUTO to try the device */
+#define AUTO_LEN	(64 << 10)	/* enough for BPE_BACKEND_AUTO, if not cached */
 #define SHORT_LEN	300
 #define FAIL_ALL	"answer 0x280 0"	/* a media error */
 
@@ -44,6 +44,8 @@ static struct bpe_request file_to_file(uint64_t tag, size_t len, enum bpe_backen
 
 	send_to_file(&req, prose_file(test_dir(), 0), 0);
 	req.backend = backend;
+	if (backend == BPE_BACKEND_AUTO)
+		uncache(req.in_fd);
 	return req;
 }
 

@@ -72,6 +72,9 @@ bool library_gives(const struct job *job, enum bpe_backend asked, enum bpe_backe
 	size_t size;
 	bool same;
 
+	/* BPE_BACKEND_AUTO would not try the device for so short a text in the page cache. */
+	fdatasync(job->in);
+	posix_fadvise(job->in, 0, 0, POSIX_FADV_DONTNEED);
 	if (bpe_encode_to_fd(ctx, job->in, out, &options, &result))
 		return amiss("%s", bpe_error_message());
 	expected = job_expected(job, &size, &nr_tokens);

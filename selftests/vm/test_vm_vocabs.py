@@ -14,17 +14,19 @@ from suite.guests import multilingual_text
 from vm import model
 
 RUN = Path(__file__).with_name("run")
-# Enough for --backend auto to try the device.
+# Enough for --backend auto to try the device, if it is not in the page cache.
 TEXT = multilingual_text()[:70_000].decode(errors="ignore").replace("<|eot_id|>", "</s>")
 PART = 2048
 SERVED = ["older", "newer", "bytes"]
 
 SCRIPT = f"""
     cp /share/text /mnt/bpe/text
+    sync /mnt/bpe/text
     cd /share
     encode() {{
         out=$1
         shift
+        dd if=/mnt/bpe/text iflag=nocache count=0 status=none
         bpe encode -v --special "$@" /mnt/bpe/text >$out.ids 2>$out.said
         echo $? >$out.status
     }}

@@ -124,6 +124,7 @@ int write_all(int fd, const void *buf, size_t len, off_t offset);
 int text_from_fd(struct text *text, int fd);
 int text_set_range(struct text *text, uint64_t offset, uint64_t len);
 bool text_has_changed(const struct text *text);
+bool text_is_cached(const struct text *text);
 ssize_t text_read(const struct text *text, void *buf, size_t len, uint64_t pos);
 
 /* context.c */

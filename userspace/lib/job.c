@@ -5,6 +5,9 @@
 
 #include "internal.h"
 
+/* Text in the page cache costs the host no trip either, so the device needs more to gain. */
+#define AUTO_MIN_CACHED_LEN	(256 * KiB)
+
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result)
 {
@@ -50,6 +53,22 @@ static void assign(struct job *job, enum bpe_backend backend, const char *why)
 	snprintf(job->result.why, sizeof(job->result.why), "%s", why);
 }
 
+static bool ids_cross_the_link(const struct job *job)
+{
+	struct stat st;
+
+	if (!job->file)
+		return job->sink;
+	return fstat(job->file->fd, &st) || !same_disk(st.st_dev, job->text.dev);
+}
+
+/* Ids are about as large as their text, and take as long to fetch as the host does to make them. */
+static bool cache_favours_host(const struct job *job)
+{
+	return (job->text.len < AUTO_MIN_CACHED_LEN || ids_cross_the_link(job)) &&
+	       text_is_cached(&job->text);
+}
+
 /* Sets result.backend to the one to try first. */
 void job_choose(struct job *job)
 {
@@ -61,6 +80,8 @@ void job_choose(struct job *job)
 		assign(job, BPE_BACKEND_HOST, "the text is not in a file");
 	else if (job->text.len < AUTO_MIN_LEN)
 		assign(job, BPE_BACKEND_HOST, "the text is short");
+	else if (cache_favours_host(job))
+		assign(job, BPE_BACKEND_HOST, "the text is in the page cache");
 	else
 		assign(job, BPE_BACKEND_DEVICE,
 		       "the file lies on a device that has the vocabulary");

@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "internal.h"
+
+#define CACHE_SAMPLES	8
 
 int text_from_fd(struct text *text, int fd)
 {
@@ -53,6 +57,38 @@ bool text_has_changed(const struct text *text)
 
 	return fstat(text->fd, &st) || st.st_ctim.tv_sec != text->ctime.tv_sec ||
 	       st.st_ctim.tv_nsec != text->ctime.tv_nsec;
+}
+
+/*
+ * Neither test will do alone.  mincore() calls every page present in a file that
+ * the caller may not write, and a read that misses may start to fetch the page.
+ */
+static bool is_cached_at(int fd, char *map, uint64_t map_offset, uint64_t pos)
+{
+	unsigned char byte;
+
+	return !mincore(map + pos, 1, &byte) && (byte & 1) &&
+	       preadv2(fd, &(struct iovec){ &byte, 1 }, 1, (off_t)(map_offset + pos),
+		       RWF_NOWAIT) == 1;
+}
+
+/* Whether a file's text seems to be in the page cache, by a few samples. */
+bool text_is_cached(const struct text *text)
+{
+	uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
+	uint64_t start = text->offset & page_mask;
+	size_t len = text->offset + text->len - start;
+	char *map = mmap(NULL, len, PROT_NONE, MAP_PRIVATE, text->fd, (off_t)start);
+	bool cached = true;
+
+	if (map == MAP_FAILED)
+		return false;
+	/* The end first: whoever only looked at the file has read its start. */
+	for (uint64_t i = CACHE_SAMPLES; cached && i; i--)
+		cached = is_cached_at(text->fd, map, start,
+				      ((len - 1) * i / CACHE_SAMPLES) & page_mask);
+	munmap(map, len);
+	return cached;
 }
 
 /*
