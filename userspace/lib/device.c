@@ -268,6 +268,23 @@ static int encode_in_place(struct session *s, const struct result_file *file)
 	return 0;
 }
 
+/* The device writes the count too, which saves the host a write and a read of its block. */
+static int encode_whole(struct session *s, struct result_file *file)
+{
+	struct bpe_tokenize req = {
+		.out_fd = file->fd,
+		.out_offset = file->offset,
+		.out_len = INT64_MAX - file->offset,
+	};
+	int err = submit(s, &req);
+
+	if (err)
+		return err;
+	s->job->result.nr_tokens = req.nr_tokens;
+	file->count = COUNT_WRITTEN;
+	return 0;
+}
+
 static int encode_and_read(struct session *s)
 {
 	uint64_t pos = 0, len = min_u64(PART_LEN, s->query.max_request), nr;
@@ -297,9 +314,11 @@ static int encode(struct session *s)
 		return encode_base(s);
 	if (!s->job->sink)
 		return encode_in_place(s, NULL);
-	if (can_write_in_place(s, s->job->file))
-		return encode_in_place(s, s->job->file);
-	return encode_and_read(s);
+	if (!can_write_in_place(s, s->job->file))
+		return encode_and_read(s);
+	if (s->text.len <= s->query.max_request)
+		return encode_whole(s, s->job->file);
+	return result_file_void(s->job->file) ?: encode_in_place(s, s->job->file);
 }
 
 int device_encode(struct job *job)

@@ -79,6 +79,11 @@ struct job {
 struct result_file {
 	int fd;
 	uint64_t offset;
+	enum {
+		COUNT_OLD,	/* must be voided before any id is written without it */
+		COUNT_VOID,
+		COUNT_WRITTEN,	/* by the device, with the ids */
+	} count;
 };
 
 /* An unnamed file on the device, one caller's from scratch_get() to scratch_put(). */
@@ -142,6 +147,7 @@ int job_run(struct job *job);
 /* result_file.c */
 int result_file_check(const struct job *job, int fd, struct stat *out);
 int result_file_begin(struct job *job, struct result_file *file);
+int result_file_void(struct result_file *file);
 int result_file_end(const struct job *job);
 int result_file_trim(const struct job *job, off_t old_size);
 

@@ -34,6 +34,14 @@ static int put_count(const struct result_file *file, uint32_t count)
 	return put(file->fd, &count, HEADER_SIZE, (off_t)file->offset);
 }
 
+int result_file_void(struct result_file *file)
+{
+	if (file->count == COUNT_VOID)
+		return 0;
+	file->count = COUNT_VOID;
+	return put_count(file, BPE_NVME_NO_RESULT);
+}
+
 static off_t end_of_result(const struct job *job)
 {
 	return (off_t)(job->file->offset + HEADER_SIZE + job->result.nr_tokens * ID_SIZE);
@@ -43,7 +51,7 @@ static int put_ids(void *arg, const uint32_t *ids, size_t nr)
 {
 	const struct job *job = arg;
 
-	return check_count(job->result.nr_tokens + nr) ?:
+	return check_count(job->result.nr_tokens + nr) ?: result_file_void(job->file) ?:
 	       put(job->file->fd, ids, nr * ID_SIZE, end_of_result(job));
 }
 
@@ -61,17 +69,24 @@ int result_file_check(const struct job *job, int fd, struct stat *out)
 	return mode;
 }
 
-int result_file_begin(struct job *job, struct result_file *file)
+static void send_to_file(struct job *job, struct result_file *file)
 {
 	job->file = file;
 	job->sink = put_ids;
 	job->arg = job;
-	return put_count(file, BPE_NVME_NO_RESULT);
+}
+
+int result_file_begin(struct job *job, struct result_file *file)
+{
+	send_to_file(job, file);
+	return result_file_void(file);
 }
 
 /* The count comes last, so that it never describes ids that are not there. */
 int result_file_end(const struct job *job)
 {
+	if (job->file->count == COUNT_WRITTEN)
+		return 0;
 	return check_count(job->result.nr_tokens) ?: put_count(job->file, job->result.nr_tokens);
 }
 
@@ -90,9 +105,14 @@ int result_file_trim(const struct job *job, off_t old_size)
 
 static int encode_to_file(struct job *job, struct result_file *file, off_t old_size)
 {
-	int err = result_file_begin(job, file) ?: job_run(job);
+	int err;
 
-	err = err ?: result_file_end(job);
+	send_to_file(job, file);
+	err = job_run(job) ?: result_file_end(job);
+	/* An older result must not pass for this one.  The first failure is the one to report. */
+	if (err && file->count == COUNT_OLD)
+		write_all(file->fd, &(uint32_t){ BPE_NVME_NO_RESULT }, HEADER_SIZE,
+			  (off_t)file->offset);
 	if (!err) {
 		lseek(file->fd, end_of_result(job), SEEK_SET);
 		err = result_file_trim(job, old_size);
