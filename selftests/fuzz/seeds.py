@@ -3,11 +3,13 @@
 
 import itertools
 import json
+import lzma
 import random
 import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from deps import cache, llama3_json, vocab_files
@@ -170,6 +172,10 @@ def _vocab() -> Iterator[bytes]:
         yield _dump(spec)
     yield from (b"GGUF\x03\0\0\0", b"IQ== 0\n", b"#version: 0.2\n")
     yield from _other_formats()
+    for path in sorted((Path(__file__).parents[1] / "data").glob("*.bpe.xz")):
+        # A compiled vocabulary, less the tables, which come last.
+        data = lzma.decompress(path.read_bytes())
+        yield data[: struct.unpack_from("<Q", data, 144)[0]]
 
 
 def _other_formats() -> Iterator[bytes]:

@@ -2,7 +2,8 @@
 /*
  * The input is a vocabulary file of any format.  In one that starts with a
  * brace, the first ALPHABET stands for the entries of the 256 bytes, which would
- * otherwise draw nearly every mutation.
+ * otherwise draw nearly every mutation.  A compiled vocabulary is given a valid
+ * checksum, and neither sources nor tables: only its model is safe to forge.
  */
 #include <errno.h>
 #include <locale.h>
@@ -12,6 +13,7 @@
 #include <wchar.h>
 
 #include "fuzz.h"
+#include "tokenizer/compiled.h"
 
 #define ALPHABET	'\x01'
 #define MAX_TEXT	512
@@ -28,6 +30,20 @@ static void put_alphabet(FILE *file)
 	}
 }
 
+static void reseal(FILE *file, size_t len)
+{
+	struct compiled_header *head;
+
+	head = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(file), 0);
+	REQUIRE(head != MAP_FAILED);
+	head->abi = 0;
+	head->size = htole64(len);
+	head->part[PART_ORIGINS].size = 0;
+	head->part[PART_TABLES].size = 0;
+	head->checksum = htole64(tok_compiled_checksum((struct compiled_span){ head, len }));
+	munmap(head, len);
+}
+
 static FILE *make_file(const uint8_t *data, size_t len)
 {
 	const uint8_t *mark = len && *data == '{' ? memchr(data, ALPHABET, len) : NULL;
@@ -40,6 +56,9 @@ static FILE *make_file(const uint8_t *data, size_t len)
 		fwrite(mark + 1, 1, data + len - (mark + 1), file);
 	}
 	REQUIRE(!fflush(file) && !ferror(file));
+	if (len >= sizeof(struct compiled_header) &&
+	    !memcmp(data, COMPILED_MAGIC, strlen(COMPILED_MAGIC)))
+		reseal(file, len);
 	return file;
 }
 
