@@ -127,7 +127,9 @@ static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len
 	if (last - first < BPE_MIN_ZEROES)
 		return bpe_fill(req, ones, pos, len);
 
-	err = bpe_fill(req, ones, pos, first - pos);
+	/* First, or a crash could leave the zeros without these ones before them. */
+	err = bpe_fill(req, ones, pos, first - pos) ?:
+	      filemap_write_and_wait_range(req->out.inode->i_mapping, pos, first - 1);
 	if (err)
 		return err;
 	/* Whatever stopped the zeroing, the fill will get past it or report it. */
