@@ -90,13 +90,21 @@ int result_file_end(const struct job *job)
 	return check_count(job->result.nr_tokens) ?: put_count(job->file, job->result.nr_tokens);
 }
 
+/* The module readies only what the device says that the result takes, which may be false. */
+static bool may_have_overshot(unsigned int reason)
+{
+	return reason == BPE_REASON_BAD_RESULT || reason == BPE_REASON_CHANGED ||
+	       reason == BPE_REASON_NO_SPACE || reason == BPE_REASON_DEVICE;
+}
+
 /* Drops what a device that failed added past both the old end and the host's result. */
 int result_file_trim(const struct job *job, off_t old_size)
 {
 	off_t size = end_of_result(job) > old_size ? end_of_result(job) : old_size;
 	struct stat st;
 
-	if (!job->result.reason)
+	/* Otherwise, whatever lies there is somebody else's. */
+	if (!may_have_overshot(job->result.reason))
 		return 0;
 	if (fstat(job->file->fd, &st) || (st.st_size > size && ftruncate(job->file->fd, size)))
 		return fail_errno(-errno, "cannot trim the output");
