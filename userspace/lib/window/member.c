@@ -46,7 +46,7 @@ bool member_is_gone(struct member *member)
 }
 
 /* While all are in, a caller is one too many.  Once one has gone, it begins the next job. */
-static bool name_is_spent(struct bpe_window *win)
+bool name_is_spent(struct bpe_window *win)
 {
 	if (nr_joined(win) < win->shape.nr_ranks)
 		return false;

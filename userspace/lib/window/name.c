@@ -139,7 +139,8 @@ void name_serve(struct bpe_window *win)
 	cmsg->cmsg_type = SCM_RIGHTS;
 	cmsg->cmsg_len = CMSG_LEN(sizeof(fds));
 	memcpy(CMSG_DATA(cmsg), &fds, sizeof(fds));
-	if (peer_is_us(sock))
+	/* This may be a later caller than the one that woke us, and of the next job. */
+	if (peer_is_us(sock) && !name_is_spent(win))
 		sendmsg(sock, &msg.hdr, MSG_NOSIGNAL);
 	close(sock);
 }
