@@ -132,3 +132,21 @@ def test_skip_bad(corpus):
     assert "skipped 21 bad" in message
     assert corpus.summary("--force", *args)["skipped"] == 21
     assert corpus.documents(*args) == ["x", "y"]
+
+
+def test_a_first_line_in_brackets_is_only_a_bad_line(corpus):
+    corpus.write("in.jsonl", b"\n".join([b"[INFO] start", X, Y]))
+    assert corpus.documents("--skip-bad", "in.jsonl") == ["x", "y"]
+
+
+def test_line_numbers_in_a_later_shard(corpus):
+    args = ("--shard=1/2", corpus.write("in.jsonl", b"\n".join([X] * 9 + [b'{"text": 123}\n'])))
+    assert "in.jsonl:10: " in corpus.error(*args)
+    message = corpus.run("--force", "--skip-bad", *args)[1]
+    assert re.search(r"in\.jsonl:5: .*from the start of this shard", message)
+
+
+def test_standard_input_is_not_replaced(corpus):
+    with (corpus.folder / corpus.write("out.bin", X)).open() as own:
+        assert "also an output" in corpus.error("--force", "-", stdin=own)
+    assert corpus.outputs() == {".bin": X}

@@ -158,6 +158,17 @@ def test_resume_after_a_signal(corpus, long_run, sig):
     assert sig == signal.SIGKILL or summary["host_bytes"] < summary["text_bytes"]
 
 
+def test_an_interrupted_pipeline_publishes_nothing(corpus):
+    """The writer dies of the same signal, which looks like the end of the input."""
+    process = corpus.start("-", preexec_fn=hear_interrupts)
+    # More than a pipe holds, so the command is reading by the time this returns.
+    process.stdin.write((X + b"\n") * 20000)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert process.returncode == 1
+    assert not corpus.names("out.bin")
+
+
 def test_resume_after_a_full_disk(corpus, long_run):
     args, expected = long_run
     limit = [len(expected[".bin"]) // 3] * 2

@@ -100,15 +100,16 @@ static int add_folder(struct run *run, const char *path)
 
 static int add_named(struct run *run, const char *path)
 {
+	bool is_stdin = !strcmp(path, "-");
 	struct stat st;
 
-	if (!strcmp(path, "-"))
-		return add(run, path, NULL);
-	if (stat(path, &st))
+	if (!is_stdin && stat(path, &st))
 		return fail_errno(-errno, "%s", path);
-	if (output_owns(run->options.prefix, path))
+	if (output_owns(run->options.prefix, is_stdin ? "/proc/self/fd/0" : path))
 		return fail(-EINVAL, "%s: the input is also an output; leave it out, or choose another prefix",
-			    path);
+			    is_stdin ? "standard input" : path);
+	if (is_stdin)
+		return add(run, path, NULL);
 	if (S_ISDIR(st.st_mode))
 		return add_folder(run, path);
 	return add(run, path, S_ISREG(st.st_mode) ? &st : NULL);

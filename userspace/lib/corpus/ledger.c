@@ -71,14 +71,17 @@ static int report(struct run *run, uint64_t line, const char *cause)
 static int report_record(struct run *run, uint64_t index, uint32_t entry)
 {
 	const char *after = causes[entry - BPE_NVME_ENTRY_BLANK].after_field;
-	char cause[TOK_MAX_KEY + 128];
+	char cause[TOK_MAX_KEY + 192];
 	uint64_t before = 0;
 	int err = 0;
 
-	if (!skips_bad(run) || run->options.skipped)
+	/* Counting the lines of earlier shards reads them all, which a warning is not worth. */
+	if (!skips_bad(run))
 		err = shard_count_lines(run, &before);
-	snprintf(cause, sizeof(cause), "%s%s%s", causes[entry - BPE_NVME_ENTRY_BLANK].text,
-		 after ? run->field : "", after ?: "");
+	snprintf(cause, sizeof(cause), "%s%s%s%s", causes[entry - BPE_NVME_ENTRY_BLANK].text,
+		 after ? run->field : "", after ?: "",
+		 skips_bad(run) && run->inputs[run->at.input].begin ?
+		 " (counting lines from the start of this shard)" : "");
 	return err ?: report(run, before + index + 1, cause);
 }
 

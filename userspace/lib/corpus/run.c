@@ -71,6 +71,11 @@ static int do_inputs(struct run *run)
 	/* What precedes a bad input is kept, and its own faults are told first. */
 	if (!run->stopped && (!err || err == -EBADMSG))
 		err = pool_drain(run->pool) ?: err;
+	/* The signal that ended a pipe's writer early may have been for us too. */
+	if (!err && run->first_pipe < run->nr_inputs) {
+		run->progress_ms = 0;
+		err = progress_tick(run);
+	}
 	if (run->stopped || err == -EBADMSG)
 		return ledger_checkpoint(run) ?: err;
 	return err;

@@ -145,7 +145,6 @@ struct run {
 	bool ahead;		/* the output holds more than @at says */
 	bool stopped;		/* by the progress callback */
 	uint64_t inputs_done;	/* bytes of the inputs before @at.input */
-	uint64_t lines_before;	/* this run's share of the first input, once counted */
 	uint64_t checkpoint_ms;
 
 	uint64_t progress_ms;

@@ -69,15 +69,15 @@ static int count_lines(const struct source *source, uint64_t end, uint64_t *nr)
 	return 0;
 }
 
-/* The lines of the current input that are earlier shards'.  Only a message needs them. */
+/* The lines of the current input that are earlier shards'.  Only an error needs them. */
 int shard_count_lines(struct run *run, uint64_t *nr)
 {
 	const struct input *input = &run->inputs[run->at.input];
 	struct source source;
 	int err;
 
-	*nr = input->begin ? run->lines_before : 0;
-	if (!input->begin || *nr)
+	*nr = 0;
+	if (!input->begin)
 		return 0;
 	err = source_open(run, input, &source);
 	if (err)
@@ -89,6 +89,5 @@ int shard_count_lines(struct run *run, uint64_t *nr)
 		err = count_lines(&source, input->begin - 1, nr);
 	}
 	source_close(&source);
-	run->lines_before = *nr;
 	return err;
 }

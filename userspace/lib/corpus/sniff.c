@@ -132,7 +132,8 @@ static bool is_array(const uint8_t *text, const uint8_t *end)
 {
 	const uint8_t *lf, *last;
 
-	if (!starts_with(text, end, "["))
+	if (!starts_with(text, end, "[{") && !starts_with(text, end, "[\"") &&
+	    !starts_with(text, end, "[[") && !starts_with(text, end, "[]"))
 		return false;
 	text = memchr(text, '[', end - text);
 	lf = memchr(text, '\n', end - text);

@@ -54,8 +54,8 @@ static int read_raw(struct unpacker *u)
 
 static int fail_damaged(const struct unpacker *u, const char *how)
 {
-	return fail(-EBADMSG, "%s: the %s data is %s; get the file again", input_name(u->input),
-		    u->packing == PACKING_GZIP ? "gzip" : "zstd", how);
+	return fail(-EBADMSG, "%s: the %s data is %s; get the file again, as even --skip-bad stops here",
+		    input_name(u->input), u->packing == PACKING_GZIP ? "gzip" : "zstd", how);
 }
 
 static ssize_t step_copy(struct unpacker *u, void *buf, size_t len)
