@@ -10,15 +10,8 @@ int append_ids(void *arg, const uint32_t *ids, size_t nr)
 {
 	struct tok_ids *array = arg;
 
-	if (nr > array->cap - array->nr) {
-		size_t cap = array->cap * 2 + nr;
-		uint32_t *grown = reallocarray(array->id, cap, ID_SIZE);
-
-		if (!grown)
-			return fail_no_memory();
-		array->id = grown;
-		array->cap = cap;
-	}
+	if (tok_ids_reserve(array, nr))
+		return fail_no_memory();
 	memcpy(array->id + array->nr, ids, nr * ID_SIZE);
 	array->nr += nr;
 	return 0;

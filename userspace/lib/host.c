@@ -94,8 +94,12 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 		.arg = &stream,
 		.flags = tok_flags(job),
 	};
-	int err = tok_encode_stream(enc, nr_enc, &ops);
+	int err;
 
+	/* Only a guess, but one thread takes the page faults of an array that keeps moving. */
+	if (job->array)
+		tok_ids_reserve(job->array, job->text.len / 2);
+	err = tok_encode_stream(enc, nr_enc, &ops);
 	if (err && !stream.read_failed && !job->sink_failed)
 		return fail_tokenizer(err);
 	if (!err && stream.skip)

@@ -48,8 +48,6 @@ struct tok_memory {
 	struct tok_batch batch;
 };
 
-int tok_ids_reserve(struct tok_ids *out, size_t more);
-
 /*
  * These append to @out in order, but maybe not before tok_flush(), which leaves
  * nothing put off even if it fails.  SHORT_KEY_SIZE bytes may be read past

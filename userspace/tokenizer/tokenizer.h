@@ -59,6 +59,9 @@ struct tok_ids {
 	size_t cap;
 };
 
+/* Makes room for @more ids, on huge pages if that is many. */
+int tok_ids_reserve(struct tok_ids *out, size_t more);
+
 int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err);
 /*
  * The bytes of a compiled vocabulary, which tok_vocab_load() takes; free() @data.
