@@ -7,6 +7,8 @@
 
 /* Text in the page cache costs the host no trip either, so the device needs more to gain. */
 #define AUTO_MIN_CACHED_LEN	(256 * KiB)
+/* A count takes one command and no output. */
+#define AUTO_MIN_COUNT_LEN	(16 * KiB)
 
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result)
@@ -78,7 +80,7 @@ void job_choose(struct job *job)
 		assign(job, BPE_BACKEND_DEVICE, "the host was given no vocabulary");
 	else if (job->text.kind != TEXT_FILE)
 		assign(job, BPE_BACKEND_HOST, "the text is not in a file");
-	else if (job->text.len < AUTO_MIN_LEN)
+	else if (job->text.len < (job->sink ? AUTO_MIN_LEN : AUTO_MIN_COUNT_LEN))
 		assign(job, BPE_BACKEND_HOST, "the text is short");
 	else if (cache_favours_host(job))
 		assign(job, BPE_BACKEND_HOST, "the text is in the page cache");
