@@ -15,6 +15,13 @@ $(call objects,$(filter-out selftests/bench/%,$(wildcard selftests/*/*.c))): \
 
 include $(wildcard selftests/*/build.mk)
 
+GUEST_PROGS = $(filter $(foreach part,kmod device storage faults,$(O)/selftests/$(part)/%), \
+		       $(TEST_PROGS))
+
+.PHONY: guest-progs host-progs
+guest-progs: $(GUEST_PROGS)
+host-progs: $(filter-out $(GUEST_PROGS),$(TEST_PROGS))
+
 # The system's Python runs these; selftests/setup installs it if need be.
 SUITE = BPE_BUILD=$(abspath $(O)) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m suite
 

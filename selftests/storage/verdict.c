@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the module, libbpe and bpe doctor make of a job. */
+#include <linux/fs.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,9 @@ bool library_gives(const struct job *job, enum bpe_backend asked, enum bpe_backe
 
 	/* BPE_BACKEND_AUTO would not try the device for so short a text in the page cache. */
 	fdatasync(job->in);
+	/* Journalled pages stay until the journal is emptied, as a freeze does. */
+	if (reason == BPE_REASON_DATA_JOURNAL)
+		must(!ioctl(job->in, FIFREEZE, 0) && !ioctl(job->in, FITHAW, 0));
 	posix_fadvise(job->in, 0, 0, POSIX_FADV_DONTNEED);
 	if (bpe_encode_to_fd(ctx, job->in, out, &options, &result))
 		return amiss("%s", bpe_error_message());

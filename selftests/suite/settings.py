@@ -9,7 +9,9 @@ from deps.vocab import gpt2, llama3
 
 GUEST_PARTS = ("kmod", "device", "storage", "faults")
 WITH_FAULTS = ("kmod", "device", "faults")
-WITH_STORAGE = ("kmod", "device", "storage")
+# What depends neither on the device's form nor on the storage is left to WITH_FAULTS.
+BASE_ONLY = ("kmod", "device", "faults/device_fault_test", "faults/lifetime_test")
+WITH_STORAGE = ("kmod", "storage", "device/corpus_test")
 SOAK = ("faults", "faults/soak")
 NO_MULTIPATH = "--kernel-arg nvme_core.multipath=N"
 HOUR = 3600
@@ -29,13 +31,13 @@ SUITES = {
     "test": [
         Setting("6.12", llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
         Setting("6.1", llama3, "--fs ext4 --lba 4096 --multipath", WITH_FAULTS),
-        Setting("6.12", gpt2, "--fs ext4 --base-only", WITH_FAULTS),
+        Setting("6.12", gpt2, "--fs ext4 --base-only", BASE_ONLY),
         Setting("6.12", gpt2, "--fs ext4 --nsid 3 --scratch-devices", WITH_STORAGE),
         Setting("6.1", gpt2, f"--fs xfs --scratch-devices {NO_MULTIPATH}", WITH_STORAGE),
         # These run only when KERNEL names them.
         Setting("latest", llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
         Setting("latest", gpt2, "--fs ext4 --nsid 3 --scratch-devices", WITH_STORAGE),
-        Setting("latest", gpt2, "--fs ext4", ("faults",)),
+        Setting("latest", gpt2, "--fs ext4", ("device", "faults")),
     ],
     # The pairs of kernel and file system whose faults "test" leaves out.
     "soak": [

@@ -24,9 +24,9 @@ PARALLEL_JOBS = 2
 
 def _build(settings: list[Setting], plain: Path, sanitized: Path | None) -> None:
     print(f"building in {plain}", flush=True)
-    build.make(plain, "all", "test-progs")
+    build.make(plain, "all", "guest-progs")
     if sanitized:
-        build.make(sanitized, "SANITIZE=address,undefined", "all", "test-progs")
+        build.make(sanitized, "SANITIZE=address,undefined", "CFLAGS=-O1 -g1", "all", "host-progs")
     kernels = [build.kernel(name) for name in {setting.kernel for setting in settings}]
     for linux in kernels:
         build.module(plain, linux)

@@ -63,7 +63,7 @@ def test_damage_is_noticed(tmp_path, fs, before_start, word):
     assert word in disk.problems()[0]
 
 
-@pytest.mark.parametrize("argv", ["--kernel latest", "--size 1M", "--vocab /none", "--share /none"])
+@pytest.mark.parametrize("argv", ["--kernel 5.4", "--size 1M", "--vocab /none", "--share /none"])
 def test_wrong_usage(tmp_path, argv):
     done = run(tmp_path, *argv.split(), "--", "true")
     assert done.returncode == 2
