@@ -22,6 +22,13 @@ static uint64_t range_plain(const uint8_t *block, uint8_t set, uint8_t lo, uint8
 	return mask;
 }
 
+static bool same_masks(const struct tok_masks *a, const struct tok_masks *b)
+{
+	return !memcmp(a->class, b->class, sizeof(a->class)) && a->tail == b->tail &&
+	       a->upper == b->upper && a->lower == b->lower && a->mark == b->mark &&
+	       a->control == b->control;
+}
+
 TEST(letters_told_by_their_bytes_are_those_of_the_table)
 {
 	size_t nr_told = 0;
@@ -33,7 +40,7 @@ TEST(letters_told_by_their_bytes_are_those_of_the_table)
 		if (classify_common(range_plain, block, 1, true, quick))
 			continue;
 		classify_wide(block, block + sizeof(block), 1, true, slow);
-		ASSERT_EQ(0, memcmp(quick, slow, sizeof(*quick)))
+		ASSERT_TRUE(same_masks(quick, slow))
 			TH_LOG("%02x %02x %02x", block[0], block[1], block[2]);
 		nr_told++;
 	}
