@@ -223,10 +223,11 @@ TEST(auto_sends_cached_text_only_if_it_is_long_and_the_ids_stay)
 	lseek(fd, len - enough + 1, SEEK_SET);
 	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, NULL, -1));
 	lseek(fd, len - enough, SEEK_SET);
-	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, -1));
-	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, file_in(mount_dir, "", 0)));
 	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, NULL, file_in("/tmp", "", 0)));
 	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, discard, -1));
+	/* These come last, since an exclusive pin empties the cache. */
+	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, -1));
+	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, file_in(mount_dir, "", 0)));
 	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(evicted(fd), discard, -1));
 
 	/* To one who may only read the file, mincore() says that all of it is cached. */
