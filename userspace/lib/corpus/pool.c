@@ -2,7 +2,6 @@
 /* The host's threads.  They take parts from a ring, and the caller enters the results in order. */
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -107,18 +106,13 @@ static void *worker_main(void *arg)
 static int start_worker(struct pool *pool)
 {
 	struct worker *worker = &pool->workers[pool->nr_workers];
-	sigset_t all, old;
 	int err = -ENOMEM;
 
 	worker->pool = pool;
 	worker->enc = tok_encoder_new(pool->run->vocab);
 	if (worker->enc) {
 		tok_encoder_limit(worker->enc, CACHES_SIZE / pool->max_workers);
-		/* Signals are for the application's own threads. */
-		sigfillset(&all);
-		pthread_sigmask(SIG_SETMASK, &all, &old);
-		err = -pthread_create(&worker->thread, NULL, worker_main, worker);
-		pthread_sigmask(SIG_SETMASK, &old, NULL);
+		err = thread_start(&worker->thread, worker_main, worker);
 	}
 	if (!err) {
 		pool->nr_workers++;

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -95,18 +94,14 @@ static void *keep(void *arg)
 
 static int start_keeper(struct bpe_window *win)
 {
-	sigset_t all, old;
 	int err;
 
 	win->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (win->stop_fd < 0 || sem_init(&win->keeper_ready, 0, 0))
 		return fail_errno(-errno, "cannot prepare the window's thread");
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(&win->keeper, NULL, keep, win);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	err = thread_start(&win->keeper, keep, win);
 	if (err)
-		return fail_errno(-err, "cannot start the window's thread");
+		return fail_errno(err, "cannot start the window's thread");
 
 	while (sem_wait(&win->keeper_ready))
 		continue;
