@@ -153,6 +153,7 @@ int result_file_trim(const struct job *job, off_t old_size);
 
 /* thread.c */
 unsigned int nr_cpus(void);
+uint64_t now_ms(void);
 int thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg);
 
 /* encode.c: a sink that fills a struct tok_ids. */

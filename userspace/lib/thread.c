@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The library's own threads. */
+/* The library's own threads, and the clock by which they wait. */
 #include <sched.h>
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -26,4 +27,12 @@ int thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg)
 	err = pthread_create(thread, NULL, fn, arg);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return err ? fail_errno(-err, "cannot start a thread") : 0;
+}
+
+uint64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }

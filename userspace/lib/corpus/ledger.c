@@ -145,7 +145,7 @@ int ledger_checkpoint(struct run *run)
 		return 0;
 	err = output_checkpoint(run->output, at);
 	run->saved = *at;
-	run->checkpoint_ms = clock_ms();
+	run->checkpoint_ms = now_ms();
 	return err;
 }
 
@@ -173,7 +173,7 @@ int ledger_end(struct run *run, const struct step *step)
 	/* After the last input output_finish() does it. */
 	if (at->input == run->nr_inputs)
 		return 0;
-	if (!run->checkpoint_ms || clock_ms() - run->checkpoint_ms >= CHECKPOINT_MS ||
+	if (!run->checkpoint_ms || now_ms() - run->checkpoint_ms >= CHECKPOINT_MS ||
 	    at->text_bytes - run->saved.text_bytes >= CHECKPOINT_BYTES)
 		return ledger_checkpoint(run);
 	return 0;

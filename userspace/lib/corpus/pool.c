@@ -141,7 +141,7 @@ static void release_result(struct part *part)
 /* Waits for up to TICK_MS. */
 static enum slot_state await(struct pool *pool, const struct slot *slot)
 {
-	uint64_t ms = clock_ms() + TICK_MS;
+	uint64_t ms = now_ms() + TICK_MS;
 	struct timespec until = { (time_t)(ms / 1000), (long)(ms % 1000) * 1000000 };
 	enum slot_state state;
 

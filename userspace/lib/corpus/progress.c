@@ -11,14 +11,6 @@
 
 #define UNKNOWN	UINT64_MAX
 
-uint64_t clock_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* The number after @label. */
 static uint64_t read_counter(const char *path, const char *label)
 {
@@ -99,7 +91,7 @@ void progress_update(struct run *run)
 
 int progress_tick(struct run *run)
 {
-	uint64_t now = clock_ms();
+	uint64_t now = now_ms();
 	int err;
 
 	if (!run->options.progress || !run->output || now - run->progress_ms < TICK_MS)

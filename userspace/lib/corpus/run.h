@@ -222,7 +222,6 @@ int ledger_end(struct run *run, const struct step *step);
 int ledger_checkpoint(struct run *run);
 
 /* progress.c */
-uint64_t clock_ms(void);
 void progress_start(struct run *run);
 void progress_update(struct run *run);
 /* Calls the progress callback, if it is time to. */

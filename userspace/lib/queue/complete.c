@@ -77,18 +77,10 @@ static int take_done(struct bpe_queue *queue, char *array, size_t size, size_t n
 	return (int)taken;
 }
 
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
-}
-
 int bpe_queue_collect(struct bpe_queue *queue, struct bpe_completion *completions, size_t nr,
 		      int timeout_ms)
 {
-	int64_t deadline = now_ms() + timeout_ms;
+	int64_t deadline = (int64_t)now_ms() + timeout_ms;
 	int ret = queue_check(queue);
 
 	if (ret || !nr)
@@ -110,7 +102,7 @@ int bpe_queue_collect(struct bpe_queue *queue, struct bpe_completion *completion
 		if (fd.revents & POLLNVAL)
 			return fail(-EBADF, "the queue's fd was closed; leave that to the queue");
 		if (timeout_ms > 0) {
-			int64_t left = deadline - now_ms();
+			int64_t left = deadline - (int64_t)now_ms();
 
 			timeout_ms = ret && left > 0 ? (int)left : 0;
 		}

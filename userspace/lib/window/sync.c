@@ -8,14 +8,6 @@
 
 #include "window.h"
 
-uint64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
-}
-
 /* Sleeps for a tick at most, since the rank that should wake us may have died. */
 void futex_nap(_Atomic uint32_t *word, uint32_t value, uint64_t ms)
 {

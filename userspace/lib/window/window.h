@@ -107,7 +107,6 @@ struct segment {
 };
 
 /* sync.c */
-uint64_t now_ms(void);
 void futex_nap(_Atomic uint32_t *word, uint32_t value, uint64_t ms);
 void futex_wake(_Atomic uint32_t *word, int nr);
 int shared_lock_init(struct shared_lock *lock);
