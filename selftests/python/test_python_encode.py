@@ -171,6 +171,8 @@ def test_nothing_leaks(gpt2):
     def held():
         for _ in range(100):
             use()
+        # It keeps the names of attributes looked up from C, in slots chosen by their addresses.
+        sys._clear_type_cache()
         gc.collect()
         counts = [sys.getrefcount(each) for each in (text, data, numbers, numbers[0], Ids)]
         return tracemalloc.get_traced_memory()[0], counts, len(os.listdir("/proc/self/fd"))
