@@ -105,6 +105,25 @@ TEST(a_sink_can_stop)
 	EXPECT_EQ(995U, last);
 }
 
+static int stop_at_second_check(void *nr_checks)
+{
+	return ++*(int *)nr_checks == 2 ? -ETIME : 0;
+}
+
+TEST(a_check_can_stop_the_wait_for_input)
+{
+	int nr_checks = 0, ends[2];
+	struct bpe_encode_options options = {
+		.size = sizeof(options), .check = stop_at_second_check, .check_arg = &nr_checks,
+	};
+
+	ASSERT_EQ(0, pipe(ends));
+	EXPECT_EQ(-ETIME, bpe_encode_fd(ctx, ends[0], &options, NULL, NULL, NULL));
+	EXPECT_EQ(2, nr_checks);
+	EXPECT_NE(NULL, strstr(bpe_error_message(), "stopped"));
+	EXPECT_EQ(0, bpe_encode_fd(ctx, hello_file(), NULL, NULL, NULL, NULL));
+}
+
 TEST(bad_arguments_have_reasons)
 {
 	int fd = hello_file();

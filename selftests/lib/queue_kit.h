@@ -154,7 +154,9 @@ static inline bool file_holds(const struct bpe_request *req, const uint32_t *ids
 /* Whether a request_for() succeeded with the right result.  Frees the completion's ids. */
 static inline bool is_right(const struct bpe_request *req, const struct bpe_completion *done)
 {
-	struct bpe_encode_options options = { sizeof(options), req->flags, BPE_BACKEND_HOST, 0, 0 };
+	struct bpe_encode_options options = {
+		.size = sizeof(options), .flags = req->flags, .backend = BPE_BACKEND_HOST,
+	};
 	struct bpe_result want = { .size = sizeof(want) };
 	uint32_t *ids;
 	bool same;

@@ -61,6 +61,62 @@ def test_a_signal_stops_an_endless_file(gpt2, long_text):
     signal.signal(signal.SIGINT, old)
 
 
+@pytest.fixture
+def alarm():
+    """A signal after 0.2 s, whose handler raises TimeoutError."""
+
+    def ring(*_):
+        raise TimeoutError
+
+    old = signal.signal(signal.SIGALRM, ring)
+    yield lambda: signal.setitimer(signal.ITIMER_REAL, 0.2)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, old)
+
+
+@pytest.mark.parametrize("call", ["encode_file", "count_file"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_signal_stops_the_wait_for_an_idle_pipe(gpt2, alarm, call, threads):
+    reader, writer = os.pipe()
+    os.write(writer, b"some text, and then silence")
+    with pytest.raises(TimeoutError):
+        alarm()
+        getattr(gpt2, call)(reader, threads=threads)
+    os.close(reader)
+    os.close(writer)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda t, x: t.encode(x),
+        lambda t, x: t.encode(x, threads=2),
+        lambda t, x: t.count(x),
+        lambda t, x: t.encode_batch([b"short", x, x], threads=3),
+    ],
+    ids=["encode", "threads", "count", "batch"],
+)
+def test_a_signal_stops_work_on_text_without_a_cut(gpt2, call):
+    """Python would run the handler once after the call.  It runs again only during the call."""
+    rings = []
+
+    def ring(*_):
+        rings.append(None)
+        if len(rings) == 3:
+            raise TimeoutError
+
+    text = b"a" * (64 << 20)
+    old = signal.signal(signal.SIGALRM, ring)
+    try:
+        with pytest.raises(TimeoutError):
+            signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+            call(gpt2, text)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, old)
+    assert gpt2.encode("Hello") == [15496]
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_multiprocessing(gpt2, sample, method):
     texts = sample.splitlines()[:50]

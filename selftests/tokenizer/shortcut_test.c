@@ -131,7 +131,7 @@ TEST(merging_in_batches_and_from_characters_changes_no_id)
 
 		for (size_t i = 0; i < BATCH_PIECES; i++) {
 			size_t len = random_text(&again, i ? 1 + i % 7 : 60, text);
-			ssize_t nr = tok_merge(&vocab->merges, &vocab->model, text, len, want);
+			ssize_t nr = tok_merge(&vocab->merges, &vocab->model, text, len, want, NULL);
 			uint32_t got[BATCH_MAX_LEN];
 
 			ASSERT_TRUE(tok_batch_ids(batch, i, got) == (size_t)nr &&

@@ -170,11 +170,26 @@ static bool splits_as_matched(const struct tok_pattern *pattern, enum tok_isa is
 	return true;
 }
 
+/* What the processor offers, found without asking the tokenizer. */
+static enum tok_isa offered_isa(void)
+{
+#if defined(__x86_64__)
+	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
+		return TOK_ISA_PLAIN;
+	return __builtin_cpu_supports("avx512bw") ? TOK_ISA_AVX512 : TOK_ISA_AVX2;
+#elif defined(HAVE_NEON)
+	return TOK_ISA_NEON;
+#else
+	return TOK_ISA_PLAIN;
+#endif
+}
+
 static void check_isa(struct __test_metadata *_metadata, enum tok_isa isa)
 {
 	size_t nr = nr_short_texts(), len;
 
-	if (isa > tok_best_isa())
+	ASSERT_EQ(offered_isa(), tok_best_isa());
+	if (isa > offered_isa())
 		SKIP(return, "this processor lacks the instructions");
 	for (const struct tok_pattern *pattern = tok_patterns; pattern->regex; pattern++) {
 		for (uint64_t seed = 0; seed < nr / 40; seed++) {
@@ -215,7 +230,6 @@ TEST(windows_avx512)
 #elif defined(HAVE_NEON)
 TEST(windows_neon)
 {
-	ASSERT_EQ(TOK_ISA_NEON, tok_best_isa());
 	check_isa(_metadata, TOK_ISA_NEON);
 }
 #endif
@@ -242,7 +256,7 @@ static void check_lanes(struct __test_metadata *_metadata, const struct tok_patt
 
 TEST(every_byte_in_every_lane)
 {
-	if (tok_best_isa() == TOK_ISA_PLAIN)
+	if (offered_isa() == TOK_ISA_PLAIN)
 		SKIP(return, "this processor lacks the instructions");
 	for (enum tok_isa isa = tok_best_isa(); isa != TOK_ISA_PLAIN; isa--)
 		for (const struct tok_pattern *pattern = tok_patterns; pattern->regex; pattern++)

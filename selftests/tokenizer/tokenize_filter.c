@@ -100,7 +100,7 @@ static int write_ids(void *arg, const uint32_t *ids, size_t nr)
 
 static int encode(struct request *rq, unsigned int how)
 {
-	const struct tok_stream stream = { read_text, write_ids, rq, rq->flags, MAX_SPAN };
+	const struct tok_stream stream = { read_text, write_ids, rq, rq->flags, MAX_SPAN, NULL };
 
 	if (how & IN_PARTS)
 		return encode_in_parts(rq);

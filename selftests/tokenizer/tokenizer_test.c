@@ -175,7 +175,7 @@ static int pipe_write(void *arg, const uint32_t *id, size_t nr)
 static int stream(FIXTURE_DATA(model) *self, unsigned int threads, size_t max_span,
 		  struct pipe pipe)
 {
-	struct tok_stream s = { pipe_read, pipe_write, &pipe, TOK_SPECIAL, max_span };
+	struct tok_stream s = { pipe_read, pipe_write, &pipe, TOK_SPECIAL, max_span, NULL };
 
 	pipe.ids = &self->got;
 	return tok_encode_stream(self->enc, threads, &s);

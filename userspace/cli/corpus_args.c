@@ -25,6 +25,8 @@ const char corpus_help[] =
 "                         S may hold \\n \\t \\r \\0 \\\\ and \\xHH\n"
 "      --input KIND       jsonl or text (default: by name, or by the first bytes)\n"
 "      --skip-bad         count bad lines and files, and go on\n"
+"      --max-uncut SIZE   a document is bad if it runs for longer than this with\n"
+"                         no place to cut it (default: 64M; K, M or G)\n"
 "      --shard K/N        do part K of N, counted from 0, into PREFIX-K-of-N\n"
 "Output:\n"
 "  -o, --output PREFIX    the path without its ending\n"
@@ -56,6 +58,7 @@ static const struct option options[] = {
 	{ "separator",	 required_argument, NULL, 'S' },
 	{ "input",	 required_argument, NULL, 'I' },
 	{ "skip-bad",	 no_argument,	    NULL, 'X' },
+	{ "max-uncut",	 required_argument, NULL, 'U' },
 	{ "shard",	 required_argument, NULL, 'P' },
 	{ "output",	 required_argument, NULL, 'o' },
 	{ "format",	 required_argument, NULL, 'F' },
@@ -106,6 +109,21 @@ static uint64_t parse_file_tokens(const char *arg)
 	if (!end || *end || !nr)
 		usage_error("--file-tokens takes a number from 1 to %d, not '%s'", INT32_MAX, arg);
 	return nr;
+}
+
+static uint64_t parse_max_uncut(const char *arg)
+{
+	static const char *const units[][2] = {
+		{ "", "" }, { "K", "KiB" }, { "M", "MiB" }, { "G", "GiB" },
+	};
+	uint64_t nr;
+	const char *end = parse_number(arg, UINT64_MAX, &nr);
+
+	for (size_t i = 0; end && i < ARRAY_SIZE(units); i++)
+		if ((!strcasecmp(end, units[i][0]) || !strcasecmp(end, units[i][1])) &&
+		    nr <= UINT64_MAX >> 10 * i && nr << 10 * i >= 1 << 20)
+			return nr << 10 * i;
+	usage_error("--max-uncut takes a size of at least 1M, such as 256M or 1G, not '%s'", arg);
 }
 
 static void parse_shard(const char *arg, struct bpe_corpus_options *corpus)
@@ -176,6 +194,9 @@ static void parse_option(int opt, struct corpus_args *args)
 		break;
 	case 'X':
 		corpus->flags |= BPE_CORPUS_SKIP_BAD;
+		break;
+	case 'U':
+		corpus->max_uncut = parse_max_uncut(optarg);
 		break;
 	case 'P':
 		parse_shard(optarg, corpus);

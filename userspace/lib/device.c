@@ -14,6 +14,8 @@
 /* The text of one request whose ids are read back.  It bounds the scratch file. */
 #define PART_LEN	(16 * MiB)
 #define BUFFER_SIZE	MiB
+/* Only a fatal signal ends an ioctl, so a caller who may want to stop gets no longer requests. */
+#define CHECKED_PART_LEN	(64 * MiB)
 
 /* A base-only device's totals are 32-bit, and it may give more tokens than bytes. */
 #define BASE_MAX_ROOM		(4095 * MiB)
@@ -41,6 +43,8 @@ static int query(struct session *s, int fd)
 
 	if (!err && !s->query.max_request)
 		return fail_reason(-E2BIG, BPE_REASON_TOO_LARGE, 0);
+	if (!err && is_extended(s) && job->options.check)
+		s->query.max_request = min_u64(s->query.max_request, CHECKED_PART_LEN);
 	if (err || is_extended(s))
 		return err;
 	if (job->options.backend == BPE_BACKEND_AUTO)
@@ -67,7 +71,7 @@ static int check_no_nul(const void *text, size_t len)
 static int check_file_no_nul(struct session *s)
 {
 	for (uint64_t pos = 0; pos < s->text.len;) {
-		ssize_t n = text_read(&s->text, s->buffer, BUFFER_SIZE, pos);
+		ssize_t n = job_read(s->job, s->buffer, BUFFER_SIZE, pos);
 		int err = n < 0 ? (int)n : check_no_nul(s->buffer, n);
 
 		if (err || !n)
@@ -90,7 +94,7 @@ static int spool_copy(struct session *s)
 	size_t pad;
 
 	for (;;) {
-		ssize_t n = text_read(&s->job->text, s->buffer, BUFFER_SIZE, s->text.len);
+		ssize_t n = job_read(s->job, s->buffer, BUFFER_SIZE, s->text.len);
 		int err = n < 0 ? (int)n : 0;
 
 		if (!err && !is_extended(s))
@@ -201,7 +205,7 @@ void device_describe(const struct job *job, const struct text *text, struct bpe_
 static int submit(const struct session *s, struct bpe_tokenize *req)
 {
 	device_describe(s->job, &s->text, req);
-	return module_tokenize(s->module, req, !job_host_can_stand_in(s->job));
+	return module_tokenize(s->module, req, !job_host_can_stand_in(s->job), job_poll(s->job));
 }
 
 /* The device fills all the room that it is given, so start with what prose needs. */

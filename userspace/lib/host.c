@@ -50,7 +50,7 @@ void host_release(struct bpe_context *ctx)
 static ssize_t stream_read(void *arg, void *buf, size_t len)
 {
 	struct stream *stream = arg;
-	ssize_t n = text_read(&stream->job->text, buf, len, stream->pos);
+	ssize_t n = job_read(stream->job, buf, len, stream->pos);
 
 	if (n < 0)
 		stream->read_failed = true;
@@ -74,7 +74,7 @@ static unsigned int tok_flags(const struct job *job)
 	       (job->options.flags & BPE_NO_BOS ? TOK_NO_BOS : 0);
 }
 
-/* No stream here has a max_span, so -E2BIG means one thing. */
+/* Whoever sets a max_span reports that case itself, so -E2BIG means one thing here. */
 int fail_tokenizer(int err)
 {
 	if (err == -E2BIG)
@@ -100,7 +100,7 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 	if (job->array)
 		tok_ids_reserve(job->array, job->text.len / 2);
 	err = tok_encode_stream(enc, nr_enc, &ops);
-	if (err && !stream.read_failed && !job->sink_failed)
+	if (err && !stream.read_failed && !job->sink_failed && !job->stopped)
 		return fail_tokenizer(err);
 	if (!err && stream.skip)
 		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
@@ -113,7 +113,7 @@ static int encode_array(struct job *job, struct tok_encoder *enc)
 	int err = tok_encode(enc, job->text.data, job->text.len, tok_flags(job), job->array);
 
 	job->result.nr_tokens = job->array->nr;
-	return err ? fail_tokenizer(err) : 0;
+	return err && !job->stopped ? fail_tokenizer(err) : err;
 }
 
 static unsigned int nr_threads(const struct job *job)
@@ -139,10 +139,12 @@ int host_encode(struct job *job)
 	if (!nr)
 		return fail_no_memory();
 
+	tok_encoder_set_poll(enc[0], job_poll(job));
 	if (job->array && nr == 1)
 		err = encode_array(job, enc[0]);
 	else
 		err = encode_stream(job, enc, nr);
+	tok_encoder_set_poll(enc[0], (struct tok_poll){ 0 });
 
 	while (nr--)
 		encoder_put(job->ctx, enc[nr]);

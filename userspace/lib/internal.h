@@ -66,10 +66,12 @@ struct job {
 	bpe_sink_fn sink;
 	void *arg;
 	bool sink_failed;
-	const _Atomic bool *stop;	/* or NULL; once true, delivering fails */
 	/* What a device or the host may fill instead of calling @sink, or NULL. */
 	struct result_file *file;
 	struct tok_ids *array;
+
+	int stopped;		/* what options.check stopped the job with, or 0 */
+	uint64_t checked_ms;	/* when that was last asked, or 0 */
 
 	/* Its nr_tokens counts the ids delivered so far. */
 	struct bpe_result result;
@@ -138,6 +140,9 @@ int need_vocab(const struct bpe_context *ctx);
 /* job.c */
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result);
+int job_check(struct job *job);
+struct tok_poll job_poll(struct job *job);
+ssize_t job_read(struct job *job, void *buf, size_t len, uint64_t pos);
 int job_deliver(struct job *job, const uint32_t *ids, size_t nr);
 void job_choose(struct job *job);
 bool job_host_can_stand_in(const struct job *job);
@@ -172,7 +177,7 @@ int device_encode(struct job *job);
 int module_open(void);
 int module_call(int module, unsigned long cmd, void *arg);
 int module_query(int module, int fd, struct bpe_query *query);
-int module_tokenize(int module, struct bpe_tokenize *req, bool wait);
+int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll);
 
 /* scratch.c */
 int scratch_get(const struct bpe_context *ctx, int module, dev_t dev, const char *near,

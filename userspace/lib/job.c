@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The choice of back end for one text. */
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 
 #include "internal.h"
@@ -33,13 +34,57 @@ int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_o
 	return opts->backend == BPE_BACKEND_HOST ? need_vocab(ctx) : 0;
 }
 
+/* Asks the caller whether to go on, if it is time to.  A short job never asks. */
+int job_check(struct job *job)
+{
+	uint64_t now;
+
+	if (job->options.check && !job->stopped) {
+		now = now_ms();
+		job->checked_ms = job->checked_ms ?: now;
+		if (now - job->checked_ms < TOK_POLL_MS)
+			return 0;
+		job->checked_ms = now;
+		job->stopped = job->options.check(job->options.check_arg);
+		job->stopped = job->stopped < 0 ? job->stopped : 0;
+	}
+	return job->stopped ? fail_errno(job->stopped, "the call was stopped") : 0;
+}
+
+static int poll_job(void *job)
+{
+	return job_check(job);
+}
+
+struct tok_poll job_poll(struct job *job)
+{
+	return (struct tok_poll){ job->options.check ? poll_job : NULL, job };
+}
+
+/* As text_read(), but the caller can stop the job while a stream is silent. */
+ssize_t job_read(struct job *job, void *buf, size_t len, uint64_t pos)
+{
+	struct pollfd input = { .fd = job->text.fd, .events = POLLIN };
+	bool watched = job->options.check && job->text.kind == TEXT_STREAM;
+	int ready;
+
+	do {
+		int err = job_check(job);
+
+		if (err)
+			return err;
+		ready = watched ? poll(&input, 1, TOK_POLL_MS) : 1;
+	} while (!ready || (ready < 0 && errno == EINTR));
+	return text_read(&job->text, buf, len, pos);
+}
+
 int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
 {
-	int err = 0;
+	int err = job_check(job);
 
-	if (job->stop && *job->stop)
-		err = -ECANCELED;
-	else if (nr && job->sink)
+	if (err)
+		return err;
+	if (nr && job->sink)
 		err = job->sink(job->arg, ids, nr);
 	if (err < 0) {
 		job->sink_failed = true;
@@ -97,7 +142,7 @@ bool job_host_can_stand_in(const struct job *job)
 /* After the device's failure @err, which this thread recorded: returns 0 if the host goes on. */
 int job_fall_back(struct job *job, int err)
 {
-	if (!job_host_can_stand_in(job) || job->sink_failed)
+	if (!job_host_can_stand_in(job) || job->sink_failed || job->stopped)
 		return err;
 	/* The host goes on from the ids already delivered, which must be of the same text. */
 	if (job->result.nr_tokens && text_has_changed(&job->text))

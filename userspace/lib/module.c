@@ -47,13 +47,17 @@ int module_query(int module, int fd, struct bpe_query *query)
 	return err ? fail_reason(err, query->reason, 0) : 0;
 }
 
-int module_tokenize(int module, struct bpe_tokenize *req, bool wait)
+/* With @wait it waits for a turn if the user has too many requests, until @poll fails. */
+int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll)
 {
 	const struct bpe_tokenize asked = *req;
 
 	for (unsigned int waited = 0;; waited += BUSY_PAUSE_MS) {
-		int err = module_call(module, BPE_IOC_TOKENIZE, req);
+		int err = poll.fn ? poll.fn(poll.arg) : 0;
 
+		if (err)
+			return err;
+		err = module_call(module, BPE_IOC_TOKENIZE, req);
 		if (!err)
 			return 0;
 		if (req->reason != BPE_REASON_TOO_MANY || !wait || waited >= BUSY_WAIT_MS)

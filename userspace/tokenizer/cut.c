@@ -18,7 +18,6 @@
  * tok_pretok_cuts(), or for a model of characters, words.h.  Such a model's steps
  * match single characters, so they split both parts as they do the whole.
  */
-#include "cut.h"
 #include "rune.h"
 #include "vocab.h"
 
@@ -225,13 +224,13 @@ size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len,
 	return TOK_NO_CUT;
 }
 
-size_t tok_find_last_cut(const struct tok_vocab *vocab, const void *text, size_t len, size_t upto,
-			 unsigned int flags)
+size_t tok_find_last_cut(const struct tok_vocab *vocab, const void *text, size_t len, size_t after,
+			 size_t upto, unsigned int flags)
 {
 	size_t stop = search_end(len, flags);
 	struct window w = { vocab, text, (const uint8_t *)text + len, flags };
 
-	for (size_t at = stop ? min_size(upto, stop - 1) : 0; at; at--)
+	for (size_t at = stop ? min_size(upto, stop - 1) : 0; at > after; at--)
 		if (is_cut(&w, at))
 			return at;
 	return TOK_NO_CUT;

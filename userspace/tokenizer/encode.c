@@ -28,6 +28,11 @@ void tok_encoder_limit(struct tok_encoder *enc, size_t size)
 	enc->memory.longs.max_size = size / 4;
 }
 
+void tok_encoder_set_poll(struct tok_encoder *enc, struct tok_poll poll)
+{
+	enc->memory.poll = poll;
+}
+
 static void trim_buffers(struct tok_encoder *enc, size_t keep)
 {
 	for (int i = 0; i < TOK_NR_PASSES; i++)
@@ -153,6 +158,24 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 	}
 }
 
+/* Sets @end to the first cut at or after @from, or else to @len.  A long search can be stopped. */
+static int find_part_end(struct tok_encoder *enc, const uint8_t *text, size_t len, size_t from,
+			 unsigned int flags, size_t *end)
+{
+	for (; len - from > PART_LEN + TOK_CUT_CONTEXT; from += PART_LEN) {
+		int ret = tok_poll(&enc->memory.poll);
+
+		if (ret)
+			return ret;
+		*end = tok_find_cut(enc->vocab, text, from + PART_LEN + TOK_CUT_CONTEXT, from,
+				    flags | TOK_TO_CUT);
+		if (*end != TOK_NO_CUT)
+			return 0;
+	}
+	*end = min_size(tok_find_cut(enc->vocab, text, len, from, flags), len);
+	return 0;
+}
+
 /* Each pass reads a part while it is in the processor's cache, and normalizing copies no more. */
 static int encode_parts(struct tok_encoder *enc, const uint8_t *text, size_t len,
 			unsigned int flags, struct tok_ids *out)
@@ -162,12 +185,12 @@ static int encode_parts(struct tok_encoder *enc, const uint8_t *text, size_t len
 	int ret = 0;
 
 	for (at = 0; at < len && !ret; at = end, place = AT_CUT) {
-		end = TOK_NO_CUT;
+		end = len;
 		if (len - at > 2 * PART_LEN)
-			end = tok_find_cut(enc->vocab, text, len, at + PART_LEN, flags);
-		end = min_size(end, len);
-		ret = encode_pass(enc, PASS_RAW, (struct tok_text){ text + at, text + end }, place,
-				  flags, out);
+			ret = find_part_end(enc, text, len, at + PART_LEN, flags, &end);
+		if (!ret)
+			ret = encode_pass(enc, PASS_RAW, (struct tok_text){ text + at, text + end },
+					  place, flags, out);
 	}
 	return ret;
 }

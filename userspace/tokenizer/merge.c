@@ -131,6 +131,7 @@ static inline size_t merge_short(const struct tok_merges *merges, const uint8_t 
 
 #define FANOUT		8
 #define MAX_LEVELS	24
+#define POLL_MERGES	65536
 
 /* Level 0 is the rank at each position, and each value above the least of FANOUT below. */
 struct rank_tree {
@@ -222,19 +223,21 @@ static size_t tree_find(const struct rank_tree *tree, uint32_t rank)
  * stands at its first and its last byte, so its length leads to both neighbours.
  */
 static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_model *model,
-				   const uint8_t *piece, size_t len, uint32_t *ids)
+				   const uint8_t *piece, size_t len, uint32_t *ids,
+				   const struct tok_poll *poll)
 {
 	const struct tok_token *token = model->token;
 	uint32_t *ranks = tree_alloc(len), rank;
 	struct rank_tree tree;
 	ssize_t nr = 0;
+	int ret = 0;
 
 	if (!ranks)
 		return -ENOMEM;
 	place_symbols(merges, model, piece, len, ids, ranks);
 	tree_init(&tree, ranks, len);
 
-	while ((rank = tree.level[tree.top][0]) != NO_RANK) {
+	for (size_t done = 1; !ret && (rank = tree.level[tree.top][0]) != NO_RANK; done++) {
 		uint32_t id = merges->result[rank];
 		size_t at = tree_find(&tree, rank), after = at + token[id].len;
 
@@ -245,8 +248,12 @@ static noinline ssize_t merge_long(const struct tok_merges *merges, const struct
 		if (at)
 			tree_set(&tree, at - token[ids[at - 1]].len,
 				 rank_of(merges, ids[at - 1], id));
+		if (!(done % POLL_MERGES))
+			ret = tok_poll(poll);
 	}
 	free(ranks);
+	if (ret)
+		return ret;
 
 	for (size_t i = 0; i < len; i += token[ids[i]].len)
 		ids[nr++] = ids[i];
@@ -255,7 +262,8 @@ static noinline ssize_t merge_long(const struct tok_merges *merges, const struct
 
 /* Merges the symbols from *@pos up to one that is no word, and moves *@pos there. */
 static ssize_t merge_words(const struct tok_merges *merges, const struct tok_model *model,
-			   const uint8_t **pos, const uint8_t *end, uint32_t *ids)
+			   const uint8_t **pos, const uint8_t *end, uint32_t *ids,
+			   const struct tok_poll *poll)
 {
 	const uint8_t *start = *pos, *p = start;
 	size_t nr = 0;
@@ -270,7 +278,7 @@ static ssize_t merge_words(const struct tok_merges *merges, const struct tok_mod
 	}
 	*pos = p;
 	if (nr > MERGE_SHORT)
-		return merge_long(merges, model, start, p - start, ids);
+		return merge_long(merges, model, start, p - start, ids, poll);
 	return (ssize_t)(nr > 1 ? merge_short(merges, NULL, nr, ids) : nr);
 }
 
@@ -279,7 +287,8 @@ static ssize_t merge_words(const struct tok_merges *merges, const struct tok_mod
  * latter back until the next word or unknown symbol, so byte tokens overtake it.
  */
 static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_model *model,
-			     const uint8_t *p, const uint8_t *end, uint32_t *ids)
+			     const uint8_t *p, const uint8_t *end, uint32_t *ids,
+			     const struct tok_poll *poll)
 {
 	bool held = false;
 	ssize_t nr = 0, got;
@@ -291,7 +300,7 @@ static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_m
 			if (held)
 				ids[nr++] = model->unk;
 			held = false;
-			got = merge_words(merges, model, &p, end, ids + nr);
+			got = merge_words(merges, model, &p, end, ids + nr, poll);
 			if (got < 0)
 				return got;
 			nr += got;
@@ -318,7 +327,7 @@ static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_m
  * but refused.
  */
 static ssize_t merge_known(const struct tok_merges *merges, const struct tok_model *model,
-			   const uint8_t *p, size_t len, uint32_t *ids)
+			   const uint8_t *p, size_t len, uint32_t *ids, const struct tok_poll *poll)
 {
 	uint8_t few[MERGE_SHORT], *kept = len <= sizeof(few) ? few : malloc(len), *to = kept;
 	const uint8_t *end = p + len;
@@ -336,19 +345,19 @@ static ssize_t merge_known(const struct tok_merges *merges, const struct tok_mod
 		p += symbol.len;
 	}
 	if (!nr && to > kept)
-		nr = merge_symbols(merges, model, kept, to, ids);
+		nr = merge_symbols(merges, model, kept, to, ids, poll);
 	if (kept != few)
 		free(kept);
 	return nr;
 }
 
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
-		  const uint8_t *piece, size_t len, uint32_t *ids)
+		  const uint8_t *piece, size_t len, uint32_t *ids, const struct tok_poll *poll)
 {
 	if (!model->chars && (!model->lossy || model_has_bytes(model, piece, len)))
 		return len <= MERGE_SHORT ? (ssize_t)merge_short(merges, piece, len, ids) :
-					    merge_long(merges, model, piece, len, ids);
+					    merge_long(merges, model, piece, len, ids, poll);
 	if (model->lossy && model->unk == TOK_NO_ID)
-		return merge_known(merges, model, piece, len, ids);
-	return merge_symbols(merges, model, piece, piece + len, ids);
+		return merge_known(merges, model, piece, len, ids, poll);
+	return merge_symbols(merges, model, piece, piece + len, ids, poll);
 }

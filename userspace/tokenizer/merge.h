@@ -36,9 +36,9 @@ void tok_merges_release(struct tok_merges *merges);
 
 /*
  * @len is not 0, and @ids has room for as many.  Returns their number, which is 0
- * if the model leaves all of the piece out, or -ENOMEM.
+ * if the model leaves all of the piece out, or a negative errno.  @poll may be NULL.
  */
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
-		  const uint8_t *piece, size_t len, uint32_t *ids);
+		  const uint8_t *piece, size_t len, uint32_t *ids, const struct tok_poll *poll);
 
 #endif /* BPE_TOK_MERGE_H */

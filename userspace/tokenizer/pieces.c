@@ -86,7 +86,7 @@ static int merge_alone(struct tok_memory *memory, const struct tok_vocab *vocab,
 		       const struct lookup *look)
 {
 	ssize_t nr = tok_merge(&vocab->merges, &vocab->model, look->text, look->len,
-			       memory->ids + look->miss->at);
+			       memory->ids + look->miss->at, NULL);
 
 	if (nr < 0)
 		return (int)nr;
@@ -196,7 +196,7 @@ static int flush_if_enough(struct tok_memory *memory, const struct tok_vocab *vo
 	if (memory->nr_hits < ENOUGH_HITS && memory->nr_misses < ENOUGH_MISSES &&
 	    memory->nr_bytes < ENOUGH_BYTES)
 		return 0;
-	return tok_flush(memory, vocab, out);
+	return tok_flush(memory, vocab, out) ?: tok_poll(&memory->poll);
 }
 
 int tok_put_id(struct tok_memory *memory, const struct tok_vocab *vocab, uint32_t id,
@@ -271,9 +271,10 @@ static int put_long(struct tok_memory *memory, const struct tok_vocab *vocab, co
 
 	if (word->whole)
 		return tok_put_id(memory, vocab, word->id, out);
-	nr = tok_flush(memory, vocab, out) ?: tok_ids_reserve(out, len);
+	nr = tok_flush(memory, vocab, out) ?: tok_poll(&memory->poll) ?: tok_ids_reserve(out, len);
 	if (!nr)
-		nr = tok_merge(&vocab->merges, &vocab->model, piece, len, out->id + out->nr);
+		nr = tok_merge(&vocab->merges, &vocab->model, piece, len, out->id + out->nr,
+			       &memory->poll);
 	if (nr < 0)
 		return (int)nr;
 	out->nr += nr;

@@ -46,6 +46,7 @@ struct tok_memory {
 	uint8_t bytes[BATCH_BYTES + SHORT_KEY_SIZE];
 	uint32_t ids[BATCH_BYTES + COPY_STEP];
 	struct tok_batch batch;
+	struct tok_poll poll;
 };
 
 /*

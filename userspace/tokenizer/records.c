@@ -24,6 +24,7 @@
  * @win: the window on it
  * @ids: those of a short document
  * @nr_ids: how many the record has had so far
+ * @uncut: it has a stretch of over max_span, and the caller goes on after such a record
  * @text: a JSON document, or the part of it that is being streamed
  * @given: how much of that part the stream has had
  * @pos: where the rest of a long plain document starts
@@ -35,6 +36,7 @@ struct pass {
 	struct tok_window win;
 	struct tok_ids ids;
 	uint64_t nr_ids;
+	bool uncut;
 	struct tok_string text;
 	size_t given;
 	uint64_t pos;
@@ -57,9 +59,12 @@ static int write_mark(struct pass *pass, uint32_t id)
 
 static int end_record(struct pass *pass, uint64_t pos, enum tok_record_kind kind)
 {
-	int ret = pass->records->record(pass->records->arg, pos, kind, pass->nr_ids);
+	const struct tok_records *records = pass->records;
+	int ret = pass->uncut ? records->uncut(records->arg, pos) :
+				records->record(records->arg, pos, kind, pass->nr_ids);
 
 	pass->nr_ids = 0;
+	pass->uncut = false;
 	return ret < 0 ? ret : 0;
 }
 
@@ -89,11 +94,14 @@ static int encode_long(struct pass *pass, ssize_t (*read)(void *arg, void *buf, 
 		.arg = pass,
 		.flags = encode_flags(pass),
 		.max_span = pass->records->max_span,
+		.span_exceeded = pass->records->uncut ? &pass->uncut : NULL,
 	};
 	int ret = write_mark(pass, pass->records->before);
 
 	if (!ret)
 		ret = tok_encode_stream(&pass->enc, 1, &stream);
+	if (pass->uncut)
+		return 0;
 	return ret ? ret : write_mark(pass, pass->records->after);
 }
 

@@ -58,7 +58,10 @@ enum tok_record_kind {
  * @read: fills @buf with exactly the @len bytes at @pos
  * @write: takes the next ids, in order.  A record that is no document has none.
  * @record: follows the ids of each record, which began at @pos
- * @arg: passed to all three; a negative return from any stops the work
+ * @uncut: takes the place of @record for a document with a stretch of over
+ *	@max_span, some of whose ids may have been written.  If it is NULL, such a
+ *	document stops the work.
+ * @arg: passed to all four; a negative return from any stops the work
  */
 struct tok_records {
 	enum tok_record_mode mode;
@@ -72,6 +75,7 @@ struct tok_records {
 	int (*read)(void *arg, uint64_t pos, void *buf, size_t len);
 	int (*write)(void *arg, const uint32_t *ids, size_t nr);
 	int (*record)(void *arg, uint64_t pos, enum tok_record_kind kind, uint64_t nr_ids);
+	int (*uncut)(void *arg, uint64_t pos);
 	void *arg;
 };
 

@@ -6,12 +6,14 @@
  */
 #include <pthread.h>
 #include <signal.h>
+#include <time.h>
 
-#include "cut.h"
 #include "encode.h"
 
 #define JOB_SIZE	(256UL << 10)
 #define JOBS_PER_THREAD	4
+/* The most that is read at a time in search of a cut. */
+#define MAX_SEARCH	(4UL << 20)
 
 struct buffer {
 	uint8_t *data;
@@ -56,7 +58,7 @@ struct run {
 	pthread_cond_t job_done;
 	uint64_t claimed;
 	uint64_t queued;
-	bool stop;
+	_Atomic bool stop;	/* a worker's poll reads it without the lock */
 };
 
 static int buffer_reserve(struct buffer *buf, size_t cap)
@@ -90,6 +92,11 @@ static int read_ahead(struct run *run, size_t want)
 	return ret;
 }
 
+static int poll_caller(const struct run *run)
+{
+	return tok_poll(&run->enc[0]->memory.poll);
+}
+
 /* Reads until @run->ahead holds a cut or the rest of the text, and says where that is. */
 static int read_to_cut(struct run *run, size_t *cut)
 {
@@ -97,21 +104,26 @@ static int read_to_cut(struct run *run, size_t *cut)
 	size_t max_span = min_size(stream->max_span ? stream->max_span : SIZE_MAX, SIZE_MAX / 4);
 	size_t max_len = max_span + TOK_CUT_CONTEXT + 1;
 	struct buffer *buf = &run->ahead;
+	size_t searched = 0;
 
 	do {
-		int ret = read_ahead(run, min_size(max_size(JOB_SIZE, 2 * buf->len), max_len));
+		size_t want = max_size(JOB_SIZE, buf->len + min_size(buf->len, MAX_SEARCH));
+		int ret = poll_caller(run) ?: read_ahead(run, min_size(want, max_len));
 
 		if (ret)
 			return ret;
 		if (run->eof && buf->len <= max_span)
 			*cut = buf->len;
 		else
-			*cut = tok_find_last_cut(run->enc[0]->vocab, buf->data, buf->len, max_span,
-						 (stream->flags & TOK_SPECIAL) |
+			*cut = tok_find_last_cut(run->enc[0]->vocab, buf->data, buf->len, searched,
+						 max_span, (stream->flags & TOK_SPECIAL) |
 						 (run->eof ? 0 : TOK_TO_CUT));
 		if (*cut != TOK_NO_CUT)
 			return 0;
+		searched = buf->len - min_size(buf->len, TOK_CUT_CONTEXT + 1);
 	} while (!run->eof && buf->len < max_len);
+	if (stream->span_exceeded)
+		*stream->span_exceeded = true;
 	return -E2BIG;
 }
 
@@ -159,11 +171,19 @@ static void encode_job(struct run *run, struct tok_encoder *enc)
 	pthread_cond_signal(&run->job_done);
 }
 
+static int poll_worker(void *arg)
+{
+	const struct run *run = arg;
+
+	return run->stop ? -ECANCELED : 0;
+}
+
 static void *worker_main(void *arg)
 {
 	struct worker *worker = arg;
 	struct run *run = worker->run;
 
+	tok_encoder_set_poll(worker->enc, (struct tok_poll){ poll_worker, run });
 	pthread_mutex_lock(&run->lock);
 	while (!run->stop) {
 		if (run->claimed < run->queued)
@@ -172,6 +192,7 @@ static void *worker_main(void *arg)
 			pthread_cond_wait(&run->job_queued, &run->lock);
 	}
 	pthread_mutex_unlock(&run->lock);
+	tok_encoder_set_poll(worker->enc, (struct tok_poll){ 0 });
 	return NULL;
 }
 
@@ -216,20 +237,43 @@ static int queue_job(struct run *run)
 	return 0;
 }
 
+/* Waits for a worker to end a job, or for the time to poll.  Drops @run->lock meanwhile. */
+static void await_worker(struct run *run)
+{
+	struct timespec until;
+
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	until.tv_nsec += TOK_POLL_MS * 1000000L;
+	until.tv_sec += until.tv_nsec / 1000000000;
+	until.tv_nsec %= 1000000000;
+	pthread_cond_clockwait(&run->job_done, &run->lock, CLOCK_MONOTONIC, &until);
+}
+
+/* Works or waits for a while, unless @job is done.  Returns whether it is. */
+static bool advance(struct run *run, const struct job *job)
+{
+	bool done;
+
+	pthread_mutex_lock(&run->lock);
+	if (!job->done && run->claimed < run->queued)
+		encode_job(run, run->enc[0]);
+	else if (!job->done)
+		await_worker(run);
+	done = job->done;
+	pthread_mutex_unlock(&run->lock);
+	return done;
+}
+
 static int write_job(struct run *run)
 {
 	struct job *job = &run->ring[run->written++ % run->ring_size];
 	int ret;
 
-	pthread_mutex_lock(&run->lock);
-	while (!job->done) {
-		if (run->claimed < run->queued)
-			encode_job(run, run->enc[0]);
-		else
-			pthread_cond_wait(&run->job_done, &run->lock);
+	while (!advance(run, job)) {
+		ret = poll_caller(run);
+		if (ret)
+			return ret;
 	}
-	pthread_mutex_unlock(&run->lock);
-
 	ret = job->ret;
 	if (!ret && job->ids.nr)
 		ret = run->stream->write(run->stream->arg, job->ids.id, job->ids.nr);
@@ -265,7 +309,8 @@ static int pump(struct run *run)
 			continue;
 		}
 		ret = write_job(run);
-		if (oldest->text.cap > JOB_SIZE)
+		/* After a failure a worker may still have the job. */
+		if (!ret && oldest->text.cap > JOB_SIZE)
 			release_job(oldest);
 	}
 	stop_workers(run);

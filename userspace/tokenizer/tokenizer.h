@@ -94,6 +94,22 @@ void tok_encoder_free(struct tok_encoder *enc);
 /* Keeps the caches from growing past @size bytes in all. */
 void tok_encoder_limit(struct tok_encoder *enc, size_t size);
 
+/* Asked during long work whether to go on.  @fn returns 0, or a negative errno to stop with. */
+struct tok_poll {
+	int (*fn)(void *arg);
+	void *arg;
+};
+
+/* A poll is asked at least this often, in ms, while its thread waits for others. */
+#define TOK_POLL_MS	100
+
+/*
+ * @poll runs on the thread that uses the encoder, after every few thousand ids
+ * and inside a long stretch without a cut.  Once it has failed it must keep
+ * failing.  One without @fn is never asked.
+ */
+void tok_encoder_set_poll(struct tok_encoder *enc, struct tok_poll poll);
+
 /*
  * Appends the ids of @text to @out, on the calling thread.  Reads only @len bytes.
  * NFC and prefix spaces can make more ids than there are bytes.  What the vocabulary
@@ -125,6 +141,13 @@ int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned i
 size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len, size_t from,
 		    unsigned int flags);
 
+/*
+ * As tok_find_cut(), but the last cut after position @after and at or before
+ * @upto.  The window starts at a cut or at the start of the text.
+ */
+size_t tok_find_last_cut(const struct tok_vocab *vocab, const void *text, size_t len, size_t after,
+			 size_t upto, unsigned int flags);
+
 /**
  * struct tok_stream - a text of any size, encoded in bounded memory
  * @read: fills up to @len bytes; returns how many, 0 at the end, or -errno
@@ -133,6 +156,7 @@ size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len,
  * @flags: as for tok_encode()
  * @max_span: the longest stretch without a cut that may be held in memory, or
  *	0 for no limit.  A longer one fails with -E2BIG.
+ * @span_exceeded: set if that is why the stream failed; may be NULL
  */
 struct tok_stream {
 	ssize_t (*read)(void *arg, void *buf, size_t len);
@@ -140,9 +164,13 @@ struct tok_stream {
 	void *arg;
 	unsigned int flags;
 	size_t max_span;
+	bool *span_exceeded;
 };
 
-/* Uses up to @nr_enc threads, one for each encoder; a short text starts none. */
+/*
+ * Uses up to @nr_enc threads, one for each encoder; a short text starts none.
+ * The first encoder's poll stops them all, and the others have none.
+ */
 int tok_encode_stream(struct tok_encoder *const *enc, unsigned int nr_enc,
 		      const struct tok_stream *stream);
 

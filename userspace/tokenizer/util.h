@@ -20,6 +20,11 @@
 #define HASH_MUL_1	0x9e3779b97f4a7c15ULL
 #define HASH_MUL_2	0xd6e8feb86659fd93ULL
 
+static inline int tok_poll(const struct tok_poll *poll)
+{
+	return poll && poll->fn ? poll->fn(poll->arg) : 0;
+}
+
 static inline size_t min_size(size_t a, size_t b)
 {
 	return a < b ? a : b;

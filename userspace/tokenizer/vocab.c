@@ -28,7 +28,7 @@ static void mark_word(struct word_batch *wb, const struct tok_vocab *vocab, stru
 	uint32_t ids[MERGE_SHORT];
 
 	if (!batch_takes(model, bytes, word->len)) {
-		word->whole = tok_merge(&vocab->merges, model, bytes, word->len, ids) == 1 &&
+		word->whole = tok_merge(&vocab->merges, model, bytes, word->len, ids, NULL) == 1 &&
 			      ids[0] == word->id;
 		return;
 	}

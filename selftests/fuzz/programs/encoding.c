@@ -187,7 +187,7 @@ static int compare_ids(void *arg, const uint32_t *ids, size_t nr)
 
 static void check_stream(struct trial *t, size_t max_span, unsigned int nr_threads)
 {
-	const struct tok_stream stream = { read_some, compare_ids, t, t->flags, max_span };
+	const struct tok_stream stream = { read_some, compare_ids, t, t->flags, max_span, NULL };
 	int ret = tok_encode_stream(t->enc, nr_threads, &stream);
 
 	/* A stream sees nothing before a cut, so in text that is normalized it may find more. */

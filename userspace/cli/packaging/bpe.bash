@@ -20,7 +20,8 @@ _bpe()
 	corpus:--format) choices="megatron llmc raw npy" ;;
 	*:--format) choices="text bin" ;;
 	*:--input) choices="jsonl text" ;;
-	*:-j | *:--threads | *:--field | *:--separator | *:--shard | *:--eod | *:--file-tokens)
+	*:-j | *:--threads | *:--field | *:--separator | *:--shard | *:--eod | \
+		*:--file-tokens | *:--max-uncut)
 		return
 		;;
 	*:--scratch-dir)

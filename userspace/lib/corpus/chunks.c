@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "run.h"
@@ -24,7 +25,9 @@ struct chunker {
 	uint8_t *data;
 	size_t len;
 	size_t cap;
+	uint64_t lines;		/* LFs in all that has been read, unless it is JSON lines */
 	bool eof;
+	bool cut_short;		/* reading ended in a stretch that is over the limit */
 };
 
 static int reserve(struct chunker *c, size_t len)
@@ -42,6 +45,14 @@ static int reserve(struct chunker *c, size_t len)
 	return 0;
 }
 
+/* Counts the @len bytes that were just put after those held. */
+static void append(struct chunker *c, size_t len)
+{
+	if (c->source->mode != BPE_NVME_RECORD_JSONL)
+		c->lines += lines_in(c->data + c->len, len);
+	c->len += len;
+}
+
 static int fill(struct chunker *c, size_t len)
 {
 	ssize_t n;
@@ -51,7 +62,7 @@ static int fill(struct chunker *c, size_t len)
 	n = reserve(c, len) ?: unpacker_read(c->source->unpacker, c->data + c->len, len - c->len);
 	if (n < 0)
 		return (int)n;
-	c->len += n;
+	append(c, n);
 	c->eof = c->len < len;
 	return 0;
 }
@@ -132,6 +143,13 @@ static size_t find_cut(struct chunker *c, size_t from)
 	return tok_find_record(&records, from, limit, &cut) || cut == limit ? TOK_NO_CUT : cut;
 }
 
+/* A whole file is one document, so with a stretch over the limit none of the rest is needed. */
+static bool is_past_limit(const struct chunker *c)
+{
+	return c->source->mode == BPE_NVME_RECORD_NONE &&
+	       c->len > pool_part_len(c->run->pool) + c->run->options.max_uncut + TOK_CUT_CONTEXT;
+}
+
 static int read_to_cut(struct chunker *c, size_t *cut)
 {
 	for (size_t from = pool_part_len(c->run->pool);; from = c->len - TOK_CUT_CONTEXT) {
@@ -140,6 +158,11 @@ static int read_to_cut(struct chunker *c, size_t *cut)
 		if (err)
 			return err;
 		*cut = c->eof ? c->len : find_cut(c, from);
+		if (*cut == TOK_NO_CUT && is_past_limit(c)) {
+			c->cut_short = true;
+			c->eof = true;
+			*cut = c->len;
+		}
 		if (*cut != TOK_NO_CUT)
 			return 0;
 		if (c->source->mode != BPE_NVME_RECORD_NONE && c->len > MAX_HELD)
@@ -178,12 +201,15 @@ static int take_text(struct chunker *c, size_t cut, struct part *part)
 
 static int feed_chunk(struct chunker *c)
 {
+	uint64_t lines_before = c->lines - lines_in(c->data, c->len);
 	struct part part = { 0 };
 	size_t cut = 0;
 	int err = read_to_cut(c, &cut) ?: take_text(c, cut, &part);
 
 	if (err)
 		return err;
+	part.lines_before = lines_before;
+	part.cut_short = c->cut_short;
 	part.step = (struct step){
 		.mode = c->source->mode,
 		.from = c->from,
@@ -191,6 +217,8 @@ static int feed_chunk(struct chunker *c)
 		.stored = unpacker_consumed(c->source->unpacker),
 		.last = c->eof,
 	};
+	if (c->cut_short)
+		part.step.stored = MAX(part.step.stored, c->source->input->size);
 	/* The pool frees the text.  NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	c->from = part.step.to;
 	return pool_add(c->run->pool, &part);
@@ -205,8 +233,8 @@ int feed_chunks(struct run *run, struct source *source, uint64_t from)
 	if (!c.data)
 		return fail_no_memory();
 	c.cap = HEAD_SIZE;
-	c.len = source->head_len;
-	memcpy(c.data, source->head, c.len);
+	memcpy(c.data, source->head, source->head_len);
+	append(&c, source->head_len);
 	err = discard(&c, source->bom + from);
 	while (!err) {
 		err = feed_chunk(&c);

@@ -89,6 +89,11 @@ static void set_records(const struct run *run, unsigned int mode, struct bpe_tok
 	}
 }
 
+static int poll_run(void *run)
+{
+	return progress_tick(run);
+}
+
 static int submit(struct run *run, const struct source *source, struct request *req)
 {
 	struct bpe_tokenize *args = &req->args;
@@ -112,7 +117,8 @@ static int submit(struct run *run, const struct source *source, struct request *
 		set_records(run, source->mode, args);
 	memcpy(args->vocab, tok_vocab_info(run->vocab)->fingerprint, BPE_VOCAB_SIZE);
 	return module_tokenize(run->offload.module, args,
-			       run->options.backend == BPE_BACKEND_DEVICE);
+			       run->options.backend == BPE_BACKEND_DEVICE,
+			       (struct tok_poll){ poll_run, run });
 }
 
 static int check_table(const struct run *run, const struct request *req)
@@ -221,11 +227,11 @@ static int do_part(struct run *run, const struct source *source, uint64_t max_le
 	err = ask(run, source, req);
 	if (input_has_changed(source->input, source->fd)) {
 		err = fail_changed(source->input);
-	} else if (err) {
+	} else if (err && !run->stopped) {
 		run->offload.given_up = !is_about_one_file(bpe_error_reason());
 		req->step = (struct step){ .from = from, .to = from };
 		err = decline(run, source, err);
-	} else {
+	} else if (!err) {
 		err = enter(run, req);
 	}
 	free(req->table);

@@ -12,6 +12,8 @@ static int feed_file(struct run *run, const struct source *source, uint64_t from
 
 	source_read_ahead(source);
 	do {
+		if (run->skipping && source->input == &run->inputs[run->at.input])
+			return feed_nothing(run, source->input, NULL);
 		part.step = source_step(source, from, pool_part_len(run->pool));
 		part.fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
 		if (part.fd < 0)

@@ -13,6 +13,7 @@
 #define CHECKPOINT_MS		2000
 #define CHECKPOINT_BYTES	(256 * MiB)
 
+#define CAUSE_SIZE	(TOK_MAX_KEY + 192)
 #define CAUSE(name)	[BPE_NVME_ENTRY_##name - BPE_NVME_ENTRY_BLANK]
 
 /* The field's name goes between @text and @after_field, if there is that. */
@@ -67,22 +68,79 @@ static int report(struct run *run, uint64_t line, const char *cause)
 	return 0;
 }
 
-/* @index counts the records of this run's share of the input. */
-static int report_record(struct run *run, uint64_t index, uint32_t entry)
+/* @index counts the lines of this run's share of the input. */
+static int report_json_line(struct run *run, uint64_t index, const char *cause)
 {
-	const char *after = causes[entry - BPE_NVME_ENTRY_BLANK].after_field;
-	char cause[TOK_MAX_KEY + 192];
+	char text[CAUSE_SIZE + 64];
 	uint64_t before = 0;
 	int err = 0;
 
 	/* Counting the lines of earlier shards reads them all, which a warning is not worth. */
 	if (!skips_bad(run))
 		err = shard_count_lines(run, &before);
-	snprintf(cause, sizeof(cause), "%s%s%s%s", causes[entry - BPE_NVME_ENTRY_BLANK].text,
-		 after ? run->field : "", after ?: "",
+	snprintf(text, sizeof(text), "%s%s", cause,
 		 skips_bad(run) && run->inputs[run->at.input].begin ?
 		 " (counting lines from the start of this shard)" : "");
-	return err ?: report(run, before + index + 1, cause);
+	return err ?: report(run, before + index + 1, text);
+}
+
+static int report_record(struct run *run, uint64_t index, uint32_t entry)
+{
+	const char *after = causes[entry - BPE_NVME_ENTRY_BLANK].after_field;
+	char cause[CAUSE_SIZE];
+
+	snprintf(cause, sizeof(cause), "%s%s%s", causes[entry - BPE_NVME_ENTRY_BLANK].text,
+		 after ? run->field : "", after ?: "");
+	return report_json_line(run, index, cause);
+}
+
+static int report_uncut(struct run *run, const struct part *part)
+{
+	uint64_t line = part->lines_before + 1;
+	char cause[CAUSE_SIZE];
+	int err = 0;
+
+	snprintf(cause, sizeof(cause),
+		 "the text runs for over %.6g MiB with no place to cut it%s",
+		 (double)run->options.max_uncut / MiB,
+		 skips_bad(run) ? "" : "; raise --max-uncut, or leave it out with --skip-bad");
+	if (part->step.mode == BPE_NVME_RECORD_JSONL)
+		return report_json_line(run, run->at.records, cause);
+	if (part->data)
+		line += lines_in(part->data, part->uncut_pos);
+	else
+		err = lines_in_file(run, part->fd, part->offset + part->uncut_pos, &line);
+	return err ?: report(run, line, cause);
+}
+
+/* The file is one document.  A checkpoint that lies inside it moves back to its start. */
+static int skip_file(struct run *run)
+{
+	struct bookmark *at = &run->at;
+	bool covered = run->saved.input == at->input && run->saved.offset;
+
+	run->skipping = true;
+	at->text_bytes -= at->offset;
+	at->offset = 0;
+	at->input_done = run->inputs_done;
+	if (!covered)
+		return output_drop_open(run->output, NULL);
+	run->saved = *at;
+	/* A run that resumes from here meets the file again, and counts it then. */
+	run->saved.skipped--;
+	return output_drop_open(run->output, &run->saved);
+}
+
+int ledger_uncut(struct run *run, const struct part *part)
+{
+	int err = report_uncut(run, part);
+
+	if (err)
+		return err;
+	if (part->step.mode == BPE_NVME_RECORD_NONE)
+		return skip_file(run);
+	run->at.records++;
+	return output_drop_open(run->output, NULL);
 }
 
 int ledger_bad_file(struct run *run, const char *problem)
@@ -153,14 +211,16 @@ int ledger_end(struct run *run, const struct step *step)
 {
 	struct bookmark *at = &run->at;
 
-	if (step->last && step->mode == BPE_NVME_RECORD_NONE && step->to) {
+	if (run->skipping && !step->last)
+		return 0;
+	if (!run->skipping && step->last && step->mode == BPE_NVME_RECORD_NONE && step->to) {
 		int err = end_document(run);
 
 		if (err)
 			return err;
 	}
 	at->offset = step->to;
-	at->text_bytes += step->to - step->from;
+	at->text_bytes += run->skipping ? 0 : step->to - step->from;
 	at->input_done = run->inputs_done + step->stored;
 	if (step->last) {
 		run->inputs_done = at->input_done;
@@ -169,6 +229,7 @@ int ledger_end(struct run *run, const struct step *step)
 		at->records = 0;
 	}
 	run->ahead = false;
+	run->skipping = false;
 
 	/* After the last input output_finish() does it. */
 	if (at->input == run->nr_inputs)

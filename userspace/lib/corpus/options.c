@@ -13,6 +13,7 @@
 #define KNOWN_FLAGS	(BPE_NO_BOS | BPE_CORPUS_APPEND_EOD | BPE_CORPUS_SKIP_BAD | \
 			 BPE_CORPUS_OVERWRITE | BPE_CORPUS_RESUME)
 #define MAX_SHARDS	99999
+#define USUAL_MAX_UNCUT	(64 * MiB)
 
 /* In this order, since Gemma has "</s>" too, as an HTML tag. */
 static const char *const eod_names[] = {
@@ -36,6 +37,8 @@ static int check_choices(const struct bpe_corpus_options *opts)
 	if (opts->nr_shards > MAX_SHARDS || opts->shard >= (opts->nr_shards ?: 1))
 		return fail(-EINVAL, "there is no shard %u of %u; they count from 0, and are at most %u",
 			    opts->shard, opts->nr_shards, MAX_SHARDS);
+	if (opts->max_uncut < MiB)
+		return fail(-EINVAL, "the limit on text with no place to cut it must be at least 1 MiB");
 	return 0;
 }
 
@@ -162,6 +165,7 @@ int run_configure(struct run *run, struct bpe_context *ctx,
 	run->field = opts->field ?: "text";
 	run->tok_flags = opts->flags & BPE_NO_BOS ? TOK_NO_BOS : 0;
 	opts->threads = opts->threads ?: nr_cpus();
+	opts->max_uncut = min_u64(opts->max_uncut ?: USUAL_MAX_UNCUT, SIZE_MAX / 4);
 	err = check_choices(opts) ?: check_inputs(opts);
 	if (err)
 		return err;
@@ -183,6 +187,7 @@ struct tok_records run_records(const struct run *run, unsigned int mode)
 		.flags = run->tok_flags,
 		.before = run->before,
 		.after = run->after,
+		.max_span = run->options.max_uncut,
 	};
 }
 

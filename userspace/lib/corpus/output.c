@@ -336,6 +336,24 @@ int output_checkpoint(struct output *out, const struct bookmark *at)
 			checkpoint_save(&out->partial, &out->state));
 }
 
+/* The checkpoint moves back before the files are cut, so a crash finds all that it counts. */
+int output_drop_open(struct output *out, const struct bookmark *at)
+{
+	struct layout *layout = &out->state.layout;
+	int err = check_growing(out) ?: remember(out, flush_ids(out));
+
+	if (err || !out->totals.open_tokens)
+		return err;
+	close_file(&out->fd);
+	layout->tokens -= out->totals.open_tokens;
+	out->totals.tokens = layout->tokens;
+	out->totals.open_tokens = 0;
+	out->totals.nr_files = format_nr_files(layout);
+	err = at ? output_checkpoint(out, at) : 0;
+	return err ?: remember(out, partial_trim(&out->partial, tail_file(layout) + 1) ?:
+				    open_tail(out));
+}
+
 static int seal_ids(struct output *out)
 {
 	const struct layout *layout = &out->state.layout;

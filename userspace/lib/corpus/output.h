@@ -86,6 +86,12 @@ int output_ids(struct output *output, const uint32_t *ids, size_t nr);
 /* Makes a document of the first @nr_ids ids that belong to none yet. */
 int output_document(struct output *output, uint64_t nr_ids);
 
+/*
+ * Takes back the ids that belong to no document.  If the last checkpoint covers
+ * any of them, @at is the bookmark before them, for a new one; otherwise NULL.
+ */
+int output_drop_open(struct output *output, const struct bookmark *at);
+
 int output_tail(struct output *output, struct output_tail *tail);
 /* Appends the @nr ids that were written at the tail, whose fd is then no longer valid. */
 int output_advance(struct output *output, uint64_t nr);

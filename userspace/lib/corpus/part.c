@@ -14,6 +14,8 @@ static int part_read(void *arg, uint64_t pos, void *buf, size_t len)
 	struct part *part = arg;
 	int err = 0;
 
+	if (*part->stop)
+		return -ECANCELED;
 	if (part->data)
 		memcpy(buf, part->data + pos, len);
 	else
@@ -46,6 +48,16 @@ static int part_record(void *arg, uint64_t pos __attribute__((unused)), enum tok
 	return make_room(part) ?: append_ids(&part->entries, &entry, 1);
 }
 
+/* Hands over at once, so that the bad document's ids are the last in the output. */
+static int part_uncut(void *arg, uint64_t pos)
+{
+	struct part *part = arg;
+
+	part->uncut = true;
+	part->uncut_pos = pos;
+	return part->hand_over(part);
+}
+
 /* A part in which no record starts looks no further, so a huge record takes linear time. */
 static int encode_records(struct part *part, const struct run *run, struct tok_encoder *enc)
 {
@@ -56,6 +68,7 @@ static int encode_records(struct part *part, const struct run *run, struct tok_e
 	records.read = part_read;
 	records.write = part_write;
 	records.record = part_record;
+	records.uncut = part_uncut;
 	records.arg = part;
 	if (part->input) {
 		int err = tok_find_record(&records, part->step.from, part->step.to, &start);
@@ -95,25 +108,61 @@ static int find_cut(struct part *part, const struct run *run, uint64_t from, uin
 	return 0;
 }
 
+/* Where the first stretch of over max_uncut bytes without a cut starts, or TOK_NO_CUT. */
+static size_t find_uncut(const struct run *run, const uint8_t *text, size_t len)
+{
+	size_t max = run->options.max_uncut, cut;
+
+	for (size_t at = 0; len - at > max; at += cut) {
+		cut = tok_find_last_cut(run->vocab, text + at, len - at, 0, max, 0);
+		if (cut == TOK_NO_CUT)
+			return at;
+	}
+	return TOK_NO_CUT;
+}
+
+/* Encodes the @len bytes of one document that start at a cut, at @pos of the part's text. */
+static int encode_text(struct part *part, const struct run *run, struct tok_encoder *enc,
+		       const uint8_t *text, uint64_t pos, size_t len, unsigned int flags)
+{
+	size_t uncut = find_uncut(run, text, len);
+
+	if (uncut == TOK_NO_CUT && !part->cut_short)
+		return tok_encode(enc, text, len, run->tok_flags | flags, &part->ids);
+	part->uncut = true;
+	/* A little way in, since the stretch may begin with the end of the line before. */
+	part->uncut_pos = pos + (uncut == TOK_NO_CUT ? 0 : uncut + TOK_CUT_CONTEXT);
+	return 0;
+}
+
 static int encode_range(struct part *part, const struct run *run, struct tok_encoder *enc)
 {
+	uint64_t too_far = part->step.to + run->options.max_uncut + TOK_CUT_CONTEXT;
 	uint64_t start, end;
 	void *text;
 	int err = find_cut(part, run, part->step.from, part->step.to, &start);
 
 	if (err || start == part->step.to)
 		return err;
-	err = find_cut(part, run, part->step.to, part->len, &end);
+	err = find_cut(part, run, part->step.to, min_u64(part->len, too_far), &end);
 	if (err)
 		return err;
+	part->cut_short = end == too_far;
 	text = malloc(end - start);
 	if (!text)
 		return -ENOMEM;
 	err = part_read(part, start, text, end - start) ?:
-	      tok_encode(enc, text, end - start, run->tok_flags | (start ? TOK_FROM_CUT : 0) |
-			 (end < part->len ? TOK_TO_CUT : 0), &part->ids);
+	      encode_text(part, run, enc, text, start, end - start,
+			  (start ? TOK_FROM_CUT : 0) | (end < part->len ? TOK_TO_CUT : 0));
 	free(text);
 	return err;
+}
+
+static int poll_part(void *arg)
+{
+	const struct part *part = arg;
+
+	return *part->stop ? -ECANCELED : 0;
 }
 
 void part_encode(struct part *part, const struct run *run, struct tok_encoder *enc)
@@ -122,12 +171,13 @@ void part_encode(struct part *part, const struct run *run, struct tok_encoder *e
 
 	if (step->from == step->to)
 		return;
+	tok_encoder_set_poll(enc, (struct tok_poll){ poll_part, part });
 	if (step->mode != BPE_NVME_RECORD_NONE)
 		part->err = encode_records(part, run, enc);
 	else if (part->input)
 		part->err = encode_range(part, run, enc);
 	else
-		part->err = tok_encode(enc, part->data, part->len,
-				       run->tok_flags | (step->from ? TOK_FROM_CUT : 0) |
-				       (step->last ? 0 : TOK_TO_CUT), &part->ids);
+		part->err = encode_text(part, run, enc, part->data, 0, part->len,
+					(step->from ? TOK_FROM_CUT : 0) |
+					(step->last ? 0 : TOK_TO_CUT));
 }

@@ -56,7 +56,7 @@ struct pool {
 	pthread_cond_t result_taken;
 	uint64_t claimed;
 	uint64_t queued;
-	bool stop;
+	_Atomic bool stop;	/* a worker also reads it without the lock */
 
 	struct worker workers[MAX_WORKERS];
 	struct slot slots[MAX_SLOTS];
@@ -161,6 +161,8 @@ static int enter_result(struct run *run, struct part *part)
 
 	if (part->input && input_has_changed(input, part->fd))
 		return fail_changed(input);
+	if (run->skipping)
+		return 0;
 	if (part->read_failed)
 		return fail_errno(part->err, "%s", input_name(input));
 	if (part->err)
@@ -172,8 +174,8 @@ static int enter_result(struct run *run, struct part *part)
 	      ledger_begin(run, &part->step);
 	err = err ?: ledger_ids(run, part->ids.id, part->ids.nr);
 	err = err ?: ledger_records(run, part->entries.id, part->entries.nr);
-	part->ids.nr = 0;
-	part->entries.nr = 0;
+	if (!err && part->uncut)
+		err = ledger_uncut(run, part);
 	return err;
 }
 
@@ -195,6 +197,11 @@ static int advance(struct pool *pool)
 	enum slot_state state = await(pool, slot);
 	int err = state == SLOT_BUSY ? 0 : enter_result(pool->run, &slot->part);
 
+	if (state != SLOT_BUSY) {
+		slot->part.ids.nr = 0;
+		slot->part.entries.nr = 0;
+		slot->part.uncut = false;
+	}
 	if (!err && state == SLOT_DONE)
 		err = retire(pool, &slot->part);
 	if (!err && state == SLOT_FULL) {
@@ -228,6 +235,7 @@ int pool_add(struct pool *pool, struct part *part)
 	next.entries = slot->part.entries;
 	next.hand_over = hand_over;
 	next.limit = pool->part_len;
+	next.stop = &pool->stop;
 	*slot = (struct slot){ .part = next, .pool = pool };
 	pool->held += part->data ? part->len : 0;
 

@@ -87,12 +87,17 @@ struct step {
  * @fd: otherwise the file that holds it, or -1; the part's to close
  * @offset: of the text in @fd
  * @len: of the text.  With @input that is all of the file's, and otherwise just @step's.
+ * @lines_before: LFs in the input before this text, unless it is JSON lines
+ * @cut_short: the text ends inside a stretch that is over the limit of max_uncut
  * @ids: the result
  * @entries: and its table of records, as a device would write it
+ * @uncut: the document after those of @entries is over that limit.  It has the last of @ids.
+ * @uncut_pos: where in the text that record starts or, without records, a place in its stretch
  * @err: a negative errno, which nobody has described yet
  * @read_failed: @err is from reading
  * @hand_over: empties @ids and @entries, when they hold more than @limit
  * @limit: see @hand_over
+ * @stop: becomes true if the result is no longer wanted
  */
 struct part {
 	struct step step;
@@ -102,13 +107,18 @@ struct part {
 	int fd;
 	uint64_t offset;
 	uint64_t len;
+	uint64_t lines_before;
+	bool cut_short;
 
 	struct tok_ids ids;
 	struct tok_ids entries;
+	bool uncut;
+	uint64_t uncut_pos;
 	int err;
 	bool read_failed;
 	int (*hand_over)(struct part *part);
 	size_t limit;
+	const _Atomic bool *stop;
 };
 
 /* What a run knows of the device. */
@@ -143,6 +153,7 @@ struct run {
 	struct bookmark at;
 	struct bookmark saved;
 	bool ahead;		/* the output holds more than @at says */
+	bool skipping;		/* the rest of input @at.input is left out */
 	bool stopped;		/* by the progress callback */
 	uint64_t inputs_done;	/* bytes of the inputs before @at.input */
 	uint64_t checkpoint_ms;
@@ -169,6 +180,10 @@ int fail_changed(const struct input *input);
 /* shard.c */
 int shard_select(struct run *run);
 int shard_count_lines(struct run *run, uint64_t *nr);
+
+/* lines.c: these count LFs.  The file is the current input or a copy, and @nr is added to. */
+uint64_t lines_in(const void *text, size_t len);
+int lines_in_file(struct run *run, int fd, uint64_t end, uint64_t *nr);
 
 /* sniff.c */
 enum packing sniff_packing(const uint8_t *head, size_t len);
@@ -218,6 +233,8 @@ int ledger_begin(struct run *run, const struct step *step);
 int ledger_ids(struct run *run, const uint32_t *ids, size_t nr);
 int ledger_records(struct run *run, const uint32_t *entries, size_t nr);
 int ledger_bad_file(struct run *run, const char *problem);
+/* Fails at the part's document that is over the limit of max_uncut, or takes its ids back. */
+int ledger_uncut(struct run *run, const struct part *part);
 int ledger_end(struct run *run, const struct step *step);
 int ledger_checkpoint(struct run *run);
 

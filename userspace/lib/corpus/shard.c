@@ -53,22 +53,6 @@ int shard_select(struct run *run)
 	return 0;
 }
 
-static int count_lines(const struct source *source, uint64_t end, uint64_t *nr)
-{
-	char buf[16 * KiB];
-
-	for (uint64_t pos = 0; pos < end; pos += sizeof(buf)) {
-		size_t len = min_u64(sizeof(buf), end - pos);
-		int err = read_all(source->fd, buf, len, (off_t)pos);
-
-		if (err)
-			return fail_errno(err, "%s", source->input->path);
-		for (size_t i = 0; i < len; i++)
-			*nr += buf[i] == '\n';
-	}
-	return 0;
-}
-
 /* The lines of the current input that are earlier shards'.  Only an error needs them. */
 int shard_count_lines(struct run *run, uint64_t *nr)
 {
@@ -86,7 +70,7 @@ int shard_count_lines(struct run *run, uint64_t *nr)
 		/* The line that holds the byte before the share is the last of them. */
 		*nr = 1;
 		source_read_ahead(&source);
-		err = count_lines(&source, input->begin - 1, nr);
+		err = lines_in_file(run, source.fd, input->begin - 1, nr);
 	}
 	source_close(&source);
 	return err;

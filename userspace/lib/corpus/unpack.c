@@ -121,7 +121,9 @@ ssize_t unpacker_read(struct unpacker *u, void *buf, size_t len)
 	size_t done = 0;
 
 	while (done < len) {
-		ssize_t n = steps[u->packing](u, (char *)buf + done, len - done);
+		/* A little compressed data can give text for a long time. */
+		ssize_t n = progress_tick(u->run) ?:
+			    steps[u->packing](u, (char *)buf + done, len - done);
 
 		if (!n && u->pos == u->len) {
 			if (u->eof)

@@ -93,11 +93,22 @@ static int prepare_output(struct bpe_queue *queue, struct descriptor *desc)
 	}
 }
 
+static int check_open(void *arg)
+{
+	const struct bpe_queue *queue = arg;
+
+	return queue->closing ? -ECANCELED : 0;
+}
+
 /* Call with submit_lock held.  A failure leaves no trace outside @desc. */
 int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 		    const struct bpe_request *request)
 {
-	struct bpe_encode_options options = { .size = sizeof(options) };
+	struct bpe_encode_options options = {
+		.size = sizeof(options),
+		.check = check_open,
+		.check_arg = queue,
+	};
 	struct bpe_request *req = &desc->request;
 	int err;
 
@@ -112,7 +123,6 @@ int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 	if (err)
 		return err;
 	claim_of(queue, desc)->tag = req->tag;
-	desc->job.stop = &queue->closing;
 	job_choose(&desc->job);
 	return 0;
 }

@@ -83,6 +83,10 @@ def file_tokens(tokens: int | None) -> int:
     return 0 if tokens is None else number("file_tokens", tokens, 1, MAX_FILE_TOKENS)
 
 
+def max_uncut(size: int | None) -> int:
+    return 0 if size is None else number("max_uncut", size, 2**20, 2**63)
+
+
 def shard(part: tuple[int, int] | None) -> tuple[int, int]:
     if part is None:
         return 0, 0

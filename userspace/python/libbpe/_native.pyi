@@ -75,6 +75,7 @@ class Context:
         progress: Callable[[dict[str, Any]], object],
         skipped: Callable[[str], object] | None,
         finished: Callable[[str], object],
+        max_uncut: int,
     ) -> dict[str, Any]: ...
 
 @final

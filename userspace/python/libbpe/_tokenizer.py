@@ -190,6 +190,7 @@ class Tokenizer:
         separator: str | bytes | None = None,
         input: _corpus.Input = "auto",
         skip_bad: bool = False,
+        max_uncut: int | None = None,
         shard: tuple[int, int] | None = None,
         bos: bool | None = None,
         append_eod: bool = False,
@@ -207,6 +208,9 @@ class Tokenizer:
         `output` is their path without its ending, and `shard` is (K, N).  `progress` is called
         several times a second, and `on_skip` with "file:line: cause" for all that `skip_bad` skips.
         After Ctrl-C or an exception from either, resume=True finishes the run.
+
+        A document is bad if it runs for over `max_uncut` bytes, by default 64 MiB, with no place
+        to cut it.
         """
         _corpus.refuse_unused(format, append_eod, eod is not None, file_tokens is not None)
         flags, where, threads = self._defaults.options(bos, False, backend, threads)
@@ -226,6 +230,7 @@ class Tokenizer:
             progress=lambda fields: None if progress is None else progress(_corpus.status(fields)),
             skipped=on_skip,
             finished=files.append,
+            max_uncut=_corpus.max_uncut(max_uncut),
         )
         return _corpus.status(fields, files)
 

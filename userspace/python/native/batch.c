@@ -5,10 +5,12 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #define MAX_THREADS		256
 /* Less text than this does not repay starting a thread. */
 #define BYTES_PER_THREAD	(32 << 10)
+#define CHECK_INTERVAL_MS	100
 
 struct item {
 	struct text text;
@@ -22,6 +24,10 @@ struct batch {
 	struct item *items;
 	size_t nr, bytes;
 	atomic_size_t next;
+	/* The thread that holds Python's state, and alone uses @gil and @checked_ms. */
+	pthread_t caller;
+	struct gil gil;
+	int64_t checked_ms;
 	/* The thread that sets @err fills in the rest, which is read after the joins. */
 	atomic_int err;
 	unsigned int reason;
@@ -35,6 +41,28 @@ static bool claim_failure(struct batch *batch, int err)
 	return atomic_compare_exchange_strong(&batch->err, &none, err);
 }
 
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+/* A signal, or a failure on any thread, stops the texts of all threads. */
+static int check_batch(void *arg)
+{
+	struct batch *batch = arg;
+
+	if (pthread_equal(pthread_self(), batch->caller) &&
+	    llabs(now_ms() - batch->checked_ms) >= CHECK_INTERVAL_MS) {
+		batch->checked_ms = now_ms();
+		if (gil_check(&batch->gil))
+			claim_failure(batch, -EINTR);
+	}
+	return batch->err;
+}
+
 /* Returns whether to go on. */
 static bool encode_next(struct batch *batch)
 {
@@ -43,7 +71,7 @@ static bool encode_next(struct batch *batch)
 	struct item *item;
 	int err;
 
-	if (i >= batch->nr || batch->err)
+	if (i >= batch->nr || check_batch(batch))
 		return false;
 	item = &batch->items[i];
 	err = bpe_encode(batch->ctx, item->text.data, item->text.len, &batch->options, &item->id,
@@ -78,24 +106,37 @@ static size_t start_workers(struct batch *batch, pthread_t *workers, size_t want
 	return nr;
 }
 
+static void join_worker(struct batch *batch, pthread_t worker)
+{
+	struct timespec until;
+
+	do {
+		int64_t ms = now_ms() + CHECK_INTERVAL_MS;
+
+		check_batch(batch);
+		until = (struct timespec){ ms / 1000, ms % 1000 * 1000000 };
+	} while (pthread_timedjoin_np(worker, NULL, &until) == ETIMEDOUT);
+}
+
 static void run(struct batch *batch)
 {
 	size_t threads = Py_MIN(batch->options.threads, MAX_THREADS), nr_workers = 0;
 	size_t useful = Py_MIN(Py_MIN(threads, batch->nr), batch->bytes / BYTES_PER_THREAD);
 	pthread_t workers[MAX_THREADS];
-	struct gil gil;
 
-	gil_release(&gil);
+	batch->caller = pthread_self();
+	batch->checked_ms = now_ms();
+	batch->options.check = check_batch;
+	batch->options.check_arg = batch;
+	gil_release(&batch->gil);
 	/* With fewer texts than threads, libbpe spreads each long text over the spare ones. */
 	batch->options.threads = threads / Py_MAX(batch->nr, 1);
 	if (useful > 1)
 		nr_workers = start_workers(batch, workers, useful - 1);
-	while (encode_next(batch))
-		if (gil_interrupted(&gil))
-			claim_failure(batch, -EINTR);
+	work(batch);
 	while (nr_workers)
-		pthread_join(workers[--nr_workers], NULL);
-	gil_take(&gil);
+		join_worker(batch, workers[--nr_workers]);
+	gil_take(&batch->gil);
 }
 
 static int get_texts(struct batch *batch, PyObject *texts)

@@ -81,23 +81,24 @@ static int parse(PyObject *args, PyObject *keywords, struct bpe_corpus_options *
 {
 	static char *names[] = {
 		"inputs", "prefix", "field", "separator", "eod", "file_tokens", "format", "input",
-		"options", "shard", "progress", "skipped", "finished", NULL
+		"options", "shard", "progress", "skipped", "finished", "max_uncut", NULL
 	};
 	struct bpe_encode_options options;
-	unsigned long long file_tokens;
+	unsigned long long file_tokens, max_uncut;
 	struct run *run = to->arg;
 	Py_ssize_t separator_len;
 
-	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!yzz#zKIIO&(II)OOO", names,
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!yzz#zKIIO&(II)OOOK", names,
 					 &PyTuple_Type, inputs, &to->prefix, &to->field,
 					 &to->separator, &separator_len, &to->eod, &file_tokens,
 					 &to->format, &to->input, options_convert, &options,
 					 &to->shard, &to->nr_shards, &run->progress, &run->skipped,
-					 &run->finished))
+					 &run->finished, &max_uncut))
 		return -1;
 	to->nr_inputs = PyTuple_Size(*inputs);
 	to->separator_len = separator_len;
 	to->file_tokens = file_tokens;
+	to->max_uncut = max_uncut;
 	to->flags = options.flags;
 	to->backend = options.backend;
 	to->threads = options.threads;

@@ -3,7 +3,6 @@
 #include "native.h"
 
 struct collector {
-	struct gil gil;
 	uint32_t *id;
 	size_t nr, cap;
 };
@@ -41,6 +40,8 @@ PyObject *context_encode(PyObject *self, PyObject *const *args, Py_ssize_t nr_ar
 	if (!options_convert(args[1], &options) || text_get(&text, args[0]))
 		return NULL;
 	count = args[2] == Py_True;
+	options.check = gil_check;
+	options.check_arg = &gil;
 
 	gil_release(&gil);
 	err = bpe_encode(context_of(self), text.data, text.len, &options, count ? NULL : &id,
@@ -58,8 +59,6 @@ static int collect(void *arg, const uint32_t *id, size_t nr)
 {
 	struct collector *all = arg;
 
-	if (gil_interrupted(&all->gil))
-		return -EINTR;
 	if (nr > all->cap - all->nr) {
 		size_t cap = all->cap + all->cap / 2 + nr;
 		uint32_t *grown = reallocarray(all->id, cap, sizeof(*id));
@@ -80,13 +79,16 @@ PyObject *context_encode_fd(PyObject *self, PyObject *args)
 	struct bpe_encode_options options;
 	struct collector all = {};
 	int fd, count, err;
+	struct gil gil;
 
 	if (!PyArg_ParseTuple(args, "iO&p", &fd, options_convert, &options, &count))
 		return NULL;
-	gil_release(&all.gil);
+	options.check = gil_check;
+	options.check_arg = &gil;
+	gil_release(&gil);
 	err = bpe_encode_fd(context_of(self), fd, &options, count ? NULL : collect, &all, &result);
-	gil_take(&all.gil);
-	if (err || PyErr_Occurred()) {
+	gil_take(&gil);
+	if (err) {
 		free(all.id);
 		return error_raise_last(err);
 	}

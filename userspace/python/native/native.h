@@ -37,12 +37,11 @@ PyObject *error_raise_last(int err);
 /* gil.c: after gil_release(), only the other two may be called. */
 struct gil {
 	PyThreadState *thread;
-	int64_t checked_ms;
 };
 
 void gil_release(struct gil *gil);
 void gil_take(struct gil *gil);
-bool gil_interrupted(struct gil *gil);
+int gil_check(void *gil);
 
 /* text.c */
 struct text {

@@ -64,6 +64,12 @@ enum bpe_backend {
  * @threads: the most threads that the host may use for a long text; with 0 or 1
  *	none is started
  * @reserved: zero
+ * @check: NULL, or called on the calling thread about ten times a second while a
+ *	call works or waits for its input.  It returns 0 to go on, or a negative
+ *	errno for the call to stop with.  Signals by themselves stop no call: have
+ *	the handler set a flag that this reads.  It is not called while a device
+ *	works on up to 64 MiB of text, or while a write to the output blocks.
+ * @check_arg: passed to @check
  */
 struct bpe_encode_options {
 	size_t size;
@@ -71,6 +77,8 @@ struct bpe_encode_options {
 	uint32_t backend;
 	uint32_t threads;
 	uint32_t reserved;
+	int (*check)(void *arg);
+	void *check_arg;
 };
 
 /**
@@ -205,8 +213,9 @@ int bpe_encode_fd(struct bpe_context *ctx, int fd, const struct bpe_encode_optio
  * @result: filled in; may be NULL
  *
  * If both files lie on one namespace, the device writes the ids in place and
- * the host neither reads nor checks them.  As with write(), the output is not
- * synced, and a closed pipe raises SIGPIPE.
+ * the host neither reads nor checks them.  As with write(), a closed pipe raises
+ * SIGPIPE, and the output is not synced unless it was opened with O_DSYNC.  A
+ * crash before it is synced can leave the count without all of its ids.
  *
  * Return: 0 or a negative errno; -EOVERFLOW if the count does not fit.
  */

@@ -110,6 +110,10 @@ struct bpe_corpus_status {
  * @skipped: told "file:line: cause" for all that BPE_CORPUS_SKIP_BAD skips, or NULL
  * @finished: told the path of each file of the finished output, or NULL
  * @arg: passed to those three, which run on the calling thread
+ * @max_uncut: the longest stretch of text with no place to cut it, such as a run
+ *	of one letter, that the host tokenizes: at least 1 MiB, or 0 for 64 MiB.
+ *	Each thread may need ten times that in memory.  A document with a longer
+ *	stretch is bad input.
  */
 struct bpe_corpus_options {
 	size_t size;
@@ -133,6 +137,7 @@ struct bpe_corpus_options {
 	void (*skipped)(void *arg, const char *message);
 	void (*finished)(void *arg, const char *path);
 	void *arg;
+	uint64_t max_uncut;
 };
 
 /**
