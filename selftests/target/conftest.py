@@ -6,6 +6,8 @@ import re
 import select
 import signal
 import subprocess
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -75,6 +77,29 @@ def start(argv):
     yield launch
     for target in started:
         target.stop()
+
+
+@pytest.fixture
+def stalled(monkeypatch, tmp_path):
+    """Holds a thread of the target just before a system call; see stall.c."""
+    monkeypatch.setenv("LD_PRELOAD", f"{os.environ['BPE_BUILD']}/selftests/target/stall.so")
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+    monkeypatch.setenv("BPE_STALL", str(tmp_path))
+
+    @contextmanager
+    def hold(call, queue, cmd):
+        (tmp_path / call).touch()
+        cid = queue.submit(cmd)
+        give_up = time.monotonic() + 30
+        while not (tmp_path / "held").exists():
+            assert time.monotonic() < give_up, f"no {call}"
+            time.sleep(0.005)
+        try:
+            yield cid
+        finally:
+            (tmp_path / "held").unlink()
+
+    return hold
 
 
 @pytest.fixture(scope="session")

@@ -105,22 +105,22 @@ def capsule(cid: int, cmd: Command) -> bytes:
     return common(COMMAND, 72, 72 + len(inline), 72 * bool(inline)) + sqe + inline
 
 
-def _open(port: int | str) -> socket.socket:
+def _open(port: int | str, source: str) -> socket.socket:
     if isinstance(port, str):
         sock = socket.socket(socket.AF_UNIX)
         sock.settimeout(60)
         sock.connect(port)
         return sock
-    sock = socket.create_connection(("127.0.0.1", port), timeout=60)
+    sock = socket.create_connection(("127.0.0.1", port), 60, (source, 0))
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return sock
 
 
 class Queue:
-    """PORT is on the loopback, or the path of a unix socket."""
+    """PORT is on the loopback, or the path of a unix socket.  SOURCE is our own address."""
 
-    def __init__(self, port: int | str, initialize: bool = True) -> None:
-        self.sock = _open(port)
+    def __init__(self, port: int | str, initialize: bool = True, source: str = "127.0.0.1") -> None:
+        self.sock = _open(port, source)
         self.last_id = 0
         self.to_send: dict[int, bytes] = {}
         self.received: dict[int, bytes] = {}
@@ -190,13 +190,15 @@ class Queue:
 class Host:
     """An enabled controller, with one I/O queue unless it is for discovery."""
 
-    def __init__(self, port: int | str, nqn: str = NQN, kato: int = 0) -> None:
+    def __init__(
+        self, port: int | str, nqn: str = NQN, kato: int = 0, name: str = HOST_NQN
+    ) -> None:
         self.admin = Queue(port)
-        self.id = self.admin.connect(nqn, kato=kato).result
+        self.id = self.admin.connect(nqn, kato=kato, host=name).result
         self.admin.ok(ENABLE)
         if nqn != DISCOVERY_NQN:
             self.io = Queue(port)
-            assert self.io.connect(nqn, 1, self.id).status == 0
+            assert self.io.connect(nqn, 1, self.id, host=name).status == 0
 
     def identify(self, cns: int, nsid: int = 0) -> bytes:
         return self.admin.ok(Command(IDENTIFY, [cns], read=4096, nsid=nsid)).data

@@ -25,6 +25,12 @@ static void stall(const char *name)
 		usleep(1000);
 }
 
+ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
+{
+	stall("pread");
+	return syscall(SYS_pread64, fd, buf, nbytes, offset);
+}
+
 ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
 	stall("pwrite");

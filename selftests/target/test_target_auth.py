@@ -199,6 +199,39 @@ def test_new_secrets_and_reauthentication(target, secrets):
     assert admin.queue.hung_up() and io.queue.hung_up()
 
 
+def test_removing_a_host_ends_its_connections(start, secrets):
+    listed = secrets.read_text()
+    secrets.write_text(f"{listed}\nnqn.other {OTHER}\n")
+    target = start("--secrets", secrets)
+
+    def reload(text):
+        secrets.write_text(text)
+        target.process.send_signal(signal.SIGHUP)
+        target.expect("read the secrets again")
+
+    admin, controller = log_in(target)
+    io, _ = connect(target, qid=1, controller=controller)
+    io.run(OWN)
+    reload(listed)
+    io.queue.ok(read(0, 512))
+
+    # Putting the line back at once does not save them.
+    reload(f"nqn.other {OTHER}\n")
+    reload(listed)
+    with pytest.raises(ConnectionError):
+        io.queue.run(read(0, 512))
+    assert admin.queue.hung_up()
+    log_in(target)
+
+
+def test_sighup_without_secrets_changes_nothing(start):
+    target = start()
+    host = target.host()
+    target.process.send_signal(signal.SIGHUP)
+    target.expect("ignored SIGHUP")
+    host.io.ok(read(0, 512))
+
+
 def test_strangers_cannot_hold_the_slots(start, secrets):
     target = start("--secrets", secrets, "--max-connections", "4")
     admin, _ = log_in(target)

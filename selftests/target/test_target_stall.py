@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: MIT
 """What holds when a thread of the target stalls at the worst moment.  See stall.c."""
 
-import os
 import struct
 import time
-from contextlib import contextmanager
 
 import nvme_tcp as nvme
 import pytest
@@ -12,28 +10,6 @@ from nvme_tcp import Command
 
 NEW = b"\7" * 512
 READ_OTHER = Command(nvme.READ, [100, 0, 0], read=512)
-
-
-@pytest.fixture
-def stalled(monkeypatch, tmp_path):
-    monkeypatch.setenv("LD_PRELOAD", f"{os.environ['BPE_BUILD']}/selftests/target/stall.so")
-    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
-    monkeypatch.setenv("BPE_STALL", str(tmp_path))
-
-    @contextmanager
-    def hold(call, queue, cmd):
-        (tmp_path / call).touch()
-        cid = queue.submit(cmd)
-        give_up = time.monotonic() + 30
-        while not (tmp_path / "held").exists():
-            assert time.monotonic() < give_up, f"no {call}"
-            time.sleep(0.005)
-        try:
-            yield cid
-        finally:
-            (tmp_path / "held").unlink()
-
-    return hold
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_extended_form_owns_only_its_bytes(start, gpt2, sample):
         assert reply.result == len(ids) | nvme.VALID
         assert target.get(OUT, len(OLD)) == OLD[:510] + want + OLD[510 + len(want) :]
     counters = host.counters()
-    assert (counters["errors"], counters["tokens"], counters["read_bytes"]) == (3, 3 * len(ids), 0)
+    assert (counters["errors"], counters["tokens"], counters["read_bytes"]) == (0, 3 * len(ids), 0)
 
 
 def test_parts_join_to_one_pass_in_shared_blocks(start, sample):
@@ -221,3 +221,15 @@ def test_base_only(start, gpt2, sample):
     assert host.io.ok(nvme.extended_form(SOURCE, SINK, 0)).result == 0
     assert target.get(OUT, len(OLD)) == result(gpt2(sample)).ljust(len(OLD), b"\0")
     assert host.counters()["errors"] == 2
+
+
+def test_asking_for_a_size_is_no_error(start):
+    target = start()
+    target.put(0, b"one two three\nfour")
+    host = target.host()
+    assert host.io.run(host.extended([(0, 1)], [], text_len=18)).status == nvme.TOO_SMALL
+    no_room = host.extended([(0, 1)], [(1, 1)], text_len=18, flags=nvme.COUNT_ONLY, report_len=4)
+    assert host.io.run(no_room).status == nvme.REPORT_TOO_SMALL
+    assert host.counters()["errors"] == 0
+    assert host.io.run(host.extended([(0, 1)], [], b"other", text_len=18)).status == nvme.NO_VOCAB
+    assert host.counters()["errors"] == 1

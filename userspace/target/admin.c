@@ -15,7 +15,7 @@ static int get_features(struct request *req)
 	switch (le32toh(req->cmd.cdw10) & 0xff) {
 	case NVME_FEAT_FID_VOLATILE_WC:
 		req->result = !ctrl->write_through;
-		return 0;
+		return target_has_write_cache(req->queue->target) ? 0 : -EINVAL;
 	case NVME_FEAT_FID_NUM_QUEUES:
 		req->result = QUEUE_COUNTS;
 		return 0;
@@ -40,6 +40,8 @@ static int set_features(struct request *req)
 
 	switch (le32toh(req->cmd.cdw10) & 0xff) {
 	case NVME_FEAT_FID_VOLATILE_WC:
+		if (!target_has_write_cache(req->queue->target))
+			return -EINVAL;
 		ctrl->write_through = !(value & 1);
 		return ctrl->write_through ? request_flush(req) : 0;
 	case NVME_FEAT_FID_NUM_QUEUES:

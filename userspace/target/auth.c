@@ -37,6 +37,8 @@ struct auth {
 	enum auth_state state;
 	struct dhchap chap;
 	uint32_t sequence;
+	uint64_t listed_since;		/* as in the credentials that it proved; 0 before that */
+	uint64_t checked_loads;		/* of the secrets, when auth_is_revoked() last looked */
 
 	/* The target's last message.  A challenge stays here until it is answered. */
 	size_t out_len;
@@ -65,6 +67,18 @@ void auth_free(struct auth *auth)
 	if (auth)
 		dhchap_wipe(&auth->chap);
 	OPENSSL_clear_free(auth, sizeof(*auth));
+}
+
+/* Whether the host has been taken out of the secrets, even for a moment, since it proved one. */
+bool auth_is_revoked(struct auth *auth)
+{
+	struct secrets *secrets = &auth->queue->target->secrets;
+	uint64_t loads = secrets->nr_loads;
+
+	if (!auth->listed_since || auth->checked_loads == loads)
+		return false;
+	auth->checked_loads = loads;
+	return secrets_listed_since(secrets, auth->connect.hostnqn) != auth->listed_since;
 }
 
 static struct auth_header header(const struct auth *auth, enum auth_kind kind)
@@ -185,6 +199,8 @@ static void take_reply(struct auth *auth, const struct auth_message *reply)
 		return;
 	}
 	problem = judge(auth, reply, &keys);
+	if (!problem)
+		auth->listed_since = keys.listed_since;
 	OPENSSL_cleanse(&keys, sizeof(keys));
 	dhchap_wipe(chap);
 	if (problem) {

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* I/O goes through the page cache, which is the volatile write cache that hosts are told of. */
+/*
+ * I/O is direct wherever the backing allows it.  A host does not repeat its
+ * unflushed writes when it reconnects, so what a crash takes from the page cache
+ * is lost without any error.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "backing.h"
@@ -64,8 +70,56 @@ static int measure(struct backing *backing)
 	return 0;
 }
 
+/* What direct I/O must be aligned to, or 0 if there is none. */
+static unsigned int direct_alignment(const struct backing *backing)
+{
+	struct statx st;
+	int size;
+
+	if (backing->is_device)
+		return ioctl(backing->fd, BLKSSZGET, &size) ? 0 : size;
+	/* A page suits the file systems and the old kernels that do not say. */
+	if (statx(backing->fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) ||
+	    !(st.stx_mask & STATX_DIOALIGN))
+		return BUFFER_ALIGNMENT;
+	return MAX(st.stx_dio_offset_align, st.stx_dio_mem_align);
+}
+
+/* Returns whether I/O is direct from now on. */
+static bool go_direct(const struct backing *backing)
+{
+	unsigned int alignment = direct_alignment(backing);
+
+	if (alignment > 1U << backing->block_shift)
+		log_line("warning: %s is served through the page cache, since direct I/O needs blocks of %u bytes there",
+			 backing->path, alignment);
+	else if (!alignment || fcntl(backing->fd, F_SETFL, O_DIRECT))
+		log_line("warning: %s is served through the page cache, since it has no direct I/O",
+			 backing->path);
+	else
+		return true;
+	return false;
+}
+
+/* Only a partition has no queue of its own, and then the disk is its parent. */
+static bool device_writes_through(const struct backing *backing)
+{
+	static const char *const disks[] = { ".", ".." };
+	char path[128], mode[32] = "";
+	struct stat st;
+
+	if (!backing->is_device || fstat(backing->fd, &st))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(disks) && !*mode; i++) {
+		snprintf(path, sizeof(path), "/sys/dev/block/%u:%u/%s/queue/write_cache",
+			 major(st.st_rdev), minor(st.st_rdev), disks[i]);
+		read_small_file(path, mode, sizeof(mode) - 1);
+	}
+	return !strcmp(mode, "write through\n");
+}
+
 int backing_open(struct backing *backing, const char *path, unsigned int block_shift,
-		 bool read_only)
+		 bool read_only, bool buffered)
 {
 	backing->path = path;
 	backing->fd = -1;
@@ -78,6 +132,9 @@ int backing_open(struct backing *backing, const char *path, unsigned int block_s
 		return -1;
 	}
 	backing_identify(backing);
+	/* A file always has one: the blocks that a write allocates are durable only after a flush. */
+	backing->has_write_cache = buffered || !go_direct(backing) ||
+				   !device_writes_through(backing);
 	return 0;
 }
 
@@ -135,7 +192,7 @@ int backing_write(struct backing *backing, uint64_t lba, size_t nr_blocks, const
 
 int backing_zero(struct backing *backing, uint64_t lba, uint64_t nr_blocks, bool deallocate)
 {
-	static const uint8_t zeros[64 * KiB];
+	static const _Alignas(BUFFER_ALIGNMENT) uint8_t zeros[64 * KiB];
 	off_t offset = to_bytes(backing, lba), len = to_bytes(backing, nr_blocks);
 
 	if (deallocate && !fallocate(backing->fd, PUNCH, offset, len))

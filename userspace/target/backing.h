@@ -14,6 +14,7 @@ struct backing {
 	int fd;
 	bool is_device;
 	bool read_only;
+	bool has_write_cache;		/* a write may be lost until a flush */
 	bool discard_zeroes;		/* deallocated blocks read as zeros */
 	unsigned int block_shift;
 	uint64_t nr_blocks;
@@ -26,11 +27,14 @@ struct backing {
 };
 
 int backing_open(struct backing *backing, const char *path, unsigned int block_shift,
-		 bool read_only);
+		 bool read_only, bool buffered);
 void backing_close(struct backing *backing);
 void backing_identify(struct backing *backing);
 
-/* These fail with -ENODATA for a read, and -ENOSPC or -EIO for a write. */
+/*
+ * These fail with -ENODATA for a read, and -ENOSPC or -EIO for a write.  A buffer
+ * is aligned to the size of a block.
+ */
 int backing_read(struct backing *backing, uint64_t lba, size_t nr_blocks, void *buf);
 int backing_write(struct backing *backing, uint64_t lba, size_t nr_blocks, const void *buf);
 int backing_zero(struct backing *backing, uint64_t lba, uint64_t nr_blocks, bool deallocate);

@@ -43,23 +43,29 @@ int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
 		return -ENOMEM;
 	ctrl->discovery = !strcmp(data->subsysnqn, DISCOVERY_NQN);
 	memcpy(ctrl->host_id, data->hostid, sizeof(ctrl->host_id));
-	memcpy(ctrl->host_nqn, data->hostnqn, sizeof(ctrl->host_nqn));
+	ctrl->write_through = target->options->write_through;
 	ctrl->keep_alive_ms = keep_alive_ms;
 	ctrl->last_heard = boottime_ms();
 
 	pthread_mutex_lock(&target->lock);
-	ctrl->id = unused_id(target);
-	LIST_INSERT_HEAD(&target->controllers, ctrl, link);
-	attach(ctrl, queue, 0);
+	ctrl->host = host_get(target, data->hostnqn);
+	if (ctrl->host) {
+		ctrl->id = unused_id(target);
+		LIST_INSERT_HEAD(&target->controllers, ctrl, link);
+		attach(ctrl, queue, 0);
+	}
 	pthread_mutex_unlock(&target->lock);
-	return 0;
+	if (ctrl->host)
+		return 0;
+	free(ctrl);
+	return -ENOMEM;
 }
 
 static int may_join(const struct controller *ctrl, uint16_t qid,
 		    const struct nvmf_connect_data *data)
 {
 	if (!ctrl || ctrl->discovery || !ctrl->queues[0] || ctrl->queues[0]->dead ||
-	    strcmp(ctrl->host_nqn, data->hostnqn) != 0 ||
+	    strcmp(ctrl->host->nqn, data->hostnqn) != 0 ||
 	    memcmp(ctrl->host_id, data->hostid, sizeof(ctrl->host_id)) != 0)
 		return -ECONNREFUSED;
 	return ctrl->csts != NVME_SET(1, CSTS_RDY) || ctrl->queues[qid] ? -EPROTO : 0;
@@ -126,6 +132,32 @@ void queue_kill(struct queue *queue)
 	queue->ops->disconnect(queue);
 }
 
+/* Called with the target's lock held. */
+static bool has_io_queues(const struct controller *ctrl)
+{
+	for (size_t qid = 1; qid < ARRAY_SIZE(ctrl->queues); qid++)
+		if (ctrl->queues[qid])
+			return true;
+	return false;
+}
+
+/*
+ * An admin queue with no I/O queue and no keep-alive serves no disk, and nothing
+ * would ever end it.  Returns when its host was last heard, or NEVER for any other.
+ */
+uint64_t queue_unused_since(struct queue *queue)
+{
+	const struct controller *ctrl;
+	uint64_t since = NEVER;
+
+	pthread_mutex_lock(&queue->target->lock);
+	ctrl = queue->controller;
+	if (ctrl && !ctrl->keep_alive_ms && !has_io_queues(ctrl))
+		since = ctrl->last_heard;
+	pthread_mutex_unlock(&queue->target->lock);
+	return since;
+}
+
 /* Any command counts as a sign of life, and the host has one more period of grace. */
 bool queue_expired(const struct queue *queue)
 {
@@ -144,28 +176,31 @@ int queue_check(const struct queue *queue)
 /* Makes the queue's deferred requests complete soon. */
 void queue_abort(struct queue *queue)
 {
+	struct controller *ctrl = queue->controller;
+
 	queue_kill(queue);
-	if (queue->controller && !queue->id)
+	if (!ctrl)
+		return;
+	if (!queue->id)
 		controller_reset(queue);
 	for (size_t i = 0; i < NR_POOLS; i++)
-		pool_hurry(queue->target->pools[i], queue);
+		pool_hurry(queue->target->pools[i], &ctrl->host->backlogs[i], queue);
 }
 
 /* Called once they have. */
 void queue_release(struct queue *queue)
 {
 	struct controller *ctrl = queue->controller;
-	bool in_use = false;
 
 	auth_free(queue->auth);
 	if (!ctrl)
 		return;
 	pthread_mutex_lock(&queue->target->lock);
+	queue->controller = NULL;
 	ctrl->queues[queue->id] = NULL;
-	for (size_t qid = 0; qid < ARRAY_SIZE(ctrl->queues); qid++)
-		in_use = in_use || ctrl->queues[qid];
-	if (!in_use) {
+	if (!ctrl->queues[0] && !has_io_queues(ctrl)) {
 		LIST_REMOVE(ctrl, link);
+		host_put(ctrl->host);
 		free(ctrl);
 	}
 	pthread_mutex_unlock(&queue->target->lock);

@@ -3,11 +3,13 @@
 #ifndef TARGET_CONTROLLER_H
 #define TARGET_CONTROLLER_H
 
-#include "nvme.h"
-#include "target.h"
+#include "hosts.h"
 
 struct auth;
 struct queue;
+struct request;
+
+typedef int (*step_fn)(struct request *req, unsigned int thread);
 
 /* Fields that are neither atomic nor constant belong to the admin queue's thread. */
 struct controller {
@@ -16,7 +18,7 @@ struct controller {
 	uint16_t id;
 	bool discovery;
 	uint8_t host_id[16];
-	char host_nqn[NVME_NQN_LENGTH];
+	struct host *host;
 
 	uint32_t cc;
 	_Atomic uint32_t csts;
@@ -36,7 +38,8 @@ struct request {
 	int err;
 
 	struct work work;
-	int (*step)(struct request *req, unsigned int thread);
+	enum pool_id pool;
+	step_fn step;
 	uint64_t flush_ticket;
 	struct job job;
 };
@@ -77,6 +80,7 @@ void queue_release(struct queue *queue);
 
 /* For any thread. */
 void queue_kill(struct queue *queue);
+uint64_t queue_unused_since(struct queue *queue);
 bool queue_expired(const struct queue *queue);
 int queue_check(const struct queue *queue);
 bool request_is_durable(const struct request *req);
@@ -87,12 +91,14 @@ int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
 int controller_may_join(struct target *target, uint16_t qid, const struct nvmf_connect_data *data);
 int queue_trust(struct queue *queue, const struct nvmf_connect_data *data);
 void controller_reset(struct queue *admin);
-int request_defer(struct request *req, enum pool_id pool,
-		  int (*step)(struct request *req, unsigned int thread));
+int request_defer(struct request *req, enum pool_id pool, step_fn step);
+int request_defer_text(struct request *req, enum pool_id pool, step_fn step, uint64_t bytes,
+		       unsigned int delay_ms);
 int request_flush(struct request *req);
 
 struct auth *auth_new(struct queue *queue, const struct nvmf_connect_data *data);
 void auth_free(struct auth *auth);
+bool auth_is_revoked(struct auth *auth);
 
 int fabrics_execute(struct request *req);
 int auth_execute(struct request *req);

@@ -48,7 +48,7 @@ static void describe_io_controller(const struct target *target, struct nvme_id_c
 	id->cqes = 0x44;
 	id->nn = htole32(target->options->nsid);
 	id->oncs = htole16(NVME_CTRL_ONCS_DSM | NVME_CTRL_ONCS_WRITE_ZEROES);
-	id->vwc = NVME_CTRL_VWC_PRESENT | VWC_FLUSH_ALL;
+	id->vwc = (target_has_write_cache(target) ? NVME_CTRL_VWC_PRESENT : 0) | VWC_FLUSH_ALL;
 	id->ioccsz = htole32((sizeof(union sqe) + MAX_CAPSULE_DATA) / 16);
 	id->iorcsz = htole32(sizeof(struct cqe) / 16);
 	id->msdbd = 1;

@@ -20,14 +20,9 @@ static void mix(XXH128_hash_t *hash, const void *data, size_t len)
 
 static bool mix_file(XXH128_hash_t *hash, const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char text[512];
-	ssize_t len;
+	ssize_t len = read_small_file(path, text, sizeof(text));
 
-	if (fd < 0)
-		return false;
-	len = read(fd, text, sizeof(text));
-	close(fd);
 	if (len <= 1)
 		return false;
 	mix(hash, text, len);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* bpe-target: an NVMe/TCP target that implements Tokenize. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -9,7 +10,7 @@
 #include "server.h"
 
 /* Called before any thread starts, so that all inherit the mask and no call is interrupted. */
-static int open_signals(const struct options *options)
+static int open_signals(void)
 {
 	sigset_t signals;
 
@@ -18,8 +19,7 @@ static int open_signals(const struct options *options)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGINT);
-	if (options->secrets)
-		sigaddset(&signals, SIGHUP);
+	sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
@@ -35,6 +35,13 @@ static void raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* Left to itself, malloc() would let each worker keep tens of megabytes that it once needed. */
+static void bound_idle_memory(void)
+{
+	mallopt(M_MMAP_THRESHOLD, 2 * MiB);
+	mallopt(M_TRIM_THRESHOLD, 8 * MiB);
+}
+
 int main(int argc, char **argv)
 {
 	static struct options options;
@@ -43,7 +50,8 @@ int main(int argc, char **argv)
 
 	options_parse(argc, argv, &options);
 	raise_file_limit();
-	signal_fd = open_signals(&options);
+	bound_idle_memory();
+	signal_fd = open_signals();
 	if (signal_fd < 0) {
 		log_line("cannot catch signals: %m");
 		return EXIT_FAILURE;

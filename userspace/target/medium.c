@@ -4,13 +4,12 @@
 
 #include "medium.h"
 
-/* Whole blocks that are adjacent on the device, or some bytes of one block. */
+/* @len bytes that begin @skip bytes into blocks that are adjacent on the device. */
 struct piece {
 	uint64_t lba;
 	size_t nr_blocks;
 	size_t skip;
 	size_t len;
-	bool partial;
 };
 
 static struct piece first_piece(const struct medium *medium, const struct extent_list *list,
@@ -21,22 +20,28 @@ static struct piece first_piece(const struct medium *medium, const struct extent
 	size_t block_size = (size_t)1 << shift;
 	struct piece piece = { .lba = extent.lba, .skip = offset & (block_size - 1) };
 
-	piece.partial = piece.skip || len < block_size;
-	piece.nr_blocks = piece.partial ? 1 : MIN(extent.nr_blocks, len >> shift);
+	piece.nr_blocks = MIN(extent.nr_blocks,
+			      howmany(MIN(piece.skip + len, MEDIUM_BUFFER_SIZE), block_size));
 	piece.len = MIN(len, (piece.nr_blocks << shift) - piece.skip);
 	return piece;
 }
 
+/* Whether the device can use @buf itself, and the medium's buffer is not needed. */
+static bool fits_blocks(const struct medium *medium, const struct piece *piece, const void *buf)
+{
+	return piece->len == piece->nr_blocks << medium->block_shift &&
+	       !((uintptr_t)buf % BUFFER_ALIGNMENT);
+}
+
 static int read_piece(struct medium *medium, const struct piece *piece, void *buf)
 {
-	uint8_t block[MAX_BLOCK_SIZE];
 	int err;
 
-	if (!piece->partial)
+	if (fits_blocks(medium, piece, buf))
 		return medium->ops->read(medium, piece->lba, piece->nr_blocks, buf);
-	err = medium->ops->read(medium, piece->lba, 1, block);
+	err = medium->ops->read(medium, piece->lba, piece->nr_blocks, medium->buf);
 	if (!err)
-		memcpy(buf, block + piece->skip, piece->len);
+		memcpy(buf, medium->buf + piece->skip, piece->len);
 	return err;
 }
 
@@ -58,20 +63,33 @@ int medium_read(struct medium *medium, const struct extent_list *list, uint64_t 
 	return medium->ops->check(medium);
 }
 
+/* Puts the piece's blocks in the medium's buffer: @buf, and around it the bytes that stay. */
+static int merge_piece(struct medium *medium, const struct piece *piece, const void *buf)
+{
+	size_t last = piece->nr_blocks - 1, size = piece->nr_blocks << medium->block_shift;
+	int err = 0;
+
+	if (piece->skip)
+		err = medium->ops->read(medium, piece->lba, 1, medium->buf);
+	if (!err && piece->skip + piece->len < size && (last || !piece->skip))
+		err = medium->ops->read(medium, piece->lba + last, 1,
+					medium->buf + (last << medium->block_shift));
+	memcpy(medium->buf + piece->skip, buf, piece->len);
+	return err;
+}
+
 /*
  * The check and the write are under one lock.  However long this thread stalls
  * between them, whoever is given the blocks after the deadline comes second.
  */
 static int write_piece(struct medium *medium, const struct piece *piece, const void *buf)
 {
-	uint8_t block[MAX_BLOCK_SIZE];
 	int err = 0;
 
 	medium->ops->lock(medium, piece->lba, piece->nr_blocks);
-	if (piece->partial) {
-		err = medium->ops->read(medium, piece->lba, 1, block);
-		memcpy(block + piece->skip, buf, piece->len);
-		buf = block;
+	if (!fits_blocks(medium, piece, buf)) {
+		err = merge_piece(medium, piece, buf);
+		buf = medium->buf;
 	}
 	if (!err)
 		err = medium->ops->check(medium);

@@ -5,14 +5,16 @@
 
 #include "extents.h"
 
-#define MAX_BLOCK_SIZE	4096
+#define MAX_BLOCK_SIZE		4096
+/* Room for 256 KiB that begin anywhere in a block. */
+#define MEDIUM_BUFFER_SIZE	(256 * KiB + MAX_BLOCK_SIZE)
 
 struct medium;
 
 /**
  * struct medium_ops - what a device provides, for one command
- * @read: read blocks
- * @write: write blocks, which are locked
+ * @read: read blocks into a buffer that is aligned to their size
+ * @write: write blocks, which are locked, from such a buffer
  * @lock: keep every other command from these blocks; one range at a time
  * @unlock: let go of them
  * @check: 0 while the command may go on, or the error with which it must end
@@ -28,6 +30,7 @@ struct medium_ops {
 struct medium {
 	const struct medium_ops *ops;
 	unsigned int block_shift;
+	uint8_t *buf;			/* of MEDIUM_BUFFER_SIZE bytes; tokenize() sets it */
 };
 
 int medium_read(struct medium *medium, const struct extent_list *list, uint64_t offset,

@@ -91,15 +91,21 @@ static bool fails_silently(const struct request *req, int err)
 		req->cmd.tokenize.in_list_offset);
 }
 
+/* A healthy host gets these answers when it asks for the clock, or for the size of its output. */
+static bool is_plain_answer(const struct job *job, int err)
+{
+	return job->extended &&
+	       (err == -EMSGSIZE || err == -ENOBUFS || (err == -ETIME && !job->deadline));
+}
+
 static int finish(struct request *req, int err, const struct tokenize_outcome *outcome)
 {
 	struct counters *counters = &req->queue->target->counters;
-	bool reads_clock = err == -ETIME && !req->job.deadline;
 
 	if (!err) {
 		counters->text_bytes += outcome->text_bytes;
 		counters->tokens += outcome->nr_tokens;
-	} else if (!reads_clock) {
+	} else if (!is_plain_answer(&req->job, err)) {
 		counters->tokenize_errors++;
 	}
 	counters->tokenize_active--;
@@ -111,16 +117,48 @@ static int finish(struct request *req, int err, const struct tokenize_outcome *o
 	return err;
 }
 
+static int run_job(struct request *req, struct tokenizer *tokenizer,
+		   struct tokenize_outcome *outcome)
+{
+	struct backing *backing = &req->queue->target->backing;
+	struct offload offload = {
+		.medium = { .ops = &offload_ops, .block_shift = backing->block_shift },
+		.req = req,
+		.backing = backing,
+	};
+
+	return tokenize(tokenizer, &req->job, &offload.medium, outcome);
+}
+
+/* All workers together hold no more of such text than one command may, and keep no memory. */
+static int run_uncut_job(struct request *req, struct tokenize_outcome *outcome)
+{
+	const struct tokenize_limits limits = { ANY_TEXT, MAX_TEXT };
+	struct target *target = req->queue->target;
+	uint64_t bytes = MIN(req->work.cost, MAX_TEXT);
+	struct tokenizer *tokenizer;
+	int err;
+
+	allowance_take(&target->uncut_text, bytes);
+	tokenizer = tokenizer_new(&target->device, limits);
+	err = tokenizer ? run_job(req, tokenizer, outcome) : -ENOMEM;
+	tokenizer_free(tokenizer);
+	allowance_return(&target->uncut_text, bytes);
+	return err;
+}
+
 static int offload_step(struct request *req, unsigned int thread)
 {
 	struct target *target = req->queue->target;
-	struct offload offload = {
-		.medium = { .ops = &offload_ops, .block_shift = target->backing.block_shift },
-		.req = req,
-		.backing = &target->backing,
-	};
 	struct tokenize_outcome outcome = { 0 };
-	int err = tokenize(target->tokenizers[thread], &req->job, &offload.medium, &outcome);
+	int err;
+
+	if (req->pool == POOL_UNCUT)
+		err = run_uncut_job(req, &outcome);
+	else
+		err = run_job(req, target->tokenizers[req->pool][thread], &outcome);
+	if (err == -EAGAIN && req->pool != POOL_UNCUT)
+		return request_defer_text(req, req->pool + 1, offload_step, outcome.text_bytes, 0);
 
 	err = finish(req, err, &outcome);
 	return !err && request_is_durable(req) ? request_flush(req) : err;
@@ -138,5 +176,6 @@ int offload_execute(struct request *req)
 			target_clock(target), &req->job);
 	if (err)
 		return finish(req, err, &(struct tokenize_outcome){ 0 });
-	return request_defer(req, POOL_TOKENIZE, offload_step);
+	return request_defer_text(req, req->job.part.len > MAX_SHORT_TEXT ? POOL_LONG : POOL_SHORT,
+				  offload_step, req->job.part.len, target->options->delay_ms);
 }

@@ -34,8 +34,13 @@ static const char help[] =
 "  --nsid N               the namespace's number (1)\n"
 "  --lba 512|4096         the logical block size (512)\n"
 "  --read-only            refuse every write\n"
-"  --workers N            threads that tokenize (one for each CPU)\n"
+"  --buffered             use this machine's page cache, and not direct I/O\n"
+"  --write-through        make each write durable before it completes\n"
+"  --workers N            long commands that run at once (one for each CPU);\n"
+"                         as many short ones run beside them\n"
 "  --max-connections N    connections at once; a host takes up to 17 (512)\n"
+"  --max-peer-connections N\n"
+"                         those from one address (a quarter, but at least 128)\n"
 "  --connect-timeout S    seconds to connect and authenticate (10)\n"
 "  --stall-timeout S      seconds for a host to send or take what is due (60)\n"
 "  -h, --help             show this text\n"
@@ -64,8 +69,11 @@ static const struct option long_options[] = {
 	{ "nsid",		required_argument,	NULL, 'n' },
 	{ "lba",		required_argument,	NULL, 's' },
 	{ "read-only",		no_argument,		NULL, 'r' },
+	{ "buffered",		no_argument,		NULL, 'B' },
+	{ "write-through",	no_argument,		NULL, 'W' },
 	{ "workers",		required_argument,	NULL, 'w' },
 	{ "max-connections",	required_argument,	NULL, 'c' },
+	{ "max-peer-connections", required_argument,	NULL, 'p' },
 	{ "connect-timeout",	required_argument,	NULL, 't' },
 	{ "stall-timeout",	required_argument,	NULL, 'T' },
 	{ "delay-ms",		required_argument,	NULL, 'd' },
@@ -174,11 +182,20 @@ static void take_option(int option, const char *arg, struct options *options)
 	case 'r':
 		options->read_only = true;
 		break;
+	case 'B':
+		options->buffered = true;
+		break;
+	case 'W':
+		options->write_through = true;
+		break;
 	case 'w':
 		options->workers = parse_number("--workers", arg, 1, MAX_WORKERS);
 		break;
 	case 'c':
 		options->max_connections = parse_number("--max-connections", arg, 2, 32768);
+		break;
+	case 'p':
+		options->max_peer_connections = parse_number("--max-peer-connections", arg, 2, 32768);
 		break;
 	case 't':
 		options->connect_timeout_ms = parse_timeout("--connect-timeout", arg);
@@ -232,6 +249,8 @@ void options_parse(int argc, char **argv, struct options *options)
 		usage_error("both --vocab and --backing are required");
 	if (options->base_only && options->nr_vocabs > 1)
 		usage_error("--base-only serves one vocabulary");
+	if (!options->max_peer_connections)
+		options->max_peer_connections = MAX(options->max_connections / 4, 128);
 	if (!options->listen.nr)
 		add_address("--listen", DEFAULT_LISTEN, &options->listen);
 }

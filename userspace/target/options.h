@@ -22,10 +22,12 @@ struct options {
 	unsigned int block_shift;
 	uint32_t nsid;
 	unsigned int workers;
-	unsigned int max_connections;
+	unsigned int max_connections, max_peer_connections;
 	unsigned int connect_timeout_ms, stall_timeout_ms;
 	unsigned int delay_ms;
 	bool read_only;
+	bool buffered;
+	bool write_through;
 	bool base_only;
 };
 

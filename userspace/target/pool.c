@@ -10,38 +10,90 @@
 struct pool {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	TAILQ_HEAD(, work) queue;	/* sorted by due time, as the delay is fixed */
+	TAILQ_HEAD(, backlog) turns;	/* those that are not empty, the next to be served first */
+	struct work_list delayed;	/* sorted by due time, as the delay is fixed */
+	struct work_list hurried;
 	bool stopping;
-	unsigned int delay_ms;
 	unsigned int nr_started;	/* gives each thread its number */
 	unsigned int nr_threads;
 	pthread_t threads[];
 };
 
+void backlog_init(struct backlog *backlog)
+{
+	*backlog = (struct backlog){ 0 };
+	TAILQ_INIT(&backlog->items);
+}
+
+/* Its rank is when it would end if the host's items all ran at once, at equal speed. */
+static void enqueue(struct pool *pool, struct work *work)
+{
+	struct backlog *backlog = work->backlog;
+	struct work *before = TAILQ_LAST(&backlog->items, work_list);
+
+	work->rank = backlog->clock + work->cost;
+	while (before && before->rank > work->rank)
+		before = TAILQ_PREV(before, work_list, link);
+	if (before)
+		TAILQ_INSERT_AFTER(&backlog->items, before, work, link);
+	else
+		TAILQ_INSERT_HEAD(&backlog->items, work, link);
+	if (!backlog->nr++)
+		TAILQ_INSERT_TAIL(&pool->turns, backlog, link);
+}
+
+/* The host goes to the back of the line. */
+static void dequeue(struct pool *pool, struct work *work)
+{
+	struct backlog *backlog = work->backlog;
+
+	backlog->clock += work->cost / backlog->nr;
+	TAILQ_REMOVE(&backlog->items, work, link);
+	TAILQ_REMOVE(&pool->turns, backlog, link);
+	if (--backlog->nr)
+		TAILQ_INSERT_TAIL(&pool->turns, backlog, link);
+}
+
 static bool is_due(const struct work *work)
 {
 	struct timespec now;
 
-	if (!work->due.tv_sec)
-		return true;
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec > work->due.tv_sec ||
 	       (now.tv_sec == work->due.tv_sec && now.tv_nsec >= work->due.tv_nsec);
+}
+
+static struct work *take_work(struct pool *pool)
+{
+	struct work *work;
+
+	while ((work = TAILQ_FIRST(&pool->delayed)) && is_due(work)) {
+		TAILQ_REMOVE(&pool->delayed, work, link);
+		enqueue(pool, work);
+	}
+	work = TAILQ_FIRST(&pool->hurried);
+	if (work) {
+		TAILQ_REMOVE(&pool->hurried, work, link);
+	} else if (!TAILQ_EMPTY(&pool->turns)) {
+		work = TAILQ_FIRST(&TAILQ_FIRST(&pool->turns)->items);
+		dequeue(pool, work);
+	}
+	return work;
 }
 
 /* Called with the lock held.  Returns NULL once the pool is empty and stopping. */
 static struct work *next_work(struct pool *pool)
 {
 	for (;;) {
-		struct work *work = TAILQ_FIRST(&pool->queue);
+		struct work *work = take_work(pool);
 
-		if (work && is_due(work)) {
-			TAILQ_REMOVE(&pool->queue, work, link);
-			/* An idle thread takes over the wait for the next item. */
-			if (!TAILQ_EMPTY(&pool->queue))
+		if (work) {
+			/* An idle thread takes the next item, or takes over the wait for it. */
+			if (!TAILQ_EMPTY(&pool->turns) || !TAILQ_EMPTY(&pool->delayed))
 				pthread_cond_signal(&pool->changed);
 			return work;
 		}
+		work = TAILQ_FIRST(&pool->delayed);
 		if (work) {
 			struct timespec due = work->due;
 
@@ -72,7 +124,7 @@ static void *pool_thread(void *arg)
 }
 
 /* Returns NULL and sets errno on failure. */
-struct pool *pool_new(const char *name, unsigned int nr_threads, unsigned int delay_ms)
+struct pool *pool_new(const char *name, unsigned int nr_threads)
 {
 	struct pool *pool = calloc(1, sizeof(*pool) + nr_threads * sizeof(pthread_t));
 	pthread_condattr_t attr;
@@ -84,8 +136,9 @@ struct pool *pool_new(const char *name, unsigned int nr_threads, unsigned int de
 	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
 	pthread_cond_init(&pool->changed, &attr);
 	pthread_condattr_destroy(&attr);
-	TAILQ_INIT(&pool->queue);
-	pool->delay_ms = delay_ms;
+	TAILQ_INIT(&pool->turns);
+	TAILQ_INIT(&pool->delayed);
+	TAILQ_INIT(&pool->hurried);
 
 	for (; pool->nr_threads < nr_threads; pool->nr_threads++) {
 		int err = pthread_create(&pool->threads[pool->nr_threads], NULL, pool_thread, pool);
@@ -115,40 +168,49 @@ void pool_free(struct pool *pool)
 
 static struct timespec due_after(unsigned int delay_ms)
 {
-	struct timespec due = { 0 };
+	struct timespec due;
 
-	if (delay_ms) {
-		clock_gettime(CLOCK_MONOTONIC, &due);
-		due.tv_nsec += delay_ms % 1000 * (NSEC_PER_SEC / 1000);
-		due.tv_sec += delay_ms / 1000 + due.tv_nsec / NSEC_PER_SEC;
-		due.tv_nsec %= NSEC_PER_SEC;
-	}
+	clock_gettime(CLOCK_MONOTONIC, &due);
+	due.tv_nsec += delay_ms % 1000 * (NSEC_PER_SEC / 1000);
+	due.tv_sec += delay_ms / 1000 + due.tv_nsec / NSEC_PER_SEC;
+	due.tv_nsec %= NSEC_PER_SEC;
 	return due;
 }
 
-void pool_submit(struct pool *pool, struct work *work)
+void pool_submit(struct pool *pool, struct work *work, unsigned int delay_ms)
 {
 	pthread_mutex_lock(&pool->lock);
-	work->due = due_after(pool->delay_ms);
-	TAILQ_INSERT_TAIL(&pool->queue, work, link);
+	if (delay_ms) {
+		work->due = due_after(delay_ms);
+		TAILQ_INSERT_TAIL(&pool->delayed, work, link);
+	} else {
+		enqueue(pool, work);
+	}
 	pthread_cond_signal(&pool->changed);
 	pthread_mutex_unlock(&pool->lock);
 }
 
 /* Moves the work of @owner, who is going away, to the front, and waives its delay. */
-void pool_hurry(struct pool *pool, const void *owner)
+void pool_hurry(struct pool *pool, struct backlog *backlog, const void *owner)
 {
-	struct work *next;
+	struct work *work, *next;
 
 	pthread_mutex_lock(&pool->lock);
-	for (struct work *work = TAILQ_FIRST(&pool->queue); work; work = next) {
+	for (work = TAILQ_FIRST(&pool->delayed); work; work = next) {
 		next = TAILQ_NEXT(work, link);
 		if (work->owner != owner)
 			continue;
-		work->due = due_after(0);
-		TAILQ_REMOVE(&pool->queue, work, link);
-		TAILQ_INSERT_HEAD(&pool->queue, work, link);
-		pthread_cond_signal(&pool->changed);
+		TAILQ_REMOVE(&pool->delayed, work, link);
+		TAILQ_INSERT_TAIL(&pool->hurried, work, link);
 	}
+	for (work = TAILQ_FIRST(&backlog->items); work; work = next) {
+		next = TAILQ_NEXT(work, link);
+		if (work->owner != owner)
+			continue;
+		dequeue(pool, work);
+		TAILQ_INSERT_TAIL(&pool->hurried, work, link);
+	}
+	if (!TAILQ_EMPTY(&pool->hurried))
+		pthread_cond_broadcast(&pool->changed);
 	pthread_mutex_unlock(&pool->lock);
 }

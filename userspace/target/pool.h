@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Threads that run work in order of arrival, each item after a fixed delay. */
+/*
+ * Threads that serve the hosts in rotation.  A host's cheap work passes its costly
+ * work, but never starves it, and work of equal cost runs in order of arrival.
+ */
 #ifndef TARGET_POOL_H
 #define TARGET_POOL_H
 
@@ -7,18 +10,36 @@
 
 #include "util.h"
 
+TAILQ_HEAD(work_list, work);
+
+/* What one host has waiting in one pool, whose lock covers it. */
+struct backlog {
+	struct work_list items;		/* in the order of their ranks */
+	size_t nr;
+	uint64_t clock;			/* what each item would have had, if all ran at once */
+	TAILQ_ENTRY(backlog) link;
+};
+
 struct work {
 	void (*run)(struct work *work, unsigned int thread);
 	const void *owner;
+	struct backlog *backlog;
+	uint64_t cost;			/* in bytes of text, or 0 */
+
+	/* The rest is the pool's. */
+	uint64_t rank;
 	struct timespec due;
 	TAILQ_ENTRY(work) link;
 };
 
 struct pool;
 
-struct pool *pool_new(const char *name, unsigned int nr_threads, unsigned int delay_ms);
+void backlog_init(struct backlog *backlog);
+
+struct pool *pool_new(const char *name, unsigned int nr_threads);
 void pool_free(struct pool *pool);
-void pool_submit(struct pool *pool, struct work *work);
-void pool_hurry(struct pool *pool, const void *owner);
+/* @delay_ms is 0, or else the same in every call for one pool. */
+void pool_submit(struct pool *pool, struct work *work, unsigned int delay_ms);
+void pool_hurry(struct pool *pool, struct backlog *backlog, const void *owner);
 
 #endif /* TARGET_POOL_H */

@@ -72,18 +72,31 @@ static void run_step(struct work *work, unsigned int thread)
 	req->queue->ops->complete(req);
 }
 
-/* Hands @req to a worker.  @step returns as a handler does, and may defer it again. */
-int request_defer(struct request *req, enum pool_id pool,
-		  int (*step)(struct request *req, unsigned int thread))
+/* As request_defer(), for a step that tokenizes @bytes of text after @delay_ms. */
+int request_defer_text(struct request *req, enum pool_id pool, step_fn step, uint64_t bytes,
+		       unsigned int delay_ms)
 {
+	struct queue *queue = req->queue;
+
+	req->pool = pool;
 	req->step = step;
-	req->work.run = run_step;
-	req->work.owner = req->queue;
-	pool_submit(req->queue->target->pools[pool], &req->work);
+	req->work = (struct work){
+		.run = run_step,
+		.owner = queue,
+		.backlog = &queue->controller->host->backlogs[pool],
+		.cost = bytes,
+	};
+	pool_submit(queue->target->pools[pool], &req->work, delay_ms);
 	return REQ_DEFERRED;
 }
 
-/* Whether the command ends with a flush: it has FUA, or the host turned the write cache off. */
+/* Hands @req to a worker.  @step returns as a handler does, and may defer it again. */
+int request_defer(struct request *req, enum pool_id pool, step_fn step)
+{
+	return request_defer_text(req, pool, step, 0, 0);
+}
+
+/* Whether the command ends with a flush: it has FUA, or the write cache is off. */
 bool request_is_durable(const struct request *req)
 {
 	bool fua = le32toh(req->cmd.cdw12) & CDW12_FUA;

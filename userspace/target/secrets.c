@@ -165,6 +165,14 @@ void secrets_init(struct secrets *secrets)
 	secrets->hosts = NULL;
 }
 
+/* Called with the lock held. */
+static uint64_t listed_since(const struct secrets *secrets, const char *nqn)
+{
+	const struct known_host *host = find_host(secrets->hosts, nqn);
+
+	return host ? host->credentials.listed_since : 0;
+}
+
 int secrets_load(struct secrets *secrets, const char *path)
 {
 	struct known_host *hosts = NULL;
@@ -176,6 +184,9 @@ int secrets_load(struct secrets *secrets, const char *path)
 	if (!hosts)
 		log_line("warning: %s lists no host, so none can connect", path);
 	pthread_mutex_lock(&secrets->lock);
+	secrets->nr_loads++;
+	for (struct known_host *host = hosts; host; host = host->next)
+		host->credentials.listed_since = listed_since(secrets, host->nqn) ?: secrets->nr_loads;
 	free_hosts(secrets->hosts);
 	secrets->hosts = hosts;
 	pthread_mutex_unlock(&secrets->lock);
@@ -192,6 +203,16 @@ bool secrets_find(struct secrets *secrets, const char *host_nqn, struct credenti
 		*found = host->credentials;
 	pthread_mutex_unlock(&secrets->lock);
 	return host;
+}
+
+uint64_t secrets_listed_since(struct secrets *secrets, const char *host_nqn)
+{
+	uint64_t since;
+
+	pthread_mutex_lock(&secrets->lock);
+	since = listed_since(secrets, host_nqn);
+	pthread_mutex_unlock(&secrets->lock);
+	return since;
 }
 
 void secrets_free(struct secrets *secrets)

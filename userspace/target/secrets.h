@@ -16,17 +16,21 @@ struct secret {
 /* Whoever holds a copy wipes it. */
 struct credentials {
 	struct secret host, controller;
+	uint64_t listed_since;		/* the first of the loads that have all had this host */
 };
 
 struct secrets {
 	pthread_mutex_t lock;
 	struct known_host *hosts;
+	_Atomic uint64_t nr_loads;
 };
 
 void secrets_init(struct secrets *secrets);
 /* Replaces all of them or, after saying what is wrong, none. */
 int secrets_load(struct secrets *secrets, const char *path);
 bool secrets_find(struct secrets *secrets, const char *host_nqn, struct credentials *found);
+/* The host's listed_since, or 0 if it is not listed. */
+uint64_t secrets_listed_since(struct secrets *secrets, const char *host_nqn);
 void secrets_free(struct secrets *secrets);
 
 #endif /* TARGET_SECRETS_H */

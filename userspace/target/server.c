@@ -21,6 +21,7 @@
 struct client {
 	struct queue *queue;
 	pthread_t thread;
+	char peer[ADDRESS_TEXT_SIZE];		/* an IP address, or a unix socket's user */
 };
 
 /* Only the main thread touches this. */
@@ -127,22 +128,68 @@ static void reap_clients(struct server *server, bool wait)
 			remove_client(server, i);
 }
 
-/* At the limit, the oldest connection that is not trusted yet gives way. */
-static bool make_room(struct server *server)
+static void name_peer(int fd, char name[ADDRESS_TEXT_SIZE])
 {
-	if (server->nr_clients < server->target->options->max_connections)
-		return true;
-	for (size_t i = 0; i < server->nr_clients; i++) {
-		const struct client *client = &server->clients[i];
+	struct ucred user = { 0 };
+	struct address address;
 
-		if (client->queue->trusted)
-			continue;
-		queue_kill(client->queue);
-		pthread_join(client->thread, NULL);
-		remove_client(server, i);
-		return true;
+	address_of_socket(fd, true, &address);
+	if (address.any.sa_family != AF_UNIX) {
+		address_host(&address, name);
+		return;
 	}
-	return false;
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){ sizeof(user) });
+	snprintf(name, ADDRESS_TEXT_SIZE, "user %u", user.uid);
+}
+
+static bool is_from(const struct client *client, const char *peer)
+{
+	return !peer || !strcmp(client->peer, peer);
+}
+
+/*
+ * Ends a connection that serves no disk: the oldest that is not trusted yet, or
+ * else the admin queue that has been unused for longest.  It is one of @peer's,
+ * unless that is NULL.  Returns whether there was one.
+ */
+static bool evict_client(struct server *server, const char *peer)
+{
+	uint64_t oldest = NEVER;
+	size_t victim = 0;
+
+	for (size_t i = 0; oldest && i < server->nr_clients; i++) {
+		struct queue *queue = server->clients[i].queue;
+		uint64_t since;
+
+		if (!is_from(&server->clients[i], peer))
+			continue;
+		since = queue->trusted ? queue_unused_since(queue) : 0;
+		if (since < oldest) {
+			oldest = since;
+			victim = i;
+		}
+	}
+	if (oldest == NEVER)
+		return false;
+	queue_kill(server->clients[victim].queue);
+	pthread_join(server->clients[victim].thread, NULL);
+	remove_client(server, victim);
+	return true;
+}
+
+/* Returns the option whose limit leaves no room for another connection from @peer, or NULL. */
+static const char *make_room(struct server *server, const char *peer)
+{
+	const struct options *options = server->target->options;
+	size_t held = 0;
+
+	for (size_t i = 0; i < server->nr_clients; i++)
+		held += is_from(&server->clients[i], peer);
+	if (held >= options->max_peer_connections && !evict_client(server, peer))
+		return "--max-peer-connections";
+	if (server->nr_clients >= options->max_connections && !evict_client(server, NULL))
+		return "--max-connections";
+	return NULL;
 }
 
 /* Frees the place of a host that vanished or stopped reading, even without a keep-alive. */
@@ -155,10 +202,11 @@ static void tune_socket(int fd)
 }
 
 /* Takes over @fd. */
-static int add_client(struct server *server, int fd)
+static int add_client(struct server *server, int fd, const char peer[ADDRESS_TEXT_SIZE])
 {
 	struct client *client = &server->clients[server->nr_clients];
 
+	snprintf(client->peer, sizeof(client->peer), "%s", peer);
 	client->queue = tcp_new(server->target, fd);
 	if (!client->queue) {
 		close(fd);
@@ -175,6 +223,8 @@ static int add_client(struct server *server, int fd)
 static void accept_client(struct server *server, int listener)
 {
 	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	char peer[ADDRESS_TEXT_SIZE];
+	const char *limit;
 
 	if (fd < 0) {
 		if (errno != EAGAIN && errno != ECONNABORTED) {
@@ -183,13 +233,15 @@ static void accept_client(struct server *server, int listener)
 		}
 		return;
 	}
-	if (!make_room(server)) {
-		log_limited("refused a connection; raise --max-connections");
+	name_peer(fd, peer);
+	limit = make_room(server, peer);
+	if (limit) {
+		log_limited("refused a connection from %s; raise %s", peer, limit);
 		close(fd);
 		return;
 	}
 	tune_socket(fd);
-	if (add_client(server, fd))
+	if (add_client(server, fd, peer))
 		log_limited("refused a connection: out of memory, threads or files");
 }
 
@@ -200,7 +252,9 @@ static bool take_signal(struct target *target, int signal_fd)
 
 	if (read(signal_fd, &info, sizeof(info)) != sizeof(info) || info.ssi_signo != SIGHUP)
 		return false;
-	if (secrets_load(&target->secrets, target->options->secrets))
+	if (!target->options->secrets)
+		log_line("ignored SIGHUP, since there is no --secrets to read again");
+	else if (secrets_load(&target->secrets, target->options->secrets))
 		log_line("kept the old secrets");
 	else
 		log_line("read the secrets again");

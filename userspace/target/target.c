@@ -52,29 +52,49 @@ static int start_clock(struct target *target)
 	return 0;
 }
 
-static int start_workers(struct target *target)
+static int make_tokenizers(struct target *target, enum pool_id pool, struct tokenize_limits limits)
 {
-	const struct options *options = target->options;
-	const struct {
-		const char *name;
-		unsigned int nr_threads, delay_ms;
-	} pools[NR_POOLS] = {
-		[POOL_IO]	= { "io", IO_THREADS, 0 },
-		[POOL_ZERO]	= { "zero", ZERO_THREADS, 0 },
-		[POOL_FLUSH]	= { "flush", 1, 0 },
-		[POOL_TOKENIZE]	= { "tokenize", options->workers, options->delay_ms },
-	};
-
-	target->tokenizers = calloc(options->workers, sizeof(struct tokenizer *));
-	if (!target->tokenizers)
+	target->tokenizers[pool] = calloc(target->options->workers, sizeof(struct tokenizer *));
+	if (!target->tokenizers[pool])
 		return fail("out of memory");
-	for (unsigned int i = 0; i < options->workers; i++) {
-		target->tokenizers[i] = tokenizer_new(&target->device);
-		if (!target->tokenizers[i])
+	for (unsigned int i = 0; i < target->options->workers; i++) {
+		target->tokenizers[pool][i] = tokenizer_new(&target->device, limits);
+		if (!target->tokenizers[pool][i])
 			return fail("out of memory; try fewer --workers");
 	}
+	return 0;
+}
+
+static void free_tokenizers(struct target *target, enum pool_id pool)
+{
+	for (unsigned int i = 0; target->tokenizers[pool] && i < target->options->workers; i++)
+		tokenizer_free(target->tokenizers[pool][i]);
+	free(target->tokenizers[pool]);
+}
+
+static int start_workers(struct target *target)
+{
+	const struct tokenize_limits short_text = { MAX_SHORT_TEXT, MAX_USUAL_SPAN };
+	const struct tokenize_limits long_text = { ANY_TEXT, MAX_USUAL_SPAN };
+	unsigned int workers = target->options->workers;
+	const struct {
+		const char *name;
+		unsigned int nr_threads;
+	} pools[NR_POOLS] = {
+		[POOL_SHORT]	= { "tokenize-short", workers },
+		[POOL_LONG]	= { "tokenize-long", workers },
+		[POOL_UNCUT]	= { "tokenize-uncut", MIN(workers, MAX_TEXT / MAX_USUAL_SPAN) },
+		[POOL_IO]	= { "io", IO_THREADS },
+		[POOL_ZERO]	= { "zero", ZERO_THREADS },
+		[POOL_FLUSH]	= { "flush", 1 },
+	};
+
+	allowance_init(&target->uncut_text, MAX_TEXT);
+	if (make_tokenizers(target, POOL_SHORT, short_text) ||
+	    make_tokenizers(target, POOL_LONG, long_text))
+		return -1;
 	for (size_t i = 0; i < NR_POOLS; i++) {
-		target->pools[i] = pool_new(pools[i].name, pools[i].nr_threads, pools[i].delay_ms);
+		target->pools[i] = pool_new(pools[i].name, pools[i].nr_threads);
 		if (!target->pools[i])
 			return fail("cannot start threads: %m; try fewer --workers");
 	}
@@ -88,7 +108,7 @@ int target_start(struct target *target, const struct options *options)
 	pthread_mutex_init(&target->lock, NULL);
 	secrets_init(&target->secrets);
 	if (backing_open(&target->backing, options->backing, options->block_shift,
-			 options->read_only))
+			 options->read_only, options->buffered))
 		return -1;
 
 	target->device = (struct job_device){
@@ -113,9 +133,8 @@ int target_stop(struct target *target)
 
 	for (size_t i = 0; i < NR_POOLS; i++)
 		pool_free(target->pools[i]);
-	for (unsigned int i = 0; target->tokenizers && i < target->options->workers; i++)
-		tokenizer_free(target->tokenizers[i]);
-	free(target->tokenizers);
+	free_tokenizers(target, POOL_SHORT);
+	free_tokenizers(target, POOL_LONG);
 	for (size_t i = 0; i < target->device.nr_vocabs; i++)
 		tok_vocab_free(target->vocabs[i].tok);
 	secrets_free(&target->secrets);

@@ -3,20 +3,30 @@
 #ifndef TARGET_TARGET_H
 #define TARGET_TARGET_H
 
+#include "allowance.h"
 #include "backing.h"
 #include "options.h"
 #include "pool.h"
 #include "secrets.h"
 #include "tokenize.h"
 
-/* Each kind of work has its own threads, so that a slow kind holds up no other. */
+/*
+ * Each kind of work has its own threads, so that a slow kind holds up no other.
+ * A Tokenize command that is too much for one kind of worker moves on to the next.
+ */
 enum pool_id {
+	POOL_SHORT,	/* Tokenize, up to MAX_SHORT_TEXT */
+	POOL_LONG,	/* Tokenize, with a cut at least every MAX_USUAL_SPAN */
+	POOL_UNCUT,	/* any other Tokenize */
 	POOL_IO,
 	POOL_ZERO,
 	POOL_FLUSH,
-	POOL_TOKENIZE,
 	NR_POOLS
 };
+
+#define MAX_SHORT_TEXT	(256 * KiB)
+/* A stretch of text with no cut takes about ten times its size in memory. */
+#define MAX_USUAL_SPAN	MiB
 
 /* As in struct bpe_nvme_counters. */
 struct counters {
@@ -34,17 +44,25 @@ struct target {
 	struct vocab vocabs[MAX_VOCABS];
 	struct job_device device;
 	struct pool *pools[NR_POOLS];
-	struct tokenizer **tokenizers;	/* one for each thread of POOL_TOKENIZE */
+	struct tokenizer **tokenizers[POOL_UNCUT];	/* one for each thread of those pools */
+	struct allowance uncut_text;	/* what all threads of POOL_UNCUT may work on at once */
 	uint64_t clock_origin;
 	struct counters counters;
 
-	pthread_mutex_t lock;		/* the list, and which queues each controller has */
+	pthread_mutex_t lock;		/* the lists, and which queues each controller has */
+	LIST_HEAD(, host) hosts;
 	LIST_HEAD(, controller) controllers;
 	uint16_t last_controller_id;
 };
 
 int target_start(struct target *target, const struct options *options);
 int target_stop(struct target *target);
+
+/* Whether a write that has completed may be lost until a flush. */
+static inline bool target_has_write_cache(const struct target *target)
+{
+	return target->backing.has_write_cache && !target->options->write_through;
+}
 
 /* The device clock, against which deadlines are set. */
 static inline uint64_t target_clock(const struct target *target)

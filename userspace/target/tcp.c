@@ -204,6 +204,13 @@ static void execute(struct conn *conn, struct slot *slot)
 		respond(conn, slot, err);
 }
 
+static void *alloc_zeroed(size_t size)
+{
+	void *buf = alloc_buffer(size);
+
+	return buf ? memset(buf, 0, size) : NULL;
+}
+
 static void admit(struct conn *conn, struct lane *lane)
 {
 	struct slot *slot;
@@ -212,7 +219,7 @@ static void admit(struct conn *conn, struct lane *lane)
 		pop(&lane->waiting);
 		slot->lane = lane;
 		lane->used += slot->req.len;
-		slot->req.data = calloc(1, slot->req.len);
+		slot->req.data = alloc_zeroed(slot->req.len);
 		if (!slot->req.data)
 			respond(conn, slot, -ENOMEM);
 		else if (sqe_direction(&slot->req.cmd) == DIR_FROM_HOST)
@@ -386,7 +393,7 @@ static int got_command(struct conn *conn)
 	if (!len)
 		return got_capsule(conn);
 
-	slot->req.data = malloc(len);
+	slot->req.data = alloc_buffer(len);
 	return slot->req.data ? expect(conn, slot->req.data, len, got_capsule) : -ENOMEM;
 }
 
@@ -513,6 +520,11 @@ static int serve_once(struct conn *conn)
 	/* Commands still in the socket of a host that has hung up must not run. */
 	if (fds[0].revents & (POLLRDHUP | POLLHUP | POLLERR))
 		return -ECONNRESET;
+
+	if (conn->queue.auth && auth_is_revoked(conn->queue.auth)) {
+		log_limited("%s: closed, since the host's secret was removed", conn->queue.peer);
+		return -EACCES;
+	}
 
 	err = check_timeouts(conn);
 	if (!err && fds[0].revents & POLLIN)

@@ -23,9 +23,11 @@
 
 struct tokenizer {
 	const struct job_device *dev;
+	struct tokenize_limits limits;
+	uint8_t *blocks;		/* the medium's buffer */
+	uint8_t *buf;			/* the result's */
 	uint32_t *kept;			/* room for MAX_KEPT_IDS, or NULL */
 	__le32 entries[TABLE_BUFFER_ENTRIES];
-	uint8_t buf[RESULT_BUFFER_SIZE];
 	struct tok_encoder *encoders[];	/* one for each vocabulary, made on first use */
 };
 
@@ -48,14 +50,21 @@ struct pass {
 	int (*record)(void *arg, uint64_t position, enum tok_record_kind kind, uint64_t nr_ids);
 };
 
-struct tokenizer *tokenizer_new(const struct job_device *dev)
+struct tokenizer *tokenizer_new(const struct job_device *dev, struct tokenize_limits limits)
 {
 	struct tokenizer *tokenizer;
 
 	tokenizer = calloc(1, sizeof(*tokenizer) + dev->nr_vocabs * sizeof(struct tok_encoder *));
-	if (tokenizer)
-		tokenizer->dev = dev;
-	return tokenizer;
+	if (!tokenizer)
+		return NULL;
+	tokenizer->dev = dev;
+	tokenizer->limits = limits;
+	tokenizer->blocks = alloc_buffer(MEDIUM_BUFFER_SIZE);
+	tokenizer->buf = alloc_buffer(RESULT_BUFFER_SIZE);
+	if (tokenizer->blocks && tokenizer->buf)
+		return tokenizer;
+	tokenizer_free(tokenizer);
+	return NULL;
 }
 
 void tokenizer_free(struct tokenizer *tokenizer)
@@ -66,6 +75,8 @@ void tokenizer_free(struct tokenizer *tokenizer)
 		if (tokenizer->encoders[i])
 			tok_encoder_free(tokenizer->encoders[i]);
 	free(tokenizer->kept);
+	free(tokenizer->buf);
+	free(tokenizer->blocks);
 	free(tokenizer);
 }
 
@@ -154,7 +165,12 @@ static int encode_text(struct run *run, struct tok_encoder *encoder, const struc
 {
 	const struct job *job = run->job;
 	struct window *window = &run->window;
-	struct tok_stream stream = { .read = read_text, .write = pass->ids, .arg = window };
+	struct tok_stream stream = {
+		.read = read_text,
+		.write = pass->ids,
+		.arg = window,
+		.max_span = run->tokenizer->limits.max_span,
+	};
 
 	if (job->extended) {
 		stream.flags = window_tok_flags(window, window->start, window->end);
@@ -162,7 +178,6 @@ static int encode_text(struct run *run, struct tok_encoder *encoder, const struc
 			stream.flags |= TOK_NO_BOS;
 	} else {
 		stream.flags = TOK_SPECIAL;
-		stream.max_span = MAX_TEXT;
 	}
 	run->position = window->start;
 	return tok_encode_stream(&encoder, 1, &stream);
@@ -172,9 +187,17 @@ static int encode_records(struct run *run, struct tok_encoder *encoder, const st
 {
 	struct tok_records records = window_records(&run->window);
 
+	records.max_span = run->tokenizer->limits.max_span;
 	records.write = pass->ids;
 	records.record = pass->record;
 	return tok_encode_records(encoder, &records, run->window.start, run->window.end);
+}
+
+static int check_medium(void *arg)
+{
+	struct medium *medium = arg;
+
+	return medium->ops->check(medium);
 }
 
 static int encode(struct run *run, const struct pass *pass)
@@ -191,9 +214,21 @@ static int encode(struct run *run, const struct pass *pass)
 		*encoder = tok_encoder_new(run->window.vocab);
 	if (!*encoder)
 		return -ENOMEM;
+	tok_encoder_set_poll(*encoder, (struct tok_poll){ check_medium, run->window.medium });
 	if (job->record_mode)
 		return encode_records(run, *encoder, pass);
 	return encode_text(run, *encoder, pass);
+}
+
+static int count(struct run *run)
+{
+	const struct tokenize_limits *limits = &run->tokenizer->limits;
+	int err = window_find_range(&run->window, limits->max_text);
+
+	if (err)
+		return err;
+	err = encode(run, &counting);
+	return err == -E2BIG && limits->max_span < MAX_TEXT ? -EAGAIN : err;
 }
 
 static int check_room(const struct run *run)
@@ -296,11 +331,10 @@ int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *
 	};
 	int err = medium->ops->check(medium);
 
+	medium->buf = tokenizer->blocks;
 	begin_keeping(&run);
 	if (!err)
-		err = window_find_range(&run.window);
-	if (!err)
-		err = encode(&run, &counting);
+		err = count(&run);
 	if (!err)
 		err = medium->ops->check(medium);
 	if (!err)

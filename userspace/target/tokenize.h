@@ -9,15 +9,30 @@
 /* Encoders and buffers, for one job at a time. */
 struct tokenizer;
 
+/**
+ * struct tokenize_limits - the work that a tokenizer takes on
+ * @max_text: the most text, once both ends of the part have moved to cuts
+ * @max_span: the longest stretch without a cut, up to MAX_TEXT
+ *
+ * A job beyond either fails with -EAGAIN before anything is written, unless no
+ * tokenizer could do it.
+ */
+struct tokenize_limits {
+	uint64_t max_text;
+	size_t max_span;
+};
+
+#define ANY_TEXT	(UINT64_MAX / 2)
+
 /* The counts are also valid if the result (-EMSGSIZE) or the table (-ENOBUFS) does not fit. */
 struct tokenize_outcome {
 	uint64_t nr_tokens;
 	uint64_t nr_records;
-	uint64_t text_bytes;
+	uint64_t text_bytes;		/* after -EAGAIN, as much as was found */
 	uint64_t bad_record;		/* its position in the window, after -ENOMSG */
 };
 
-struct tokenizer *tokenizer_new(const struct job_device *dev);
+struct tokenizer *tokenizer_new(const struct job_device *dev, struct tokenize_limits limits);
 void tokenizer_free(struct tokenizer *tokenizer);
 int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *medium,
 	     struct tokenize_outcome *outcome);

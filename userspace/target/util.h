@@ -3,16 +3,30 @@
 #define TARGET_UTIL_H
 
 #include <endian.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <time.h>
+#include <unistd.h>
 
 #define KiB			((size_t)1 << 10)
 #define MiB			((size_t)1 << 20)
 #define ARRAY_SIZE(a)		(sizeof(a) / sizeof((a)[0]))
 #define container_of(p, type, member) ((type *)((char *)(p) - offsetof(type, member)))
+
+/* Enough for direct I/O on any backing. */
+#define BUFFER_ALIGNMENT	4096
+
+/* A buffer that blocks can be read into and written from.  Pass it to free(). */
+static inline void *alloc_buffer(size_t size)
+{
+	void *buf;
+
+	return posix_memalign(&buf, BUFFER_ALIGNMENT, size) ? NULL : buf;
+}
 
 /* Whether @len units at @offset lie within @size, whatever the three values are. */
 static inline bool range_within(uint64_t offset, uint64_t len, uint64_t size)
@@ -32,6 +46,19 @@ static inline bool all_zero(const uint8_t *bytes, size_t len)
 		if (bytes[i])
 			return false;
 	return true;
+}
+
+/* For files such as those of sysfs, which one read() gives whole.  Returns the length, or -1. */
+static inline ssize_t read_small_file(const char *path, void *buf, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t len;
+
+	if (fd < 0)
+		return -1;
+	len = read(fd, buf, size);
+	close(fd);
+	return len;
 }
 
 /* Keeps running while the process is stopped or the machine is suspended. */

@@ -3,7 +3,9 @@
 
 #include "window.h"
 
-#define CUT_STEP	(4 * KiB)	/* positions examined for each read */
+/* Positions examined for each read.  A cut is usually near, so the first read is the shortest. */
+#define MIN_CUT_STEP	(4 * KiB)
+#define MAX_CUT_STEP	(64 * KiB)
 
 int window_read(const struct window *window, uint64_t position, void *buf, size_t len)
 {
@@ -36,7 +38,7 @@ static int read_records(void *window, uint64_t position, void *buf, size_t len)
 	return window_read(window, position, buf, len);
 }
 
-/* Lacks only the callbacks that take the output, whose argument is @window. */
+/* Lacks only max_span and the callbacks that take the output, whose argument is @window. */
 struct tok_records window_records(struct window *window)
 {
 	const struct job *job = window->job;
@@ -50,7 +52,6 @@ struct tok_records window_records(struct window *window)
 			 (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0),
 		.before = job->flags & BPE_NVME_F_EOD_BEFORE ? job->eod : TOK_NO_ID,
 		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
-		.max_span = MAX_TEXT,
 		.len = job->text.len,
 		.read = read_records,
 		.arg = window,
@@ -59,12 +60,12 @@ struct tok_records window_records(struct window *window)
 
 static int search_text(const struct window *window, uint64_t from, uint64_t limit, uint64_t *cut)
 {
-	uint8_t text[TOK_CUT_CONTEXT + CUT_STEP + TOK_CUT_CONTEXT];
+	uint8_t text[TOK_CUT_CONTEXT + MAX_CUT_STEP + TOK_CUT_CONTEXT];
 
 	*cut = limit;
-	for (; from < limit; from += CUT_STEP) {
+	for (size_t step = MIN_CUT_STEP; from < limit; from += step, step = MAX_CUT_STEP) {
 		uint64_t low = from - MIN(from, TOK_CUT_CONTEXT);
-		uint64_t high = MIN(from + CUT_STEP + TOK_CUT_CONTEXT, window->job->text.len);
+		uint64_t high = MIN(from + step + TOK_CUT_CONTEXT, window->job->text.len);
 		int err = window_read(window, low, text, high - low);
 		size_t found;
 
@@ -91,13 +92,17 @@ static int search_cut(struct window *window, uint64_t from, uint64_t limit, uint
 	return tok_find_record(&records, from, limit, cut);
 }
 
-/* Moves both ends of the part to cuts.  The range is left empty if the part holds none. */
-int window_find_range(struct window *window)
+/*
+ * Moves both ends of the part to cuts.  The range is left empty if the part holds
+ * none.  Gives up with -EAGAIN once the range is known to be over @max_len bytes.
+ */
+int window_find_range(struct window *window, uint64_t max_len)
 {
 	const struct job *job = window->job;
 	bool open_end = job->flags & BPE_NVME_F_TEXT_AFTER;
 	uint64_t part_end = job->part.offset + job->part.len;
 	uint64_t limit = job->text.len - (open_end ? TOK_CUT_CONTEXT : 0);
+	uint64_t too_far;
 	int err;
 
 	/* Position 0 is the start of the text: with TEXT_BEFORE no part begins there. */
@@ -111,8 +116,11 @@ int window_find_range(struct window *window)
 	if (window->start == part_end)
 		return 0;
 
-	err = search_cut(window, part_end, limit, &window->end);
+	too_far = MAX(window->start + max_len + 1, part_end);
+	err = search_cut(window, part_end, MIN(limit, too_far), &window->end);
 	if (err)
 		return err;
+	if (window->end - window->start > max_len)
+		return -EAGAIN;
 	return open_end && window->end == limit ? -E2BIG : 0;
 }

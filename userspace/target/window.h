@@ -18,6 +18,6 @@ struct window {
 int window_read(const struct window *window, uint64_t position, void *buf, size_t len);
 unsigned int window_tok_flags(const struct window *window, uint64_t start, uint64_t end);
 struct tok_records window_records(struct window *window);
-int window_find_range(struct window *window);
+int window_find_range(struct window *window, uint64_t max_len);
 
 #endif /* TARGET_WINDOW_H */

@@ -246,12 +246,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	if (!parse_command(&setup, &in, &dev, &job))
 		return 0;
 	if (!tokenizer)
-		tokenizer = tokenizer_new(&dev);
+		tokenizer = tokenizer_new(&dev, (struct tokenize_limits){ ANY_TEXT, MAX_TEXT });
 	REQUIRE(tokenizer);
 
 	if (job.text.len <= MAX_WINDOW) {
 		struct disk disk = {
-			.medium = { &disk_ops, dev.block_shift },
+			.medium = { .ops = &disk_ops, .block_shift = dev.block_shift },
 			.job = &job,
 			.bytes = repeat(in, DISK_BLOCKS << dev.block_shift),
 			.fail_at = le16toh(setup.fail_at),
