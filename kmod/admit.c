@@ -29,6 +29,10 @@ static unsigned int max_per_user = 64;
 module_param_cb(max_per_user, &bpe_limit_ops, &max_per_user, 0644);
 MODULE_PARM_DESC(max_per_user, "most requests in flight for one user");
 
+static unsigned int request_timeout_ms = 600 * MSEC_PER_SEC;
+module_param(request_timeout_ms, uint, 0644);
+MODULE_PARM_DESC(request_timeout_ms, "time after which a request starts nothing more");
+
 static unsigned int max_descriptors = 4096;
 module_param(max_descriptors, uint, 0644);
 MODULE_PARM_DESC(max_descriptors, "most descriptors in all the queues of one user");
@@ -101,6 +105,7 @@ static bool bpe_may_start(const struct bpe_user *user)
 
 static void bpe_start(struct bpe_request *req)
 {
+	req->expires = ktime_add_ms(ktime_get(), READ_ONCE(request_timeout_ms));
 	list_del_init(&req->waiting);
 	list_move_tail(&req->user->node, &bpe_users);
 	req->user->in_flight++;

@@ -66,9 +66,9 @@ static int bpe_base_send(struct bpe_request *req, struct bpe_range room)
 	else
 		err = bpe_link_connect(&req->link) ?:
 		      bpe_pin_write(req, out.len) ?:
-		      bpe_extent_set_count(&req->out, out.pos, BPE_NVME_NO_RESULT) ?:
+		      bpe_header_void(req) ?:
 		      bpe_link_send(&req->link, &cmd) ?:
-		      bpe_link_wait(req, &cmd, false);
+		      bpe_link_wait(&req->link, &cmd, true);
 	bpe_cmd_free(&cmd);
 	return err;
 }
@@ -87,7 +87,7 @@ int bpe_base_run(struct bpe_request *req)
 		return err;
 	if (ready < room.len) {
 		req->out_bytes = room.len;
-		return BPE_NOT_READY;
+		return bpe_header_before_ready(req, ready) ?: BPE_NOT_READY;
 	}
 
 	err = bpe_base_send(req, room);

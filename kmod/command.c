@@ -75,6 +75,7 @@ int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 	int err;
 
 	err = bpe_request_check(req) ?:
+	      (out->len || table.len ? bpe_file_check_writable(&req->out) : 0) ?:
 	      bpe_extent_list(&req->in, in, BPE_EXTENT_SHARED, &nr_in, NULL) ?:
 	      bpe_extent_list(&req->out, &counted, BPE_EXTENT_OWN, &nr_table, NULL);
 	if (err)
@@ -96,6 +97,7 @@ int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 	}
 	memcpy(cmd->data + cmd->data_len - req->args.key_len, req->args.key, req->args.key_len);
 
+	cmd->slot.bytes = in->len;
 	cmd->sqe.in_extents = cpu_to_le32(nr_in);
 	cmd->sqe.out_extents = cpu_to_le32(nr_out + nr_table);
 	cmd->sqe.in_blocks = cpu_to_le32(le64_to_cpu(in_list->nr_blocks));

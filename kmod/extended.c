@@ -66,6 +66,7 @@ int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struc
 		}
 	}
 
+	cmd->slot.bytes = part.len;
 	cmd->params->flags = cpu_to_le32(flags);
 	memcpy(cmd->params->vocab, req->args.vocab, BPE_VOCAB_SIZE);
 	cmd->params->text_offset = cpu_to_le64(window.len ? window.pos & block_mask : 0);
@@ -88,7 +89,7 @@ int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry
 {
 	u64 text_len = le64_to_cpu(cmd->params->text_len);
 	u32 flags = le32_to_cpu(cmd->params->flags);
-	int err = bpe_link_wait(req, cmd, retry);
+	int err = bpe_link_wait(&req->link, cmd, retry);
 	bool fits;
 
 	if (!err && (cmd->result & BPE_NVME_RESULT_VALID))
@@ -128,7 +129,9 @@ int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 read
 		return BPE_REASON_TOO_SMALL;
 	if (req->out_bytes > req->room.len)
 		return BPE_REASON_FILE_LIMIT;
-	return req->out_bytes > ready ? BPE_NOT_READY : 0;
+	if (req->out_bytes > ready)
+		return bpe_header_before_ready(req, ready) ?: BPE_NOT_READY;
+	return 0;
 }
 
 /* Returns BPE_REASON_FRAGMENTED, with nothing written, if one command is not enough. */
@@ -143,8 +146,7 @@ static int bpe_run_whole(struct bpe_request *req, u64 ready)
 	err = bpe_extended_build(&cmd, req, req->part, &out, (struct bpe_range){}, flags);
 	if (err)
 		return err;
-	err = bpe_link_connect(&req->link) ?:
-	      bpe_pin_write(req, out.len) ?:
+	err = bpe_pin_write(req, out.len) ?:
 	      bpe_link_send(&req->link, &cmd) ?:
 	      bpe_extended_finish(req, &cmd, true, &count);
 	bpe_cmd_free(&cmd);
@@ -156,9 +158,23 @@ static int bpe_run_whole(struct bpe_request *req, u64 ready)
 	return err;
 }
 
-int bpe_extended_run(struct bpe_request *req)
+static bool bpe_may_run_whole(const struct bpe_request *req)
 {
 	u32 max_text = req->link.ns->max_text;
+
+	if (req->counts || req->args.record_mode)
+		return false;
+	/* The device would not flush between the ids and the count. */
+	if (bpe_header_is_synced(req))
+		return false;
+	/* Set-id bits are cleared before the device may write, which must be after any refusal. */
+	if (req->out.file && is_sxid(req->out.inode->i_mode))
+		return false;
+	return req->window.len <= max_text || req->part.len <= max_text / 2;
+}
+
+int bpe_extended_run(struct bpe_request *req)
+{
 	u64 ready = 0;
 	int err;
 
@@ -168,8 +184,7 @@ int bpe_extended_run(struct bpe_request *req)
 			return err;
 	}
 
-	if (!req->counts && !req->args.record_mode &&
-	    (req->window.len <= max_text || req->part.len <= max_text / 2)) {
+	if (bpe_may_run_whole(req)) {
 		err = bpe_run_whole(req, ready);
 		if (err != BPE_REASON_FRAGMENTED)
 			return err;

@@ -144,10 +144,8 @@ int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len)
 	return bpe_extent_io(f, pos, buf, len, false);
 }
 
-/* Sets the header of the result at @pos, which bpe_pin_write() has covered. */
-int bpe_extent_set_count(const struct bpe_file *f, loff_t pos, u32 count)
+/* bpe_pin_write() has covered the range. */
+int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len)
 {
-	__le32 header = cpu_to_le32(count);
-
-	return bpe_extent_io(f, pos, &header, sizeof(header), true);
+	return bpe_extent_io(f, pos, buf, len, true);
 }

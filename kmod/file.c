@@ -6,12 +6,51 @@
 #include "compat.h"
 #include "internal.h"
 
-static int bpe_check_writable(const struct bpe_file *f)
+/*
+ * After an error, recent ext4 refuses writes without marking the superblock as
+ * read-only.  It checks for that first, so an empty write tells.  With
+ * IOCB_NOWAIT the write waits for no lock, and any other answer means nothing.
+ */
+static int bpe_check_ext4_writable(const struct bpe_file *f)
+{
+	struct iov_iter nothing;
+	struct kiocb iocb;
+	ssize_t ret;
+
+	init_sync_kiocb(&iocb, f->file);
+	iocb.ki_flags = IOCB_NOWAIT;
+	iov_iter_kvec(&nothing, ITER_SOURCE, NULL, 0, 0);
+	ret = f->file->f_op->write_iter(&iocb, &nothing);
+	if (ret == -EROFS)
+		return BPE_REASON_READ_ONLY;
+	return ret == -EIO ? -EIO : 0;
+}
+
+/*
+ * Whether the file system still takes writes.  No lock keeps an error from
+ * changing that, so it is asked before each.  XFS refuses to map once it has
+ * shut down.
+ */
+int bpe_file_check_writable(const struct bpe_file *f)
 {
 	struct super_block *sb = f->inode->i_sb;
 
 	if (sb_rdonly(sb) || bdev_read_only(sb->s_bdev))
 		return BPE_REASON_READ_ONLY;
+	return sb->s_magic == EXT4_SUPER_MAGIC ? bpe_check_ext4_writable(f) : 0;
+}
+
+bool bpe_file_is_sync(const struct bpe_file *f)
+{
+	return (f->file->f_flags & O_DSYNC) || IS_SYNC(f->inode);
+}
+
+static int bpe_check_output(const struct bpe_file *f)
+{
+	int err = bpe_file_check_writable(f);
+
+	if (err)
+		return err;
 	if (IS_IMMUTABLE(f->inode))
 		return BPE_REASON_IMMUTABLE;
 	if (IS_APPEND(f->inode) || (f->file->f_flags & O_APPEND))
@@ -89,7 +128,7 @@ int bpe_file_check(const struct bpe_file *f, bool output)
 	if (IS_SWAPFILE(f->inode))
 		return BPE_REASON_SWAP;
 	return bpe_check_running(f) ?: bpe_check_realtime(f) ?: bpe_check_direct(f) ?:
-	       output ? bpe_check_writable(f) : 0;
+	       (output ? bpe_check_output(f) : 0);
 }
 
 /*

@@ -2,8 +2,8 @@
 /*
  * A request moves one way: validate (validate.c, file.c), admit (admit.c), pin
  * (pin.c), map (extent.c, iomap.c), submit (extended.c and strides.c or base.c,
- * command.c, link.c, nvme.c) and complete.  request.c leads it along, and
- * Documentation/internals.rst says why that is safe.
+ * command.c, link.c, budget.c, nvme.c) and complete.  request.c leads it along,
+ * and Documentation/internals.rst says why that is safe.
  *
  * Functions that return int give 0, a negative errno, or a positive enum
  * bpe_reason.  bpe_errno() and bpe_reason() tell them apart for userspace.
@@ -56,6 +56,46 @@ struct bpe_file {
 	const struct iomap_ops	*ops;
 };
 
+struct bpe_request;
+struct bpe_share;
+struct bpe_user;
+
+/**
+ * struct bpe_budget - the commands in flight for one namespace
+ * @lock: covers all but @nr_tags, and is taken in interrupts
+ * @shares: of the users who have a request
+ * @nr_tags: in a queue of the path that was chosen last
+ * @used: commands in flight
+ * @nr_long: how many of those are long
+ * @long_bytes: the text of the long ones
+ * @clock: the most bytes that a user had been served when a command of theirs began
+ */
+struct bpe_budget {
+	spinlock_t		lock;
+	struct list_head	shares;
+	u32			nr_tags;
+	u32			used;
+	u32			nr_long;
+	u64			long_bytes;
+	u64			clock;
+};
+
+/**
+ * struct bpe_slot - one command's place in a budget
+ * @bytes: of text that the command tokenizes
+ * @share: its user's, or NULL if it is sent outside the budget
+ * @node: in the share's list, until it is granted
+ * @wait: for the request's worker
+ * @granted: the command may be sent
+ */
+struct bpe_slot {
+	u64			bytes;
+	struct bpe_share	*share;
+	struct list_head	node;
+	wait_queue_head_t	wait;
+	bool			granted;
+};
+
 /**
  * struct bpe_ns - an attached namespace
  * @node: in the list of them, while attached
@@ -77,6 +117,7 @@ struct bpe_file {
  * @clock_lock: covers @clock and @clock_seen
  * @clock: a reading of the device clock
  * @clock_seen: a time by which the device clock had reached @clock
+ * @budget: of commands in flight
  */
 struct bpe_ns {
 	struct list_head	node;
@@ -98,10 +139,12 @@ struct bpe_ns {
 	spinlock_t		clock_lock;
 	u64			clock;
 	ktime_t			clock_seen;
+	struct bpe_budget	budget;
 };
 
 /**
  * struct bpe_link - one request's way to its namespace
+ * @req: that request; NULL for the link with which a namespace is attached
  * @ns: the namespace
  * @disk: its disk, which the caller keeps open
  * @path: the disk that takes the commands, referenced; NULL until one is found
@@ -109,11 +152,12 @@ struct bpe_ns {
  * @status: of the first command that the device failed
  */
 struct bpe_link {
-	struct bpe_ns	*ns;
-	struct gendisk	*disk;
-	struct gendisk	*path;
-	ktime_t		settled;
-	u16		status;
+	struct bpe_request	*req;
+	struct bpe_ns		*ns;
+	struct gendisk		*disk;
+	struct gendisk		*path;
+	ktime_t			settled;
+	u16			status;
 };
 
 /**
@@ -122,10 +166,12 @@ struct bpe_link {
  * @data: the two extent lists, then @params and the key
  * @data_len: bytes in it
  * @params: NULL in the base form
+ * @slot: held from before it is sent until the driver completes it
  * @path_seq: diskseq of the path that it took
  * @sent: when its deadline was set
  * @timeout_ms: how far ahead that deadline was
  * @done: completed once the fields below are set
+ * @started: false if the driver failed it without sending any of it
  * @ended: when the driver completed it
  * @status: status type and code
  * @result: dwords 0 and 1 of the completion
@@ -135,10 +181,12 @@ struct bpe_cmd {
 	void			*data;
 	unsigned int		data_len;
 	struct bpe_nvme_params	*params;
+	struct bpe_slot		slot;
 	u64			path_seq;
 	ktime_t			sent;
 	unsigned int		timeout_ms;
 	struct completion	done;
+	bool			started;
 	ktime_t			ended;
 	u16			status;
 	u64			result;
@@ -147,15 +195,14 @@ struct bpe_cmd {
 /**
  * struct bpe_pin - what a request holds on its files
  * @shared: the input's i_rwsem is only read-held
- * @dirty: the output that the device may have written under this pin
+ * @written: the output may have changed under this pin
+ * @dirty: the part of the output in which it may change
  */
 struct bpe_pin {
 	bool			shared;
+	bool			written;
 	struct bpe_range	dirty;
 };
-
-struct bpe_request;
-struct bpe_user;
 
 /**
  * struct bpe_request_ops - what the owner of a request's memory is told
@@ -177,6 +224,7 @@ struct bpe_request_ops {
  * @abandoned: the caller has gone, so start nothing more
  * @cred: the caller's, under which the worker acts
  * @user: against whose limit it counts, from admission until it ends
+ * @share: that user's part in the namespace's budget, while the worker runs
  * @memcg: the caller's, to which the worker's memory is charged
  * @expires: no command starts after this
  * @args: as validated
@@ -203,6 +251,7 @@ struct bpe_request {
 	bool			abandoned;
 	const struct cred	*cred;
 	struct bpe_user		*user;
+	struct bpe_share	*share;
 	struct mem_cgroup	*memcg;
 	ktime_t			expires;
 	struct bpe_tokenize	args;
@@ -292,8 +341,11 @@ void bpe_admit_exit(void);
 int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode);
 void bpe_file_put(struct bpe_file *f);
 int bpe_file_check(const struct bpe_file *f, bool output);
+int bpe_file_check_writable(const struct bpe_file *f);
+bool bpe_file_is_sync(const struct bpe_file *f);
 
 /* pin.c */
+u32 bpe_pin_query(const struct bpe_file *f);
 int bpe_pin(struct bpe_request *req);
 int bpe_pin_write(struct bpe_request *req, u64 len);
 int bpe_unpin(struct bpe_request *req);
@@ -329,7 +381,14 @@ int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
 int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
 		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list);
 int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
-int bpe_extent_set_count(const struct bpe_file *f, loff_t pos, u32 count);
+int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
+
+/* header.c */
+bool bpe_header_is_synced(const struct bpe_request *req);
+int bpe_header_sync(const struct bpe_request *req);
+int bpe_header_void(struct bpe_request *req);
+int bpe_header_commit(struct bpe_request *req, u32 count);
+int bpe_header_before_ready(struct bpe_request *req, u64 ready);
 
 /* extended.c */
 u64 bpe_ids_size(u32 flags, u64 nr_tokens);
@@ -359,16 +418,25 @@ void bpe_cmd_free(struct bpe_cmd *cmd);
 int bpe_link_connect(struct bpe_link *link);
 void bpe_link_close(struct bpe_link *link);
 int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd);
-int bpe_link_wait(struct bpe_request *req, struct bpe_cmd *cmd, bool retry);
+int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_settle(const struct bpe_link *link);
+
+/* budget.c */
+void bpe_budget_init(struct bpe_budget *budget);
+struct bpe_share *bpe_share_get(struct bpe_budget *budget, const struct bpe_user *user);
+void bpe_share_put(struct bpe_share *share);
+int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req);
+void bpe_slot_put(struct bpe_slot *slot);
 
 /* nvme.c */
 int bpe_nvme_check_disk(struct gendisk *disk);
 int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid);
 struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
 				   bool (*match)(struct gendisk *path, void *data), void *data);
-int bpe_nvme_submit(struct gendisk *path, struct bpe_cmd *cmd, unsigned int timeout_ms);
+u32 bpe_nvme_nr_tags(const struct gendisk *path);
+struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd);
+int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms);
 
 /* namespace.c */
 int bpe_ns_attach(struct bpe_attach *args);
@@ -382,6 +450,7 @@ extern const struct attribute_group *bpe_stats_groups[];
 int bpe_errno(int err);
 u32 bpe_reason(int err);
 void bpe_stats_in_flight(int change);
+void bpe_stats_waiting(int change);
 void bpe_stats_command(void);
 void bpe_stats_filled(u64 bytes);
 void bpe_stats_zeroed(u64 bytes);

@@ -4,7 +4,8 @@
  *
  * The driver fails a command when its connection goes, but the device may carry
  * on with it.  Such a command is lost, and the link is settled again once its
- * deadline has passed, or for the base form once a grace period has.
+ * deadline has passed, or for the base form once a grace period has.  A command
+ * that the driver fails before sending it, because its path is down, is not lost.
  */
 #include <linux/module.h>
 #include <linux/nvme.h>
@@ -41,10 +42,7 @@ static void bpe_clock_set(struct bpe_ns *ns, u64 clock, ktime_t seen)
 	spin_unlock(&ns->clock_lock);
 }
 
-/*
- * A value that the device clock has surely reached.  As our reading ages this
- * falls behind, until the device turns a command down and so gives a new one.
- */
+/* A value that the device clock has surely reached.  It falls behind as our reading ages. */
 static u64 bpe_clock_get(struct bpe_ns *ns)
 {
 	u64 clock, age;
@@ -62,26 +60,56 @@ static unsigned int bpe_timeout_ms(const struct bpe_ns *ns)
 		     ns->extended ? ns->max_deadline_ms : (u32)INT_MAX);
 }
 
+/* Whether our reading is so old that a command would lose an eighth of its time. */
+static bool bpe_clock_is_stale(struct bpe_ns *ns)
+{
+	u64 age;
+
+	spin_lock(&ns->clock_lock);
+	age = ktime_ms_delta(ktime_get(), ns->clock_seen);
+	spin_unlock(&ns->clock_lock);
+	return ns->extended && bpe_drift(age) > bpe_timeout_ms(ns) / 8;
+}
+
 static bool bpe_is_path_error(u16 status)
 {
 	return status >> 8 == 3;
 }
 
-static int bpe_submit_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd)
+/* The deadline is set last, so that waiting for a tag uses up none of it. */
+static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd, bool probe)
 {
-	int err = BPE_REASON_NOT_ATTACHED;
+	struct request *rq = bpe_nvme_alloc(path, cmd);
 
+	if (!rq)
+		return BPE_REASON_LINK;
+	cmd->timeout_ms = bpe_timeout_ms(ns);
+	if (cmd->params && !probe)
+		cmd->params->deadline = cpu_to_le64(bpe_clock_get(ns) + cmd->timeout_ms);
+	cmd->sent = ktime_get();
+	return bpe_nvme_submit(rq, cmd, cmd->timeout_ms + BPE_DRIVER_SLACK_MS);
+}
+
+/* A @probe has no deadline, which the device answers at once with its clock. */
+static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *cmd,
+			 bool probe)
+{
+	struct bpe_ns *ns = link->ns;
+	int err = link->req ? bpe_slot_get(&cmd->slot, link->req) : 0;
+
+	if (err)
+		return err;
 	cmd->path_seq = path->diskseq;
 	down_read(&ns->gate);
-	if (ns->attached)
-		err = bpe_nvme_submit(path, cmd, cmd->timeout_ms + BPE_DRIVER_SLACK_MS);
+	err = ns->attached ? bpe_start_on(ns, path, cmd, probe) : BPE_REASON_NOT_ATTACHED;
 	up_read(&ns->gate);
-
-	if (!err) {
-		bpe_stats_command();
-		trace_bpe_command_send(path, cmd);
+	if (err) {
+		bpe_slot_put(&cmd->slot);
+		return err;
 	}
-	return err;
+	bpe_stats_command();
+	trace_bpe_command_send(path, cmd);
+	return 0;
 }
 
 static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
@@ -95,7 +123,7 @@ static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
 }
 
 struct bpe_search {
-	struct bpe_ns	*ns;
+	struct bpe_link	*link;
 	int		err;	/* why the last path was no good */
 };
 
@@ -106,7 +134,7 @@ struct bpe_search {
 static bool bpe_path_answers(struct gendisk *path, void *data)
 {
 	struct bpe_search *search = data;
-	struct bpe_ns *ns = search->ns;
+	struct bpe_ns *ns = search->link->ns;
 	struct bpe_cmd cmd = { .sqe.opcode = nvme_cmd_flush, .sqe.nsid = cpu_to_le32(ns->nsid) };
 	int err;
 
@@ -116,9 +144,8 @@ static bool bpe_path_answers(struct gendisk *path, void *data)
 			return false;
 		cmd.params->flags = cpu_to_le32(BPE_NVME_F_COUNT_ONLY);
 	}
-	cmd.timeout_ms = bpe_timeout_ms(ns);
 
-	err = bpe_submit_on(ns, path, &cmd);
+	err = bpe_submit_on(search->link, path, &cmd, true);
 	if (!err) {
 		bpe_await(ns, &cmd);
 		if (bpe_is_path_error(cmd.status))
@@ -136,12 +163,12 @@ static bool bpe_path_last_worked(struct gendisk *path, void *data)
 	return path->diskseq == atomic64_read(&ns->path_seq);
 }
 
-/* Finds a path, if the link has none. */
+/* Finds a path, if the link has none.  Searching for one also reads the device clock. */
 int bpe_link_connect(struct bpe_link *link)
 {
-	struct bpe_search search = { .ns = link->ns, .err = BPE_REASON_LINK };
+	struct bpe_search search = { .link = link, .err = BPE_REASON_LINK };
 
-	if (!link->path)
+	if (!link->path && !bpe_clock_is_stale(link->ns))
 		link->path = bpe_nvme_find_path(link->disk, bpe_path_last_worked, link->ns);
 	if (link->path)
 		return 0;
@@ -149,6 +176,7 @@ int bpe_link_connect(struct bpe_link *link)
 	link->path = bpe_nvme_find_path(link->disk, bpe_path_answers, &search);
 	if (!link->path)
 		return search.err;
+	WRITE_ONCE(link->ns->budget.nr_tags, bpe_nvme_nr_tags(link->path));
 	atomic64_set(&link->ns->path_seq, link->path->diskseq);
 	return 0;
 }
@@ -177,12 +205,7 @@ static int bpe_send_once(struct bpe_link *link, struct bpe_cmd *cmd)
 	if (err)
 		return err;
 
-	cmd->timeout_ms = bpe_timeout_ms(link->ns);
-	if (cmd->params)
-		cmd->params->deadline = cpu_to_le64(bpe_clock_get(link->ns) + cmd->timeout_ms);
-	cmd->sent = ktime_get();
-
-	err = bpe_submit_on(link->ns, link->path, cmd);
+	err = bpe_submit_on(link, link->path, cmd, false);
 	if (err != BPE_REASON_LINK)
 		return err;
 	bpe_drop_path(link, cmd->path_seq);
@@ -199,12 +222,32 @@ int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd)
 	return err == -EAGAIN ? BPE_REASON_LINK : err;
 }
 
+static bool bpe_may_have_written(const struct bpe_cmd *cmd)
+{
+	/* All that a command without output can do is read. */
+	if (!cmd->started || !cmd->sqe.out_extents)
+		return false;
+
+	switch (cmd->status) {
+	case NVME_SC_INVALID_OPCODE:
+	case NVME_SC_NS_WRITE_PROTECTED:
+	case BPE_NVME_SC_TOO_SMALL:
+	case BPE_NVME_SC_NO_VOCAB:
+	case BPE_NVME_SC_NO_CUT:
+	case BPE_NVME_SC_ID_TOO_WIDE:
+	case BPE_NVME_SC_BAD_RECORD:
+	case BPE_NVME_SC_REPORT_TOO_SMALL:
+	case BPE_NVME_SC_BAD_BYTE:
+		return false;
+	}
+	return true;
+}
+
 static void bpe_note_lost(struct bpe_link *link, const struct bpe_cmd *cmd)
 {
 	ktime_t settled;
 
-	/* All that a command without output can still do is read, and answer nobody. */
-	if (!cmd->sqe.out_extents)
+	if (!bpe_may_have_written(cmd))
 		return;
 	if (cmd->params)
 		settled = ktime_add_ms(cmd->sent, cmd->timeout_ms + bpe_drift(cmd->timeout_ms) +
@@ -267,21 +310,22 @@ static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd, 
 	if (cmd->status == BPE_NVME_SC_DEADLINE)
 		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms / 4 * 3;
 
-	if (err != BPE_REASON_LINK || bpe_link_connect(link))
+	/* In the base form nothing says when a lost command has ended. */
+	if (err != BPE_REASON_LINK || (cmd->started && !cmd->params) || bpe_link_connect(link))
 		return false;
-	/* The lost command could void the count after its twin has set it. */
+	/* The lost command could void the count after the repeated one has set it. */
 	bpe_link_settle(link);
 	return true;
 }
 
 /* If this fails, the blocks are in use until the link has settled. */
-int bpe_link_wait(struct bpe_request *req, struct bpe_cmd *cmd, bool retry)
+int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
 {
-	struct bpe_link *link = &req->link;
 	int sends, err;
 
 	for (sends = 1; ; sends++) {
 		bpe_await(link->ns, cmd);
+		link->req->pin.written |= bpe_may_have_written(cmd);
 		if (bpe_is_path_error(cmd->status)) {
 			bpe_note_lost(link, cmd);
 			bpe_drop_path(link, cmd->path_seq);
@@ -290,7 +334,7 @@ int bpe_link_wait(struct bpe_request *req, struct bpe_cmd *cmd, bool retry)
 		err = bpe_status_reason(cmd);
 		if (!err || !retry || sends == BPE_MAX_SENDS || !bpe_prepare_retry(link, cmd, err))
 			break;
-		err = bpe_request_check(req) ?: bpe_link_send(link, cmd);
+		err = bpe_link_send(link, cmd);
 		if (err)
 			return err;
 	}

@@ -125,6 +125,7 @@ static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args)
 	kref_init(&ns->ref);
 	init_rwsem(&ns->gate);
 	spin_lock_init(&ns->clock_lock);
+	bpe_budget_init(&ns->budget);
 	memcpy(&ns->id, args->id, sizeof(ns->id));
 	ns->diskseq = disk->diskseq;
 	ns->devt = disk_devt(disk);

@@ -9,6 +9,15 @@
 
 #define BPE_STATUS_MASK	0x7ff	/* type and code, without the retry bits */
 
+/*
+ * A driver must call blk_mq_start_request() before it sends anything, and that
+ * sets rq->deadline to a time ahead.  The status would not tell: some transports
+ * give Host Pathing Error both before and after sending.  With 64 bits jiffies
+ * never come round to this value.  With 32 they do, so there it is one that no
+ * deadline can equal, and every command counts as sent.
+ */
+#define BPE_NOT_STARTED	((u64)S64_MAX)
+
 static_assert(sizeof(struct bpe_nvme_cmd) == sizeof(struct nvme_command));
 
 static bool bpe_parent_is(struct gendisk *disk, const char *class)
@@ -108,12 +117,14 @@ static enum rq_end_io_ret bpe_nvme_complete(struct request *rq, blk_status_t err
 	const struct bpe_nvme_request *nrq = blk_mq_rq_to_pdu(rq);
 	struct bpe_cmd *cmd = rq->end_io_data;
 
+	cmd->started = READ_ONCE(rq->deadline) != BPE_NOT_STARTED;
 	cmd->ended = ktime_get();
 	cmd->result = le64_to_cpu(nrq->result.u64);
 	cmd->status = nrq->status & BPE_STATUS_MASK;
 	/* The reverse means nothing: batched completions carry no error, whatever the status. */
 	if (error && !cmd->status)
 		cmd->status = NVME_SC_HOST_PATH_ERROR;
+	bpe_slot_put(&cmd->slot);
 	complete(&cmd->done);
 	return RQ_END_IO_FREE;
 }
@@ -130,16 +141,26 @@ static bool bpe_pdu_as_expected(struct request *rq, const struct nvme_command *s
 	       !memcmp(&copy, sqe, sizeof(copy)) && !nrq->retries && !nrq->flags && !nrq->status;
 }
 
-/* Either fails with nothing sent, or completes cmd->done later. */
-int bpe_nvme_submit(struct gendisk *path, struct bpe_cmd *cmd, unsigned int timeout_ms)
+/* The commands that one of the path's queues holds, the file system's included. */
+u32 bpe_nvme_nr_tags(const struct gendisk *path)
 {
-	struct nvme_command sqe;
+	return path->queue->tag_set->queue_depth;
+}
+
+/* Waits for a tag.  Returns NULL if the path has gone; otherwise bpe_nvme_submit() must follow. */
+struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd)
+{
 	struct request *rq;
-	int err = 0;
 
 	rq = blk_mq_alloc_request(path->queue, cmd->data ? REQ_OP_DRV_OUT : REQ_OP_DRV_IN, 0);
-	if (IS_ERR(rq))
-		return BPE_REASON_LINK;
+	return IS_ERR(rq) ? NULL : rq;
+}
+
+/* Either fails with nothing sent, or gives back the slot and completes cmd->done later. */
+int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms)
+{
+	struct nvme_command sqe;
+	int err = 0;
 
 	memcpy(&sqe, &cmd->sqe, sizeof(sqe));
 	nvme_init_request(rq, &sqe);
@@ -153,6 +174,7 @@ int bpe_nvme_submit(struct gendisk *path, struct bpe_cmd *cmd, unsigned int time
 	}
 
 	init_completion(&cmd->done);
+	WRITE_ONCE(rq->deadline, (unsigned long)BPE_NOT_STARTED);
 	rq->timeout = msecs_to_jiffies(timeout_ms);
 	rq->end_io = bpe_nvme_end_io;
 	rq->end_io_data = cmd;

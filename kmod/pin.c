@@ -88,15 +88,31 @@ static bool bpe_takes_atomic_writes(const struct bpe_file *f)
  * i_rwsem.  It marks such a file under the exclusive lock, and from then on
  * refuses bmap() for it.  An atomic write moves the blocks of any file, under
  * the shared lock too.
+ *
+ * Returns the BPE_QUERY_* bit for why the blocks may move, or 0.  A hole at @pos
+ * looks like a reflink.
  */
-static bool bpe_stays_in_place(const struct bpe_request *req)
+static u32 bpe_why_blocks_move(const struct bpe_file *f, loff_t pos)
 {
-	struct inode *inode = req->in.inode;
-	sector_t block = req->window.pos >> inode->i_blkbits;
+	sector_t block = pos >> f->inode->i_blkbits;
 
-	if (inode->i_sb->s_magic == EXT4_SUPER_MAGIC || !req->window.len)
-		return true;
-	return !bpe_takes_atomic_writes(&req->in) && !bmap(inode, &block) && block;
+	if (f->inode->i_sb->s_magic == EXT4_SUPER_MAGIC)
+		return 0;
+	if (bpe_takes_atomic_writes(f))
+		return BPE_QUERY_ATOMIC_WRITES;
+	return bmap(f->inode, &block) || !block ? BPE_QUERY_REFLINKED : 0;
+}
+
+/* The BPE_QUERY_* bit for why @f would be pinned exclusively as an input, or 0. */
+u32 bpe_pin_query(const struct bpe_file *f)
+{
+	u32 why = bpe_why_blocks_move(f, 0);
+	struct bpe_extent ext;
+
+	if (why == BPE_QUERY_REFLINKED &&
+	    (bpe_iomap(f, 0, 1, &ext) || ext.state < BPE_EXTENT_SHARED))
+		return 0;
+	return why;
 }
 
 static int bpe_lock_files(struct bpe_request *req)
@@ -105,7 +121,7 @@ static int bpe_lock_files(struct bpe_request *req)
 
 	req->pin.shared = true;
 	err = bpe_lock_inodes(req);
-	if (err || bpe_stays_in_place(req))
+	if (err || !req->window.len || !bpe_why_blocks_move(&req->in, req->window.pos))
 		return err;
 
 	bpe_unlock_inodes(req);
@@ -209,12 +225,20 @@ int bpe_pin_write(struct bpe_request *req, u64 len)
 
 	if (len <= req->pin.dirty.len)
 		return 0;
-	err = file_modified(req->out.file);
+	err = file_remove_privs(req->out.file);
 	if (err)
 		return err;
-	req->modified = true;
 	req->pin.dirty = (struct bpe_range){ req->room.pos, len };
 	return 0;
+}
+
+/* The timestamps change only afterwards, since the device may refuse and write nothing. */
+static int bpe_note_write(struct bpe_request *req)
+{
+	if (!req->pin.written)
+		return 0;
+	req->modified = true;
+	return file_update_time(req->out.file);
 }
 
 int bpe_unpin(struct bpe_request *req)
@@ -225,6 +249,7 @@ int bpe_unpin(struct bpe_request *req)
 	if (out) {
 		/* Nothing should have got into the cache, but a stale page means wrong ids. */
 		err = bpe_invalidate(out, req->pin.dirty);
+		err = bpe_note_write(req) ?: err;
 		filemap_invalidate_unlock(out->i_mapping);
 	}
 	if (!req->pin.shared)

@@ -138,6 +138,15 @@ static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len
 	return bpe_fill(req, ones, last, end - last);
 }
 
+/* A synchronous output's old count is durably gone before any of its ids are. */
+static int bpe_fill_header(struct bpe_request *req, void *ones, loff_t pos, u64 *len)
+{
+	loff_t end = round_up(req->room.pos + BPE_NVME_HEADER_SIZE, i_blocksize(req->out.inode));
+
+	*len = min_t(u64, *len, end - pos);
+	return bpe_fill(req, ones, pos, *len) ?: bpe_header_sync(req);
+}
+
 static int bpe_fill_gaps(struct bpe_request *req, void *ones)
 {
 	loff_t pos, end = req->room.pos + req->out_bytes;
@@ -150,7 +159,13 @@ static int bpe_fill_gaps(struct bpe_request *req, void *ones)
 		ext = (struct bpe_extent){ .state = BPE_EXTENT_EMPTY, .len = end - pos };
 		if (inside)
 			err = bpe_iomap(&req->out, pos, inside, &ext);
-		if (!err && ext.state != BPE_EXTENT_OWN)
+		if (err)
+			return err;
+		if (ext.state == BPE_EXTENT_OWN)
+			continue;
+		if (pos < req->room.pos + BPE_NVME_HEADER_SIZE && bpe_header_is_synced(req))
+			err = bpe_fill_header(req, ones, pos, &ext.len);
+		else
 			err = bpe_fill_gap(req, ones, pos, ext.len);
 		if (err)
 			return err;

@@ -23,10 +23,6 @@
 /* Rounds of pinning before a request gives way to those who keep undoing its output. */
 #define BPE_MAX_ATTEMPTS	4
 
-static unsigned int request_timeout_ms = 600 * MSEC_PER_SEC;
-module_param(request_timeout_ms, uint, 0644);
-MODULE_PARM_DESC(request_timeout_ms, "time after which a request starts nothing more");
-
 /* A request that was refused holds no file while its answer waits: one may be its own queue. */
 static void bpe_drop_files(struct bpe_request *req)
 {
@@ -73,6 +69,7 @@ static bool bpe_output_in_doubt(const struct bpe_request *req, int err)
 		return false;
 	case BPE_REASON_LINK:
 	case BPE_REASON_TIMEOUT:
+		return req->pin.written;
 	case BPE_REASON_DEVICE:
 	case BPE_REASON_BAD_RESULT:
 		return true;
@@ -84,9 +81,7 @@ static bool bpe_output_in_doubt(const struct bpe_request *req, int err)
 /* An older result must not pass for this one. */
 static void bpe_void_result(struct bpe_request *req)
 {
-	if ((req->args.flags & BPE_F_NO_HEADER) || req->pin.dirty.len < BPE_NVME_HEADER_SIZE)
-		return;
-	if (bpe_extent_set_count(&req->out, req->room.pos, BPE_NVME_NO_RESULT))
+	if (req->pin.dirty.len >= BPE_NVME_HEADER_SIZE && bpe_header_void(req))
 		pr_warn_ratelimited("bpe: %s: inode %llu may hold an old result\n",
 				    req->out.inode->i_sb->s_id, (u64)req->out.inode->i_ino);
 }
@@ -120,7 +115,7 @@ static int bpe_attempt(struct bpe_request *req)
 	return err ?: unpin_err;
 }
 
-static int bpe_run(struct bpe_request *req)
+static int bpe_run_attempts(struct bpe_request *req)
 {
 	int attempt, err;
 
@@ -136,6 +131,18 @@ static int bpe_run(struct bpe_request *req)
 	}
 }
 
+static int bpe_run(struct bpe_request *req)
+{
+	int err;
+
+	req->share = bpe_share_get(&req->link.ns->budget, req->user);
+	if (!req->share)
+		return -ENOMEM;
+	err = bpe_run_attempts(req);
+	bpe_share_put(req->share);
+	return err;
+}
+
 /* What read(2) and write(2) do once the data has moved. */
 static int bpe_finish_io(struct bpe_request *req, int err)
 {
@@ -148,7 +155,7 @@ static int bpe_finish_io(struct bpe_request *req, int err)
 
 	file_accessed(req->in.file);
 	fsnotify_access(req->in.file);
-	if (req->out_bytes && ((out->f_flags & O_DSYNC) || IS_SYNC(req->out.inode)))
+	if (req->out_bytes && bpe_file_is_sync(&req->out))
 		return vfs_fsync_range(out, req->room.pos, req->room.pos + req->out_bytes - 1,
 				       !(out->f_flags & __O_SYNC));
 	return 0;
@@ -161,7 +168,6 @@ static void bpe_work(struct work_struct *work)
 	const struct cred *cred = override_creds(req->cred);
 	int err;
 
-	req->expires = ktime_add_ms(ktime_get(), READ_ONCE(request_timeout_ms));
 	err = bpe_finish_io(req, bpe_run(req));
 
 	revert_creds(cred);
@@ -178,7 +184,7 @@ static void bpe_work(struct work_struct *work)
 void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
 		      const struct bpe_request_ops *ops)
 {
-	*req = (struct bpe_request){ .ops = ops, .args = *args };
+	*req = (struct bpe_request){ .ops = ops, .args = *args, .link.req = req };
 	kref_init(&req->ref);
 	INIT_LIST_HEAD(&req->waiting);
 	INIT_WORK(&req->work, bpe_work);

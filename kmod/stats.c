@@ -27,6 +27,7 @@ static struct bpe_counter bpe_tokens = BPE_COUNTER(tokens);
 static struct bpe_counter bpe_filled_bytes = BPE_COUNTER(filled_bytes);
 static struct bpe_counter bpe_zeroed_bytes = BPE_COUNTER(zeroed_bytes);
 static struct bpe_counter bpe_in_flight = BPE_COUNTER(in_flight);
+static struct bpe_counter bpe_waiting_commands = BPE_COUNTER(waiting_commands);
 
 #define BPE_ERROR_COUNTER(name, errno) \
 	[BPE_REASON_##name] = BPE_COUNTER(name),
@@ -47,6 +48,7 @@ static struct attribute *bpe_stats_attrs[] = {
 	&bpe_filled_bytes.attr.attr,
 	&bpe_zeroed_bytes.attr.attr,
 	&bpe_in_flight.attr.attr,
+	&bpe_waiting_commands.attr.attr,
 	NULL
 };
 
@@ -81,6 +83,11 @@ int bpe_errno(int err)
 void bpe_stats_in_flight(int change)
 {
 	atomic64_add(change, &bpe_in_flight.value);
+}
+
+void bpe_stats_waiting(int change)
+{
+	atomic64_add(change, &bpe_waiting_commands.value);
 }
 
 void bpe_stats_command(void)

@@ -119,7 +119,6 @@ static int bpe_count_strides(struct bpe_request *req)
 
 static int bpe_write_strides(struct bpe_request *req, u64 ready)
 {
-	bool header = bpe_ids_size(req->args.flags, 0);
 	u32 i, nr = bpe_nr_strides(req);
 	struct bpe_count total = {};
 	int err;
@@ -132,14 +131,10 @@ static int bpe_write_strides(struct bpe_request *req, u64 ready)
 	if (err || (req->args.flags & BPE_F_COUNT_ONLY))
 		return err;
 
-	err = bpe_pin_write(req, req->out_bytes);
-	if (!err && header)
-		err = bpe_extent_set_count(&req->out, req->room.pos, BPE_NVME_NO_RESULT);
-	if (!err)
-		err = bpe_run_pass(req, 0);
-	if (!err && header)
-		err = bpe_extent_set_count(&req->out, req->room.pos, total.tokens);
-	return err;
+	return bpe_pin_write(req, req->out_bytes) ?:
+	       bpe_header_void(req) ?:
+	       bpe_run_pass(req, 0) ?:
+	       bpe_header_commit(req, total.tokens);
 }
 
 int bpe_strides_run(struct bpe_request *req, u64 ready)

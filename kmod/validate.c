@@ -149,13 +149,15 @@ int bpe_query(struct bpe_query *args)
 	args->tokenize_flags = BPE_F_ALL;
 	args->block_size = 0;
 	args->max_request = 0;
-	if (args->flags)
+	if (args->flags & ~BPE_QUERY_F_PIN)
 		return BPE_REASON_FLAGS;
 
 	err = bpe_file_get(&f, args->fd, 0) ?: bpe_ns_get(bpe_file_disk(&f), &ns);
 	if (!err) {
 		args->features = (ns->extended ? BPE_QUERY_EXTENDED : 0) |
 				 (ns->max_record_text ? BPE_QUERY_RECORDS : 0);
+		if (args->flags & BPE_QUERY_F_PIN)
+			args->features |= bpe_pin_query(&f);
 		args->block_size = 1U << ns->block_shift;
 		args->max_request = bpe_max_request(ns);
 		bpe_ns_put(ns);

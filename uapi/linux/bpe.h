@@ -181,13 +181,18 @@ struct bpe_attach {
 	__u8		id[BPE_ID_SIZE];
 };
 
+#define BPE_QUERY_F_PIN		(1U << 0)	/* also ask how the file is pinned */
+
 #define BPE_QUERY_EXTENDED	(1U << 0)	/* the device has the extended form */
 #define BPE_QUERY_RECORDS	(1U << 1)	/* it can split records */
+/* With BPE_QUERY_F_PIN, why requests that read the file take turns and hold up its readers: */
+#define BPE_QUERY_REFLINKED	(1U << 2)	/* XFS has marked it as reflinked */
+#define BPE_QUERY_ATOMIC_WRITES	(1U << 3)	/* it takes atomic writes on XFS */
 
 /**
  * struct bpe_query - argument of BPE_IOC_QUERY
  * @fd: a regular file
- * @flags: zero
+ * @flags: zero or BPE_QUERY_F_PIN, which may write the file's dirty pages back
  * @reason: out: enum bpe_reason
  * @features: out: BPE_QUERY_*
  * @tokenize_flags: out: the BPE_F_* that this module knows

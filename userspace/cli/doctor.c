@@ -147,6 +147,15 @@ static int trial(const struct patient *p, struct bpe_context *ctx, int fd, off_t
 	return host == device ? 0 : refuse(p, BPE_REASON_BAD_RESULT);
 }
 
+/* A module of release 0.1.0 refuses the question, and then nothing is said. */
+static void report_pin(const struct patient *p, int fd)
+{
+	struct bpe_query query = { .fd = fd, .flags = BPE_QUERY_F_PIN };
+
+	if (!ioctl(p->module, BPE_IOC_QUERY, &query))
+		explain_pin(p, query.features);
+}
+
 static void report_health(const struct patient *p, int fd, bool extended)
 {
 	int flags = 0;
@@ -159,6 +168,7 @@ static void report_health(const struct patient *p, int fd, bool extended)
 	if (!ioctl(fd, FS_IOC_GETFLAGS, &flags) && (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)))
 		note("it is %s, so it can be an input but not an output",
 		     flags & FS_IMMUTABLE_FL ? "immutable" : "append-only");
+	report_pin(p, fd);
 }
 
 /* @fd is the patient itself or, for a folder, a file in it. */

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #include <linux/bpe.h>
@@ -16,6 +17,7 @@ struct place {
 	char mount[PATH_MAX];
 	char fs_type[NAME_MAX + 1];
 	bool read_only;			/* the mount */
+	bool stopped_by_error;		/* the mount takes no writes, though it says "rw" */
 	bool data_journal;		/* the mount */
 	char bdev[NAME_MAX + 1];	/* such as nvme0n1p2 */
 	char disk[NAME_MAX + 1];	/* such as nvme0n1 */
@@ -37,9 +39,11 @@ bool bdev_is_read_only(const char *name);
 void disk_model(const char *disk, char *model, size_t size);
 bool find_usable_dir(const struct patient *p, char dir[PATH_MAX]);
 
-/* remedy.c: all but note() print that the path cannot be offloaded, why, and the fix. */
+/* remedy.c: all but note() and explain_pin() print why the path cannot be offloaded, and the fix. */
 void note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 void why(const struct patient *p, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+/* @features are those of struct bpe_query. */
+void explain_pin(const struct patient *p, uint32_t features);
 void explain_module(const struct patient *p, int err);
 void explain_unreadable(const struct patient *p, int err);
 void explain_scratch(const struct patient *p, const char *message);

@@ -41,6 +41,7 @@ static void find_mount(struct place *place, const char *path)
 		snprintf(place->mount, sizeof(place->mount), "%s", m->mnt_dir);
 		snprintf(place->fs_type, sizeof(place->fs_type), "%s", m->mnt_type);
 		place->read_only = starts_with(m->mnt_opts, "ro");
+		place->stopped_by_error = hasmntopt(m, "emergency_ro");
 		place->data_journal = hasmntopt(m, "data=journal");
 	}
 	endmntent(mounts);

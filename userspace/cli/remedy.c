@@ -85,6 +85,20 @@ static const char *user_name(void)
 	return user ? user->pw_name : number;
 }
 
+void explain_pin(const struct patient *p, uint32_t features)
+{
+	if (features & BPE_QUERY_ATOMIC_WRITES) {
+		note("XFS allows atomic writes here, so requests for one file take turns and hold up its readers");
+		note("to run several at once, split the text into files, or keep it on ext4");
+	} else if ((features & BPE_QUERY_REFLINKED) && S_ISREG(p->st.st_mode)) {
+		note("it has been reflinked, so requests for it take turns and hold up its readers");
+		note("a plain cp by anyone who can read it does that; a real copy in its place undoes it");
+		fix(p->st.st_uid == geteuid() ? USER : ROOT,
+		    "sh -c 'new=$(mktemp \"$0.XXXXXX\") && cp -p --sparse=never --reflink=never \"$0\" \"$new\" && mv \"$new\" \"$0\"' %",
+		    p->path);
+	}
+}
+
 static void explain_no_access(const struct patient *p)
 {
 	const mode_t rw = S_IRGRP | S_IWGRP;
@@ -220,6 +234,13 @@ static void explain_read_only(const struct patient *p)
 	const char *bdev = bdev_is_read_only(at->disk) ? at->disk : at->bdev;
 	bool bdev_is_ro = bdev_is_read_only(bdev);
 
+	if (at->stopped_by_error) {
+		why(p, "%s stopped taking writes after an error in the file system", at->mount);
+		fix(ROOT, "umount %", at->mount);
+		fix(ROOT, "e2fsck -p /dev/%", at->bdev);
+		fix(ROOT, "mount /dev/% %", at->bdev, at->mount);
+		return;
+	}
 	if (bdev_is_ro) {
 		why(p, "/dev/%s is read-only", bdev);
 		fix(ROOT, "blockdev --setrw /dev/%", bdev);
