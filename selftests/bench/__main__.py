@@ -5,7 +5,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import corpus, corpus_scale, offload_guest, offload_target, queue_depth, speed
+from bench import corpus, corpus_scale, fairness, offload_guest, offload_target, queue_depth, speed
 from bench.common import FOLDER
 from deps import cache
 
@@ -14,6 +14,7 @@ SECTIONS = {
     "corpus": [corpus.run, corpus_scale.run],
     "offload": [offload_target.run, offload_guest.run],
     "queue": [queue_depth.run],
+    "fairness": [fairness.run],
 }
 
 

@@ -14,9 +14,16 @@ BENCH_OFFLOAD := $(patsubst %.c,$(O)/%,$(wildcard selftests/bench/offload_*.c))
 $(BENCH_OFFLOAD): $(O)/%: $(O)/obj/%.o $(LIBBPE_A) $(TOKENIZER_OBJS)
 	$(LINK) $^ $(LIBBPE_LIBS) -lnvme
 
+BENCH_FAIRNESS := $(O)/selftests/bench/fairness
+
+$(BENCH_FAIRNESS): $(call objects,selftests/bench/fairness.c selftests/faults/task.c \
+		selftests/faults/control.c $(filter-out %_test.c,$(wildcard selftests/kmod/*.c))) \
+		$(TOKENIZER_OBJS)
+	$(LINK) $^ $(TOKENIZER_LIBS)
+
 .PHONY: bench
 bench:
 	@selftests/setup build-packages venv
-	@$(MAKE) -s all $(BENCH_ENCODE) $(BENCH_QUEUE) $(BENCH_OFFLOAD)
+	@$(MAKE) -s all $(BENCH_ENCODE) $(BENCH_QUEUE) $(BENCH_OFFLOAD) $(BENCH_FAIRNESS)
 	@BPE_BUILD=$(O) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m bench \
 		$(addprefix --only ,$(ONLY)) $(if $(VOCABS),--vocabs "$(VOCABS)") $(BENCH_ARGS)

@@ -37,7 +37,7 @@ PATHS: dict[str, Callable[[], Path]] = {
     "readers": venv.readers,
     "pipelines": venv.pipelines,
 }
-ON_REQUEST = ["libllama", "smollm2", "readers", "pipelines", f"kdir-{kernel.LATEST}"]
+ON_REQUEST = ["libllama", "smollm2", "readers", "pipelines"]
 
 
 def main() -> None:

@@ -9,8 +9,8 @@ mount=${BPE_TEST_DIR:-/mnt/bpe}
 dev=${BPE_TEST_DEV:-/dev/nvme0n1}
 
 echo "TAP version 13"
-if [ ! -c /dev/bpe ] || [ ! -b "$dev" ] || [ ! -d "$mount" ] || [ "$(id -u)" != 0 ]; then
-	echo "1..0 # SKIP needs root, /dev/bpe, $dev and $mount"
+if [ -z "${BPE_TEST_DIR-}" ] || [ ! -b "$dev" ] || [ ! -d "$mount" ] || [ "$(id -u)" != 0 ]; then
+	echo "1..0 # SKIP needs root, BPE_TEST_DIR, $dev and $mount"
 	exit 4
 fi
 
@@ -67,11 +67,11 @@ check "attach needs root" refused "as root" as_tester bpe attach "$dev"
 
 check "detach" bpe detach "$dev"
 check "not attached" refused "bpe attach" encode "$dir/text"
-case $(bpe attach "$dev") in
-*"extended form"*"(default)"*)
+case ${BPE_TEST_FORM:-extended}:$(bpe attach "$dev") in
+extended:*"extended form"*"(default)"*)
 	check "the device writes the output itself" nothing_read_back
 	;;
-*"base form only"*)
+base:*"base form only"*)
 	check "base needs --special" refused --special bpe encode --backend device "$dir/text"
 	check "base keeps BOS" refused --no-bos encode --no-bos "$dir/text"
 	check "auto avoids base" refused base-only bpe encode --special "$dir/text"

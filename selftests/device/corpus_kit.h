@@ -27,7 +27,6 @@ static inline void open_context(void)
 	struct bpe_options options = { .size = sizeof(options), .vocab = getenv("BPE_VOCAB") };
 
 	must(unavailable(EXTENDED_FORM) || !bpe_open(&options, &ctx));
-	close_bpe_fd();
 }
 
 static inline void enter_folder(void)

@@ -100,6 +100,24 @@ TEST_F(corpus, the_host_does_what_the_device_cannot)
 	EXPECT_TRUE(host_agrees(options));
 }
 
+TEST_F(corpus, the_host_takes_back_a_document_that_the_device_began)
+{
+	struct bpe_corpus_options options = {
+		.format = BPE_CORPUS_MEGATRON, .flags = BPE_CORPUS_SKIP_BAD, .max_uncut = MIB,
+	};
+
+	append("in/a.txt", "", PARAGRAPH, 3000);
+	append("in/a.txt", "", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", 40000);
+	append("in/b.txt", "short", "", 0);
+	attach_with_limits(64 * KIB, 0);
+	EXPECT_EQ(0, corpus(options, BPE_BACKEND_AUTO));
+	attach_with_limits(0, 0);
+	EXPECT_LT(0, status.device_bytes);
+	EXPECT_EQ(1, status.skipped);
+	EXPECT_EQ(1, status.documents);
+	EXPECT_TRUE(host_agrees(options));
+}
+
 /* It outlasts the interval between calls, so that one follows each part. */
 static int stop_once_begun(void *arg __attribute__((unused)), const struct bpe_corpus_status *now)
 {

@@ -9,8 +9,8 @@ mount=${BPE_TEST_DIR:-/mnt/bpe}
 dev=${BPE_TEST_DEV:-/dev/nvme0n1}
 
 echo "TAP version 13"
-if [ ! -c /dev/bpe ] || [ ! -b "$dev" ] || [ ! -d "$mount" ] || ! id tester >/dev/null 2>&1; then
-	echo "1..0 # SKIP needs /dev/bpe, $dev, $mount and the guest's users"
+if [ -z "${BPE_TEST_DIR-}" ] || [ ! -b "$dev" ] || [ ! -d "$mount" ] || ! id tester >/dev/null 2>&1; then
+	echo "1..0 # SKIP needs BPE_TEST_DIR, $dev, $mount and the guest's users"
 	exit 4
 fi
 
@@ -58,7 +58,7 @@ awk 'BEGIN {
 			printf "\"\\u%04x\": %d%s", c, id++, c < 323 ? "," : "}}}"
 }' >"$dir/bytes.json"
 
-if bpe stats "$dev" >/dev/null 2>&1; then
+if [ "${BPE_TEST_FORM-}" != base ]; then
 	check "the copy has none" cures "$sparse.copy"
 	check "the vocabulary" says 0 "same ids" bpe doctor --vocab "$BPE_VOCAB" "$dir/text"
 	check "another vocabulary" says 1 "not have this" bpe doctor --vocab "$dir/bytes.json" "$dir"

@@ -405,13 +405,9 @@ TEST(a_killed_caller_leaves_nothing)
 
 static enum form find_form(void)
 {
-	struct bpe_query query = { .fd = open(mount_dir, O_TMPFILE | O_RDWR, 0600) };
-	int module = open("/dev/bpe", O_RDWR);
-	int err = ioctl(module, BPE_IOC_QUERY, &query);
-
-	close(module);
-	close(query.fd);
-	return err ? NONE : query.features & BPE_QUERY_EXTENDED ? EXTENDED : BASE;
+	if (!getenv("BPE_TEST_DIR"))
+		return NONE;
+	return strcmp(getenv("BPE_TEST_FORM") ?: "", "base") ? EXTENDED : BASE;
 }
 
 int main(int argc, char **argv)

@@ -93,13 +93,14 @@ FIXTURE_SETUP(base)
 	long long start;
 	int block_size;
 
+	if (!getenv("BPE_TEST_DIR") || !getenv("BPE_VOCAB"))
+		SKIP(return, "needs BPE_TEST_DIR and BPE_VOCAB");
 	self->dev = open(env_or("BPE_TEST_DEV", "/dev/nvme0n1"), O_RDONLY);
-	self->file = open(env_or("BPE_TEST_DIR", "/mnt/bpe"), O_TMPFILE | O_RDWR | O_DIRECT, 0600);
-	if (self->dev < 0 || self->file < 0 || !getenv("BPE_VOCAB"))
-		SKIP(return, "needs BPE_TEST_DEV, BPE_TEST_DIR and BPE_VOCAB");
+	self->file = open(env_or("BPE_TEST_DIR", "."), O_TMPFILE | O_RDWR | O_DIRECT, 0600);
+	ASSERT_TRUE(self->dev >= 0 && self->file >= 0);
 	/* To any other device the opcode may mean anything. */
-	if (nvme_identify_ctrl(self->dev, &ctrl) || strncmp(ctrl.mn, "bpe-target ", 11))
-		SKIP(return, "BPE_TEST_DEV is not served by bpe-target");
+	ASSERT_EQ(0, nvme_identify_ctrl(self->dev, &ctrl));
+	ASSERT_EQ(0, strncmp(ctrl.mn, "bpe-target ", 11));
 	self->extended = !memcmp(ctrl.vs, BPE_NVME_ID_MAGIC, 8);
 
 	ASSERT_EQ(0, nvme_get_nsid(self->dev, &self->nsid));

@@ -50,6 +50,11 @@ void await_held(uint64_t nr_commands)
 	await(order("held") == nr_commands);
 }
 
+void await_waiting(uint64_t nr_commands)
+{
+	await(module_counter("stats/waiting_commands") == nr_commands);
+}
+
 void await_idle(void)
 {
 	await(!module_counter("stats/in_flight"));
@@ -87,9 +92,14 @@ unsigned int nr_paths(void)
 	return count_paths("");
 }
 
+void await_live_paths(unsigned int nr)
+{
+	await(count_paths("live") == nr);
+}
+
 void mend(void)
 {
 	order("mend");
-	await(count_paths("live") == nr_paths());
+	await_live_paths(nr_paths());
 	await_idle();
 }

@@ -185,6 +185,45 @@ TEST_F(fault, lost_and_not_sent_again)
 	EXPECT_TRUE(is_filled(self->job.out, 0xff, BPE_NVME_HEADER_SIZE, 0));
 }
 
+/* A request that waited for a deadline or a grace period would outlast the test's patience. */
+TEST_F(fault, a_path_that_died_while_idle_costs_no_wait)
+{
+	uint64_t usual, worst_ms = 0;
+
+	if (nr_paths() < 2)
+		SKIP(return, "there is one path");
+	usual = set_module_param("command_timeout_ms", 5 * PATIENCE_MS);
+	set_module_param("base_grace_ms", 5 * PATIENCE_MS);
+	/* Whichever path worked last at first, the second round cuts the one in use. */
+	for (int path = 0; path < 2; path++) {
+		uint64_t ms;
+
+		order(path ? "cut-path 1" : "cut-path 0");
+		await_live_paths(1);
+		ms = now_ms();
+		EXPECT_EQ(0, task_finish(task_start(&self->job, 0)));
+		ms = now_ms() - ms;
+		worst_ms = ms > worst_ms ? ms : worst_ms;
+		EXPECT_TRUE(job_is_right(&self->job));
+		mend();
+	}
+	set_module_param("command_timeout_ms", usual);
+	TH_LOG("measured: a request took %lu ms after its path had died", worst_ms);
+}
+
+TEST_F(fault, a_command_that_was_never_sent_changes_nothing)
+{
+	struct job failed = self->job;
+
+	REQUIRE(EXTENDED_FORM);
+	order("cut");
+	await_live_paths(0);
+	EXPECT_REFUSED(&failed, ENOLINK, LINK);
+	await_idle();
+	mend();
+	EXPECT_TRUE(job_is_right(&self->job));
+}
+
 TEST_F(fault, media_error)
 {
 	order("answer 0x280 0");

@@ -27,6 +27,10 @@ uint64_t now_ms(void);
 /* Gives the runner an order, and returns its answer. */
 uint64_t order(const char *words);
 void await_held(uint64_t nr_commands);
+/* Waits until that many commands wait in the module for their turn. */
+void await_waiting(uint64_t nr_commands);
+/* Waits until the driver has noticed that only so many paths are left. */
+void await_live_paths(unsigned int nr);
 /* Waits until the module has no request in flight, and so no pin. */
 void await_idle(void);
 /* Undoes every fault, and waits until all paths are live and the module is idle. */
@@ -96,7 +100,5 @@ int racer_mmap_write(void *arg);
 int racer_direct_write(void *arg);
 int racer_gup_write(void *arg);
 int racer_atomic_write(void *arg);
-/* Whether an atomic write would give this file other blocks. */
-bool remaps_atomically(int fd);
 
 #endif /* BPE_SELFTESTS_FAULTS_H */

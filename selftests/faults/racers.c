@@ -21,8 +21,6 @@ struct ext4_move {
 
 /* Nor these. */
 #define ATOMIC_WRITE		0x40
-#define ATOMIC_WRITE_MASK	0x10000
-#define ATOMIC_WRITE_ATTR	0x400000
 
 struct victim victim_of(int fd)
 {
@@ -146,12 +144,4 @@ int racer_atomic_write(void *arg)
 	n = pwritev2(direct, &vec, 1, 0, ATOMIC_WRITE);
 	close(direct);
 	return n == (ssize_t)vec.iov_len ? 0 : -1;
-}
-
-bool remaps_atomically(int fd)
-{
-	struct statx st;
-
-	must(!statx(fd, "", AT_EMPTY_PATH, ATOMIC_WRITE_MASK, &st));
-	return on_xfs(fd) && (st.stx_attributes & ATOMIC_WRITE_ATTR);
 }

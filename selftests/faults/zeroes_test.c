@@ -5,6 +5,7 @@
  */
 #include <endian.h>
 #include <kselftest_harness.h>
+#include <sys/inotify.h>
 #include <sys/statvfs.h>
 
 #include "faults.h"
@@ -145,6 +146,33 @@ TEST_F(zeroes, racing_truncate_shows_no_old_data)
 	EXPECT_FALSE(shows_bystander(self->job.out));
 	EXPECT_LT(self->zeroed, module_counter("stats/zeroed_bytes"));
 	ASSERT_RIGHT(&self->job);
+}
+
+/* The kernel tells of the nameless file by its inode number, unless the watcher excludes it. */
+TEST_F(zeroes, watchers_that_exclude_unlinked_files_see_only_the_output)
+{
+	_Alignas(struct inotify_event) char events[4096];
+	int watch = inotify_init1(IN_NONBLOCK);
+	const struct inotify_event *event;
+	char dir[256], path[300];
+	ssize_t len;
+
+	snprintf(dir, sizeof(dir), "%s/watched-XXXXXX", test_dir());
+	ASSERT_NE(NULL, mkdtemp(dir));
+	snprintf(path, sizeof(path), "%s/ids", dir);
+	self->job.out = open(path, O_RDWR | O_CREAT, 0600);
+	self->job.args.out_fd = self->job.out;
+	ASSERT_LE(0, inotify_add_watch(watch, dir, IN_ALL_EVENTS | IN_EXCL_UNLINK));
+	ASSERT_RIGHT(&self->job);
+	EXPECT_LT(self->zeroed, module_counter("stats/zeroed_bytes"));
+
+	len = read(watch, events, sizeof(events));
+	EXPECT_LT(0, len);
+	for (ssize_t at = 0; at < len; at += sizeof(*event) + event->len) {
+		event = (const void *)(events + at);
+		EXPECT_STREQ("ids", event->len ? event->name : "");
+	}
+	EXPECT_EQ(0, unlink(path) || rmdir(dir));
 }
 
 static int run_as_nobody(void *arg)

@@ -87,6 +87,53 @@ TEST_F(coherence, timestamps)
 	EXPECT_EQ(1000, stat_of(job->in).st_mtime);
 }
 
+/* Only the device can tell that the result is too large, or that it lacks the vocabulary. */
+TEST_F(coherence, a_refusal_by_the_device_leaves_no_trace)
+{
+	static const mode_t modes[] = { 0666, 06777 };
+	int watch = inotify_init1(IN_NONBLOCK);
+	struct job *job = &self->job;
+	struct inotify_event event;
+	char path[32];
+
+	REQUIRE(EXTENDED_FORM);
+	REQUIRE_ROOT();
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", job->out);
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {
+		struct job small = *job, foreign = *job;
+		struct stat before, after;
+
+		small.args.out_len = 4 * KIB;
+		foreign.args.vocab[0] = 1;
+		ASSERT_EQ(0, fchmod(job->out, modes[i]));
+		ASSERT_EQ(0, futimens(job->out, (struct timespec[2]){}));
+		ASSERT_LE(0, inotify_add_watch(watch, path, IN_MODIFY));
+		before = stat_of(job->out);
+
+		bpe_fd();
+		ASSERT_EQ(0, seteuid(NOBODY));
+		EXPECT_REFUSED(&small, EOVERFLOW, TOO_SMALL);
+		EXPECT_REFUSED(&foreign, ENOKEY, NO_VOCAB);
+		ASSERT_EQ(0, seteuid(0));
+		after = stat_of(job->out);
+		EXPECT_EQ(0, memcmp(&before, &after, sizeof(before)));
+	}
+	EXPECT_EQ(-1, read(watch, &event, sizeof(event)));
+}
+
+/* Each request asks for the size of its result before there is room for it. */
+TEST_F(coherence, healthy_requests_are_no_errors_of_the_device)
+{
+	uint64_t errors;
+
+	REQUIRE(EXTENDED_FORM);
+	REQUIRE_ROOT();
+	errors = device_counters().tokenize_errors;
+	ASSERT_EQ(0, ftruncate(self->job.out, 0));
+	ASSERT_RIGHT(&self->job);
+	EXPECT_EQ(errors, device_counters().tokenize_errors);
+}
+
 TEST_F(coherence, inotify)
 {
 	struct inotify_event event;

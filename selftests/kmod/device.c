@@ -42,26 +42,23 @@ struct bpe_query query(int fd)
 	return args;
 }
 
+static bool is_base_only(void)
+{
+	const char *form = getenv("BPE_TEST_FORM");
+
+	return form && !strcmp(form, "base");
+}
+
+/* Only the environment decides, so a module that refuses everything fails and does not skip. */
 const char *unavailable(enum form form)
 {
-	struct bpe_query found;
-	int fd;
-
-	if (bpe_fd() < 0)
-		return "cannot open /dev/bpe";
-	if (access(test_dir(), W_OK))
-		return "BPE_TEST_DIR is not a writable folder";
+	if (!getenv("BPE_TEST_DIR"))
+		return "BPE_TEST_DIR does not name a folder on an attached namespace";
 	if (!getenv("BPE_VOCAB"))
 		return "BPE_VOCAB does not name the device's vocabulary";
-
-	fd = new_file();
-	found = query(fd);
-	close(fd);
-	if (found.reason)
-		return "BPE_TEST_DIR is not on an attached namespace";
-	if (form == EXTENDED_FORM && !(found.features & BPE_QUERY_EXTENDED))
+	if (form == EXTENDED_FORM && is_base_only())
 		return "the device has only the base form";
-	if (form == BASE_FORM && (found.features & BPE_QUERY_EXTENDED))
+	if (form == BASE_FORM && !is_base_only())
 		return "the device is not limited to the base form";
 	return NULL;
 }

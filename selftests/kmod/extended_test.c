@@ -249,8 +249,9 @@ TEST_F(extended, reflinked_files)
 {
 	struct job *job = &self->job;
 
-	if (ioctl(job->out, FICLONE, job->in))
+	if (!on_xfs(job->in))
 		SKIP(return, "the file system has no reflink");
+	ASSERT_EQ(0, ioctl(job->out, FICLONE, job->in));
 	job->args.out_offset = 100;
 	ASSERT_RIGHT(job);
 

@@ -11,6 +11,10 @@
 
 #include "util.h"
 
+/* Debian 12's headers do not have these bits of statx(). */
+#define ATOMIC_WRITE_MASK	0x10000
+#define ATOMIC_WRITE_ATTR	0x400000
+
 void die(const char *file, int line, const char *what)
 {
 	fprintf(stderr, "# %s:%d: failed: %s (errno: %m)\n", file, line, what);
@@ -133,6 +137,14 @@ unsigned int count_extents(int fd)
 bool on_xfs(int fd)
 {
 	return statfs_of(fd).f_type == XFS_SUPER_MAGIC;
+}
+
+bool remaps_atomically(int fd)
+{
+	struct statx st;
+
+	must(!statx(fd, "", AT_EMPTY_PATH, ATOMIC_WRITE_MASK, &st));
+	return on_xfs(fd) && (st.stx_attributes & ATOMIC_WRITE_ATTR);
 }
 
 uint64_t read_number(const char *path)

@@ -21,8 +21,6 @@ static void __attribute__((constructor)) load_vocab(void)
 		die(__FILE__, __LINE__, error.msg);
 	encoder = tok_encoder_new(vocab);
 	must(encoder);
-	/* The harness itself must not keep the module in use. */
-	close_bpe_fd();
 }
 
 const struct tok_vocab *host_vocab(void)

@@ -69,8 +69,7 @@ FIXTURE_SETUP(records)
 		attach_with_limits(variant->max_text, 0);
 	}
 	job_init(job, 0, 0);
-	if (!(query(job->in).features & BPE_QUERY_RECORDS))
-		SKIP(return, "the device cannot split records");
+	ASSERT_TRUE(query(job->in).features & BPE_QUERY_RECORDS);
 
 	free(job->text);
 	text = open_memstream(&job->text, &job->len);

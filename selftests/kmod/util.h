@@ -48,6 +48,8 @@ struct stat stat_of(int fd);
 void put_scattered(int fd, const void *buf, size_t len);
 unsigned int count_extents(int fd);
 bool on_xfs(int fd);
+/* Whether an atomic write would give this file other blocks. */
+bool remaps_atomically(int fd);
 /* A number in a file such as those of sysfs. */
 uint64_t read_number(const char *path);
 void write_number(const char *path, uint64_t value);

@@ -74,7 +74,9 @@ bool falls_back(const struct job *job, enum bpe_reason reason);
 bool stays_on_device(const struct job *job);
 /* bpe doctor refuses @path, and says what @fmt gives. */
 bool doctor_says(const char *path, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
-/* After the commands that the last doctor_says() was given, bpe doctor accepts @path. */
+/* bpe doctor accepts @path, and says @words as well.  This one is silent if it does not. */
+bool doctor_notes(const char *path, const char *words);
+/* After the commands that the last of those two was given, bpe doctor accepts @path. */
 bool fix_cures(const char *path);
 
 #endif /* BPE_SELFTESTS_STORAGE_H */

@@ -499,9 +499,11 @@ static bool works_on_ext4(struct job *job, const char *mkfs_options)
 TEST(ext4_with_small_blocks)
 {
 	struct job job;
+	int block_size;
 
 	BEGIN(&job, SPARE);
-	if (query(job.in).block_size > KIB)
+	ASSERT_EQ(0, ioctl(open_path(test_dev(), O_RDONLY), BLKSSZGET, &block_size));
+	if (block_size > 1024)
 		SKIP(return, "the namespace's blocks are larger than 1 KiB");
 	EXPECT_TRUE(works_on_ext4(&job, "-b 1024"));
 }
@@ -523,6 +525,7 @@ TEST(ext4_without_extents)
 	EXPECT_TRUE(works_on_ext4(&job, "-O ^extent,^64bit"));
 }
 
+#ifdef __x86_64__
 TEST(caller_of_32_bits)
 {
 	struct bpe_attach attach;
@@ -530,9 +533,6 @@ TEST(caller_of_32_bits)
 	struct job job;
 	int id;
 
-#ifndef __x86_64__
-	SKIP(return, "the 32-bit caller is for x86");
-#endif
 	BEGIN(&job, SPARE);
 	job.len = CALLER32_LEN;
 	job.args.out_offset = CALLER32_OFFSET;
@@ -590,5 +590,6 @@ TEST(too_many_in_flight)
 	ASSERT_EQ(child, waitpid(child, &status, 0));
 	EXPECT_EQ(0, status);
 }
+#endif
 
 TEST_HARNESS_MAIN

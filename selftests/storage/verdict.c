@@ -114,6 +114,12 @@ bool doctor_says(const char *path, const char *fmt, ...)
 	return (status == 1 && strstr(diagnosis, words)) || amiss("%d: %s", status, diagnosis);
 }
 
+bool doctor_notes(const char *path, const char *words)
+{
+	must(!shell(diagnosis, sizeof(diagnosis), "exec " BPE " doctor %s", path));
+	return strstr(diagnosis, words);
+}
+
 bool fix_cures(const char *path)
 {
 	static const char label[] = "\n  fix: ";

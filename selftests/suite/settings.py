@@ -12,6 +12,9 @@ WITH_FAULTS = ("kmod", "device", "faults")
 # What depends neither on the device's form nor on the storage is left to WITH_FAULTS.
 BASE_ONLY = ("kmod", "device", "faults/device_fault_test", "faults/lifetime_test")
 WITH_STORAGE = ("kmod", "storage", "device/corpus_test")
+# What only the newest kernel has: XFS's atomic writes, and ext4's zeroing and emergency state.
+NEW_IN_XFS = ("faults/race_test", "faults/sharing_test", "faults/device_fault_test")
+NEW_IN_EXT4 = ("faults/zeroes_test", "storage/state_test", "storage/crash_test")
 SOAK = ("faults", "faults/soak")
 NO_MULTIPATH = "--kernel-arg nvme_core.multipath=N"
 HOUR = 3600
@@ -24,6 +27,8 @@ class Setting:
     options: str
     parts: tuple[str, ...]
     timeout: int = 900
+    # It runs only when KERNEL names its kernel.
+    on_request: bool = False
 
 
 SUITES = {
@@ -31,13 +36,19 @@ SUITES = {
     "test": [
         Setting("6.12", llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
         Setting("6.1", llama3, "--fs ext4 --lba 4096 --multipath", WITH_FAULTS),
-        Setting("6.12", gpt2, "--fs ext4 --base-only", BASE_ONLY),
+        Setting("6.12", gpt2, "--fs ext4 --base-only --multipath", BASE_ONLY),
         Setting("6.12", gpt2, "--fs ext4 --nsid 3 --scratch-devices", WITH_STORAGE),
         Setting("6.1", gpt2, f"--fs xfs --scratch-devices {NO_MULTIPATH}", WITH_STORAGE),
-        # These run only when KERNEL names them.
-        Setting("latest", llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
-        Setting("latest", gpt2, "--fs ext4 --nsid 3 --scratch-devices", WITH_STORAGE),
-        Setting("latest", gpt2, "--fs ext4", ("device", "faults")),
+        Setting("latest", gpt2, "--fs xfs --multipath", NEW_IN_XFS),
+        Setting("latest", gpt2, "--fs ext4 --scratch-devices", NEW_IN_EXT4),
+        *(
+            Setting("latest", vocab, options, parts, on_request=True)
+            for vocab, options, parts in [
+                (llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
+                (gpt2, "--fs xfs --nsid 3 --scratch-devices", WITH_STORAGE),
+                (gpt2, "--fs ext4", WITH_FAULTS),
+            ]
+        ),
     ],
     # The pairs of kernel and file system whose faults "test" leaves out.
     "soak": [

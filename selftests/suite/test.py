@@ -47,8 +47,8 @@ def run_job(logs: Path, job: Job) -> list[Case]:
     return [Case(f"{job.name}: {case.name}", case.outcome) for case in report.cases]
 
 
-def _test(suite: str, kernels: list[str], only: str) -> list[Case]:
-    settings = [s for s in SUITES[suite] if s.kernel in kernels]
+def _test(suite: str, kernels: list[str] | None, only: str) -> list[Case]:
+    settings = [s for s in SUITES[suite] if (s.kernel in kernels if kernels else not s.on_request)]
     plain = build.folder()
     on_host = suite == "test" and not only.startswith("guest")
     sanitized = plain / "asan" if on_host else None
@@ -88,9 +88,7 @@ def main() -> int:
     parser.add_argument("--only", default="", help="run the jobs whose names contain this")
     args = parser.parse_args()
 
-    usual = [s.kernel for s in SUITES[args.suite] if s.kernel != kernel.LATEST]
-    cases = _test(args.suite, args.kernel or usual, args.only)
-    return finish(cases)
+    return finish(_test(args.suite, args.kernel, args.only))
 
 
 if __name__ == "__main__":

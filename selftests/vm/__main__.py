@@ -10,6 +10,7 @@ from deps import cache, debian, vocab
 
 from . import build, qemu
 from .control import Control
+from .crash import Recorder
 from .disk import Disk
 from .guest import Guest
 from .link import Link
@@ -51,11 +52,13 @@ def _run(options: Options, folder: Path) -> int:
     disk.format(spare=options.scratch_devices)
     guest = Guest(options, linux, out, folder)
     guest.prepare(build.module(out, linux), vocab_file)
-    target = Target(_target_argv(options, out, vocab_file, disk), folder)
+    recorder = Recorder(disk, folder)
+    preload = recorder.preload(out) if options.scratch_devices else []
+    target = Target(preload + _target_argv(options, out, vocab_file, disk), folder)
     try:
         target.start()
         link = Link(folder, target.port_file)
-        guest.run(link.address, Control(guest.exchange, link, target, disk).poll)
+        guest.run(link.address, Control(guest.exchange, link, target, recorder).poll)
         problems = guest.problems() + target.problems()
     finally:
         target.stop()

@@ -29,10 +29,10 @@ def make(out: Path, *args: str) -> str:
 
 
 def userspace(out: Path, command: list[str]) -> None:
-    """Build the product, and the test programs that COMMAND names."""
+    """Build the product, the runner's own library, and the test programs that COMMAND names."""
     paths = (Path(os.path.abspath(word)) for word in command if word.endswith("_test"))
     tests = [str(make_name(path)) for path in paths if path.is_relative_to(out / "selftests")]
-    make(out, "all", *tests)
+    make(out, "all", str(make_name(out / "selftests/vm/record.so")), *tests)
 
 
 def kernel(name: str) -> Kernel:

@@ -13,7 +13,7 @@ from pathlib import Path
 from deps.cache import Error
 
 from . import qemu
-from .disk import Disk
+from .crash import Recorder
 from .link import ENTRY, Link
 from .target import Target
 
@@ -21,12 +21,14 @@ COMMAND_SIZE = 64
 
 
 class Control:
-    def __init__(self, exchange: Path, link: Link, target: Target, disk: Disk) -> None:
-        self.exchange, self.link, self.target, self.disk = exchange, link, target, disk
+    def __init__(self, exchange: Path, link: Link, target: Target, recorder: Recorder) -> None:
+        self.exchange, self.link, self.target, self.disk = exchange, link, target, recorder.disk
         self.orders: dict[str, Callable[..., int | None]] = {
             "hold": lambda: setattr(link, "holding", True),
             "held": lambda: len(link.held),
             "release": link.release,
+            "pass": link.pass_held,
+            "cut-path": lambda path: link.cut({path}),
             "cut": lambda: link.cut(set(range(len(qemu.TARGET_ADDRESSES)))),
             "cut-held": lambda: link.cut({connection.path for connection, _ in link.held}),
             "reconnect": link.down.clear,
@@ -36,6 +38,11 @@ class Control:
             "count": self._count_with,
             "fail-zeroes": lambda: setattr(link, "fails_zeroes", True),
             "mend": self._mend,
+            "stain": recorder.stain,
+            "record": recorder.record,
+            "epoch": recorder.epoch,
+            "stop-recording": recorder.stop,
+            "crash": recorder.crash,
         }
 
     def _answer_with(self, status: int, result: int) -> None:

@@ -22,6 +22,7 @@ from .options import Options
 from .qemu import Share
 
 POLL_INTERVAL = 0.01
+MAX_BOOTS = 3
 PCIE_SIZE = 64 << 20
 
 
@@ -65,6 +66,7 @@ class Guest:
             "nqn": target.NQN,
             "connect_args": shlex.join(options.connect_arg),
             "scratch": "yes" if options.scratch_devices else "",
+            "form": "base" if options.base_only else "extended",
             "build": self.build,
             "search_path": self.search_path,
             "sample": cache.CHECKOUT / "selftests/data/sample.txt",
@@ -106,11 +108,23 @@ class Guest:
             devices += qemu.pcie_nvme(self.pcie_image)
             args.append(qemu.PMEM_ARG)
         argv = qemu.machine(accel, self.kernel.image, self.initrd, self.console, args)
-        child = Child(argv + devices, self.qemu_log)
-        try:
-            self._follow(child, poll)
-        finally:
-            child.stop()
+        for _ in range(MAX_BOOTS):
+            child = Child(argv + devices, self.qemu_log)
+            try:
+                self._follow(child, poll)
+            finally:
+                child.stop()
+            if not self._emulator_spoiled_boot():
+                return
+
+    def _emulator_spoiled_boot(self) -> bool:
+        """TCG can run a breakpoint that the kernel has already removed while patching itself.
+
+        Only a crash from before our module was loaded is put down to that.
+        """
+        if self._answer("booted") or not self.console.exists():
+            return False
+        return b"int3: 0000" in self.console.read_bytes()
 
     def _follow(self, child: Child, poll: Callable[[], None]) -> None:
         start = time.monotonic()

@@ -13,7 +13,9 @@ WARNING = re.compile(
     r"|refcount_t:|Busy inodes after unmount|Page cache invalidation failure"
     r"|EXT4-fs (error|warning)|XFS .*([Cc]orruption|Internal error|Assertion failed)"
 )
+ASKED_FOR = "an error that a test asked for"
 
 
 def warnings(log: str) -> list[str]:
-    return list(dict.fromkeys(line.strip() for line in log.splitlines() if WARNING.search(line)))
+    lines = (line.strip() for line in log.splitlines() if ASKED_FOR not in line)
+    return list(dict.fromkeys(filter(WARNING.search, lines)))

@@ -139,13 +139,16 @@ class Link:
 
     def holds(self, connection: Connection, pdu: bytearray) -> bool:
         with self.lock:
-            if self.holding:
+            if holding := self.holding:
                 self.held.append((connection, pdu))
-            return self.holding
+            return holding
 
     def release(self) -> None:
+        self.holding = False
+        self.pass_held()
+
+    def pass_held(self) -> None:
         with self.lock:
-            self.holding = False
             held, self.held = self.held, []
         for connection, pdu in held:
             connection.send(pdu)

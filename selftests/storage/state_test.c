@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+/* What changes under a file that is open: its file system stops, or someone reflinks it. */
+#include <kselftest_harness.h>
+#include <sys/mount.h>
+
+#include "storage.h"
+
+#define IDS		MNT "/ids"
+/* ext4 and XFS share this ioctl.  It writes back nothing that is still dirty. */
+#define FS_SHUTDOWN	_IOR('X', 125, uint32_t)
+#define NO_LOG_FLUSH	2
+
+static void mount_new_xfs(void)
+{
+	must(!shell(NULL, 0, "exec mkfs.xfs -qfK %s", SPARE));
+	mount_at(MNT, SPARE, "xfs", "");
+}
+
+/* The output is ready, so only the module's own check stands between it and the device. */
+static void prepare_output(struct job *job)
+{
+	move_output(job, IDS);
+	fill(job->out, 'o', 4 * TEXT_LEN, 0);
+	must(!syncfs(job->out));
+}
+
+/* The ioctl fails as a write does, and the device gets no command. */
+static void expect_refusal(struct __test_metadata *_metadata, struct job *job)
+{
+	uint64_t commands = device_counters().tokenize_cmds;
+	/* Without a journal, Linux 6.1 still takes writes to files that were open already. */
+	int err = pwrite(job->out, "o", 1, 0) < 0 ? errno : EROFS;
+
+	EXPECT_TRUE(err == EROFS || err == EIO);
+	EXPECT_EQ(-err, job_run(job));
+	EXPECT_EQ(err == EROFS ? BPE_REASON_READ_ONLY : BPE_REASON_NONE, job->args.reason);
+	EXPECT_EQ(commands, device_counters().tokenize_cmds);
+	close(job->out);
+}
+
+static bool output_survives_a_remount(const char *type)
+{
+	must(!umount(MNT));
+	mount_at(MNT, SPARE, type, "");
+	return is_filled(open_path(IDS, O_RDONLY), 'o', 4 * TEXT_LEN, 0);
+}
+
+/* selftests/vm/klog.py knows these words, so the error does not count as a warning. */
+static void trigger_ext4_error(void)
+{
+	must(!shell(NULL, 0, "echo an error that a test asked for >/sys/fs/ext4/%s/trigger_fs_error",
+		    strrchr(SPARE, '/') + 1));
+}
+
+TEST(ext4_after_an_error)
+{
+	struct job job;
+
+	BEGIN(&job, SPARE);
+	mount_new_ext4(SPARE, "", "errors=remount-ro");
+	prepare_output(&job);
+	trigger_ext4_error();
+	expect_refusal(_metadata, &job);
+	EXPECT_TRUE(output_survives_a_remount("ext4"));
+}
+
+TEST(doctor_after_an_ext4_error)
+{
+	struct job job;
+
+	BEGIN(&job, SPARE);
+	mount_new_ext4(SPARE, "", "errors=remount-ro");
+	move_input(&job, TEXT);
+	must(!syncfs(job.in) && !close(job.in));
+	trigger_ext4_error();
+	if (shell(NULL, 0, "grep -q ' " MNT " .*emergency_ro' /proc/self/mounts"))
+		SKIP(return, "this kernel's ext4 has no emergency state");
+	EXPECT_TRUE(doctor_says(TEXT, "e2fsck -p %s", SPARE));
+}
+
+static void check_shutdown(struct __test_metadata *_metadata, struct job *job, const char *type)
+{
+	prepare_output(job);
+	ASSERT_EQ(0, ioctl(job->out, FS_SHUTDOWN, &(uint32_t){ NO_LOG_FLUSH }));
+	expect_refusal(_metadata, job);
+	EXPECT_TRUE(output_survives_a_remount(type));
+}
+
+TEST(ext4_after_a_shutdown)
+{
+	struct job job;
+
+	BEGIN(&job, SPARE);
+	mount_new_ext4(SPARE, "", "");
+	check_shutdown(_metadata, &job, "ext4");
+}
+
+TEST(xfs_after_a_shutdown)
+{
+	struct job job;
+
+	BEGIN(&job, SPARE);
+	mount_new_xfs();
+	check_shutdown(_metadata, &job, "xfs");
+}
+
+TEST(doctor_explains_an_exclusive_pin)
+{
+	struct job job;
+
+	BEGIN(&job, SPARE);
+	mount_new_xfs();
+	move_input(&job, TEXT);
+	if (remaps_atomically(job.in)) {
+		EXPECT_TRUE(doctor_notes(TEXT, "atomic writes"));
+		return;
+	}
+	EXPECT_FALSE(doctor_notes(TEXT, "take turns"));
+	must(!shell(NULL, 0, "cp --reflink=always " TEXT " " MNT "/copy && rm " MNT "/copy"));
+	EXPECT_TRUE(doctor_notes(TEXT, "has been reflinked"));
+	EXPECT_TRUE(fix_cures(TEXT));
+	EXPECT_FALSE(doctor_notes(TEXT, "take turns"));
+	EXPECT_TRUE(holds(open_path(TEXT, O_RDONLY), job.text, job.len, 0));
+}
+
+TEST_HARNESS_MAIN
