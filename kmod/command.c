@@ -75,7 +75,6 @@ int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 	int err;
 
 	err = bpe_request_check(req) ?:
-	      (out->len || table.len ? bpe_file_check_writable(&req->out) : 0) ?:
 	      bpe_extent_list(&req->in, in, BPE_EXTENT_SHARED, &nr_in, NULL) ?:
 	      bpe_extent_list(&req->out, &counted, BPE_EXTENT_OWN, &nr_table, NULL);
 	if (err)

@@ -34,10 +34,13 @@ static int bpe_check_ext4_writable(const struct bpe_file *f)
 int bpe_file_check_writable(const struct bpe_file *f)
 {
 	struct super_block *sb = f->inode->i_sb;
+	struct bpe_extent ext;
 
 	if (sb_rdonly(sb) || bdev_read_only(sb->s_bdev))
 		return BPE_REASON_READ_ONLY;
-	return sb->s_magic == EXT4_SUPER_MAGIC ? bpe_check_ext4_writable(f) : 0;
+	if (sb->s_magic == EXT4_SUPER_MAGIC)
+		return bpe_check_ext4_writable(f);
+	return bpe_iomap(f, 0, 1, &ext);
 }
 
 bool bpe_file_is_sync(const struct bpe_file *f)

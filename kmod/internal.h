@@ -64,7 +64,7 @@ struct bpe_user;
  * struct bpe_budget - the commands in flight for one namespace
  * @lock: covers all but @nr_tags, and is taken in interrupts
  * @shares: of the users who have a request
- * @nr_tags: in a queue of the path that was chosen last
+ * @nr_tags: in a queue of the path that was used last
  * @used: commands in flight
  * @nr_long: how many of those are long
  * @long_bytes: the text of the long ones
@@ -434,7 +434,7 @@ int bpe_nvme_check_disk(struct gendisk *disk);
 int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid);
 struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
 				   bool (*match)(struct gendisk *path, void *data), void *data);
-u32 bpe_nvme_nr_tags(const struct gendisk *path);
+u32 bpe_nvme_nr_tags(const struct request *rq);
 struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd);
 int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms);
 

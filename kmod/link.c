@@ -83,6 +83,7 @@ static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd 
 
 	if (!rq)
 		return BPE_REASON_LINK;
+	WRITE_ONCE(ns->budget.nr_tags, bpe_nvme_nr_tags(rq));
 	cmd->timeout_ms = bpe_timeout_ms(ns);
 	if (cmd->params && !probe)
 		cmd->params->deadline = cpu_to_le64(bpe_clock_get(ns) + cmd->timeout_ms);
@@ -100,9 +101,14 @@ static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe
 	if (err)
 		return err;
 	cmd->path_seq = path->diskseq;
-	down_read(&ns->gate);
-	err = ns->attached ? bpe_start_on(ns, path, cmd, probe) : BPE_REASON_NOT_ATTACHED;
-	up_read(&ns->gate);
+	/* Only now, since the file system may have stopped during the wait for the slot. */
+	if (cmd->sqe.out_extents)
+		err = bpe_file_check_writable(&link->req->out);
+	if (!err) {
+		down_read(&ns->gate);
+		err = ns->attached ? bpe_start_on(ns, path, cmd, probe) : BPE_REASON_NOT_ATTACHED;
+		up_read(&ns->gate);
+	}
 	if (err) {
 		bpe_slot_put(&cmd->slot);
 		return err;
@@ -176,7 +182,6 @@ int bpe_link_connect(struct bpe_link *link)
 	link->path = bpe_nvme_find_path(link->disk, bpe_path_answers, &search);
 	if (!link->path)
 		return search.err;
-	WRITE_ONCE(link->ns->budget.nr_tags, bpe_nvme_nr_tags(link->path));
 	atomic64_set(&link->ns->path_seq, link->path->diskseq);
 	return 0;
 }

@@ -141,10 +141,10 @@ static bool bpe_pdu_as_expected(struct request *rq, const struct nvme_command *s
 	       !memcmp(&copy, sqe, sizeof(copy)) && !nrq->retries && !nrq->flags && !nrq->status;
 }
 
-/* The commands that one of the path's queues holds, the file system's included. */
-u32 bpe_nvme_nr_tags(const struct gendisk *path)
+/* The commands that @rq's queue holds.  Only a request keeps the driver's tag set alive. */
+u32 bpe_nvme_nr_tags(const struct request *rq)
 {
-	return path->queue->tag_set->queue_depth;
+	return rq->q->tag_set->queue_depth;
 }
 
 /* Waits for a tag.  Returns NULL if the path has gone; otherwise bpe_nvme_submit() must follow. */

@@ -95,6 +95,13 @@ def test_an_endless_file_is_refused(corpus):
         assert "standard input:1: the text runs" in corpus.error(LIMIT, stdin=letters.stdout)
 
 
+def test_a_skipped_pipe_is_read_to_its_end(corpus):
+    path = corpus.folder / corpus.write("bad.txt", BAD.encode())
+    with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as writer:
+        assert corpus.summary(LIMIT, "--skip-bad", stdin=writer.stdout)["skipped"] == 1
+    assert writer.returncode == 0
+
+
 @pytest.mark.parametrize("value", ["1", "1023K", "1.5G", "64X", "", "99999999999G"])
 def test_wrong_limits(corpus, value):
     assert "at least 1M" in corpus.run(f"--max-uncut={value}", "in", status=2)[1]

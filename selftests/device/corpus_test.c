@@ -100,19 +100,18 @@ TEST_F(corpus, the_host_does_what_the_device_cannot)
 	EXPECT_TRUE(host_agrees(options));
 }
 
-TEST_F(corpus, the_host_takes_back_a_document_that_the_device_began)
+/* The device would tokenize this stretch, and the output would depend on the back end. */
+TEST_F(corpus, a_low_limit_on_text_without_a_cut_keeps_to_the_host)
 {
 	struct bpe_corpus_options options = {
 		.format = BPE_CORPUS_MEGATRON, .flags = BPE_CORPUS_SKIP_BAD, .max_uncut = MIB,
 	};
 
-	append("in/a.txt", "", PARAGRAPH, 3000);
 	append("in/a.txt", "", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", 40000);
 	append("in/b.txt", "short", "", 0);
-	attach_with_limits(64 * KIB, 0);
-	EXPECT_EQ(0, corpus(options, BPE_BACKEND_AUTO));
-	attach_with_limits(0, 0);
-	EXPECT_LT(0, status.device_bytes);
+	EXPECT_EQ(-EOPNOTSUPP, corpus(options, BPE_BACKEND_DEVICE));
+	ASSERT_CORPUS(options, AUTO);
+	EXPECT_EQ(0, status.device_bytes);
 	EXPECT_EQ(1, status.skipped);
 	EXPECT_EQ(1, status.documents);
 	EXPECT_TRUE(host_agrees(options));

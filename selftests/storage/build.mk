@@ -11,7 +11,8 @@ $(STORAGE_TESTS): $(O)/%: $(O)/obj/%.o \
 		$(KMOD_TEST_UTIL) $(LIBBPE_A) $(TOKENIZER_OBJS)
 	$(LINK) $^ $(LIBBPE_LIBS)
 
-$(O)/selftests/storage/crash_test: $(call objects,selftests/faults/control.c)
+$(O)/selftests/storage/crash_test $(O)/selftests/storage/state_test: \
+		$(call objects,selftests/faults/control.c selftests/faults/task.c)
 
 ifeq ($(shell $(CC) -dumpmachine),x86_64-linux-gnu)
 $(STORAGE_TESTS): | $(O)/selftests/storage/caller32

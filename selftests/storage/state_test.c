@@ -3,6 +3,7 @@
 #include <kselftest_harness.h>
 #include <sys/mount.h>
 
+#include "../faults/faults.h"
 #include "storage.h"
 
 #define IDS		MNT "/ids"
@@ -28,9 +29,10 @@ static void prepare_output(struct job *job)
 static void expect_refusal(struct __test_metadata *_metadata, struct job *job)
 {
 	uint64_t commands = device_counters().tokenize_cmds;
-	/* Without a journal, Linux 6.1 still takes writes to files that were open already. */
-	int err = pwrite(job->out, "o", 1, 0) < 0 ? errno : EROFS;
+	int err;
 
+	ASSERT_EQ(-1, pwrite(job->out, "x", 1, 0));
+	err = errno;
 	EXPECT_TRUE(err == EROFS || err == EIO);
 	EXPECT_EQ(-err, job_run(job));
 	EXPECT_EQ(err == EROFS ? BPE_REASON_READ_ONLY : BPE_REASON_NONE, job->args.reason);
@@ -52,15 +54,66 @@ static void trigger_ext4_error(void)
 		    strrchr(SPARE, '/') + 1));
 }
 
+/* Linux 6.1 shows the error to nobody, and still lets direct I/O overwrite a file's blocks. */
+static bool ext4_stops_after_an_error(void)
+{
+	static _Alignas(4096) char block[4096];
+	bool stops;
+	int fd;
+
+	mount_new_ext4(SPARE, "", "errors=remount-ro");
+	fd = open_path(IDS, O_WRONLY | O_CREAT | O_DIRECT);
+	put(fd, block, sizeof(block), 0);
+	trigger_ext4_error();
+	stops = pwrite(fd, block, sizeof(block), 0) < 0;
+	must(!close(fd) && !umount(MNT));
+	return stops;
+}
+
+#define REQUIRE_EXT4_TO_STOP() do {						\
+	if (!ext4_stops_after_an_error())					\
+		SKIP(return, "this kernel's ext4 takes direct writes after an error");	\
+} while (0)
+
 TEST(ext4_after_an_error)
 {
 	struct job job;
 
 	BEGIN(&job, SPARE);
+	REQUIRE_EXT4_TO_STOP();
 	mount_new_ext4(SPARE, "", "errors=remount-ro");
 	prepare_output(&job);
 	trigger_ext4_error();
 	expect_refusal(_metadata, &job);
+	EXPECT_TRUE(output_survives_a_remount("ext4"));
+}
+
+/* With a budget of two, a user's third command waits, and is checked only when its turn comes. */
+TEST(an_error_while_a_command_waits_for_its_turn)
+{
+	struct task ahead[2], task;
+	struct job job, others[2];
+	uint64_t usual;
+
+	BEGIN(&job, SPARE);
+	REQUIRE_RUNNER(EXTENDED_FORM);
+	REQUIRE_EXT4_TO_STOP();
+	mount_new_ext4(SPARE, "", "errors=remount-ro");
+	prepare_output(&job);
+	usual = set_module_param("max_commands", 2);
+	for (int i = 0; i < 2; i++) {
+		ready_job_init(&others[i], KIB, i);
+		ahead[i] = task_start_held(&others[i]);
+	}
+	task = task_start(&job, 0);
+	await_waiting(1);
+	trigger_ext4_error();
+	set_module_param("max_commands", usual);
+	order("release");
+
+	EXPECT_EQ(0, task_finish(ahead[0]) || task_finish(ahead[1]));
+	EXPECT_NE(0, task_finish(task));
+	close(job.out);
 	EXPECT_TRUE(output_survives_a_remount("ext4"));
 }
 

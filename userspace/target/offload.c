@@ -43,13 +43,16 @@ static void offload_unlock(struct medium *medium)
 	range_unlock(&offload->backing->lock, &offload->locked);
 }
 
-static int offload_check(struct medium *medium)
+static int check_request(const struct request *req)
 {
-	const struct request *req = to_offload(medium)->req;
-
 	if (!job_is_live(&req->job, target_clock(req->queue->target)))
 		return -ETIME;
 	return queue_check(req->queue);
+}
+
+static int offload_check(struct medium *medium)
+{
+	return check_request(to_offload(medium)->req);
 }
 
 static const struct medium_ops offload_ops = {
@@ -137,8 +140,10 @@ static int run_uncut_job(struct request *req, struct tokenize_outcome *outcome)
 	struct target *target = req->queue->target;
 	uint64_t bytes = MIN(req->work.cost, MAX_TEXT);
 	struct tokenizer *tokenizer;
-	int err;
+	int err = check_request(req);
 
+	if (err)
+		return err;
 	allowance_take(&target->uncut_text, bytes);
 	tokenizer = tokenizer_new(&target->device, limits);
 	err = tokenizer ? run_job(req, tokenizer, outcome) : -ENOMEM;

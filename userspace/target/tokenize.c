@@ -245,10 +245,14 @@ static int check_room(const struct run *run)
 /* Gives the writers all that was counted. */
 static int replay(struct run *run)
 {
+	int err;
+
 	if (table_is_kept(&run->table) && (!has_result(run) || run->nr_ids <= run->max_kept))
 		return write_ids(&run->window, run->tokenizer->kept, run->nr_ids);
 	table_rewind(&run->table);
-	return encode(run, &writing);
+	err = encode(run, &writing);
+	/* The text has changed since it was counted, and these two would say that nothing is written. */
+	return err == -E2BIG || err == -EILSEQ ? -ESTALE : err;
 }
 
 static int write_report(struct run *run)

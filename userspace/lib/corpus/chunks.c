@@ -224,6 +224,16 @@ static int feed_chunk(struct chunker *c)
 	return pool_add(c->run->pool, &part);
 }
 
+/* A pipe's writer would fail if the rest of a document that is skipped were left unread. */
+static int drain(struct chunker *c)
+{
+	ssize_t n = reserve(c, MiB) ?: 1;
+
+	while (n > 0)
+		n = unpacker_read(c->source->unpacker, c->data, MiB);
+	return (int)n;
+}
+
 int feed_chunks(struct run *run, struct source *source, uint64_t from)
 {
 	struct chunker c = { .run = run, .source = source, .from = from, .spool = -1 };
@@ -241,6 +251,9 @@ int feed_chunks(struct run *run, struct source *source, uint64_t from)
 		if (c.eof)
 			break;
 	}
+	if (!err && c.cut_short && source->input->is_pipe &&
+	    (run->options.flags & BPE_CORPUS_SKIP_BAD))
+		err = drain(&c);
 	if (c.spool >= 0)
 		close(c.spool);
 	free(c.data);

@@ -18,6 +18,8 @@
 #define MAX_PART_LEN	(64 * MiB)
 /* A table is held whole, since entering the ids overwrites it.  This bounds it. */
 #define MAX_RECORDS	(4 * MiB)
+/* The longest stretch without a cut that bpe-target tokenizes. */
+#define DEVICE_MAX_UNCUT	(32 * MiB)
 
 /* One part, from asking the device to entering its answer. */
 struct request {
@@ -43,6 +45,8 @@ static int admit(struct run *run, const struct source *source, struct bpe_query 
 		return fail(-EOPNOTSUPP, "the device cannot read a pipe; only the host back end can");
 	if (source->unpacker)
 		return fail(-EOPNOTSUPP, "the device cannot read compressed files; only the host back end can");
+	if (run->options.max_uncut < DEVICE_MAX_UNCUT)
+		return fail(-EOPNOTSUPP, "the device cannot keep to a --max-uncut under 32M; only the host back end can");
 	if (offload->module < 0)
 		offload->module = module_open();
 	if (offload->module < 0) {
