@@ -46,6 +46,14 @@ TEST_F(base, extents_are_clipped_to_the_ranges)
 	EXPECT_TRUE(is_filled(job->out, 'o', 32 * KIB - 3 * block, 32 * KIB + 3 * block));
 }
 
+TEST_F(base, there_are_no_records)
+{
+	self->job.args.record_mode = BPE_NVME_RECORD_SEPARATOR;
+	self->job.args.key_len = 1;
+	EXPECT_EQ(0, query(self->job.in).features & BPE_QUERY_RECORDS);
+	EXPECT_REFUSED(&self->job, EOPNOTSUPP, NO_RECORDS);
+}
+
 TEST_F(base, text_ends_with_the_file)
 {
 	struct job *job = &self->job;

@@ -188,17 +188,4 @@ TEST_F(records, invalid_arguments)
 	EXPECT_INVALID(pad3 = 1);
 }
 
-TEST(base_form_has_none)
-{
-	struct job job;
-
-	REQUIRE(BASE_FORM);
-	job_init(&job, KIB, 1);
-	job.args.record_mode = BPE_NVME_RECORD_SEPARATOR;
-	job.args.key_len = 1;
-	EXPECT_EQ(0, query(job.in).features & BPE_QUERY_RECORDS);
-	EXPECT_REFUSED(&job, EOPNOTSUPP, NO_RECORDS);
-	job_free(&job);
-}
-
 TEST_HARNESS_MAIN

@@ -55,6 +55,8 @@ def _judge_link(report: Report, setting: Setting, folder: Path) -> None:
 
 def _programs(part: str, out: Path) -> list[Path]:
     """PART is a folder of selftests, or one program."""
+    if part.endswith(".sh"):
+        return [cache.CHECKOUT / "selftests" / part]
     if "/" in part:
         return [out / "selftests" / part]
     return programs(cache.CHECKOUT / "selftests" / part, out)

@@ -10,7 +10,12 @@ from deps.vocab import gpt2, llama3
 GUEST_PARTS = ("kmod", "device", "storage", "faults")
 WITH_FAULTS = ("kmod", "device", "faults")
 # What depends neither on the device's form nor on the storage is left to WITH_FAULTS.
-BASE_ONLY = ("kmod", "device", "faults/device_fault_test", "faults/lifetime_test")
+BASE_ONLY = (
+    *(f"kmod/{name}_test" for name in ("abi", "base", "coherence")),
+    *(f"device/{name}" for name in ("libbpe_test", "nvme_base_test", "queue_device_test")),
+    *(f"device/{name}_test.sh" for name in ("command", "doctor")),
+    *(f"faults/{name}_test" for name in ("device_fault", "lifetime")),
+)
 WITH_STORAGE = ("kmod", "storage", "device/corpus_test")
 # What only the newest kernel has: XFS's atomic writes, and ext4's zeroing and emergency state.
 NEW_IN_XFS = ("faults/race_test", "faults/sharing_test", "faults/device_fault_test")

@@ -23,6 +23,7 @@ from .qemu import Share
 
 POLL_INTERVAL = 0.01
 MAX_BOOTS = 3
+BOOT_TIMEOUT = 120
 PCIE_SIZE = 64 << 20
 
 
@@ -38,6 +39,7 @@ class Guest:
         self.console = folder / "console.log"
         self.qemu_log = folder / "qemu.log"
         self.exchange = folder / "exchange"
+        self.booted = self.exchange / "booted"
         self.vocab_copy = folder / "vocab"
         self.pcie_image = folder / "pcie.img"
         self.search_path = f"{build}/bin:/usr/local/bin:/usr/sbin:/usr/bin"
@@ -118,13 +120,13 @@ class Guest:
                 return
 
     def _emulator_spoiled_boot(self) -> bool:
-        """TCG can run a breakpoint that the kernel has already removed while patching itself.
+        """TCG now and then crashes or hangs a kernel that is patching its own code.
 
-        Only a crash from before our module was loaded is put down to that.
+        Only a guest that has met neither the target nor our module is put down to that.
         """
-        if self._answer("booted") or not self.console.exists():
+        if self.booted.exists() or not self.console.exists():
             return False
-        return b"int3: 0000" in self.console.read_bytes()
+        return not self.timed_out and not self._answer("failure")
 
     def _follow(self, child: Child, poll: Callable[[], None]) -> None:
         start = time.monotonic()
@@ -139,7 +141,8 @@ class Guest:
                     shutil.copyfileobj(source, sink)
                     sink.flush()
                 self.timed_out = running and 0 < self.options.timeout < time.monotonic() - start
-                if not running or self.timed_out:
+                stuck = time.monotonic() - start > BOOT_TIMEOUT and not self.booted.exists()
+                if not running or self.timed_out or stuck:
                     return
                 poll()
                 time.sleep(POLL_INTERVAL)
