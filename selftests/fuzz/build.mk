@@ -5,8 +5,8 @@
 FUZZ_SECONDS ?= 60
 
 FUZZ_SHARED := $(filter-out %_fuzz.c,$(wildcard selftests/fuzz/programs/*.c))
-FUZZ_TESTED := $(patsubst %,userspace/target/%.c, \
-		 auth_message extents job medium pdu result table tokenize window)
+FUZZ_TESTED := $(wildcard userspace/target/tokenize/*.c) userspace/target/nvme/auth_message.c \
+	       userspace/target/tcp/pdu.c
 
 # An archive, so that a program holds, and reports the coverage of, only what it uses.
 $(O)/libfuzzed.a: $(call objects,$(FUZZ_SHARED) $(FUZZ_TESTED)) $(TOKENIZER_OBJS)

@@ -14,6 +14,8 @@ from pathlib import Path
 from deps import cache, kernel, venv
 from vm import build
 
+from . import layers
+
 # A check raises cache.Error with its findings.
 Check = Callable[[], object]
 
@@ -79,6 +81,8 @@ def _clang_tidy(source: Path) -> None:
 
 
 def _c_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
+    if sources := [file for file in files if file.suffix in (".c", ".h")]:
+        yield "layers", partial(layers.check, sources)
     for file in files:
         if file.name == "llama_generate.c" and not os.environ.get("LLAMA_PREFIX"):
             print(f"lint: skipped {file}, which needs LLAMA_PREFIX")

@@ -3,11 +3,11 @@
 #include <kselftest_harness.h>
 
 #undef ARRAY_SIZE
-#include "tokenizer/batch.h"
-#include "tokenizer/masks_generic.h"
-#include "tokenizer/normalize_table.h"
-#include "tokenizer/rune.h"
-#include "tokenizer/vocab.h"
+#include "tokenizer/vocab/batch.h"
+#include "tokenizer/split/masks_generic.h"
+#include "tokenizer/base/normalize_table.h"
+#include "tokenizer/base/rune.h"
+#include "tokenizer/vocab/vocab.h"
 
 #define NR_MERGES	60
 #define MAX_CHARS	100

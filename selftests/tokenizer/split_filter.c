@@ -7,7 +7,7 @@
  */
 #include <stdio.h>
 
-#include "tokenizer/pretok.h"
+#include "tokenizer/split/pretok.h"
 
 static size_t unhex(char *line)
 {

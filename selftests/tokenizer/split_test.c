@@ -3,8 +3,8 @@
 #include <kselftest_harness.h>
 
 #undef ARRAY_SIZE
-#include "tokenizer/masks.h"
-#include "tokenizer/pretok.h"
+#include "tokenizer/split/masks.h"
+#include "tokenizer/split/pretok.h"
 
 #define MAX_TEXT	(3 * (size_t)SPLIT_WINDOW)
 #define LONG_RUN	((size_t)1 << 20)

@@ -133,7 +133,7 @@ def test_gguf_settings(write, change, text, flags, want):
 
 def test_every_documented_pre_loads(write):
     manual = (ROOT / "Documentation/vocabularies.rst").read_text()
-    source = (ROOT / "userspace/tokenizer/gguf_pre.c").read_text()
+    source = (ROOT / "userspace/tokenizer/formats/gguf_pre.c").read_text()
     rows = [re.sub(r'["\s]+', " ", row).split() for row in re.findall(r"names = ([^,]*),", source)]
     assert len(rows) > 10
     for names in rows:

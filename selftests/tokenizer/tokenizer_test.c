@@ -6,7 +6,7 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 #undef ARRAY_SIZE
-#include "tokenizer/encode.h"
+#include "tokenizer/encode/encode.h"
 
 static const char *const atoms[] = {
 	" ", " ", " ", "\n", "\n", "\r", "\t", "\v", "a", "the", "Z", "s", "e", "l", "'", "'s",

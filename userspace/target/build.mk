@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-TARGET_OBJS := $(call objects,$(wildcard userspace/target/*.c))
+TARGET_OBJS := $(call objects,$(wildcard userspace/target/*.c userspace/target/*/*.c))
 TARGET_PKG  := userspace/target/packaging
 
 $(O)/bin/bpe-target: $(TARGET_OBJS) $(TOKENIZER_OBJS)

@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
-#include "log.h"
-#include "server.h"
+#include "target/base/log.h"
+#include "target/tcp/server.h"
 
 /* Called before any thread starts, so that all inherit the mask and no call is interrupted. */
 static int open_signals(void)

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "log.h"
-#include "nvme.h"
-#include "options.h"
+#include "target/base/log.h"
+#include "target/base/options.h"
+#include "target/nvme/nvme.h"
 
 #define DEFAULT_LISTEN	"127.0.0.1:4420"
 #define DEFAULT_NQN	"nqn.2026-12.io.bpe:target"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
 
-TOKENIZER_OBJS := $(call objects,$(wildcard userspace/tokenizer/*.c))
+TOKENIZER_OBJS := $(call objects,$(wildcard userspace/tokenizer/*/*.c))
 # xxHash is used as a header.
 TOKENIZER_LIBS := -lpcre2-8

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The input is a DH-HMAC-CHAP message, as a host sends it before it is trusted. */
 #include "fuzz.h"
-#include "target/auth_message.h"
+#include "target/nvme/auth_message.h"
 
 /* The controller picks from both sets, and indexes its tables with the choice. */
 static void check_negotiate(const struct auth_message *msg)

@@ -4,7 +4,7 @@
 #define FUZZ_COMMAND_H
 
 #include "fuzz.h"
-#include "target/job.h"
+#include "target/tokenize/job.h"
 
 #define DEVICE_CLOCK	1000
 

@@ -3,8 +3,8 @@
 #ifndef FUZZ_DISK_H
 #define FUZZ_DISK_H
 
-#include "target/job.h"
-#include "target/medium.h"
+#include "target/tokenize/job.h"
+#include "target/tokenize/medium.h"
 
 struct disk {
 	struct medium medium;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The encoder's promises, for any vocabulary and any text. */
 #include "fuzz.h"
-#include "tokenizer/encode.h"
-#include "tokenizer/pretok_stage.h"
+#include "tokenizer/encode/encode.h"
+#include "tokenizer/split/pretok_stage.h"
 
 #define MAX_THREADS	2
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "fuzz.h"
-#include "target/pdu.h"
+#include "target/tcp/pdu.h"
 
 struct open_transfer {
 	__le32 len;

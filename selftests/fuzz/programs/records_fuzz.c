@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "fuzz.h"
-#include "tokenizer/json.h"
+#include "tokenizer/base/json.h"
 #include "tokenizer/records.h"
 
 #define MAX_STRETCH	2048

@@ -8,7 +8,7 @@
 
 #include "command.h"
 #include "disk.h"
-#include "target/tokenize.h"
+#include "target/tokenize/tokenize.h"
 
 #define DISK_BLOCKS	48
 #define MAX_WINDOW	(24 * KiB)	/* lists may repeat blocks, and long texts are slow */

@@ -13,7 +13,7 @@
 #include <wchar.h>
 
 #include "fuzz.h"
-#include "tokenizer/compiled.h"
+#include "tokenizer/formats/compiled.h"
 
 #define ALPHABET	'\x01'
 #define MAX_TEXT	512

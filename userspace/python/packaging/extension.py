@@ -51,7 +51,7 @@ def build(scratch: Path, version: str, only_static: bool) -> tuple[bytes, list[L
         *(f'-DBPE_VERSION="{version}"', f"-I{TOP}/uapi", f"-I{TOP}/userspace", PUBLIC_HEADERS),
         *(flag for link in links for flag in link.cflags),
     ]
-    library = [*TOP.glob("userspace/tokenizer/*.c"), *TOP.glob("userspace/lib/**/*.c")]
+    library = [*TOP.glob("userspace/tokenizer/*/*.c"), *TOP.glob("userspace/lib/**/*.c")]
 
     def make_object(source: Path) -> Path:
         output = scratch / "-".join(source.relative_to(TOP).with_suffix(".o").parts)

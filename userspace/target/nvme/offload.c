@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+/* Runs the Tokenize handler as an NVMe command on the backing store. */
+#include <errno.h>
+
+#include "controller.h"
+#include "target/tokenize/result.h"
+#include "target/tokenize/table.h"
+
+struct offload {
+	struct medium medium;
+	struct request *req;
+	struct backing *backing;
+	struct block_range locked;
+};
+
+static struct offload *to_offload(struct medium *medium)
+{
+	return container_of(medium, struct offload, medium);
+}
+
+static int offload_read(struct medium *medium, uint64_t lba, size_t nr_blocks, void *buf)
+{
+	return backing_read(to_offload(medium)->backing, lba, nr_blocks, buf);
+}
+
+static int offload_write(struct medium *medium, uint64_t lba, size_t nr_blocks, const void *buf)
+{
+	return backing_write(to_offload(medium)->backing, lba, nr_blocks, buf);
+}
+
+static void offload_lock(struct medium *medium, uint64_t lba, size_t nr_blocks)
+{
+	struct offload *offload = to_offload(medium);
+
+	offload->locked = (struct block_range){ .lba = lba, .nr_blocks = nr_blocks };
+	range_lock(&offload->backing->lock, &offload->locked);
+}
+
+static void offload_unlock(struct medium *medium)
+{
+	struct offload *offload = to_offload(medium);
+
+	range_unlock(&offload->backing->lock, &offload->locked);
+}
+
+static int check_request(const struct request *req)
+{
+	if (!job_is_live(&req->job, target_clock(req->queue->target)))
+		return -ETIME;
+	return queue_check(req->queue);
+}
+
+static int offload_check(struct medium *medium)
+{
+	return check_request(to_offload(medium)->req);
+}
+
+static const struct medium_ops offload_ops = {
+	.read	= offload_read,
+	.write	= offload_write,
+	.lock	= offload_lock,
+	.unlock	= offload_unlock,
+	.check	= offload_check,
+};
+
+static uint64_t completion_result(const struct request *req, int err,
+				  const struct tokenize_outcome *outcome)
+{
+	switch (err) {
+	case 0:
+		if (!req->job.extended)
+			return 0;
+		return BPE_NVME_RESULT_VALID | outcome->nr_tokens |
+		       outcome->nr_records << BPE_NVME_RESULT_RECORDS_SHIFT;
+	case -EMSGSIZE:
+		return result_size(&req->job, outcome->nr_tokens);
+	case -ETIME:
+		return target_clock(req->queue->target);
+	case -ENOBUFS:
+		return req->job.record_mode ? table_size(outcome->nr_records) :
+					      sizeof(struct bpe_nvme_report);
+	case -ENOMSG:
+		return outcome->bad_record;
+	default:
+		return 0;
+	}
+}
+
+/* What a base-only device passes off as success, having written nothing. */
+static bool fails_silently(const struct request *req, int err)
+{
+	return req->queue->target->options->base_only &&
+	       (err == -EMSGSIZE || err == -E2BIG || err == -ENOMEM || err == -EILSEQ ||
+		req->cmd.tokenize.in_list_offset);
+}
+
+/* A healthy host gets these answers when it asks for the clock, or for the size of its output. */
+static bool is_plain_answer(const struct job *job, int err)
+{
+	return job->extended &&
+	       (err == -EMSGSIZE || err == -ENOBUFS || (err == -ETIME && !job->deadline));
+}
+
+static int finish(struct request *req, int err, const struct tokenize_outcome *outcome)
+{
+	struct counters *counters = &req->queue->target->counters;
+
+	if (!err) {
+		counters->text_bytes += outcome->text_bytes;
+		counters->tokens += outcome->nr_tokens;
+	} else if (!is_plain_answer(&req->job, err)) {
+		counters->tokenize_errors++;
+	}
+	counters->tokenize_active--;
+
+	if (fails_silently(req, err))
+		err = 0;
+	req->result = completion_result(req, err, outcome);
+	job_free(&req->job);
+	return err;
+}
+
+static int run_job(struct request *req, struct tokenizer *tokenizer,
+		   struct tokenize_outcome *outcome)
+{
+	struct backing *backing = &req->queue->target->backing;
+	struct offload offload = {
+		.medium = { .ops = &offload_ops, .block_shift = backing->block_shift },
+		.req = req,
+		.backing = backing,
+	};
+
+	return tokenize(tokenizer, &req->job, &offload.medium, outcome);
+}
+
+/* All workers together hold no more of such text than one command may, and keep no memory. */
+static int run_uncut_job(struct request *req, struct tokenize_outcome *outcome)
+{
+	const struct tokenize_limits limits = { ANY_TEXT, MAX_TEXT };
+	struct target *target = req->queue->target;
+	uint64_t bytes = MIN(req->work.cost, MAX_TEXT);
+	struct tokenizer *tokenizer;
+	int err = check_request(req);
+
+	if (err)
+		return err;
+	allowance_take(&target->uncut_text, bytes);
+	tokenizer = tokenizer_new(&target->device, limits);
+	err = tokenizer ? run_job(req, tokenizer, outcome) : -ENOMEM;
+	tokenizer_free(tokenizer);
+	allowance_return(&target->uncut_text, bytes);
+	return err;
+}
+
+static int offload_step(struct request *req, unsigned int thread)
+{
+	struct target *target = req->queue->target;
+	struct tokenize_outcome outcome = { 0 };
+	int err;
+
+	if (req->pool == POOL_UNCUT)
+		err = run_uncut_job(req, &outcome);
+	else
+		err = run_job(req, target->tokenizers[req->pool][thread], &outcome);
+	if (err == -EAGAIN && req->pool != POOL_UNCUT)
+		return request_defer_text(req, req->pool + 1, offload_step, outcome.text_bytes, 0);
+
+	err = finish(req, err, &outcome);
+	return !err && request_is_durable(req) ? request_flush(req) : err;
+}
+
+/* A command that cannot run is answered at once, so reading the clock waits for no worker. */
+int offload_execute(struct request *req)
+{
+	struct target *target = req->queue->target;
+	int err;
+
+	target->counters.tokenize_cmds++;
+	target->counters.tokenize_active++;
+	err = job_parse(&target->device, &req->cmd.tokenize, req->data, req->len,
+			target_clock(target), &req->job);
+	if (err)
+		return finish(req, err, &(struct tokenize_outcome){ 0 });
+	return request_defer_text(req, req->job.part.len > MAX_SHORT_TEXT ? POOL_LONG : POOL_SHORT,
+				  offload_step, req->job.part.len, target->options->delay_ms);
+}

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+/* No message quotes the file, since any word of a bad line may be a secret. */
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "nvme.h"
+#include "secrets.h"
+#include "target/base/log.h"
+
+#define BLANKS		" \t\r\n"
+#define MAX_LINE	1024
+#define PREFIX		"DHHC-1:0"	/* then a digit, a colon, base64 and a colon */
+#define CRC_LEN		4
+#define MAX_BASE64	92
+#define CRC32_POLY	0xedb88320
+
+struct known_host {
+	struct known_host *next;
+	char nqn[MAX_NQN_LEN + 1];
+	struct credentials credentials;
+};
+
+/* Whether @bytes end with the CRC-32 of the @len before. */
+static bool crc_matches(const uint8_t *bytes, size_t len)
+{
+	uint32_t crc = UINT32_MAX, stored;
+
+	for (size_t i = 0; i < len; i++) {
+		crc ^= bytes[i];
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc >> 1 ^ (CRC32_POLY & -(crc & 1));
+	}
+	memcpy(&stored, bytes + len, sizeof(stored));
+	return le32toh(stored) == ~crc;
+}
+
+static bool decode_secret(const char *base64, size_t len, struct secret *secret)
+{
+	uint8_t raw[MAX_BASE64 / 4 * 3];
+	int size;
+	bool good;
+
+	if (len < 4 || len > MAX_BASE64)
+		return false;
+	size = EVP_DecodeBlock(raw, (const uint8_t *)base64, (int)len);
+	size -= (base64[len - 1] == '=') + (base64[len - 2] == '=') + CRC_LEN;
+	good = (size == 32 || size == 48 || size == 64) && crc_matches(raw, size);
+	if (good) {
+		secret->len = size;
+		memcpy(secret->bytes, raw, size);
+	}
+	OPENSSL_cleanse(raw, sizeof(raw));
+	return good;
+}
+
+static bool parse_secret(const char *text, struct secret *secret)
+{
+	size_t len;
+
+	if (strncmp(text, PREFIX, strlen(PREFIX)) != 0)
+		return false;
+	text += strlen(PREFIX);
+	if (text[0] < '0' || text[0] >= '0' + NR_HASHES || text[1] != ':')
+		return false;
+	secret->transform = text[0] - '0';
+	text += 2;
+	len = strcspn(text, ":");
+	return !strcmp(text + len, ":") && decode_secret(text, len, secret);
+}
+
+static const struct known_host *find_host(const struct known_host *host, const char *nqn)
+{
+	while (host && strcmp(host->nqn, nqn) != 0)
+		host = host->next;
+	return host;
+}
+
+/* Returns what is wrong with the line, or NULL. */
+static const char *parse_host(char *line, struct known_host *host)
+{
+	struct secret *own = &host->credentials.host, *ours = &host->credentials.controller;
+	const char *nqn = strtok_r(line, BLANKS, &line);
+	const char *first = strtok_r(NULL, BLANKS, &line), *second = strtok_r(NULL, BLANKS, &line);
+
+	if (!first || strtok_r(NULL, BLANKS, &line) || strncmp(nqn, "nqn.", 4) != 0 ||
+	    strlen(nqn) > MAX_NQN_LEN)
+		return "write HOST_NQN HOST_SECRET [CONTROLLER_SECRET]";
+	if (find_host(host->next, nqn))
+		return "this host is listed twice; keep one line";
+	memcpy(host->nqn, nqn, strlen(nqn) + 1);
+	if (!parse_secret(first, own) || (second && !parse_secret(second, ours)))
+		return "a secret is damaged; copy all that `nvme gen-dhchap-key` prints";
+	if (own->len == ours->len && !CRYPTO_memcmp(own->bytes, ours->bytes, own->len))
+		return "the host and the controller need different secrets";
+	return NULL;
+}
+
+static const char *add_line(char *line, struct known_host **hosts)
+{
+	struct known_host *host;
+
+	line += strspn(line, BLANKS);
+	if (!*line || *line == '#')
+		return NULL;
+	host = OPENSSL_zalloc(sizeof(*host));
+	if (!host)
+		return "out of memory";
+	host->next = *hosts;
+	*hosts = host;
+	return parse_host(line, host);
+}
+
+static int read_hosts(FILE *file, const char *path, struct known_host **hosts)
+{
+	const char *problem = NULL;
+	unsigned int number = 0;
+	char line[MAX_LINE];
+
+	while (!problem && fgets(line, sizeof(line), file)) {
+		number++;
+		problem = strchr(line, '\n') || feof(file) ? add_line(line, hosts) :
+							     "the line is too long, or not text";
+	}
+	OPENSSL_cleanse(line, sizeof(line));
+	if (problem)
+		return fail("%s:%u: %s", path, number, problem);
+	return ferror(file) ? fail("%s: %m", path) : 0;
+}
+
+static void free_hosts(struct known_host *host)
+{
+	while (host) {
+		struct known_host *next = host->next;
+
+		OPENSSL_clear_free(host, sizeof(*host));
+		host = next;
+	}
+}
+
+static int read_file(const char *path, struct known_host **hosts)
+{
+	FILE *file = fopen(path, "re");
+	char buffer[BUFSIZ];
+	struct stat st;
+	int err;
+
+	if (!file)
+		return fail("%s: %m", path);
+	/* stdio would not wipe a buffer of its own. */
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	if (!fstat(fileno(file), &st) && st.st_mode & (S_IRWXG | S_IRWXO))
+		log_line("warning: other users have access to %s; `chmod 600` it", path);
+	err = read_hosts(file, path, hosts);
+	fclose(file);
+	OPENSSL_cleanse(buffer, sizeof(buffer));
+	return err;
+}
+
+void secrets_init(struct secrets *secrets)
+{
+	pthread_mutex_init(&secrets->lock, NULL);
+	secrets->hosts = NULL;
+}
+
+/* Called with the lock held. */
+static uint64_t listed_since(const struct secrets *secrets, const char *nqn)
+{
+	const struct known_host *host = find_host(secrets->hosts, nqn);
+
+	return host ? host->credentials.listed_since : 0;
+}
+
+int secrets_load(struct secrets *secrets, const char *path)
+{
+	struct known_host *hosts = NULL;
+
+	if (read_file(path, &hosts)) {
+		free_hosts(hosts);
+		return -1;
+	}
+	if (!hosts)
+		log_line("warning: %s lists no host, so none can connect", path);
+	pthread_mutex_lock(&secrets->lock);
+	secrets->nr_loads++;
+	for (struct known_host *host = hosts; host; host = host->next)
+		host->credentials.listed_since = listed_since(secrets, host->nqn) ?: secrets->nr_loads;
+	free_hosts(secrets->hosts);
+	secrets->hosts = hosts;
+	pthread_mutex_unlock(&secrets->lock);
+	return 0;
+}
+
+bool secrets_find(struct secrets *secrets, const char *host_nqn, struct credentials *found)
+{
+	const struct known_host *host;
+
+	pthread_mutex_lock(&secrets->lock);
+	host = find_host(secrets->hosts, host_nqn);
+	if (host)
+		*found = host->credentials;
+	pthread_mutex_unlock(&secrets->lock);
+	return host;
+}
+
+uint64_t secrets_listed_since(struct secrets *secrets, const char *host_nqn)
+{
+	uint64_t since;
+
+	pthread_mutex_lock(&secrets->lock);
+	since = listed_since(secrets, host_nqn);
+	pthread_mutex_unlock(&secrets->lock);
+	return since;
+}
+
+void secrets_free(struct secrets *secrets)
+{
+	free_hosts(secrets->hosts);
+	secrets->hosts = NULL;
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+
+#include "target.h"
+#include "target/base/log.h"
+
+#define IO_THREADS	16
+#define ZERO_THREADS	2
+
+static int load_secrets(struct target *target)
+{
+	if (!target->options->secrets)
+		return 0;
+	/* Keeps them out of core dumps, and from the debuggers of the same user. */
+	if (prctl(PR_SET_DUMPABLE, 0))
+		return fail("cannot turn core dumps off: %m");
+	return secrets_load(&target->secrets, target->options->secrets);
+}
+
+static int load_vocabs(struct target *target)
+{
+	for (size_t i = 0; i < target->options->nr_vocabs; i++) {
+		struct vocab *vocab = &target->vocabs[i];
+		struct tok_error error = { "" };
+
+		vocab->path = target->options->vocabs[i];
+		if (tok_vocab_load(vocab->path, &vocab->tok, &error)) {
+			if (strstr(error.msg, vocab->path))
+				return fail("%s", error.msg);
+			return fail("%s: %s", vocab->path, error.msg);
+		}
+		vocab->info = *tok_vocab_info(vocab->tok);
+		target->device.nr_vocabs++;
+	}
+	return 0;
+}
+
+/*
+ * The origin is random so that no deadline from before a restart is live after
+ * it, and far from the wrap so that a deadline of 0 never is.
+ */
+static int start_clock(struct target *target)
+{
+	uint64_t bits;
+
+	if (getrandom(&bits, sizeof(bits), 0) != sizeof(bits))
+		return fail("cannot get random bytes: %m");
+	target->clock_origin = bits >> 2 | 1ULL << 62;
+	return 0;
+}
+
+static int make_tokenizers(struct target *target, enum pool_id pool, struct tokenize_limits limits)
+{
+	target->tokenizers[pool] = calloc(target->options->workers, sizeof(struct tokenizer *));
+	if (!target->tokenizers[pool])
+		return fail("out of memory");
+	for (unsigned int i = 0; i < target->options->workers; i++) {
+		target->tokenizers[pool][i] = tokenizer_new(&target->device, limits);
+		if (!target->tokenizers[pool][i])
+			return fail("out of memory; try fewer --workers");
+	}
+	return 0;
+}
+
+static void free_tokenizers(struct target *target, enum pool_id pool)
+{
+	for (unsigned int i = 0; target->tokenizers[pool] && i < target->options->workers; i++)
+		tokenizer_free(target->tokenizers[pool][i]);
+	free(target->tokenizers[pool]);
+}
+
+static int start_workers(struct target *target)
+{
+	const struct tokenize_limits short_text = { MAX_SHORT_TEXT, MAX_USUAL_SPAN };
+	const struct tokenize_limits long_text = { ANY_TEXT, MAX_USUAL_SPAN };
+	unsigned int workers = target->options->workers;
+	const struct {
+		const char *name;
+		unsigned int nr_threads;
+	} pools[NR_POOLS] = {
+		[POOL_SHORT]	= { "tokenize-short", workers },
+		[POOL_LONG]	= { "tokenize-long", workers },
+		[POOL_UNCUT]	= { "tokenize-uncut", MIN(workers, MAX_TEXT / MAX_USUAL_SPAN) },
+		[POOL_IO]	= { "io", IO_THREADS },
+		[POOL_ZERO]	= { "zero", ZERO_THREADS },
+		[POOL_FLUSH]	= { "flush", 1 },
+	};
+
+	allowance_init(&target->uncut_text, MAX_TEXT);
+	if (make_tokenizers(target, POOL_SHORT, short_text) ||
+	    make_tokenizers(target, POOL_LONG, long_text))
+		return -1;
+	for (size_t i = 0; i < NR_POOLS; i++) {
+		target->pools[i] = pool_new(pools[i].name, pools[i].nr_threads);
+		if (!target->pools[i])
+			return fail("cannot start threads: %m; try fewer --workers");
+	}
+	return 0;
+}
+
+/* @target starts zeroed. */
+int target_start(struct target *target, const struct options *options)
+{
+	target->options = options;
+	pthread_mutex_init(&target->lock, NULL);
+	secrets_init(&target->secrets);
+	if (backing_open(&target->backing, options->backing, options->block_shift,
+			 options->read_only, options->buffered))
+		return -1;
+
+	target->device = (struct job_device){
+		.vocabs = target->vocabs,
+		.nr_blocks = target->backing.nr_blocks,
+		.block_shift = options->block_shift,
+		.read_only = options->read_only,
+		.base_only = options->base_only,
+	};
+	if (load_secrets(target) || load_vocabs(target) || start_clock(target) ||
+	    start_workers(target)) {
+		target_stop(target);
+		return -1;
+	}
+	return 0;
+}
+
+/* Called once no queue is left.  Fails if what hosts wrote may not be durable. */
+int target_stop(struct target *target)
+{
+	int err;
+
+	for (size_t i = 0; i < NR_POOLS; i++)
+		pool_free(target->pools[i]);
+	free_tokenizers(target, POOL_SHORT);
+	free_tokenizers(target, POOL_LONG);
+	for (size_t i = 0; i < target->device.nr_vocabs; i++)
+		tok_vocab_free(target->vocabs[i].tok);
+	secrets_free(&target->secrets);
+
+	err = backing_flush(&target->backing, backing_flush_ticket(&target->backing));
+	backing_close(&target->backing);
+	return err ? -1 : 0;
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* The subsystem: one namespace, its vocabularies, and the threads that serve them. */
+#ifndef TARGET_TARGET_H
+#define TARGET_TARGET_H
+
+#include "secrets.h"
+#include "target/base/allowance.h"
+#include "target/base/options.h"
+#include "target/base/pool.h"
+#include "target/store/backing.h"
+#include "target/tokenize/tokenize.h"
+
+/*
+ * Each kind of work has its own threads, so that a slow kind holds up no other.
+ * A Tokenize command that is too much for one kind of worker moves on to the next.
+ */
+enum pool_id {
+	POOL_SHORT,	/* Tokenize, up to MAX_SHORT_TEXT */
+	POOL_LONG,	/* Tokenize, with a cut at least every MAX_USUAL_SPAN */
+	POOL_UNCUT,	/* any other Tokenize */
+	POOL_IO,
+	POOL_ZERO,
+	POOL_FLUSH,
+	NR_POOLS
+};
+
+#define MAX_SHORT_TEXT	(256 * KiB)
+/* A stretch of text with no cut takes about ten times its size in memory. */
+#define MAX_USUAL_SPAN	MiB
+
+/* As in struct bpe_nvme_counters. */
+struct counters {
+	_Atomic uint64_t link_rx_bytes, link_tx_bytes;
+	_Atomic uint64_t read_bytes, write_bytes;
+	_Atomic uint64_t read_cmds, write_cmds, flush_cmds;
+	_Atomic uint64_t tokenize_cmds, tokenize_errors, tokenize_active;
+	_Atomic uint64_t text_bytes, tokens;
+};
+
+struct target {
+	const struct options *options;
+	struct secrets secrets;
+	struct backing backing;
+	struct vocab vocabs[MAX_VOCABS];
+	struct job_device device;
+	struct pool *pools[NR_POOLS];
+	struct tokenizer **tokenizers[POOL_UNCUT];	/* one for each thread of those pools */
+	struct allowance uncut_text;	/* what all threads of POOL_UNCUT may work on at once */
+	uint64_t clock_origin;
+	struct counters counters;
+
+	pthread_mutex_t lock;		/* the lists, and which queues each controller has */
+	LIST_HEAD(, host) hosts;
+	LIST_HEAD(, controller) controllers;
+	uint16_t last_controller_id;
+};
+
+int target_start(struct target *target, const struct options *options);
+int target_stop(struct target *target);
+
+/* Whether a write that has completed may be lost until a flush. */
+static inline bool target_has_write_cache(const struct target *target)
+{
+	return target->backing.has_write_cache && !target->options->write_through;
+}
+
+/* The device clock, against which deadlines are set. */
+static inline uint64_t target_clock(const struct target *target)
+{
+	return target->clock_origin + boottime_ms();
+}
+
+#endif /* TARGET_TARGET_H */

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/* NVMe/TCP protocol data units.  The parser is pure: it sees bytes and keeps no state. */
+#ifndef TARGET_PDU_H
+#define TARGET_PDU_H
+
+#include "target/nvme/nvme.h"
+
+enum pdu_type {
+	PDU_IC_REQ	= 0x00,
+	PDU_IC_RESP	= 0x01,
+	PDU_H2C_TERM	= 0x02,
+	PDU_C2H_TERM	= 0x03,
+	PDU_COMMAND	= 0x04,
+	PDU_RESPONSE	= 0x05,
+	PDU_H2C_DATA	= 0x06,
+	PDU_C2H_DATA	= 0x07,
+	PDU_R2T		= 0x09,
+};
+
+#define PDU_F_LAST	0x04
+
+/* Why a connection is terminated. */
+enum pdu_fault_code {
+	FAULT_NONE,
+	FAULT_HEADER_FIELD,
+	FAULT_SEQUENCE,
+	FAULT_HEADER_DIGEST,
+	FAULT_DATA_RANGE,
+	FAULT_DATA_LIMIT,
+	FAULT_UNSUPPORTED,
+};
+
+struct pdu_fault {
+	enum pdu_fault_code code;
+	uint32_t field;			/* its offset in the header, where one is to blame */
+};
+
+#define PDU_FAULT(why)			((struct pdu_fault){ .code = (why) })
+#define PDU_FIELD_FAULT(why, member)	((struct pdu_fault){ (why), offsetof(union pdu, member) })
+
+struct pdu_common {
+	__u8	type;
+	__u8	flags;
+	__u8	header_len;
+	__u8	data_offset;
+	__le32	len;
+};
+
+/* The connection request and its response. */
+struct pdu_ic {
+	struct pdu_common common;
+	__le16	version;
+	__u8	alignment;		/* of data, in dwords less one */
+	__u8	digests;
+	__le32	limit;			/* of R2Ts in a request, of H2CData in a response */
+	__u8	reserved[112];
+};
+
+struct pdu_term {
+	struct pdu_common common;
+	__le16	code;
+	__le16	field[2];
+	__u8	reserved[10];
+};
+
+struct pdu_command {
+	struct pdu_common common;
+	union sqe sqe;
+};
+
+struct pdu_response {
+	struct pdu_common common;
+	struct cqe cqe;
+};
+
+/* H2CData, C2HData and R2T. */
+struct pdu_data {
+	struct pdu_common common;
+	__u16	command_id;
+	__le16	tag;
+	__le32	offset;
+	__le32	len;
+	__u8	reserved[4];
+};
+
+/* All that precedes a PDU's data, padding included. */
+union pdu {
+	struct pdu_common common;
+	struct pdu_ic ic;
+	struct pdu_term term;
+	struct pdu_command command;
+	struct pdu_data data;
+	uint8_t bytes[UINT8_MAX + 1];
+};
+
+struct pdu_layout {
+	size_t head_len;		/* fits union pdu */
+	size_t data_len;
+};
+
+/* Data that an R2T asked for. */
+struct pdu_transfer {
+	uint16_t command_id;
+	size_t len;
+	size_t received;
+};
+
+struct pdu_fault pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout);
+struct pdu_fault pdu_check_ic(const struct pdu_ic *ic);
+struct pdu_fault pdu_check_data(const struct pdu_data *pdu, size_t data_len,
+				const struct pdu_transfer *transfer);
+int pdu_check_sgl(const union sqe *cmd, size_t capsule_len);
+
+#endif /* TARGET_PDU_H */

@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "server.h"
+#include "tcp.h"
+#include "target/base/log.h"
+
+#define REAP_INTERVAL_MS	1000
+#define ACCEPT_BACKOFF_US	100000
+#define PEER_TIMEOUT_S		60
+
+struct client {
+	struct queue *queue;
+	pthread_t thread;
+	char peer[ADDRESS_TEXT_SIZE];		/* an IP address, or a unix socket's user */
+};
+
+/* Only the main thread touches this. */
+struct server {
+	struct target *target;
+	struct pollfd fds[MAX_ADDRESSES + 1];	/* the listeners, then the signals */
+	size_t nr_listeners;
+	struct client *clients;			/* the oldest first */
+	size_t nr_clients;
+};
+
+static void set_option(int fd, int level, int name, int value)
+{
+	setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+/* A target that was killed leaves its socket behind.  Nothing else is ever removed. */
+static void remove_stale_socket(const struct address *address)
+{
+	struct stat st;
+	int fd;
+
+	if (lstat(address->un.sun_path, &st) || !S_ISSOCK(st.st_mode))
+		return;
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return;
+	if (connect(fd, &address->any, address->len) && errno == ECONNREFUSED)
+		unlink(address->un.sun_path);
+	close(fd);
+}
+
+static int add_listener(struct server *server, const struct address *address)
+{
+	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	char text[ADDRESS_TEXT_SIZE];
+
+	address_format(address, text);
+	if (fd < 0)
+		return fail("cannot listen on %s: %m", text);
+	if (address->any.sa_family == AF_UNIX)
+		remove_stale_socket(address);
+	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	if (address->any.sa_family == AF_INET6)
+		set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+
+	if (bind(fd, &address->any, address->len) || listen(fd, SOMAXCONN)) {
+		log_line("cannot listen on %s: %m; choose another --listen", text);
+		close(fd);
+		return -1;
+	}
+	server->fds[server->nr_listeners++] = (struct pollfd){ .fd = fd, .events = POLLIN };
+	return 0;
+}
+
+static void close_listeners(struct server *server)
+{
+	for (size_t i = 0; i < server->nr_listeners; i++) {
+		const struct address *address = &server->target->options->listen.at[i];
+
+		if (address->any.sa_family == AF_UNIX)
+			unlink(address->un.sun_path);
+		close(server->fds[i].fd);
+	}
+}
+
+static void announce(const struct server *server)
+{
+	bool exposed = false;
+
+	for (size_t i = 0; i < server->nr_listeners; i++) {
+		char text[ADDRESS_TEXT_SIZE];
+		struct address address;
+
+		address_of_socket(server->fds[i].fd, false, &address);
+		fprintf(stderr, "listening on %s\n", address_format(&address, text));
+		exposed = exposed || !address_is_local(&address);
+	}
+	if (!server->target->options->secrets)
+		log_line("warning: without --secrets, %s can read and write every block",
+			 exposed ? "whoever can connect" : "any local user who can connect");
+}
+
+static void *client_thread(void *queue)
+{
+	pthread_setname_np(pthread_self(), "connection");
+	tcp_serve(queue);
+	return NULL;
+}
+
+static void remove_client(struct server *server, size_t index)
+{
+	struct client *client = &server->clients[index];
+
+	tcp_free(client->queue);
+	server->nr_clients--;
+	memmove(client, client + 1, (server->nr_clients - index) * sizeof(*client));
+}
+
+static void reap_clients(struct server *server, bool wait)
+{
+	for (size_t i = server->nr_clients; i--;)
+		if (!(wait ? pthread_join : pthread_tryjoin_np)(server->clients[i].thread, NULL))
+			remove_client(server, i);
+}
+
+static void name_peer(int fd, char name[ADDRESS_TEXT_SIZE])
+{
+	struct ucred user = { 0 };
+	struct address address;
+
+	address_of_socket(fd, true, &address);
+	if (address.any.sa_family != AF_UNIX) {
+		address_host(&address, name);
+		return;
+	}
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){ sizeof(user) });
+	snprintf(name, ADDRESS_TEXT_SIZE, "user %u", user.uid);
+}
+
+static bool is_from(const struct client *client, const char *peer)
+{
+	return !peer || !strcmp(client->peer, peer);
+}
+
+/*
+ * Ends a connection that serves no disk: the oldest that is not trusted yet, or
+ * else the admin queue that has been unused for longest.  It is one of @peer's,
+ * unless that is NULL.  Returns whether there was one.
+ */
+static bool evict_client(struct server *server, const char *peer)
+{
+	uint64_t oldest = NEVER;
+	size_t victim = 0;
+
+	for (size_t i = 0; oldest && i < server->nr_clients; i++) {
+		struct queue *queue = server->clients[i].queue;
+		uint64_t since;
+
+		if (!is_from(&server->clients[i], peer))
+			continue;
+		since = queue->trusted ? queue_unused_since(queue) : 0;
+		if (since < oldest) {
+			oldest = since;
+			victim = i;
+		}
+	}
+	if (oldest == NEVER)
+		return false;
+	queue_kill(server->clients[victim].queue);
+	pthread_join(server->clients[victim].thread, NULL);
+	remove_client(server, victim);
+	return true;
+}
+
+/* Returns the option whose limit leaves no room for another connection from @peer, or NULL. */
+static const char *make_room(struct server *server, const char *peer)
+{
+	const struct options *options = server->target->options;
+	size_t held = 0;
+
+	for (size_t i = 0; i < server->nr_clients; i++)
+		held += is_from(&server->clients[i], peer);
+	if (held >= options->max_peer_connections && !evict_client(server, peer))
+		return "--max-peer-connections";
+	if (server->nr_clients >= options->max_connections && !evict_client(server, NULL))
+		return "--max-connections";
+	return NULL;
+}
+
+/* Frees the place of a host that vanished or stopped reading, even without a keep-alive. */
+static void tune_socket(int fd)
+{
+	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, PEER_TIMEOUT_S);
+	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, PEER_TIMEOUT_S * 1000);
+}
+
+/* Takes over @fd. */
+static int add_client(struct server *server, int fd, const char peer[ADDRESS_TEXT_SIZE])
+{
+	struct client *client = &server->clients[server->nr_clients];
+
+	snprintf(client->peer, sizeof(client->peer), "%s", peer);
+	client->queue = tcp_new(server->target, fd);
+	if (!client->queue) {
+		close(fd);
+		return -1;
+	}
+	if (pthread_create(&client->thread, NULL, client_thread, client->queue)) {
+		tcp_free(client->queue);
+		return -1;
+	}
+	server->nr_clients++;
+	return 0;
+}
+
+static void accept_client(struct server *server, int listener)
+{
+	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	char peer[ADDRESS_TEXT_SIZE];
+	const char *limit;
+
+	if (fd < 0) {
+		if (errno != EAGAIN && errno != ECONNABORTED) {
+			log_limited("cannot accept a connection: %m");
+			usleep(ACCEPT_BACKOFF_US);
+		}
+		return;
+	}
+	name_peer(fd, peer);
+	limit = make_room(server, peer);
+	if (limit) {
+		log_limited("refused a connection from %s; raise %s", peer, limit);
+		close(fd);
+		return;
+	}
+	tune_socket(fd);
+	if (add_client(server, fd, peer))
+		log_limited("refused a connection: out of memory, threads or files");
+}
+
+/* Returns whether to go on. */
+static bool take_signal(struct target *target, int signal_fd)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signal_fd, &info, sizeof(info)) != sizeof(info) || info.ssi_signo != SIGHUP)
+		return false;
+	if (!target->options->secrets)
+		log_line("ignored SIGHUP, since there is no --secrets to read again");
+	else if (secrets_load(&target->secrets, target->options->secrets))
+		log_line("kept the old secrets");
+	else
+		log_line("read the secrets again");
+	return true;
+}
+
+static int serve(struct server *server, int signal_fd)
+{
+	struct pollfd *signals = &server->fds[server->nr_listeners];
+
+	*signals = (struct pollfd){ .fd = signal_fd, .events = POLLIN };
+	while (!signals->revents || take_signal(server->target, signal_fd)) {
+		if (poll(server->fds, server->nr_listeners + 1, REAP_INTERVAL_MS) < 0 &&
+		    errno != EINTR)
+			return fail("cannot wait for connections: %m");
+		reap_clients(server, false);
+		for (size_t i = 0; i < server->nr_listeners; i++)
+			if (server->fds[i].revents)
+				accept_client(server, server->fds[i].fd);
+	}
+	return 0;
+}
+
+int server_run(struct target *target, int signal_fd)
+{
+	const struct address_list *addresses = &target->options->listen;
+	struct server server = { .target = target };
+	int err = 0;
+
+	server.clients = calloc(target->options->max_connections, sizeof(*server.clients));
+	if (!server.clients)
+		return fail("out of memory");
+	for (size_t i = 0; !err && i < addresses->nr; i++)
+		err = add_listener(&server, &addresses->at[i]);
+	if (!err) {
+		announce(&server);
+		err = serve(&server, signal_fd);
+	}
+	close_listeners(&server);
+	for (size_t i = 0; i < server.nr_clients; i++)
+		queue_kill(server.clients[i].queue);
+	reap_clients(&server, true);
+	free(server.clients);
+	return err;
+}

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: MIT
+/* Text to ids: take out added tokens, normalize and split the rest, and encode each piece. */
+#include "encode.h"
+#include "tokenizer/base/rune.h"
+
+#define PART_LEN	(1UL << 18)
+/* The largest buffer that an idle encoder keeps. */
+#define MAX_IDLE	(1UL << 20)
+
+struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab)
+{
+	struct tok_encoder *enc = calloc(1, sizeof(*enc));
+
+	if (!enc)
+		return NULL;
+	enc->vocab = vocab;
+	enc->splitter = tok_splitter_new(vocab->pretok);
+	if (tok_short_init(&enc->memory.shorts) || !enc->splitter) {
+		tok_encoder_free(enc);
+		return NULL;
+	}
+	return enc;
+}
+
+void tok_encoder_limit(struct tok_encoder *enc, size_t size)
+{
+	enc->memory.shorts.max_size = size - size / 4;
+	enc->memory.longs.max_size = size / 4;
+}
+
+void tok_encoder_set_poll(struct tok_encoder *enc, struct tok_poll poll)
+{
+	enc->memory.poll = poll;
+}
+
+static void trim_buffers(struct tok_encoder *enc, size_t keep)
+{
+	for (int i = 0; i < TOK_NR_PASSES; i++)
+		tok_normalizer_trim(&enc->norm[i], keep);
+}
+
+void tok_encoder_free(struct tok_encoder *enc)
+{
+	if (!enc)
+		return;
+	trim_buffers(enc, 0);
+	tok_splitter_free(enc->splitter);
+	tok_short_release(&enc->memory.shorts);
+	tok_long_release(&enc->memory.longs);
+	free(enc->scratch);
+	free(enc);
+}
+
+/* @pieces are from a text that may be read up to @end. */
+static int encode_pieces(struct tok_encoder *enc, const struct tok_pieces *pieces,
+			 const uint8_t *end, struct tok_ids *out)
+{
+	struct tok_pieces window = *pieces;
+
+	if (window.nr && (size_t)(end - window.text) < window.len + SHORT_KEY_SIZE)
+		window.text = memcpy(enc->padded, window.text, window.len);
+	return tok_put_pieces(&enc->memory, enc->vocab, &window, out);
+}
+
+static struct tok_text piece_of(const struct tok_pieces *pieces, size_t i)
+{
+	const uint8_t *text = pieces->text;
+
+	if (!pieces->nr)
+		return (struct tok_text){ text, text + pieces->len };
+	return (struct tok_text){ text + pieces->bound[i], text + pieces->bound[i + 1] };
+}
+
+static int encode_as_words(struct tok_encoder *enc, const struct tok_pieces *pieces,
+			   const uint8_t *end, struct tok_ids *out)
+{
+	int ret = 0;
+
+	for (size_t i = 0; i < max_size(pieces->nr, 1) && !ret; i++) {
+		struct tok_text rest = piece_of(pieces, i);
+
+		while (rest.p < rest.end && !ret) {
+			struct tok_pieces words = tok_words_next(enc->vocab->words, rest.p,
+								 rest.end, enc->bound);
+
+			ret = encode_pieces(enc, &words, end, out);
+			rest.p += words.len;
+		}
+	}
+	return ret;
+}
+
+/* Normalized text that holds no added token. */
+static int encode_segment(struct tok_encoder *enc, struct tok_text text, struct tok_ids *out)
+{
+	struct tok_pieces pieces;
+	int ret;
+
+	tok_splitter_start(enc->splitter, text.p, text.end);
+	while ((ret = tok_splitter_next(enc->splitter, &pieces)) > 0) {
+		ret = enc->vocab->words ? encode_as_words(enc, &pieces, text.end, out) :
+					  encode_pieces(enc, &pieces, text.end, out);
+		if (ret)
+			break;
+	}
+	return ret;
+}
+
+/* Where a stretch of text stands in the whole. */
+enum place {
+	AT_START,
+	AT_CUT,
+	AFTER_ADDED,
+};
+
+/* What the normalizer does to the text of the first pass, and the pre-tokenizer to the second's. */
+static unsigned int rewrites(const struct tok_model *model, int pass, struct tok_text text,
+			     enum place place)
+{
+	unsigned int how = model->chars && !model->marks_early ? REWRITE_UNMARK : 0;
+	uint32_t first;
+
+	if (pass == PASS_RAW)
+		return model_rewrites(model) & ~(place == AT_CUT ? REWRITE_PREFIX : 0);
+	if (!(model->prefix == TOK_PREFIX_MISSING && place != AT_CUT) &&
+	    !(model->prefix == TOK_PREFIX_FIRST && place == AT_START))
+		return how;
+	first = rune_at(text.p, text.end).code;
+	return first == ' ' || (model->chars && first == SPACE_MARK_CODE) ? how :
+									    how | REWRITE_PREFIX;
+}
+
+static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, enum place place,
+		       unsigned int flags, struct tok_ids *out)
+{
+	const struct tok_vocab *vocab = enc->vocab;
+	struct tok_added_scan scan = added_scan(text);
+
+	if (pass == TOK_NR_PASSES)
+		return encode_segment(enc, text, out);
+
+	for (;; place = AFTER_ADDED) {
+		const struct tok_added *added = tok_added_next(&vocab->pass[pass], &vocab->model,
+							       &scan, flags, &text);
+		int ret = 0;
+
+		if (text.p < text.end) {
+			ret = tok_normalize(&enc->norm[pass], &text,
+					    rewrites(&vocab->model, pass, text, place));
+			if (!ret)
+				ret = encode_pass(enc, pass + 1, text, place, flags, out);
+		}
+		if (ret || !added)
+			return ret;
+		ret = tok_put_id(&enc->memory, vocab, added->id, out);
+		if (ret)
+			return ret;
+	}
+}
+
+/* Sets @end to the first cut at or after @from, or else to @len.  A long search can be stopped. */
+static int find_part_end(struct tok_encoder *enc, const uint8_t *text, size_t len, size_t from,
+			 unsigned int flags, size_t *end)
+{
+	for (; len - from > PART_LEN + TOK_CUT_CONTEXT; from += PART_LEN) {
+		int ret = tok_poll(&enc->memory.poll);
+
+		if (ret)
+			return ret;
+		*end = tok_find_cut(enc->vocab, text, from + PART_LEN + TOK_CUT_CONTEXT, from,
+				    flags | TOK_TO_CUT);
+		if (*end != TOK_NO_CUT)
+			return 0;
+	}
+	*end = min_size(tok_find_cut(enc->vocab, text, len, from, flags), len);
+	return 0;
+}
+
+/* Each pass reads a part while it is in the processor's cache, and normalizing copies no more. */
+static int encode_parts(struct tok_encoder *enc, const uint8_t *text, size_t len,
+			unsigned int flags, struct tok_ids *out)
+{
+	enum place place = flags & TOK_FROM_CUT ? AT_CUT : AT_START;
+	size_t at, end;
+	int ret = 0;
+
+	for (at = 0; at < len && !ret; at = end, place = AT_CUT) {
+		end = len;
+		if (len - at > 2 * PART_LEN)
+			ret = find_part_end(enc, text, len, at + PART_LEN, flags, &end);
+		if (!ret)
+			ret = encode_pass(enc, PASS_RAW, (struct tok_text){ text + at, text + end },
+					  place, flags, out);
+	}
+	return ret;
+}
+
+static int put_affix(struct tok_encoder *enc, uint32_t id, const struct tok_affix *more,
+		     struct tok_ids *out)
+{
+	int ret = id == TOK_NO_ID ? 0 : tok_put_id(&enc->memory, enc->vocab, id, out);
+
+	for (unsigned int i = 0; i < more->nr && !ret; i++)
+		ret = tok_put_id(&enc->memory, enc->vocab, more->id[i], out);
+	return ret;
+}
+
+int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
+	       struct tok_ids *out)
+{
+	const struct tok_model *model = &enc->vocab->model;
+	size_t nr = out->nr;
+	/* Few texts need more, and pages that stay untouched cost nothing. */
+	int flushed, ret = tok_ids_reserve(out, len / 2);
+
+	if (!ret && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
+		ret = put_affix(enc, model->bos, &model->after_bos, out);
+	if (!ret)
+		ret = encode_parts(enc, text, len, flags, out);
+	if (!ret && !(flags & (TOK_NO_BOS | TOK_TO_CUT)))
+		ret = put_affix(enc, model->eos, &model->after_eos, out);
+	flushed = tok_flush(&enc->memory, enc->vocab, out);
+	ret = ret ?: flushed;
+	if (ret)
+		out->nr = nr;
+	trim_buffers(enc, MAX_IDLE);
+	return ret;
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A compiled vocabulary: a header, a model, and the tables derived from it.
+ *
+ * The header and the model are little-endian, and every later release must read
+ * them: what they cannot express needs a new COMPILED_FORMAT.  The tables are this
+ * build's memory image, and any other build makes its own from the model.
+ */
+#ifndef BPE_TOK_COMPILED_H
+#define BPE_TOK_COMPILED_H
+
+#include "tokenizer/base/source.h"
+#include "tokenizer/vocab/vocab.h"
+
+#define COMPILED_MAGIC	"\211BPEVOC\n"
+#define COMPILED_FORMAT	1
+/* Raise it with any change to the layout, the hashes or the meaning of a table. */
+#define COMPILED_TABLES	1
+/* The size of a pointer.  Big-endian builds have 0, and use no stored tables. */
+#define COMPILED_ABI	(__BYTE_ORDER == __LITTLE_ENDIAN ? sizeof(void *) : 0)
+#define COMPILED_ALIGN	64
+
+enum compiled_part {
+	PART_ORIGINS,	/* struct compiled_origin, each followed by its path and a NUL */
+	PART_SETTINGS,	/* struct compiled_settings */
+	PART_PATTERNS,	/* each step's regex and a NUL */
+	PART_POOL,
+	PART_TOKENS,	/* struct compiled_token, by id */
+	PART_MERGES,	/* struct compiled_merge, by rank */
+	PART_ADDED,	/* struct compiled_added */
+	PART_TABLES,
+	NR_PARTS,
+};
+
+/**
+ * struct compiled_header - the start of the file
+ * @magic: COMPILED_MAGIC
+ * @checksum: XXH3's 64 bits of all the file after this field
+ * @format: COMPILED_FORMAT; no format moves it
+ * @tables: the writer's COMPILED_TABLES
+ * @abi: the writer's COMPILED_ABI
+ * @size: of the file
+ * @part: each starts at a multiple of COMPILED_ALIGN, and zeros fill the gaps
+ */
+struct compiled_header {
+	uint8_t magic[8];
+	uint64_t checksum;
+	uint32_t format;
+	uint16_t tables;
+	uint16_t abi;
+	uint64_t size;
+	struct {
+		uint64_t offset;
+		uint64_t size;
+	} part[NR_PARTS];
+};
+
+/* A file that the model was read from.  @hash is XXH3's of its first @hashed bytes. */
+struct compiled_origin {
+	uint64_t size;
+	uint64_t mtime_sec;
+	uint64_t mtime_nsec;
+	uint64_t hashed;
+	uint64_t hash;
+};
+
+enum compiled_flags {
+	COMPILED_CHARS		= 1 << 0,
+	COMPILED_NFC		= 1 << 1,
+	COMPILED_MARKS_EARLY	= 1 << 2,
+	COMPILED_IGNORE_MERGES	= 1 << 3,
+	COMPILED_FUSE_UNK	= 1 << 4,
+	COMPILED_ALL_FLAGS	= (1 << 5) - 1,
+};
+
+struct compiled_affix {
+	uint32_t nr;
+	uint32_t id[8];
+};
+
+/* These four are as in model.h, whose enums give their values. */
+struct compiled_settings {
+	uint32_t flags;
+	uint32_t prefix;
+	uint32_t unk;
+	uint32_t bos;
+	uint32_t eos;
+	struct compiled_affix after_bos;
+	struct compiled_affix after_eos;
+	uint32_t nr_steps;
+	uint32_t nr_spelled;
+	struct {
+		uint8_t behavior;
+		uint8_t invert;
+	} step[16];
+};
+
+struct compiled_token {
+	uint32_t offset;
+	uint16_t len;
+	uint8_t kind;
+	uint8_t before_prefix;
+};
+
+struct compiled_merge {
+	uint32_t left;
+	uint32_t right;
+	uint32_t id;
+};
+
+struct compiled_added {
+	uint32_t offset;
+	uint32_t len;
+	uint32_t id;
+	uint32_t flags;
+};
+
+_Static_assert(MAX_AFFIX == 8 && MAX_STEPS == 16, "other limits need another COMPILED_FORMAT");
+
+/* A part of a file in memory. */
+struct compiled_span {
+	void *data;
+	size_t size;
+};
+
+/* A PART_ORIGINS in the making. */
+struct tok_origins {
+	struct tok_buffer buf;
+	size_t size;
+};
+
+static inline size_t compiled_align(size_t size)
+{
+	return (size + COMPILED_ALIGN - 1) / COMPILED_ALIGN * COMPILED_ALIGN;
+}
+
+#define compiled_damaged(err, what) \
+	tok_fail(err, -EINVAL, "the compiled vocabulary is damaged (%s); run `bpe compile` again", \
+		 what)
+
+/*
+ * compiled_read.c: if the file's tables serve, completes @vocab and sets its image.
+ * Otherwise fills the model, as any reader does.
+ */
+int tok_read_compiled(struct tok_vocab *vocab, struct tok_source *src, struct tok_error *err);
+
+/* compiled_model.c: with @borrow, the pool and tokens stay in @part, and there are no tables. */
+int tok_compiled_model(struct tok_model *model, const struct compiled_span *part, bool borrow,
+		       struct tok_error *err);
+
+/* compiled_write.c: @vocab must still have its list of merges.  free() @file->data. */
+int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file);
+
+/* compiled_tables.c: returns their size, and unless @out is NULL writes them to those zeros. */
+size_t tok_tables_store(const struct tok_vocab *vocab, uint8_t *out);
+/* Checks @tables, and completes a vocabulary whose model is borrowed. */
+int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_t nr_merges,
+		     struct tok_error *err);
+
+/* compiled_origin.c */
+uint64_t tok_compiled_checksum(struct compiled_span file);
+/* Records @src, which a reader has finished with, unless @origins is NULL. */
+int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, const char *path,
+		    struct tok_error *err);
+int tok_origins_append(struct tok_origins *origins, const void *data, size_t size);
+/* Fails with -ESTALE if one has changed.  The file @self stands for none of them. */
+int tok_origins_check(struct compiled_span origins, const struct stat *self, struct tok_error *err);
+bool tok_origins_include(const struct tok_origins *origins, const struct stat *file);
+
+#endif /* BPE_TOK_COMPILED_H */

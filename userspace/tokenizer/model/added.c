@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+#include "added.h"
+#include "tokenizer/base/bytes.h"
+#include "tokenizer/base/normalize_table.h"
+#include "tokenizer/base/rune.h"
+
+static void note_start(struct tok_added_pass *pass, const uint8_t *token, size_t len)
+{
+	if (!pass->second[token[0]]) {
+		for (size_t i = pass->nr_leads; i < ADDED_LEADS; i++)
+			pass->lead[i] = token[0];
+		pass->nr_leads++;
+	}
+	pass->second[token[0]] |= len > 1 ? 1ULL << token[1] % 64 : UINT64_MAX;
+}
+
+/* Indexes the tokens from @i on whose TOK_ADDED_NORMALIZED is @flag; returns their end. */
+static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *model, uint32_t i,
+			   unsigned int flag)
+{
+	*pass = (struct tok_added_pass){ 0 };
+	for (int byte = 0; byte <= UINT8_MAX; byte++) {
+		for (pass->first[byte] = i; i < model->nr_added; i++) {
+			const struct tok_added *added = &model->added[i];
+
+			if ((added->flags & TOK_ADDED_NORMALIZED) != flag ||
+			    model->pool[added->offset] != byte)
+				break;
+			note_start(pass, model->pool + added->offset, added->len);
+			pass->max_len = max_size(pass->max_len, added->len);
+			pass->flags |= added->flags;
+			pass->has_plain |= !(added->flags & TOK_ADDED_SPECIAL);
+		}
+	}
+	pass->first[UINT8_MAX + 1] = i;
+	return i;
+}
+
+void tok_added_build(struct tok_added_pass pass[TOK_NR_PASSES], const struct tok_model *model)
+{
+	build_pass(&pass[1], model, build_pass(&pass[0], model, 0, 0), TOK_ADDED_NORMALIZED);
+}
+
+/* The first of [@lo, @hi) whose byte at @depth is at least @byte. */
+static uint32_t lower_bound(const struct tok_model *model, uint32_t lo, uint32_t hi, size_t depth,
+			    int byte)
+{
+	while (lo < hi) {
+		uint32_t mid = lo + (hi - lo) / 2;
+
+		if (model->pool[model->added[mid].offset + depth] < byte)
+			lo = mid + 1;
+		else
+			hi = mid;
+	}
+	return lo;
+}
+
+const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
+				     const struct tok_model *model, uint8_t first,
+				     const uint8_t *p, const uint8_t *end)
+{
+	uint32_t lo = pass->first[first], hi = pass->first[first + 1];
+	const struct tok_added *longest = NULL;
+
+	/* [lo, hi) match for @depth bytes; one that has no more sorts first. */
+	for (size_t depth = 1; lo < hi; depth++, p++) {
+		if (model->added[lo].len == depth)
+			longest = &model->added[lo++];
+		if (p == end)
+			break;
+		lo = lower_bound(model, lo, hi, depth, *p);
+		hi = lower_bound(model, lo, hi, depth, *p + 1);
+	}
+	return longest;
+}
+
+/* Skips bytes that start no token, though maybe not all of them. */
+static const uint8_t *skip_to_lead(const struct tok_added_pass *pass, const uint8_t *p,
+				   const uint8_t *end)
+{
+	size_t skip = sizeof(u8x16);
+
+	if (pass->nr_leads == 1)
+		return memchr(p, pass->lead[0], end - p) ?: end;
+	if (pass->nr_leads > ADDED_LEADS)
+		return p;
+	for (; skip == sizeof(u8x16) && (size_t)(end - p) >= sizeof(u8x16); p += skip) {
+		u8x16 bytes = bytes_load(p), found = { 0 };
+
+#pragma GCC unroll 6
+		for (int i = 0; i < ADDED_LEADS; i++)
+			found |= (u8x16)(bytes == pass->lead[i]);
+		skip = bytes_first(found);
+	}
+	return p;
+}
+
+static const uint8_t *next_candidate(const struct tok_added_pass *pass, const uint8_t *p,
+				     const uint8_t *end)
+{
+	for (; (p = skip_to_lead(pass, p, end)) < end; p++)
+		if (p + 1 < end ? pass->second[*p] >> p[1] % 64 & 1 : !!pass->second[*p])
+			return p;
+	return NULL;
+}
+
+static bool is_word_char(uint32_t code)
+{
+	size_t lo = 0, hi = tok_nr_word_edges;
+
+	while (lo < hi) {
+		size_t mid = lo + (hi - lo) / 2;
+
+		if (tok_word_edges[mid] <= code)
+			lo = mid + 1;
+		else
+			hi = mid;
+	}
+	return lo % 2;
+}
+
+static bool stands_alone(struct tok_text text, struct tok_text match)
+{
+	return (match.p == text.p || !is_word_char(rune_before(text.p, match.p).code)) &&
+	       (match.end == text.end || !is_word_char(rune_at(match.end, text.end).code));
+}
+
+/* Where the reference has a mark in place of a space, that is no white space. */
+static bool is_stripped(const struct tok_model *model, const struct tok_added *added,
+			struct rune c)
+{
+	if (c.code == ' ' && model->marks_early && (added->flags & TOK_ADDED_NORMALIZED))
+		return false;
+	return rune_is_white(c.code);
+}
+
+/* Widens @match by the white space that @added takes, looking at each character only once. */
+static void strip(const struct tok_model *model, const struct tok_added *added,
+		  struct tok_added_scan *scan, struct tok_text *match)
+{
+	const uint8_t *end = scan->text.end;
+
+	if (added->flags & TOK_ADDED_LSTRIP) {
+		while (match->p > scan->taken &&
+		       is_stripped(model, added, rune_before(scan->taken, match->p)))
+			match->p -= rune_before(scan->taken, match->p).len;
+		if (match->p < scan->taken)
+			match->p = scan->taken;
+	}
+	if (added->flags & TOK_ADDED_RSTRIP) {
+		if (match->end < scan->white_end)
+			match->end = scan->white_end;
+		while (match->end < end && is_stripped(model, added, rune_at(match->end, end)))
+			match->end += rune_at(match->end, end).len;
+		scan->white_end = match->end;
+	}
+}
+
+const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
+				       const struct tok_model *model, struct tok_added_scan *scan,
+				       unsigned int flags, struct tok_text *before)
+{
+	const uint8_t *p = scan->pos, *end = scan->text.end;
+
+	while (added_pass_active(pass, flags) && (p = next_candidate(pass, p, end))) {
+		const struct tok_added *added = tok_added_at(pass, model, *p, p + 1, end);
+		struct tok_text match = { p, p + (added ? added->len : 1) };
+
+		p = match.end;
+		if (!added || !added_yields_id(added, flags) ||
+		    ((added->flags & TOK_ADDED_SINGLE_WORD) && !stands_alone(scan->text, match)))
+			continue;
+		strip(model, added, scan, &match);
+		/* The token before has taken all of this one. */
+		if (match.p >= match.end)
+			continue;
+		before->p = match.p < scan->taken ? match.p : scan->taken;
+		before->end = match.p;
+		scan->pos = p;
+		scan->taken = match.end;
+		return added;
+	}
+	*before = (struct tok_text){ scan->taken, end };
+	return NULL;
+}

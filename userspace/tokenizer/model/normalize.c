@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A character of class 0 that is not NFC_UNSURE never combines with what precedes
+ * it, so text divides before each into runs.  Only a run that has an unsure
+ * character, or marks out of order, is decomposed, sorted and composed.
+ */
+#include "model.h"
+#include "normalize.h"
+#include "tokenizer/base/bytes.h"
+#include "tokenizer/base/normalize_table.h"
+#include "tokenizer/base/rune.h"
+
+/* While a run is worked on, each character has its class above its code. */
+#define CLASS_SHIFT	24
+#define CODE_MASK	((1U << CLASS_SHIFT) - 1)
+#define FEW_MARKS	32
+
+/* No character below U+0300 matters, and that one's first byte is this. */
+#define FIRST_LEAD	0xcc
+
+enum {
+	SYLLABLE = 0xac00, NR_SYLLABLES = 11172,
+	LEAD = 0x1100, NR_LEADS = 19,
+	VOWEL = 0x1161, NR_VOWELS = 21,
+	TRAIL = 0x11a7, NR_TRAILS = 28,
+};
+
+int tok_buffer_reserve(struct tok_buffer *buf, size_t size)
+{
+	size_t cap = max_size(size, 2 * buf->cap);
+	void *data;
+
+	if (size <= buf->cap)
+		return 0;
+	data = buf->fixed ? NULL : realloc(buf->data, cap);
+	if (!data)
+		return -ENOMEM;
+	buf->data = data;
+	buf->cap = cap;
+	return 0;
+}
+
+static void buffer_trim(struct tok_buffer *buf, size_t keep)
+{
+	if (buf->cap <= keep)
+		return;
+	free(buf->data);
+	*buf = (struct tok_buffer){ 0 };
+}
+
+void tok_normalizer_trim(struct tok_normalizer *norm, size_t keep)
+{
+	buffer_trim(&norm->out, keep);
+	buffer_trim(&norm->scratch, keep);
+}
+
+static inline unsigned int info_of(uint32_t code)
+{
+	if (code >= NFC_LIMIT)
+		return 0;
+	return tok_nfc_info[tok_nfc_index[code / NFC_BLOCK] * NFC_BLOCK + code % NFC_BLOCK];
+}
+
+bool tok_nfc_parts(const uint8_t *p, const uint8_t *end)
+{
+	return !utf8_is_tail(*p) && !info_of(rune_at(p, end).code);
+}
+
+/* Skips what cannot matter: Latin, Cyrillic, most ideographs and most of Hangul. */
+static const uint8_t *skip_plain(const uint8_t *p, const uint8_t *end)
+{
+	size_t plain = sizeof(u8x16);
+
+	for (; plain == sizeof(u8x16) && (size_t)(end - p) >= sizeof(u8x16); p += plain) {
+		u8x16 bytes = bytes_load(p);
+
+		plain = bytes_first(~(bytes_between(bytes, 0, FIRST_LEAD - 1) |
+				      bytes_between(bytes, 0xd0, 0xd1) |
+				      bytes_between(bytes, 0xe4, 0xe9) |
+				      bytes_between(bytes, 0xeb, 0xec)));
+	}
+	return p;
+}
+
+/* The first character that fails the quick check, or @end. */
+static const uint8_t *find_unsure(const uint8_t *p, const uint8_t *end)
+{
+	unsigned int last = 0;
+
+	while (p < end) {
+		struct rune c;
+		unsigned int info;
+
+		if (*p < FIRST_LEAD) {
+			p = skip_plain(p + 1, end);
+			last = 0;
+			continue;
+		}
+		c = rune_at(p, end);
+		info = info_of(c.code);
+		if (info && ((info & NFC_UNSURE) || info < last))
+			break;
+		last = info;
+		p += c.len;
+		if (!info)
+			p = skip_plain(p, end);
+	}
+	return p;
+}
+
+/* The run around @at, within @text.  It holds no invalid byte. */
+static struct tok_text run_around(struct tok_text text, const uint8_t *at)
+{
+	struct tok_text run = { at, at };
+
+	while (run.p > text.p) {
+		struct rune c = rune_before(text.p, run.p);
+
+		if (c.code >= RUNE_INVALID)
+			break;
+		run.p -= c.len;
+		if (!info_of(c.code))
+			break;
+	}
+	while (run.end < text.end && info_of(rune_at(run.end, text.end).code))
+		run.end += rune_at(run.end, text.end).len;
+	return run;
+}
+
+static int compare_code(const void *pa, const void *pb)
+{
+	const struct nfc_pair *a = pa, *b = pb;
+
+	return (int)a->code - (int)b->code;
+}
+
+static int compare_parts(const void *pa, const void *pb)
+{
+	const struct nfc_pair *a = pa, *b = pb;
+
+	return a->first != b->first ? (int)a->first - (int)b->first :
+				      (int)a->second - (int)b->second;
+}
+
+/* Hangul syllables stay whole, since they would only be put together again. */
+static uint32_t *decompose(uint32_t code, uint32_t *out)
+{
+	const struct nfc_pair key = { .code = code }, *pair = NULL;
+
+	if (code >= tok_decompositions[0].code)
+		pair = bsearch(&key, tok_decompositions, tok_nr_decompositions, sizeof(key),
+			       compare_code);
+	if (!pair) {
+		*out = (info_of(code) & NFC_CLASS) << CLASS_SHIFT | code;
+		return out + 1;
+	}
+	out = decompose(pair->first, out);
+	return pair->second ? decompose(pair->second, out) : out;
+}
+
+static void sort_few(uint32_t *mark, size_t nr)
+{
+	for (size_t i = 1; i < nr; i++) {
+		uint32_t next = mark[i];
+		size_t at = i;
+
+		for (; at && mark[at - 1] >> CLASS_SHIFT > next >> CLASS_SHIFT; at--)
+			mark[at] = mark[at - 1];
+		mark[at] = next;
+	}
+}
+
+static void sort_many(uint32_t *mark, size_t nr, uint32_t *spare)
+{
+	size_t place[NFC_CLASS + 2] = { 0 };
+
+	for (size_t i = 0; i < nr; i++)
+		place[(mark[i] >> CLASS_SHIFT) + 1]++;
+	for (size_t i = 1; i <= NFC_CLASS; i++)
+		place[i] += place[i - 1];
+	for (size_t i = 0; i < nr; i++)
+		spare[place[mark[i] >> CLASS_SHIFT]++] = mark[i];
+	memcpy(mark, spare, nr * sizeof(*mark));
+}
+
+/* Stable, and linear.  There is room for @nr more after @c. */
+static void sort_marks(uint32_t *c, size_t nr)
+{
+	for (size_t from = 0, to; from < nr; from = to + 1) {
+		for (to = from; to < nr && c[to] >> CLASS_SHIFT;)
+			to++;
+		if (to - from <= FEW_MARKS)
+			sort_few(c + from, to - from);
+		else
+			sort_many(c + from, to - from, c + nr);
+	}
+}
+
+/* The character that two make, or 0. */
+static uint32_t composite(uint32_t first, uint32_t second)
+{
+	const struct nfc_pair key = { 0, first, second }, *pair;
+
+	if (!(info_of(second) & NFC_UNSURE))
+		return 0;
+	if (first - LEAD < NR_LEADS && second - VOWEL < NR_VOWELS)
+		return SYLLABLE + ((first - LEAD) * NR_VOWELS + second - VOWEL) * NR_TRAILS;
+	if (first - SYLLABLE < NR_SYLLABLES && (first - SYLLABLE) % NR_TRAILS == 0 &&
+	    second > TRAIL && second < TRAIL + NR_TRAILS)
+		return first + second - TRAIL;
+	pair = bsearch(&key, tok_compositions, tok_nr_compositions, sizeof(key), compare_parts);
+	return pair ? pair->code : 0;
+}
+
+static size_t compose(uint32_t *c, size_t nr)
+{
+	uint32_t *starter = NULL, *out = c;
+
+	for (size_t i = 0; i < nr; i++) {
+		uint32_t class = c[i] >> CLASS_SHIFT, both = 0;
+
+		if (starter && (out - 1 == starter || out[-1] >> CLASS_SHIFT < class))
+			both = composite(*starter, c[i] & CODE_MASK);
+		if (both) {
+			*starter = both;
+			continue;
+		}
+		if (!class)
+			starter = out;
+		*out++ = c[i];
+	}
+	return out - c;
+}
+
+/* Returns the length of the result. */
+static size_t normalize_run(struct tok_text run, uint32_t *c, uint8_t *out)
+{
+	uint32_t *end = c;
+	size_t nr, len = 0;
+
+	while (run.p < run.end) {
+		struct rune next = rune_at(run.p, run.end);
+
+		end = decompose(next.code, end);
+		run.p += next.len;
+	}
+	sort_marks(c, end - c);
+	nr = compose(c, end - c);
+	for (size_t i = 0; i < nr; i++)
+		len += rune_put(c[i] & CODE_MASK, out + len);
+	return len;
+}
+
+/*
+ * Copies @text to offset @len of the output, in NFC from @unsure on.  Returns
+ * the new length or -ENOMEM.
+ */
+static ssize_t copy_text(struct tok_normalizer *norm, size_t len, struct tok_text text,
+			 const uint8_t *unsure)
+{
+	for (;;) {
+		struct tok_text run = { text.end, text.end };
+		size_t run_len;
+
+		if (unsure < text.end)
+			run = run_around(text, unsure);
+		run_len = run.end - run.p;
+		if (tok_buffer_reserve(&norm->out,
+				       len + (text.end - text.p) + (NFC_GROWTH - 1) * run_len) ||
+		    tok_buffer_reserve(&norm->scratch, NFC_SCRATCH * run_len))
+			return -ENOMEM;
+		memcpy((uint8_t *)norm->out.data + len, text.p, run.p - text.p);
+		len += run.p - text.p;
+		if (!run_len)
+			return (ssize_t)len;
+		len += normalize_run(run, norm->scratch.data, (uint8_t *)norm->out.data + len);
+		text.p = run.end;
+		unsure = find_unsure(text.p, text.end);
+	}
+}
+
+int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned int how)
+{
+	const uint8_t *unsure = how & REWRITE_NFC ? find_unsure(text->p, text->end) : text->end;
+	bool unmark = (how & REWRITE_UNMARK) && tok_find_mark(text->p, text->end);
+	bool prefix = how & REWRITE_PREFIX;
+	uint8_t *out;
+	ssize_t len;
+
+	if (unsure == text->end && !unmark && !prefix)
+		return 0;
+	len = copy_text(norm, prefix, *text, unsure);
+	if (len < 0)
+		return (int)len;
+	out = norm->out.data;
+	if (prefix)
+		*out = ' ';
+	*text = (struct tok_text){ out, out + (unmark ? tok_unmark(out, len, out) : (size_t)len) };
+	return 0;
+}

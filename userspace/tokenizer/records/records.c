@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Records to ids.  A short document is encoded from memory.  A long one is read twice: to
+ * find its end and any fault, and then as a stream.
+ */
+#include "records_json.h"
+#include "records_separator.h"
+#include "tokenizer/encode/encode.h"
+
+/* The longest short document.  Fuzzers need a small one to reach the edges of the buffers. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define MAX_SHORT	512UL
+#else
+#define MAX_SHORT	(256UL << 10)
+#endif
+
+/* A window and an unescaped document, or else one window for both a document and what follows. */
+#define SCRATCH_SIZE	(2 * MAX_SHORT + WINDOW_PAD + STRING_SLACK)
+
+/**
+ * struct pass - one call of tok_encode_records()
+ * @enc: the encoder
+ * @records: the text
+ * @win: the window on it
+ * @ids: those of a short document
+ * @nr_ids: how many the record has had so far
+ * @uncut: it has a stretch of over max_span, and the caller goes on after such a record
+ * @text: a JSON document, or the part of it that is being streamed
+ * @given: how much of that part the stream has had
+ * @pos: where the rest of a long plain document starts
+ * @end: where it ends
+ */
+struct pass {
+	struct tok_encoder *enc;
+	const struct tok_records *records;
+	struct tok_window win;
+	struct tok_ids ids;
+	uint64_t nr_ids;
+	bool uncut;
+	struct tok_string text;
+	size_t given;
+	uint64_t pos;
+	uint64_t end;
+};
+
+static int write_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	struct pass *pass = arg;
+	int ret = nr ? pass->records->write(pass->records->arg, ids, nr) : 0;
+
+	pass->nr_ids += nr;
+	return ret < 0 ? ret : 0;
+}
+
+static int write_mark(struct pass *pass, uint32_t id)
+{
+	return write_ids(pass, &id, id != TOK_NO_ID);
+}
+
+static int end_record(struct pass *pass, uint64_t pos, enum tok_record_kind kind)
+{
+	const struct tok_records *records = pass->records;
+	int ret = pass->uncut ? records->uncut(records->arg, pos) :
+				records->record(records->arg, pos, kind, pass->nr_ids);
+
+	pass->nr_ids = 0;
+	pass->uncut = false;
+	return ret < 0 ? ret : 0;
+}
+
+static unsigned int encode_flags(const struct pass *pass)
+{
+	return pass->records->flags & (TOK_SPECIAL | TOK_NO_BOS);
+}
+
+static int encode_short(struct pass *pass, const uint8_t *text, size_t len)
+{
+	int ret;
+
+	pass->ids.nr = 0;
+	ret = tok_encode(pass->enc, text, len, encode_flags(pass), &pass->ids);
+	if (!ret)
+		ret = write_mark(pass, pass->records->before);
+	if (!ret)
+		ret = write_ids(pass, pass->ids.id, pass->ids.nr);
+	return ret ? ret : write_mark(pass, pass->records->after);
+}
+
+static int encode_long(struct pass *pass, ssize_t (*read)(void *arg, void *buf, size_t len))
+{
+	const struct tok_stream stream = {
+		.read = read,
+		.write = write_ids,
+		.arg = pass,
+		.flags = encode_flags(pass),
+		.max_span = pass->records->max_span,
+		.span_exceeded = pass->records->uncut ? &pass->uncut : NULL,
+	};
+	int ret = write_mark(pass, pass->records->before);
+
+	if (!ret)
+		ret = tok_encode_stream(&pass->enc, 1, &stream);
+	if (pass->uncut)
+		return 0;
+	return ret ? ret : write_mark(pass, pass->records->after);
+}
+
+static ssize_t read_field(void *arg, void *buf, size_t len)
+{
+	struct pass *pass = arg;
+	struct tok_string *text = &pass->text;
+
+	if (pass->given == text->len && !text->closed) {
+		/* The first reading found no fault, so with one the text has changed. */
+		if (tok_read_string(&pass->win, text) || text->flaw || pass->win.err)
+			return pass->win.err ? pass->win.err : -EIO;
+		pass->given = 0;
+	}
+	len = min_size(len, text->len - pass->given);
+	memcpy(buf, text->buf + pass->given, len);
+	pass->given += len;
+	return (ssize_t)len;
+}
+
+static int encode_field(struct pass *pass, uint64_t pos)
+{
+	uint64_t next_line = window_pos(&pass->win);
+	int ret;
+
+	if (pass->text.len <= MAX_SHORT)
+		return encode_short(pass, pass->text.buf, pass->text.len);
+
+	pass->text.len = 0;
+	pass->text.closed = false;
+	pass->given = 0;
+	tok_window_seek(&pass->win, pos);
+	ret = encode_long(pass, read_field);
+	tok_window_seek(&pass->win, next_line);
+	return ret;
+}
+
+static int encode_line(struct pass *pass)
+{
+	uint64_t start = window_pos(&pass->win), field;
+	enum tok_record_kind kind = tok_scan_line(&pass->win, &pass->text, &field);
+	int ret;
+
+	tok_window_next_line(&pass->win);
+	ret = pass->win.err;
+	if (!ret && kind == TOK_RECORD_DOCUMENT)
+		ret = encode_field(pass, field);
+	return ret ? ret : end_record(pass, start, kind);
+}
+
+static ssize_t read_plain(void *arg, void *buf, size_t len)
+{
+	struct pass *pass = arg;
+	int ret;
+
+	if (len > pass->end - pass->pos)
+		len = pass->end - pass->pos;
+	ret = len ? pass->records->read(pass->records->arg, pass->pos, buf, len) : 0;
+	pass->pos += len;
+	return ret < 0 ? ret : (ssize_t)len;
+}
+
+static int encode_separated(struct pass *pass, const struct tok_separator *sep)
+{
+	struct tok_window *win = &pass->win;
+	uint64_t start = window_pos(win), len;
+	size_t sep_len = 0;
+	const uint8_t *end = tok_separator_next(sep, win, MAX_SHORT, &sep_len);
+	int ret = 0;
+
+	if (win->err)
+		return win->err;
+	win->p = end ? end : win->end;
+	pass->pos = start;
+	pass->end = window_pos(win);
+	len = pass->end - start;
+	if (len > MAX_SHORT)
+		ret = encode_long(pass, read_plain);
+	else if (len)
+		ret = encode_short(pass, win->p - len, len);
+	win->p += sep_len;
+	return ret ? ret : end_record(pass, start, len ? TOK_RECORD_DOCUMENT : TOK_RECORD_BLANK);
+}
+
+int tok_encode_records(struct tok_encoder *enc, const struct tok_records *records, uint64_t start,
+		       uint64_t end)
+{
+	struct pass pass = { .enc = enc, .records = records };
+	bool jsonl = records->mode == TOK_RECORD_JSONL;
+	struct tok_separator sep;
+	int ret = 0;
+
+	if (!records_are_valid(records) || start > end || end > records->len)
+		return -EINVAL;
+	if (!enc->scratch)
+		enc->scratch = malloc(SCRATCH_SIZE);
+	if (!enc->scratch)
+		return -ENOMEM;
+
+	pass.win = (struct tok_window){
+		.records = records,
+		.buf = enc->scratch,
+		.size = jsonl ? MAX_SHORT : 2 * MAX_SHORT,
+		.limit = end,
+	};
+	pass.text.buf = enc->scratch + MAX_SHORT + WINDOW_PAD;
+	pass.text.room = MAX_SHORT;
+	tok_separator_init(&sep, records->key, records->key_len);
+	tok_window_seek(&pass.win, start);
+	while (!ret && window_pos(&pass.win) < end)
+		ret = jsonl ? encode_line(&pass) : encode_separated(&pass, &sep);
+	free(pass.ids.id);
+	return ret;
+}

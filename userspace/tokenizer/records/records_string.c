@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+/* JSON strings.  Nearly every byte of a corpus passes through here. */
+#include "records_json.h"
+#include "tokenizer/base/rune.h"
+
+#define ESCAPE_LEN	6
+/* The longest spelling of one character: a surrogate pair. */
+#define MAX_SPELLING	(2 * ESCAPE_LEN)
+#define EACH_BYTE(c)	(0x0101010101010101ULL * (c))
+
+static const uint8_t simple_escape[256] = {
+	['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b',
+	['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t',
+};
+
+/* One more than the value, which leaves 0 for what is no digit. */
+static const uint8_t hex_digit[256] = {
+	['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+	['A'] = 11, 12, 13, 14, 15, 16,
+	['a'] = 11, 12, 13, 14, 15, 16,
+};
+
+/*
+ * The lowest bit set is in the first byte that is a control character, a quote, a backslash
+ * or not ASCII.  Flipping bit 1 puts the quote just above the control characters.
+ */
+static inline uint64_t special_bytes(uint64_t word)
+{
+	return (((word ^ EACH_BYTE(2)) - EACH_BYTE(0x21)) |
+		((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) | word) & EACH_BYTE(0x80);
+}
+
+/* The code that the \uXXXX at @p spells, or a negative number if that is not there. */
+static inline int32_t escaped_code(const uint8_t *p)
+{
+	int32_t code = (hex_digit[p[2]] - 1) * 0x1000 | (hex_digit[p[3]] - 1) * 0x100 |
+		       (hex_digit[p[4]] - 1) * 0x10 | (hex_digit[p[5]] - 1);
+
+	return p[0] == '\\' && p[1] == 'u' ? code : -1;
+}
+
+static void note_flaw(struct tok_string *str, enum tok_record_kind flaw)
+{
+	if (!str->flaw)
+		str->flaw = flaw;
+}
+
+/* Each of these takes from @p, writes at @out and moves that on, and returns the bytes taken. */
+static inline size_t take_escape(struct tok_string *str, const uint8_t *p, uint8_t **out)
+{
+	int32_t code, low;
+
+	if (simple_escape[p[1]]) {
+		*(*out)++ = simple_escape[p[1]];
+		return 2;
+	}
+	code = escaped_code(p);
+	if (code < 0)
+		return 0;
+	if (likely((code & 0xf800) != 0xd800)) {
+		*out += rune_put(code, *out);
+		return ESCAPE_LEN;
+	}
+	low = escaped_code(p + ESCAPE_LEN);
+	if (code >= 0xdc00 || low < 0xdc00 || low > 0xdfff) {
+		note_flaw(str, TOK_RECORD_SURROGATE);
+		return ESCAPE_LEN;
+	}
+	*out += rune_put(0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)), *out);
+	return MAX_SPELLING;
+}
+
+static inline size_t take_utf8(struct tok_string *str, const uint8_t *p, uint8_t **out)
+{
+	uint32_t code;
+	size_t len = utf8_decode(p, UTF8_MAX, &code);
+
+	if (unlikely(!len)) {
+		note_flaw(str, TOK_RECORD_NOT_UTF8);
+		return 1;
+	}
+	memcpy(*out, p, UTF8_MAX);
+	*out += len;
+	return len;
+}
+
+/* Takes ASCII that stands for itself, by words that begin before @stop. */
+static inline size_t take_plain(const uint8_t *p, const uint8_t *stop, uint8_t **out)
+{
+	size_t len = 0;
+
+	do {
+		uint64_t special = special_bytes(load_le64(p + len));
+
+		memcpy(*out + len, p + len, 8);
+		if (special) {
+			len += __builtin_ctzll(special) / 8;
+			break;
+		}
+		len += 8;
+	} while (p + len < stop);
+	*out += len;
+	return len;
+}
+
+/*
+ * Takes the characters that begin before @stop, and up to a word more.  None gives more bytes
+ * than it takes.  Returns false if it met something that is no character.
+ */
+static bool take_characters(struct tok_window *win, const uint8_t *stop, struct tok_string *str)
+{
+	uint8_t *out = str->buf + str->len;
+	const uint8_t *p = win->p;
+	size_t len;
+
+	do {
+		if (*p >= 0x80)
+			len = take_utf8(str, p, &out);
+		else if (*p == '\\')
+			len = take_escape(str, p, &out);
+		else
+			len = take_plain(p, stop, &out);
+		p += len;
+	} while (len && p < stop);
+	win->p = p;
+	str->len = out - str->buf;
+	return len;
+}
+
+/* Moves to the byte that spoils the escape at @win. */
+static void enter_bad_escape(struct tok_window *win)
+{
+	if (*++win->p != 'u')
+		return;
+	do
+		win->p++;
+	while (hex_digit[*win->p]);
+}
+
+enum tok_record_kind tok_read_string(struct tok_window *win, struct tok_string *str)
+{
+	for (str->len = 0; str->len <= str->room;) {
+		size_t safe;
+
+		/* No character may begin where the window could hold only a part of it. */
+		window_want(win, MAX_SPELLING);
+		safe = window_left(win) - (window_is_last(win) ? 0 : MAX_SPELLING - 1);
+		if (take_characters(win, win->p + min_size(safe, str->room + 1 - str->len), str))
+			continue;
+		if (*win->p == '"') {
+			win->p++;
+			str->closed = true;
+			break;
+		}
+		if (*win->p == '\\')
+			enter_bad_escape(win);
+		return json_fault(win);
+	}
+	return TOK_RECORD_DOCUMENT;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The pre-tokenizer: a model's steps, compiled.  Each step splits the pieces of
+ * the one before, as Hugging Face's Split does.  With no step, a text is one piece.
+ */
+#ifndef BPE_TOK_PRETOK_H
+#define BPE_TOK_PRETOK_H
+
+#include "split.h"
+#include "tokenizer/model/model.h"
+
+/* tok_pretok_cuts() reads no further than this to either side. */
+#define PRETOK_CUT_CONTEXT	(2 * UTF8_MAX)
+
+/* Constant once made, and shared by threads. */
+struct tok_pretok;
+/* One thread's place in a text. */
+struct tok_splitter;
+
+/**
+ * struct tok_pieces - adjacent pieces, none of them empty
+ * @text: where the first starts.  That is past the end of the batch before only
+ *	if a step removes text.
+ * @len: of them all
+ * @nr: their number, or 0 for a single piece, which may be of any length.
+ *	Otherwise @len is at most SPLIT_WINDOW.
+ * @bound: piece i is from @bound[i] to @bound[i + 1], and @bound[0] is 0
+ */
+struct tok_pieces {
+	const uint8_t *text;
+	size_t len;
+	size_t nr;
+	const uint16_t *bound;
+};
+
+/*
+ * The one spelling of all those that are known to split as @regex does in an
+ * isolating step that is not inverted, or else @regex.  For the fingerprint.
+ */
+const char *tok_canonical_regex(const char *regex);
+
+/* Fails with -EOPNOTSUPP, naming the construct, if a step cannot be matched exactly. */
+int tok_pretok_new(const struct tok_model *model, struct tok_pretok **pretok,
+		   struct tok_error *err);
+void tok_pretok_free(struct tok_pretok *pretok);
+
+/*
+ * Whether the text before @p and the text from @p on, each split alone, surely
+ * give the pieces of the whole.  @start < @p < @end.  False inside a character.
+ * It stays true if the text really starts or ends at any other character.
+ */
+bool tok_pretok_cuts(const struct tok_pretok *pretok, const uint8_t *start, const uint8_t *p,
+		     const uint8_t *end);
+
+/* NULL when out of memory.  @pretok must outlive it. */
+struct tok_splitter *tok_splitter_new(const struct tok_pretok *pretok);
+void tok_splitter_free(struct tok_splitter *splitter);
+
+/* Begins a text, which may be empty, and forgets the one before. */
+void tok_splitter_start(struct tok_splitter *splitter, const uint8_t *text, const uint8_t *end);
+
+/*
+ * Returns 1 and the next @pieces, which last until the next call; 0 at the end;
+ * -ENOMEM; or -E2BIG if a pattern that has no tuned splitter backtracks too much.
+ */
+int tok_splitter_next(struct tok_splitter *splitter, struct tok_pieces *pieces);
+
+#endif /* BPE_TOK_PRETOK_H */

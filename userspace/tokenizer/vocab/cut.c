@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Where a text may be cut.  It is enough that the two parts have the same added
+ * tokens, the same normalized text between those, and the same pieces as the
+ * whole, since pieces are merged one by one.
+ *
+ * Added tokens.  If none occurs across the position, then a pass arrives there
+ * between two matches, whatever came before, and finds the same matches on either
+ * side.  It keeps the same ones, and strips the same white space, unless a flag
+ * makes a match look across the position: see flags_reach().
+ *
+ * The position is then at the start of a match, where the text is divided anyway;
+ * or at the end of one; or inside plain text.  TOK_FROM_CUT withholds the prefix
+ * space, so the end of a match will not do if the model puts one there.
+ *
+ * Plain text.  NFC must treat the two sides apart, and all that follows is asked
+ * of the normalized text.  There the characters around the position decide: see
+ * tok_pretok_cuts(), or for a model of characters, words.h.  Such a model's steps
+ * match single characters, so they split both parts as they do the whole.
+ */
+#include "vocab.h"
+#include "tokenizer/base/rune.h"
+
+/* The most text that is normalized on either side, leaving room to read a character. */
+#define MAX_REACH	(TOK_CUT_CONTEXT - UTF8_MAX)
+/* Normalizing leaves at least one byte for so many. */
+#define MAX_SHRINK	4
+
+struct window {
+	const struct tok_vocab *vocab;
+	const uint8_t *start;
+	const uint8_t *end;
+	unsigned int flags;
+};
+
+static bool pieces_part(const struct window *w, const uint8_t *p)
+{
+	const struct tok_vocab *vocab = w->vocab;
+	uint32_t before, after;
+
+	if (!vocab->words)
+		return tok_pretok_cuts(vocab->pretok, w->start, p, w->end);
+	if (utf8_is_tail(*p))
+		return false;
+	before = rune_before(w->start, p).code;
+	after = rune_at(p, w->end).code;
+	return tok_words_part(vocab->words, before == SPACE_MARK_CODE ? ' ' : before,
+			      after == SPACE_MARK_CODE ? ' ' : after);
+}
+
+static const struct tok_added *added_at(const struct window *w, int pass, const uint8_t *p)
+{
+	return tok_added_at(&w->vocab->pass[pass], &w->vocab->model, *p, p + 1, w->end);
+}
+
+/* Where the longest token from @p ends, or @p.  A stretch, and so a prefix, may start anywhere. */
+static const uint8_t *added_end(const struct window *w, int pass, const uint8_t *p)
+{
+	const struct tok_vocab *vocab = w->vocab;
+	const struct tok_added *added = added_at(w, pass, p);
+	size_t len = added ? added->len : 0;
+
+	if (pass == PASS_NORMALIZED && vocab->model.prefix == TOK_PREFIX_ALWAYS) {
+		added = tok_added_at(&vocab->pass[pass], &vocab->model, ' ', p, w->end);
+		len = max_size(len, added ? added->len - 1 : 0);
+	}
+	return p + len;
+}
+
+/* Whether a token that starts before @p ends at or after @least. */
+static bool added_reaches(const struct window *w, int pass, const uint8_t *p, const uint8_t *least)
+{
+	const uint8_t *from = least - min_size(least - w->start, w->vocab->pass[pass].max_len);
+
+	for (; p > from; p--) {
+		const uint8_t *end = added_end(w, pass, p - 1);
+
+		if (end >= p && end >= least)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Stripping stops at a character that is not white space, so it passes @p only
+ * after white space or from a token that ends there.
+ */
+static bool flags_reach(const struct window *w, int pass, const uint8_t *p)
+{
+	unsigned int flags = w->vocab->pass[pass].flags;
+
+	if ((flags & (TOK_ADDED_LSTRIP | TOK_ADDED_RSTRIP)) &&
+	    rune_is_white(rune_before(w->start, p).code))
+		return true;
+	if ((flags & TOK_ADDED_RSTRIP) && rune_is_white(rune_at(p, w->end).code) &&
+	    added_reaches(w, pass, p, p))
+		return true;
+	return (flags & TOK_ADDED_SINGLE_WORD) &&
+	       (added_at(w, pass, p) || added_reaches(w, pass, p, p));
+}
+
+static bool pass_active(const struct window *w, int pass)
+{
+	return added_pass_active(&w->vocab->pass[pass], w->flags);
+}
+
+/* Whether @pass does the same to the parts as to the whole.  With @inside, no token ends at @p. */
+static bool pass_parts(const struct window *w, int pass, const uint8_t *p, bool inside)
+{
+	return !pass_active(w, pass) ||
+	       (!added_reaches(w, pass, p, inside ? p : p + 1) && !flags_reach(w, pass, p));
+}
+
+/* Only the first pass that runs is sure of its matches, and only in text that stays as it is. */
+static bool added_starts(const struct window *w, const uint8_t *p)
+{
+	int pass = pass_active(w, PASS_RAW) ? PASS_RAW : PASS_NORMALIZED;
+	const struct tok_added *added;
+
+	if (!pass_active(w, pass) || (pass == PASS_NORMALIZED && model_rewrites(&w->vocab->model)))
+		return false;
+	added = added_at(w, pass, p);
+	return added && added_yields_id(added, w->flags) && pass_parts(w, pass, p, false);
+}
+
+static bool prefixes_after_added(const struct tok_model *model)
+{
+	return model->prefix == TOK_PREFIX_ALWAYS || model->prefix == TOK_PREFIX_MISSING;
+}
+
+/* The text within @reach of @p that normalizes alone as it does in its place. */
+static struct tok_text surroundings(const struct window *w, const uint8_t *p, size_t reach)
+{
+	struct tok_text s = { p - min_size(reach, p - w->start), p + min_size(reach, w->end - p) };
+
+	while (s.p > w->start && s.p < p && !tok_nfc_parts(s.p, w->end))
+		s.p++;
+	while (s.end < w->end && s.end > p && !tok_nfc_parts(s.end, w->end))
+		s.end--;
+	return s;
+}
+
+/* Appends @text to the @len bytes at @out, and returns the new length.  Needs no allocation. */
+static size_t append_normalized(const struct tok_model *model, struct tok_text text, uint8_t *out,
+				size_t len)
+{
+	uint32_t scratch[NFC_SCRATCH * MAX_REACH / sizeof(uint32_t)];
+	struct tok_normalizer norm = {
+		.out = { out + len, (size_t)NFC_GROWTH * MAX_REACH, true },
+		.scratch = { scratch, sizeof(scratch), true },
+	};
+
+	tok_normalize(&norm, &text, model_rewrites(model) & ~REWRITE_PREFIX);
+	memmove(out + len, text.p, text.end - text.p);
+	return len + (text.end - text.p);
+}
+
+/* A raw token may end a stretch inside a run of marks, which then composes otherwise. */
+static bool may_be_one_stretch(const struct window *w, struct tok_text s, size_t reach)
+{
+	return !pass_active(w, PASS_RAW) ||
+	       (reach + w->vocab->pass[PASS_RAW].max_len <= TOK_CUT_CONTEXT &&
+		!added_reaches(w, PASS_RAW, s.end, s.p + 1));
+}
+
+static bool normalized_parts(const struct window *w, const uint8_t *p)
+{
+	const struct tok_model *model = &w->vocab->model;
+	size_t need = UTF8_MAX + (pass_active(w, PASS_NORMALIZED) ?
+				  w->vocab->pass[PASS_NORMALIZED].max_len : 0);
+	size_t reach = min_size(MAX_SHRINK * (need + PRETOK_CUT_CONTEXT), MAX_REACH), mid, len;
+	struct tok_text s = surroundings(w, p, reach);
+	uint8_t text[2 * NFC_GROWTH * MAX_REACH];
+	struct window local = { w->vocab, text, text, w->flags };
+
+	need = max_size(need, PRETOK_CUT_CONTEXT);
+	mid = append_normalized(model, (struct tok_text){ s.p, p }, text, 0);
+	len = append_normalized(model, (struct tok_text){ p, s.end }, text, mid);
+	if ((mid < need && s.p > w->start) || (len - mid < need && s.end < w->end))
+		return false;
+	if (model->nfc && (len != (size_t)(s.end - s.p) || memcmp(text, s.p, len) != 0) &&
+	    !may_be_one_stretch(w, s, reach))
+		return false;
+	local.end = text + len;
+	return pieces_part(&local, text + mid) &&
+	       pass_parts(&local, PASS_NORMALIZED, text + mid, prefixes_after_added(model));
+}
+
+static bool plain_text_parts(const struct window *w, const uint8_t *p)
+{
+	const struct tok_model *model = &w->vocab->model;
+	bool inside = prefixes_after_added(model);
+
+	/* Asking the raw text first spares most of the normalizing, and loses few cuts. */
+	if (!pieces_part(w, p) || (model->nfc && !tok_nfc_parts(p, w->end)) ||
+	    !pass_parts(w, PASS_RAW, p, inside))
+		return false;
+	if (model->nfc || (model->marks_early && pass_active(w, PASS_NORMALIZED)))
+		return normalized_parts(w, p);
+	return pass_parts(w, PASS_NORMALIZED, p, inside);
+}
+
+static bool is_cut(const struct window *w, size_t at)
+{
+	return plain_text_parts(w, w->start + at) || added_starts(w, w->start + at);
+}
+
+/* The first position that is too near the end to be judged. */
+static size_t search_end(size_t len, unsigned int flags)
+{
+	return flags & TOK_TO_CUT ? len - min_size(len, TOK_CUT_CONTEXT) : len;
+}
+
+size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len, size_t from,
+		    unsigned int flags)
+{
+	size_t stop = search_end(len, flags);
+	struct window w = { vocab, text, len ? (const uint8_t *)text + len : text, flags };
+
+	from = max_size(from, flags & TOK_FROM_CUT ? TOK_CUT_CONTEXT : 1);
+	for (size_t at = from; at < stop; at++)
+		if (is_cut(&w, at))
+			return at;
+	return TOK_NO_CUT;
+}
+
+size_t tok_find_last_cut(const struct tok_vocab *vocab, const void *text, size_t len, size_t after,
+			 size_t upto, unsigned int flags)
+{
+	size_t stop = search_end(len, flags);
+	struct window w = { vocab, text, (const uint8_t *)text + len, flags };
+
+	for (size_t at = stop ? min_size(upto, stop - 1) : 0; at > after; at--)
+		if (is_cut(&w, at))
+			return at;
+	return TOK_NO_CUT;
+}

@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: MIT
+#include "merge.h"
+#include "tokenizer/base/rune.h"
+
+#define NR_BYTE_PAIRS	65536
+
+static void pair_set(struct tok_pairs *pairs, uint64_t key, uint32_t rank)
+{
+	for (size_t at = pair_home(pairs, key);; at = pair_overflow(pairs, at)) {
+		uint64_t *slot = pairs->bucket[at].slot;
+
+		for (int i = 0; i < PAIR_WAYS; i++) {
+			if (!slot[i] || !((slot[i] ^ key) >> RANK_BITS)) {
+				slot[i] = key | (rank + 1);
+				return;
+			}
+		}
+	}
+}
+
+static void add_merge(struct tok_merges *merges, const struct tok_model *model, uint32_t rank)
+{
+	const struct tok_merge *merge = &model->merge[rank];
+	const struct tok_merge *next = merge + min_size(FETCH_AHEAD, model->nr_merges - 1 - rank);
+	const struct tok_token *made = &model->token[merge->id];
+	struct tok_pairs *pairs = &merges->pairs;
+	const uint8_t *bytes = model->pool + made->offset;
+
+	__builtin_prefetch(&pairs->bucket[pair_home(pairs, pair_key(next->left, next->right))]);
+	pair_set(pairs, pair_key(merge->left, merge->right), rank);
+	merges->result[rank] = merge->id;
+	if (made->len == 2)
+		merges->byte_rank[bytes[0] << 8 | bytes[1]] = rank;
+}
+
+int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
+{
+	struct tok_pairs *pairs = &merges->pairs;
+
+	/* A third full, so that few buckets overflow. */
+	pairs->nr_buckets = (size_t)model->nr_merges * 3 / PAIR_WAYS + 2;
+	merges->size = sizeof(*pairs->bucket) * pairs->nr_buckets + sizeof(*merges->chars) +
+		       sizeof(uint32_t) * (NR_BYTE_PAIRS + model->nr_merges);
+	pairs->bucket = tok_table_alloc(merges->size);
+	if (!pairs->bucket)
+		return -ENOMEM;
+	merges->chars = (struct tok_chars *)(pairs->bucket + pairs->nr_buckets);
+	merges->byte_rank = (uint32_t *)(merges->chars + 1);
+	merges->result = merges->byte_rank + NR_BYTE_PAIRS;
+
+	for (unsigned int i = 0; i <= UINT8_MAX; i++)
+		merges->byte_id[i] = word_id(model, &(uint8_t){ i }, 1);
+	for (unsigned int i = 0; i < NR_BYTE_PAIRS; i++)
+		merges->byte_rank[i] = NO_RANK;
+	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
+		add_merge(merges, model, rank);
+	return tok_chars_build(merges->chars, merges, model);
+}
+
+void tok_merges_release(struct tok_merges *merges)
+{
+	tok_table_free(merges->pairs.bucket, merges->size);
+}
+
+static inline uint32_t rank_of(const struct tok_merges *merges, uint32_t left, uint32_t right)
+{
+	return pair_rank(&merges->pairs, left, right);
+}
+
+static inline uint32_t min_u32(uint32_t a, uint32_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Reads @nr values rounded up to a multiple of four. */
+static inline uint32_t min_of(const uint32_t *v, size_t nr)
+{
+	uint32_t min = UINT32_MAX;
+
+	for (size_t i = 0; i < nr; i += 4)
+		min = min_u32(min, min_u32(min_u32(v[i], v[i + 1]), min_u32(v[i + 2], v[i + 3])));
+	return min;
+}
+
+/*
+ * Merges @len bytes of @piece, or if that is NULL, @len tokens in @ids.
+ *
+ * A token stays at the position of its first part, in a linked list.  Its bid
+ * is the rank of its pair with the next token above that position, so the
+ * smallest bid is the next merge.
+ */
+static inline size_t merge_short(const struct tok_merges *merges, const uint8_t *piece, size_t len,
+				 uint32_t *ids)
+{
+	const uint32_t no_bid = NO_RANK << 8;
+	uint8_t next[MERGE_SHORT], prev[MERGE_SHORT + 1];
+	uint32_t bid[MERGE_SHORT + 4], best;
+	size_t nr = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		if (piece)
+			ids[i] = merges->byte_id[piece[i]];
+		if (i + 1 == len)
+			bid[i] = no_bid;
+		else if (piece)
+			bid[i] = byte_rank(merges, piece + i) << 8 | i;
+		else
+			bid[i] = rank_of(merges, ids[i], ids[i + 1]) << 8 | i;
+		next[i] = i + 1;
+		prev[i + 1] = i;
+	}
+	for (size_t i = 0; i < 4; i++)
+		bid[len + i] = no_bid;
+
+	while ((best = min_of(bid, len)) < no_bid) {
+		size_t at = best & UINT8_MAX, gone = next[at], after = next[gone];
+		uint32_t id = merges->result[best >> 8];
+
+		ids[at] = id;
+		next[at] = after;
+		prev[after] = at;
+		bid[gone] = no_bid;
+		bid[at] = after < len ? rank_of(merges, id, ids[after]) << 8 | at : no_bid;
+		if (at)
+			bid[prev[at]] = rank_of(merges, ids[prev[at]], id) << 8 | prev[at];
+	}
+	for (size_t i = 0; i < len; i = next[i])
+		ids[nr++] = ids[i];
+	return nr;
+}
+
+#define FANOUT		8
+#define MAX_LEVELS	24
+#define POLL_MERGES	65536
+
+/* Level 0 is the rank at each position, and each value above the least of FANOUT below. */
+struct rank_tree {
+	uint32_t *level[MAX_LEVELS];
+	unsigned int top;
+};
+
+/* What merging starts from: a byte or a character, and its word or TOK_NO_ID. */
+struct symbol {
+	uint32_t id;
+	unsigned int len;
+};
+
+static inline struct symbol symbol_at(const struct tok_merges *merges,
+				      const struct tok_model *model, const uint8_t *p,
+				      const uint8_t *end)
+{
+	unsigned int len;
+
+	if (*p < 0x80 || !model->chars)
+		return (struct symbol){ merges->byte_id[*p], 1 };
+	len = rune_at(p, end).len;
+	return (struct symbol){ len > 1 ? word_id(model, p, len) : TOK_NO_ID, len };
+}
+
+/* Puts each symbol's id at its first and last byte, and its rank with the next at its first. */
+static void place_symbols(const struct tok_merges *merges, const struct tok_model *model,
+			  const uint8_t *piece, size_t len, uint32_t *ids, uint32_t *rank)
+{
+	for (size_t at = 0, last = 0; at < len;) {
+		struct symbol symbol = symbol_at(merges, model, piece + at, piece + len);
+
+		if (at)
+			rank[last] = model->chars ? rank_of(merges, ids[last], symbol.id) :
+						    byte_rank(merges, piece + last);
+		for (last = at; at < last + symbol.len; at++) {
+			ids[at] = symbol.id;
+			rank[at] = NO_RANK;
+		}
+	}
+}
+
+static uint32_t *tree_alloc(size_t len)
+{
+	size_t cap = len + len / (FANOUT - 1) + (size_t)2 * FANOUT * MAX_LEVELS;
+
+	return reallocarray(NULL, cap, sizeof(uint32_t));
+}
+
+/* @level is from tree_alloc(), and starts with @nr ranks. */
+static void tree_init(struct rank_tree *tree, uint32_t *level, size_t nr)
+{
+	for (tree->top = 0; nr > 1; tree->top++) {
+		tree->level[tree->top] = level;
+		while (nr % FANOUT)
+			level[nr++] = NO_RANK;
+		for (size_t i = 0; i < nr; i += FANOUT)
+			level[nr + i / FANOUT] = min_of(level + i, FANOUT);
+		level += nr;
+		nr /= FANOUT;
+	}
+	tree->level[tree->top] = level;
+}
+
+static void tree_set(struct rank_tree *tree, size_t at, uint32_t rank)
+{
+	for (unsigned int k = 0; tree->level[k][at] != rank; k++) {
+		tree->level[k][at] = rank;
+		if (k == tree->top)
+			break;
+		at /= FANOUT;
+		rank = min_of(tree->level[k] + at * FANOUT, FANOUT);
+	}
+}
+
+/* The leftmost position of @rank, which is the least. */
+static size_t tree_find(const struct rank_tree *tree, uint32_t rank)
+{
+	size_t at = 0;
+
+	for (unsigned int k = tree->top; k--;)
+		for (at *= FANOUT; tree->level[k][at] != rank;)
+			at++;
+	return at;
+}
+
+/*
+ * O(n log n) time and under five bytes of scratch for each byte.  A token's id
+ * stands at its first and its last byte, so its length leads to both neighbours.
+ */
+static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_model *model,
+				   const uint8_t *piece, size_t len, uint32_t *ids,
+				   const struct tok_poll *poll)
+{
+	const struct tok_token *token = model->token;
+	uint32_t *ranks = tree_alloc(len), rank;
+	struct rank_tree tree;
+	ssize_t nr = 0;
+	int ret = 0;
+
+	if (!ranks)
+		return -ENOMEM;
+	place_symbols(merges, model, piece, len, ids, ranks);
+	tree_init(&tree, ranks, len);
+
+	for (size_t done = 1; !ret && (rank = tree.level[tree.top][0]) != NO_RANK; done++) {
+		uint32_t id = merges->result[rank];
+		size_t at = tree_find(&tree, rank), after = at + token[id].len;
+
+		tree_set(&tree, at + token[ids[at]].len, NO_RANK);
+		ids[at] = id;
+		ids[after - 1] = id;
+		tree_set(&tree, at, after < len ? rank_of(merges, id, ids[after]) : NO_RANK);
+		if (at)
+			tree_set(&tree, at - token[ids[at - 1]].len,
+				 rank_of(merges, ids[at - 1], id));
+		if (!(done % POLL_MERGES))
+			ret = tok_poll(poll);
+	}
+	free(ranks);
+	if (ret)
+		return ret;
+
+	for (size_t i = 0; i < len; i += token[ids[i]].len)
+		ids[nr++] = ids[i];
+	return nr;
+}
+
+/* Merges the symbols from *@pos up to one that is no word, and moves *@pos there. */
+static ssize_t merge_words(const struct tok_merges *merges, const struct tok_model *model,
+			   const uint8_t **pos, const uint8_t *end, uint32_t *ids,
+			   const struct tok_poll *poll)
+{
+	const uint8_t *start = *pos, *p = start;
+	size_t nr = 0;
+
+	while (p < end) {
+		struct symbol symbol = symbol_at(merges, model, p, end);
+
+		if (symbol.id == TOK_NO_ID)
+			break;
+		ids[nr++] = symbol.id;
+		p += symbol.len;
+	}
+	*pos = p;
+	if (nr > MERGE_SHORT)
+		return merge_long(merges, model, start, p - start, ids, poll);
+	return (ssize_t)(nr > 1 ? merge_short(merges, NULL, nr, ids) : nr);
+}
+
+/*
+ * Nothing merges with a byte token or the unknown one.  The reference holds the
+ * latter back until the next word or unknown symbol, so byte tokens overtake it.
+ */
+static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_model *model,
+			     const uint8_t *p, const uint8_t *end, uint32_t *ids,
+			     const struct tok_poll *poll)
+{
+	bool held = false;
+	ssize_t nr = 0, got;
+
+	while (p < end) {
+		struct symbol symbol = symbol_at(merges, model, p, end);
+
+		if (symbol.id != TOK_NO_ID) {
+			if (held)
+				ids[nr++] = model->unk;
+			held = false;
+			got = merge_words(merges, model, &p, end, ids + nr, poll);
+			if (got < 0)
+				return got;
+			nr += got;
+			continue;
+		}
+		if (model_has_bytes(model, p, symbol.len)) {
+			for (size_t i = 0; i < symbol.len; i++)
+				ids[nr++] = model->byte_id[p[i]];
+		} else if (model->unk != TOK_NO_ID) {
+			if (held && !model->fuse_unk)
+				ids[nr++] = model->unk;
+			held = true;
+		}
+		p += symbol.len;
+	}
+	if (held)
+		ids[nr++] = model->unk;
+	return nr;
+}
+
+/*
+ * Without an unknown token the reference leaves a symbol out, and merges across
+ * the gap.  It never meets a byte that UTF-8 does not use, so that is not lost
+ * but refused.
+ */
+static ssize_t merge_known(const struct tok_merges *merges, const struct tok_model *model,
+			   const uint8_t *p, size_t len, uint32_t *ids, const struct tok_poll *poll)
+{
+	uint8_t few[MERGE_SHORT], *kept = len <= sizeof(few) ? few : malloc(len), *to = kept;
+	const uint8_t *end = p + len;
+	ssize_t nr = 0;
+
+	if (!kept)
+		return -ENOMEM;
+	while (p < end && !nr) {
+		struct symbol symbol = symbol_at(merges, model, p, end);
+
+		if (symbol.id != TOK_NO_ID || model_has_bytes(model, p, symbol.len))
+			to = mempcpy(to, p, symbol.len);
+		else if (*p == 0xc0 || *p == 0xc1 || *p >= 0xf5)
+			nr = -EILSEQ;
+		p += symbol.len;
+	}
+	if (!nr && to > kept)
+		nr = merge_symbols(merges, model, kept, to, ids, poll);
+	if (kept != few)
+		free(kept);
+	return nr;
+}
+
+ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
+		  const uint8_t *piece, size_t len, uint32_t *ids, const struct tok_poll *poll)
+{
+	if (!model->chars && (!model->lossy || model_has_bytes(model, piece, len)))
+		return len <= MERGE_SHORT ? (ssize_t)merge_short(merges, piece, len, ids) :
+					    merge_long(merges, model, piece, len, ids, poll);
+	if (model->lossy && model->unk == TOK_NO_ID)
+		return merge_known(merges, model, piece, len, ids, poll);
+	return merge_symbols(merges, model, piece, piece + len, ids, poll);
+}

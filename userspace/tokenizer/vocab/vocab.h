@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A model and the tables that the encoder derives from it.  Each large table is
+ * a flat array that holds no pointer, so it can be mapped from a file: see
+ * COMPILED_TABLES before changing one.
+ */
+#ifndef BPE_TOK_VOCAB_H
+#define BPE_TOK_VOCAB_H
+
+#include "merge.h"
+#include "tokenizer/base/source.h"
+#include "tokenizer/model/added.h"
+#include "tokenizer/split/words.h"
+
+struct tok_vocab {
+	struct tok_vocab_info info;
+	struct tok_model model;
+	struct tok_merges merges;
+	struct tok_added_pass pass[TOK_NR_PASSES];
+	struct tok_pretok *pretok;
+	struct tok_words *words;	/* for a model of characters, or NULL */
+	struct tok_image image;		/* if any, it holds the pool, tokens and large tables */
+};
+
+/* Fills in the rest from a finished @vocab->model. */
+int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err);
+/* The part of that which a compiled vocabulary does not store. */
+int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err);
+
+#endif /* BPE_TOK_VOCAB_H */
