@@ -114,10 +114,7 @@ static const char *const reasons[] = {
 		"the request was cancelled before it started; submit it again if it is still wanted",
 };
 
-static _Thread_local struct {
-	char message[1024];
-	unsigned int reason;
-} last;
+static _Thread_local struct failure last;
 
 static void append(const char *prefix, const char *text)
 {
@@ -176,6 +173,17 @@ int fail_in(int err, const char *path)
 	memcpy(cause, last.message, sizeof(cause));
 	snprintf(last.message, sizeof(last.message), "%s", path);
 	append(": ", cause);
+	return err;
+}
+
+void failure_save(struct failure *failure)
+{
+	*failure = last;
+}
+
+int failure_restore(int err, const struct failure *failure)
+{
+	last = *failure;
 	return err;
 }
 

@@ -118,7 +118,7 @@ static int encode_array(struct job *job, struct tok_encoder *enc)
 
 static unsigned int nr_threads(const struct job *job)
 {
-	uint64_t nr = min_u64(job->options.threads, MAX_THREADS);
+	uint64_t nr = min_u64(job->options.threads, TOK_MAX_THREADS);
 
 	if (job->text.kind != TEXT_STREAM)
 		nr = min_u64(nr, job->text.len / TEXT_PER_THREAD);
@@ -128,7 +128,7 @@ static unsigned int nr_threads(const struct job *job)
 int host_encode(struct job *job)
 {
 	unsigned int nr, wanted = nr_threads(job);
-	struct tok_encoder *enc[MAX_THREADS];
+	struct tok_encoder *enc[TOK_MAX_THREADS];
 	int err;
 
 	for (nr = 0; nr < wanted; nr++) {

@@ -17,17 +17,18 @@
 #include <bpe/bpe.h>
 #include <linux/bpe.h>
 
-#include "tokenizer/tokenizer.h"
+#include "tokenizer/records.h"
+#include "tokenizer/workers.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results are used as arrays of ids");
 
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+#define container_of(p, type, member) ((type *)((char *)(p) - offsetof(type, member)))
 #define KiB		(UINT64_C(1) << 10)
 #define MiB		(UINT64_C(1) << 20)
 
 #define ID_SIZE		sizeof(uint32_t)
 #define HEADER_SIZE	sizeof(uint32_t)
-#define MAX_THREADS	256
 /* Below this, a trip to the device takes longer than the host does. */
 #define AUTO_MIN_LEN	(64 * KiB)
 
@@ -35,7 +36,7 @@ struct bpe_context {
 	struct tok_vocab *vocab;	/* or NULL */
 	char *scratch_dir;		/* or NULL */
 	/* Idle encoders.  Exchanged without a lock, so a fork finds none held. */
-	_Atomic(struct tok_encoder *) encoders[MAX_THREADS];
+	_Atomic(struct tok_encoder *) encoders[TOK_MAX_THREADS];
 };
 
 enum text_kind {
@@ -98,6 +99,12 @@ struct scratch {
 	struct scratch *next;
 };
 
+/* What bpe_error_message() and bpe_error_reason() report. */
+struct failure {
+	char message[1024];
+	unsigned int reason;
+};
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;
@@ -116,6 +123,9 @@ int fail_reason(int err, unsigned int reason, unsigned int nvme_status);
 int fail_no_memory(void);
 /* Puts "@path: " before the failure that was recorded last. */
 int fail_in(int err, const char *path);
+/* These carry a failure from one thread to another. */
+void failure_save(struct failure *failure);
+int failure_restore(int err, const struct failure *failure);
 
 /* abi.c */
 int struct_import(void *ours, size_t size, const void *theirs);
@@ -159,6 +169,8 @@ int result_file_trim(const struct job *job, off_t old_size);
 /* thread.c */
 unsigned int nr_cpus(void);
 uint64_t now_ms(void);
+/* Describes @err, unless it is 0, as a failure to start a thread. */
+int fail_thread(int err);
 int thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg);
 
 /* encode.c: a sink that fills a struct tok_ids. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The library's own threads, and the clock by which they wait. */
 #include <sched.h>
-#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,17 +15,14 @@ unsigned int nr_cpus(void)
 	return nr > 0 ? nr : 1;
 }
 
-/* The thread blocks every signal: those are for the application's own. */
+int fail_thread(int err)
+{
+	return err ? fail_errno(err, "cannot start a thread") : 0;
+}
+
 int thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg)
 {
-	sigset_t all, old;
-	int err;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(thread, NULL, fn, arg);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	return err ? fail_errno(-err, "cannot start a thread") : 0;
+	return fail_thread(tok_thread_start(thread, fn, arg));
 }
 
 uint64_t now_ms(void)

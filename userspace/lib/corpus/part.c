@@ -12,10 +12,10 @@
 static int part_read(void *arg, uint64_t pos, void *buf, size_t len)
 {
 	struct part *part = arg;
-	int err = 0;
+	int err = part->poll.fn(part->poll.arg);
 
-	if (*part->stop)
-		return -ECANCELED;
+	if (err)
+		return err;
 	if (part->data)
 		memcpy(buf, part->data + pos, len);
 	else
@@ -158,20 +158,13 @@ static int encode_range(struct part *part, const struct run *run, struct tok_enc
 	return err;
 }
 
-static int poll_part(void *arg)
-{
-	const struct part *part = arg;
-
-	return *part->stop ? -ECANCELED : 0;
-}
-
 void part_encode(struct part *part, const struct run *run, struct tok_encoder *enc)
 {
 	const struct step *step = &part->step;
 
 	if (step->from == step->to)
 		return;
-	tok_encoder_set_poll(enc, (struct tok_poll){ poll_part, part });
+	tok_encoder_set_poll(enc, part->poll);
 	if (step->mode != BPE_NVME_RECORD_NONE)
 		part->err = encode_records(part, run, enc);
 	else if (part->input)

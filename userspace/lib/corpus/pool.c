@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The host's threads.  They take parts from a ring, and the caller enters the results in order. */
+/* The host's share of a corpus: a ring of parts for the workers, whose results are taken in order. */
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "run.h"
@@ -17,110 +15,53 @@
 /* The word caches of all workers. */
 #define CACHES_SIZE		(256 * MiB)
 
-enum slot_state {
-	SLOT_BUSY,	/* queued, or a worker's */
-	SLOT_FULL,	/* its worker waits for the result so far to be taken */
-	SLOT_DONE,
-};
-
 struct slot {
-	struct part part;	/* first, for hand_over() */
+	struct part part;
+	struct tok_task task;
 	struct pool *pool;
-	enum slot_state state;
-};
-
-struct worker {
-	struct pool *pool;
-	struct tok_encoder *enc;
-	pthread_t thread;
 };
 
 /*
- * Parts are numbered from 0, and entered <= claimed <= queued.  @lock guards
- * @claimed, @queued, @stop and each slot's state.  Parts are claimed in order,
- * so the oldest never waits for a worker that is itself waiting.
+ * Parts are numbered from 0, and those from @entered up to @queued are in the ring.
+ * The workers start them in order, so the oldest never waits behind a paused one.
  */
 struct pool {
 	struct run *run;
 	size_t part_len;
 	unsigned int nr_slots;
 	unsigned int max_workers;
-	unsigned int nr_workers;
 	uint64_t entered;
+	uint64_t queued;
 	uint64_t held;		/* bytes of text in memory */
 	bool failed;
-
-	pthread_mutex_t lock;
-	pthread_cond_t part_queued;
-	pthread_cond_t result_ready;
-	pthread_cond_t result_taken;
-	uint64_t claimed;
-	uint64_t queued;
-	_Atomic bool stop;	/* a worker also reads it without the lock */
-
-	struct worker workers[MAX_WORKERS];
+	struct tok_workers workers;
+	struct tok_encoder *encoders[1 + MAX_WORKERS];	/* by the worker's number */
 	struct slot slots[MAX_SLOTS];
 };
 
 static int hand_over(struct part *part)
 {
-	struct slot *slot = (struct slot *)part;
+	struct slot *slot = container_of(part, struct slot, part);
+
+	return tok_task_pause(&slot->pool->workers, &slot->task);
+}
+
+static void encode_slot(struct tok_task *task, unsigned int worker)
+{
+	struct slot *slot = container_of(task, struct slot, task);
 	struct pool *pool = slot->pool;
-	int err;
+	struct tok_encoder **enc = &pool->encoders[worker];
 
-	pthread_mutex_lock(&pool->lock);
-	slot->state = SLOT_FULL;
-	pthread_cond_signal(&pool->result_ready);
-	while (slot->state == SLOT_FULL && !pool->stop)
-		pthread_cond_wait(&pool->result_taken, &pool->lock);
-	err = pool->stop ? -ECANCELED : 0;
-	pthread_mutex_unlock(&pool->lock);
-	return err;
-}
-
-static void *worker_main(void *arg)
-{
-	struct worker *worker = arg;
-	struct pool *pool = worker->pool;
-
-	pthread_mutex_lock(&pool->lock);
-	while (!pool->stop) {
-		struct slot *slot;
-
-		if (pool->claimed == pool->queued) {
-			pthread_cond_wait(&pool->part_queued, &pool->lock);
-			continue;
-		}
-		slot = &pool->slots[pool->claimed++ % pool->nr_slots];
-		pthread_mutex_unlock(&pool->lock);
-		part_encode(&slot->part, pool->run, worker->enc);
-		pthread_mutex_lock(&pool->lock);
-		slot->state = SLOT_DONE;
-		pthread_cond_signal(&pool->result_ready);
+	if (!*enc) {
+		*enc = tok_encoder_new(pool->run->vocab);
+		if (*enc)
+			tok_encoder_limit(*enc, CACHES_SIZE / pool->max_workers);
 	}
-	pthread_mutex_unlock(&pool->lock);
-	return NULL;
-}
-
-/* If a thread cannot be had, those that exist do the work. */
-static int start_worker(struct pool *pool)
-{
-	struct worker *worker = &pool->workers[pool->nr_workers];
-	int err = -ENOMEM;
-
-	worker->pool = pool;
-	worker->enc = tok_encoder_new(pool->run->vocab);
-	if (worker->enc) {
-		tok_encoder_limit(worker->enc, CACHES_SIZE / pool->max_workers);
-		err = thread_start(&worker->thread, worker_main, worker);
-	}
-	if (!err) {
-		pool->nr_workers++;
-		return 0;
-	}
-	tok_encoder_free(worker->enc);
-	pool->max_workers = pool->nr_workers;
-	return pool->nr_workers ? 0 : fail_errno(err, "cannot start a thread");
+	if (*enc)
+		part_encode(&slot->part, pool->run, *enc);
+	else
+		slot->part.err = -ENOMEM;
+	tok_task_done(&pool->workers, task);
 }
 
 static void release_text(const struct part *part)
@@ -136,22 +77,6 @@ static void release_result(struct part *part)
 	free(part->entries.id);
 	part->ids = (struct tok_ids){ 0 };
 	part->entries = (struct tok_ids){ 0 };
-}
-
-/* Waits for up to TICK_MS. */
-static enum slot_state await(struct pool *pool, const struct slot *slot)
-{
-	uint64_t ms = now_ms() + TICK_MS;
-	struct timespec until = { (time_t)(ms / 1000), (long)(ms % 1000) * 1000000 };
-	enum slot_state state;
-
-	pthread_mutex_lock(&pool->lock);
-	while (slot->state == SLOT_BUSY &&
-	       !pthread_cond_clockwait(&pool->result_ready, &pool->lock, CLOCK_MONOTONIC, &until))
-		;
-	state = slot->state;
-	pthread_mutex_unlock(&pool->lock);
-	return state;
 }
 
 static int enter_result(struct run *run, struct part *part)
@@ -190,26 +115,23 @@ static int retire(struct pool *pool, struct part *part)
 	return ledger_end(pool->run, &part->step);
 }
 
-/* Does what can be done for the oldest part within a tick. */
+/* Takes what the oldest part has ready, after waiting a short time for it. */
 static int advance(struct pool *pool)
 {
 	struct slot *slot = &pool->slots[pool->entered % pool->nr_slots];
-	enum slot_state state = await(pool, slot);
-	int err = state == SLOT_BUSY ? 0 : enter_result(pool->run, &slot->part);
+	enum tok_task_state state = tok_task_wait(&pool->workers, &slot->task);
+	int err = 0;
 
-	if (state != SLOT_BUSY) {
+	if (state != TOK_TASK_BUSY) {
+		err = enter_result(pool->run, &slot->part);
 		slot->part.ids.nr = 0;
 		slot->part.entries.nr = 0;
 		slot->part.uncut = false;
 	}
-	if (!err && state == SLOT_DONE)
+	if (!err && state == TOK_TASK_DONE)
 		err = retire(pool, &slot->part);
-	if (!err && state == SLOT_FULL) {
-		pthread_mutex_lock(&pool->lock);
-		slot->state = SLOT_BUSY;
-		pthread_cond_broadcast(&pool->result_taken);
-		pthread_mutex_unlock(&pool->lock);
-	}
+	if (!err && state == TOK_TASK_PAUSED)
+		tok_task_resume(&pool->workers, &slot->task);
 	err = err ?: progress_tick(pool->run);
 	pool->failed = err;
 	return err;
@@ -224,9 +146,6 @@ int pool_add(struct pool *pool, struct part *part)
 	while (!err &&
 	       (pool->queued - pool->entered == pool->nr_slots || pool->held > 2 * RING_TEXT))
 		err = advance(pool);
-	if (!err && pool->nr_workers < pool->max_workers &&
-	    pool->nr_workers <= pool->queued - pool->entered)
-		err = start_worker(pool);
 	if (err) {
 		release_text(part);
 		return err;
@@ -235,15 +154,13 @@ int pool_add(struct pool *pool, struct part *part)
 	next.entries = slot->part.entries;
 	next.hand_over = hand_over;
 	next.limit = pool->part_len;
-	next.stop = &pool->stop;
-	*slot = (struct slot){ .part = next, .pool = pool };
+	next.poll = tok_workers_poll(&pool->workers);
+	*slot = (struct slot){ .part = next, .task.run = encode_slot, .pool = pool };
 	pool->held += part->data ? part->len : 0;
-
-	pthread_mutex_lock(&pool->lock);
 	pool->queued++;
-	pthread_cond_signal(&pool->part_queued);
-	pthread_mutex_unlock(&pool->lock);
-	return 0;
+	err = fail_thread(tok_workers_add(&pool->workers, &slot->task));
+	pool->failed = err;
+	return err;
 }
 
 int pool_drain(struct pool *pool)
@@ -270,10 +187,7 @@ int pool_open(struct run *run)
 	pool->max_workers = min_u64(run->options.threads, MAX_WORKERS);
 	pool->nr_slots = min_u64((uint64_t)pool->max_workers * SLOTS_PER_WORKER, MAX_SLOTS);
 	pool->part_len = min_u64(RING_TEXT / pool->nr_slots, MAX_PART_LEN);
-	pthread_mutex_init(&pool->lock, NULL);
-	pthread_cond_init(&pool->part_queued, NULL);
-	pthread_cond_init(&pool->result_ready, NULL);
-	pthread_cond_init(&pool->result_taken, NULL);
+	tok_workers_init(&pool->workers, pool->max_workers, false);
 	run->pool = pool;
 	return 0;
 }
@@ -282,15 +196,9 @@ void pool_close(struct pool *pool)
 {
 	if (!pool)
 		return;
-	pthread_mutex_lock(&pool->lock);
-	pool->stop = true;
-	pthread_cond_broadcast(&pool->part_queued);
-	pthread_cond_broadcast(&pool->result_taken);
-	pthread_mutex_unlock(&pool->lock);
-	for (unsigned int i = 0; i < pool->nr_workers; i++) {
-		pthread_join(pool->workers[i].thread, NULL);
-		tok_encoder_free(pool->workers[i].enc);
-	}
+	tok_workers_close(&pool->workers);
+	for (size_t i = 0; i < ARRAY_SIZE(pool->encoders); i++)
+		tok_encoder_free(pool->encoders[i]);
 	for (uint64_t i = pool->entered; i < pool->queued; i++)
 		release_text(&pool->slots[i % pool->nr_slots].part);
 	for (unsigned int i = 0; i < pool->nr_slots; i++)

@@ -94,7 +94,7 @@ int progress_tick(struct run *run)
 	uint64_t now = now_ms();
 	int err;
 
-	if (!run->options.progress || !run->output || now - run->progress_ms < TICK_MS)
+	if (!run->options.progress || !run->output || now - run->progress_ms < TOK_POLL_MS)
 		return 0;
 	run->progress_ms = now;
 	progress_update(run);

@@ -13,10 +13,8 @@
 
 #include "../internal.h"
 #include "output.h"
-#include "tokenizer/records.h"
 
 #define HEAD_SIZE	4096
-#define TICK_MS		100
 
 /* This run's share of a file is the bytes from @begin to @end, as they are stored. */
 struct input {
@@ -97,7 +95,7 @@ struct step {
  * @read_failed: @err is from reading
  * @hand_over: empties @ids and @entries, when they hold more than @limit
  * @limit: see @hand_over
- * @stop: becomes true if the result is no longer wanted
+ * @poll: fails once the result is no longer wanted
  */
 struct part {
 	struct step step;
@@ -118,7 +116,7 @@ struct part {
 	bool read_failed;
 	int (*hand_over)(struct part *part);
 	size_t limit;
-	const _Atomic bool *stop;
+	struct tok_poll poll;
 };
 
 /* What a run knows of the device. */

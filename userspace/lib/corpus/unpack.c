@@ -39,7 +39,7 @@ static int read_raw(struct unpacker *u)
 
 		if (err)
 			return err;
-		n = poll(&pfd, 1, TICK_MS);
+		n = poll(&pfd, 1, TOK_POLL_MS);
 	} while (!n || (n < 0 && errno == EINTR));
 
 	n = read_some(u->fd, u->raw + u->len, RAW_SIZE - u->len,

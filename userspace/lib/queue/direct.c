@@ -13,7 +13,7 @@
 
 #include "private.h"
 
-/* A quarter of a user's max_descriptors, by default.  Any more wait in the device lane. */
+/* A quarter of a user's max_descriptors, by default.  Any more wait for a worker. */
 #define MODULE_DEPTH	1024
 #define REAP_BATCH	64
 
@@ -33,7 +33,7 @@ static void handle_refusal(struct bpe_queue *queue, struct descriptor *desc)
 	if (err)
 		request_device_failed(queue, desc, err);
 	else
-		request_to_device_lane(queue, desc);
+		request_to_device_worker(queue, desc);
 }
 
 static void reap(struct bpe_queue *queue, const struct bpe_cqe *cqe)
@@ -134,7 +134,7 @@ void direct_add(struct bpe_queue *queue, struct descriptor *desc)
 			return;
 		}
 		if (!direct_start(queue, module)) {
-			request_to_device_lane(queue, desc);
+			request_to_device_worker(queue, desc);
 			return;
 		}
 	}
@@ -162,7 +162,7 @@ void direct_flush(struct bpe_queue *queue)
 	/* The module can be short of descriptors: a lost command keeps one for a time. */
 	for (unsigned int i = batch.done; i < direct->nr_batched; i++) {
 		queue->claims[direct->batch[i].tag].in_module = false;
-		request_to_device_lane(queue, &queue->pool[direct->batch[i].tag]);
+		request_to_device_worker(queue, &queue->pool[direct->batch[i].tag]);
 	}
 	direct->nr_batched = 0;
 }

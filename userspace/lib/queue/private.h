@@ -2,15 +2,13 @@
 /*
  * What the queue's files share.
  *
- * A descriptor goes from the free list to the module's queue or to a lane,
- * perhaps on to another lane if the device cannot do it, then to the done list,
- * and back when it is collected.  While it is on no list, only the thread that
- * took it touches it.
+ * A descriptor goes from the free list to the module's queue or to a pool of
+ * workers, perhaps on to the host's pool if the device cannot do it, then to the
+ * done list, and back when it is collected.  While it is on no list, only the
+ * thread that took it touches it.
  */
 #ifndef BPE_QUEUE_PRIVATE_H
 #define BPE_QUEUE_PRIVATE_H
-
-#include <sys/queue.h>
 
 #include <bpe/queue.h>
 
@@ -18,6 +16,8 @@
 
 struct descriptor {
 	TAILQ_ENTRY(descriptor) node;
+	struct tok_task task;
+	struct bpe_queue *queue;
 	struct bpe_request request;
 	struct job job;		/* job.file is set once the output is begun */
 	struct tok_ids ids;
@@ -37,16 +37,6 @@ struct claim {
 	bool shared;		/* another request had the same output meanwhile */
 	_Atomic bool writing;	/* cleared without the lock */
 	_Atomic bool in_module;	/* likewise */
-};
-
-/* Requests that wait for a thread, and the threads, which start as they are needed. */
-struct lane {
-	struct bpe_queue *queue;
-	void (*run)(struct bpe_queue *queue, struct descriptor *desc);
-	struct descriptor_list waiting;
-	pthread_cond_t wake;
-	unsigned int nr_waiting, nr_idle, nr_threads, max_threads;
-	pthread_t threads[MAX_THREADS];
 };
 
 /* The module's queue, opened for the first request that can use it.  Under submit_lock. */
@@ -71,10 +61,12 @@ struct bpe_queue {
 	pthread_mutex_t submit_lock;
 	struct direct direct;
 
-	/* Covers the lists and the lanes.  Never held across I/O. */
+	/* Covers the two lists.  Never held across I/O. */
 	pthread_mutex_t lock;
 	struct descriptor_list free, done;
-	struct lane host, device;
+
+	/* For requests that need a thread: those on the host, and those that take several ioctls. */
+	struct tok_workers host, device;
 };
 
 static inline struct claim *claim_of(const struct bpe_queue *queue, const struct descriptor *desc)
@@ -88,9 +80,8 @@ int queue_check(const struct bpe_queue *queue);
 /* request.c */
 int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 		    const struct bpe_request *request);
-void request_run_on_host(struct bpe_queue *queue, struct descriptor *desc);
-void request_run_on_device(struct bpe_queue *queue, struct descriptor *desc);
-void request_to_device_lane(struct bpe_queue *queue, struct descriptor *desc);
+void request_to_host(struct bpe_queue *queue, struct descriptor *desc);
+void request_to_device_worker(struct bpe_queue *queue, struct descriptor *desc);
 void request_device_failed(struct bpe_queue *queue, struct descriptor *desc, int err);
 
 /* counter.c */
@@ -99,14 +90,6 @@ int counter_add(const struct bpe_request *req, uint64_t n);
 
 /* complete.c */
 void complete(struct bpe_queue *queue, struct descriptor *desc, int err);
-
-/* lane.c */
-void lane_init(struct lane *lane, struct bpe_queue *queue, unsigned int max_threads,
-	       void (*run)(struct bpe_queue *queue, struct descriptor *desc));
-int lane_grow(struct lane *lane);
-int lane_push(struct lane *lane, struct descriptor *desc);
-void lane_withdraw(struct lane *lane, const uint64_t *tag, struct descriptor_list *list);
-void lane_stop(struct lane *lane);
 
 /* direct.c */
 void direct_add(struct bpe_queue *queue, struct descriptor *desc);

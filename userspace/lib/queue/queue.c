@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A queue's life. */
+/* Opening and closing a queue. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -8,7 +8,7 @@
 #include "private.h"
 
 #define DEFAULT_DEPTH	64
-/* They mostly sleep in the module, which by default runs this many of a user's requests. */
+/* These threads mostly sleep in the module, which by default runs 64 of a user's requests. */
 #define DEVICE_THREADS	64
 
 int queue_check(const struct bpe_queue *queue)
@@ -22,16 +22,14 @@ int queue_check(const struct bpe_queue *queue)
 
 static int queue_init(struct bpe_queue *queue, const struct bpe_queue_options *opts)
 {
-	int err;
-
 	queue->pid = getpid();
 	queue->direct = (struct direct){ .fd = -1, .stop_fd = -1 };
 	pthread_mutex_init(&queue->submit_lock, NULL);
 	pthread_mutex_init(&queue->lock, NULL);
 	TAILQ_INIT(&queue->free);
 	TAILQ_INIT(&queue->done);
-	lane_init(&queue->host, queue, opts->threads ?: nr_cpus(), request_run_on_host);
-	lane_init(&queue->device, queue, DEVICE_THREADS, request_run_on_device);
+	tok_workers_init(&queue->host, opts->threads ?: nr_cpus(), false);
+	tok_workers_init(&queue->device, DEVICE_THREADS, false);
 
 	queue->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (queue->event_fd < 0)
@@ -43,11 +41,7 @@ static int queue_init(struct bpe_queue *queue, const struct bpe_queue_options *o
 	queue->depth = opts->depth;
 	for (unsigned int i = 0; i < queue->depth; i++)
 		TAILQ_INSERT_TAIL(&queue->free, &queue->pool[i], node);
-
-	pthread_mutex_lock(&queue->lock);
-	err = lane_grow(&queue->host);
-	pthread_mutex_unlock(&queue->lock);
-	return err;
+	return fail_thread(tok_workers_start(&queue->host));
 }
 
 int bpe_queue_open(struct bpe_context *ctx, const struct bpe_queue_options *options,
@@ -88,17 +82,16 @@ int bpe_queue_fd(const struct bpe_queue *queue)
 
 static void queue_stop(struct bpe_queue *queue)
 {
-	pthread_mutex_lock(&queue->lock);
 	queue->closing = true;
-	pthread_mutex_unlock(&queue->lock);
+	tok_workers_halt(&queue->host);
+	tok_workers_halt(&queue->device);
+	/* In this order, since each of the three may pass a request on to the next. */
 	direct_stop(queue);
-	lane_stop(&queue->device);
-	lane_stop(&queue->host);
+	tok_workers_close(&queue->device);
+	tok_workers_close(&queue->host);
 
 	for (unsigned int i = 0; i < queue->depth; i++)
 		free(queue->pool[i].ids.id);
-	pthread_cond_destroy(&queue->device.wake);
-	pthread_cond_destroy(&queue->host.wake);
 	pthread_mutex_destroy(&queue->lock);
 	pthread_mutex_destroy(&queue->submit_lock);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One request as a job: checking it, and running it on a lane's thread. */
+/* One request as a job: checking it, and running it on a worker. */
 #include <errno.h>
 #include <fcntl.h>
 
@@ -112,7 +112,7 @@ int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 	struct bpe_request *req = &desc->request;
 	int err;
 
-	*desc = (struct descriptor){};
+	*desc = (struct descriptor){ .queue = queue };
 	err = struct_import(req, sizeof(*req), request);
 	if (err)
 		return err;
@@ -152,15 +152,35 @@ static int end_output(struct bpe_queue *queue, const struct descriptor *desc)
 	return err;
 }
 
-void request_run_on_host(struct bpe_queue *queue, struct descriptor *desc)
+static void run_on_host(struct tok_task *task, unsigned int worker __attribute__((unused)))
 {
+	struct descriptor *desc = container_of(task, struct descriptor, task);
 	int err = begin_output(desc) ?: host_encode(&desc->job);
 
-	complete(queue, desc, err ?: end_output(queue, desc));
+	complete(desc->queue, desc, err ?: end_output(desc->queue, desc));
 }
 
-void request_run_on_device(struct bpe_queue *queue, struct descriptor *desc)
+/* This cannot fail, since the host's pool has had a thread since the queue was opened. */
+void request_to_host(struct bpe_queue *queue, struct descriptor *desc)
 {
+	desc->task.run = run_on_host;
+	tok_workers_add(&queue->host, &desc->task);
+}
+
+/* This thread has recorded the failure @err. */
+void request_device_failed(struct bpe_queue *queue, struct descriptor *desc, int err)
+{
+	err = job_fall_back(&desc->job, err);
+	if (err)
+		complete(queue, desc, err);
+	else
+		request_to_host(queue, desc);
+}
+
+static void run_on_device(struct tok_task *task, unsigned int worker __attribute__((unused)))
+{
+	struct descriptor *desc = container_of(task, struct descriptor, task);
+	struct bpe_queue *queue = desc->queue;
 	int err = begin_output(desc);
 
 	if (err) {
@@ -174,18 +194,12 @@ void request_run_on_device(struct bpe_queue *queue, struct descriptor *desc)
 		complete(queue, desc, end_output(queue, desc));
 }
 
-void request_to_device_lane(struct bpe_queue *queue, struct descriptor *desc)
+void request_to_device_worker(struct bpe_queue *queue, struct descriptor *desc)
 {
-	int err = lane_push(&queue->device, desc);
+	int err;
 
+	desc->task.run = run_on_device;
+	err = fail_thread(tok_workers_add(&queue->device, &desc->task));
 	if (err)
 		request_device_failed(queue, desc, err);
-}
-
-/* This thread has recorded the failure @err. */
-void request_device_failed(struct bpe_queue *queue, struct descriptor *desc, int err)
-{
-	err = job_fall_back(&desc->job, err) ?: lane_push(&queue->host, desc);
-	if (err)
-		complete(queue, desc, err);
 }

@@ -25,13 +25,12 @@ static void put_back(struct bpe_queue *queue, struct descriptor *desc)
 
 static void route(struct bpe_queue *queue, struct descriptor *desc)
 {
-	/* The host lane cannot fail: it has had a thread since the queue was opened. */
 	if (desc->job.result.backend == BPE_BACKEND_HOST)
-		lane_push(&queue->host, desc);
+		request_to_host(queue, desc);
 	else if (desc->request.input == BPE_FROM_FILE && desc->request.output != BPE_OUTPUT_IDS)
 		direct_add(queue, desc);
 	else
-		request_to_device_lane(queue, desc);
+		request_to_device_worker(queue, desc);
 }
 
 static int submit_one(struct bpe_queue *queue, const struct bpe_request *request, size_t size)
@@ -76,11 +75,20 @@ int bpe_queue_submit(struct bpe_queue *queue, const struct bpe_request *requests
 	return posted ?: err;
 }
 
+/* Accepts a request that has not touched its output, and has @tag unless that is NULL. */
+static bool may_withdraw(struct tok_task *task, const void *tag)
+{
+	const struct descriptor *desc = container_of(task, struct descriptor, task);
+
+	return (!tag || desc->request.tag == *(const uint64_t *)tag) && !desc->job.file &&
+	       !desc->device_wrote;
+}
+
 int bpe_queue_cancel(struct bpe_queue *queue, uint64_t tag, unsigned int flags)
 {
-	struct descriptor_list withdrawn = TAILQ_HEAD_INITIALIZER(withdrawn);
+	struct tok_task_list withdrawn = TAILQ_HEAD_INITIALIZER(withdrawn);
 	const uint64_t *which = flags ? NULL : &tag;
-	struct descriptor *desc;
+	struct tok_task *task;
 	int nr = queue_check(queue);
 
 	if (nr)
@@ -90,13 +98,14 @@ int bpe_queue_cancel(struct bpe_queue *queue, uint64_t tag, unsigned int flags)
 
 	pthread_mutex_lock(&queue->submit_lock);
 	nr = direct_cancel(queue, which);
-	lane_withdraw(&queue->device, which, &withdrawn);
-	lane_withdraw(&queue->host, which, &withdrawn);
+	tok_workers_withdraw(&queue->device, may_withdraw, which, &withdrawn);
+	tok_workers_withdraw(&queue->host, may_withdraw, which, &withdrawn);
 	pthread_mutex_unlock(&queue->submit_lock);
 
-	for (; (desc = TAILQ_FIRST(&withdrawn)); nr++) {
-		TAILQ_REMOVE(&withdrawn, desc, node);
-		complete(queue, desc, fail_reason(-ECANCELED, BPE_REASON_CANCELLED, 0));
+	for (; (task = TAILQ_FIRST(&withdrawn)); nr++) {
+		TAILQ_REMOVE(&withdrawn, task, link);
+		complete(queue, container_of(task, struct descriptor, task),
+			 fail_reason(-ECANCELED, BPE_REASON_CANCELLED, 0));
 	}
 	return nr;
 }

@@ -4,11 +4,8 @@
  * ring of jobs that end at cuts, writes their ids in order, and encodes when it
  * has nothing else to do.
  */
-#include <pthread.h>
-#include <signal.h>
-#include <time.h>
-
 #include "encode.h"
+#include "tokenizer/workers.h"
 
 #define JOB_SIZE	(256UL << 10)
 #define JOBS_PER_THREAD	4
@@ -22,43 +19,29 @@ struct buffer {
 };
 
 struct job {
+	struct tok_task task;	/* first, for encode_job() */
+	struct run *run;
 	struct buffer text;
 	unsigned int flags;
 	struct tok_ids ids;
 	int ret;
-	bool done;
-};
-
-struct worker {
-	struct run *run;
-	struct tok_encoder *enc;
-	pthread_t thread;
 };
 
 /*
- * Jobs are numbered from 0, and written <= claimed <= queued.  @lock guards
- * @claimed, @queued, @stop and each job's @done.  A job belongs to the thread
- * that claimed it until it is done; all else belongs to the calling thread.
+ * Jobs are numbered from 0, and those from @written up to @queued are in the ring.
+ * A job belongs to the workers until it is done.  All else is the calling thread's.
  */
 struct run {
 	const struct tok_stream *stream;
 	struct tok_encoder *const *enc;
-	unsigned int nr_enc;
 	struct buffer ahead;
 	bool eof;
 
-	struct worker *worker;
-	unsigned int nr_workers;
 	struct job *ring;
 	size_t ring_size;
 	uint64_t written;
-
-	pthread_mutex_t lock;
-	pthread_cond_t job_queued;
-	pthread_cond_t job_done;
-	uint64_t claimed;
 	uint64_t queued;
-	_Atomic bool stop;	/* a worker's poll reads it without the lock */
+	struct tok_workers workers;
 };
 
 static int buffer_reserve(struct buffer *buf, size_t cap)
@@ -132,7 +115,7 @@ static bool all_read(const struct run *run)
 	return run->eof && !run->ahead.len;
 }
 
-/* The job trades its old buffer for the one read ahead, so only the overhang is copied. */
+/* The job swaps buffers with the read-ahead, so only the text after the cut is copied. */
 static int fill_job(struct run *run, struct job *job)
 {
 	struct buffer spare;
@@ -155,113 +138,29 @@ static int fill_job(struct run *run, struct job *job)
 	job->flags = run->stream->flags | (run->queued ? TOK_FROM_CUT : 0) |
 		     (all_read(run) ? 0 : TOK_TO_CUT);
 	job->ids.nr = 0;
-	job->done = false;
 	return 0;
 }
 
-/* Encodes the oldest job that nobody has claimed.  Drops @run->lock meanwhile. */
-static void encode_job(struct run *run, struct tok_encoder *enc)
+static void encode_job(struct tok_task *task, unsigned int worker)
 {
-	struct job *job = &run->ring[run->claimed++ % run->ring_size];
+	struct job *job = (struct job *)task;
 
-	pthread_mutex_unlock(&run->lock);
-	job->ret = tok_encode(enc, job->text.data, job->text.len, job->flags, &job->ids);
-	pthread_mutex_lock(&run->lock);
-	job->done = true;
-	pthread_cond_signal(&run->job_done);
-}
-
-static int poll_worker(void *arg)
-{
-	const struct run *run = arg;
-
-	return run->stop ? -ECANCELED : 0;
-}
-
-static void *worker_main(void *arg)
-{
-	struct worker *worker = arg;
-	struct run *run = worker->run;
-
-	tok_encoder_set_poll(worker->enc, (struct tok_poll){ poll_worker, run });
-	pthread_mutex_lock(&run->lock);
-	while (!run->stop) {
-		if (run->claimed < run->queued)
-			encode_job(run, worker->enc);
-		else
-			pthread_cond_wait(&run->job_queued, &run->lock);
-	}
-	pthread_mutex_unlock(&run->lock);
-	tok_encoder_set_poll(worker->enc, (struct tok_poll){ 0 });
-	return NULL;
-}
-
-/* If a thread cannot be had, those that exist do the work. */
-static void start_worker(struct run *run)
-{
-	struct worker *worker = &run->worker[run->nr_workers];
-	sigset_t all, old;
-
-	worker->run = run;
-	worker->enc = run->enc[run->nr_workers + 1];
-	/* Signals are for the application's own threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	if (!pthread_create(&worker->thread, NULL, worker_main, worker))
-		run->nr_workers++;
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-}
-
-static void stop_workers(struct run *run)
-{
-	pthread_mutex_lock(&run->lock);
-	run->stop = true;
-	pthread_cond_broadcast(&run->job_queued);
-	pthread_mutex_unlock(&run->lock);
-	for (unsigned int i = 0; i < run->nr_workers; i++)
-		pthread_join(run->worker[i].thread, NULL);
+	job->ret = tok_encode(job->run->enc[worker], job->text.data, job->text.len, job->flags,
+			      &job->ids);
+	tok_task_done(&job->run->workers, task);
 }
 
 static int queue_job(struct run *run)
 {
-	int ret = fill_job(run, &run->ring[run->queued % run->ring_size]);
+	struct job *job = &run->ring[run->queued % run->ring_size];
+	int ret = fill_job(run, job);
 
 	if (ret)
 		return ret;
-	pthread_mutex_lock(&run->lock);
+	job->run = run;
+	job->task.run = encode_job;
 	run->queued++;
-	pthread_cond_signal(&run->job_queued);
-	pthread_mutex_unlock(&run->lock);
-	if (!all_read(run) && run->nr_workers + 1 < run->nr_enc)
-		start_worker(run);
-	return 0;
-}
-
-/* Waits for a worker to end a job, or for the time to poll.  Drops @run->lock meanwhile. */
-static void await_worker(struct run *run)
-{
-	struct timespec until;
-
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_nsec += TOK_POLL_MS * 1000000L;
-	until.tv_sec += until.tv_nsec / 1000000000;
-	until.tv_nsec %= 1000000000;
-	pthread_cond_clockwait(&run->job_done, &run->lock, CLOCK_MONOTONIC, &until);
-}
-
-/* Works or waits for a while, unless @job is done.  Returns whether it is. */
-static bool advance(struct run *run, const struct job *job)
-{
-	bool done;
-
-	pthread_mutex_lock(&run->lock);
-	if (!job->done && run->claimed < run->queued)
-		encode_job(run, run->enc[0]);
-	else if (!job->done)
-		await_worker(run);
-	done = job->done;
-	pthread_mutex_unlock(&run->lock);
-	return done;
+	return tok_workers_add(&run->workers, &job->task);
 }
 
 static int write_job(struct run *run)
@@ -269,7 +168,7 @@ static int write_job(struct run *run)
 	struct job *job = &run->ring[run->written++ % run->ring_size];
 	int ret;
 
-	while (!advance(run, job)) {
+	while (tok_task_wait(&run->workers, &job->task) != TOK_TASK_DONE) {
 		ret = poll_caller(run);
 		if (ret)
 			return ret;
@@ -313,8 +212,14 @@ static int pump(struct run *run)
 		if (!ret && oldest->text.cap > JOB_SIZE)
 			release_job(oldest);
 	}
-	stop_workers(run);
 	return ret;
+}
+
+/* The first encoder is the calling thread's, and keeps the caller's poll. */
+static void set_worker_polls(struct tok_encoder *const *enc, unsigned int nr, struct tok_poll poll)
+{
+	for (unsigned int i = 1; i < nr; i++)
+		tok_encoder_set_poll(enc[i], poll);
 }
 
 int tok_encode_stream(struct tok_encoder *const *enc, unsigned int nr_enc,
@@ -323,24 +228,24 @@ int tok_encode_stream(struct tok_encoder *const *enc, unsigned int nr_enc,
 	struct run run = {
 		.stream = stream,
 		.enc = enc,
-		.nr_enc = nr_enc,
 		.ring_size = nr_enc > 1 ? (size_t)nr_enc * JOBS_PER_THREAD : 1,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.job_queued = PTHREAD_COND_INITIALIZER,
-		.job_done = PTHREAD_COND_INITIALIZER,
 	};
 	int ret;
 
 	if (!nr_enc)
 		return -EINVAL;
 	run.ring = calloc(run.ring_size, sizeof(*run.ring));
-	run.worker = calloc(nr_enc, sizeof(*run.worker));
-	ret = run.ring && run.worker ? pump(&run) : -ENOMEM;
+	if (!run.ring)
+		return -ENOMEM;
+	tok_workers_init(&run.workers, nr_enc - 1, true);
+	set_worker_polls(enc, nr_enc, tok_workers_poll(&run.workers));
+	ret = pump(&run);
+	tok_workers_close(&run.workers);
+	set_worker_polls(enc, nr_enc, (struct tok_poll){ 0 });
 
-	for (size_t i = 0; run.ring && i < run.ring_size; i++)
+	for (size_t i = 0; i < run.ring_size; i++)
 		release_job(&run.ring[i]);
 	free(run.ahead.data);
 	free(run.ring);
-	free(run.worker);
 	return ret;
 }

@@ -189,6 +189,23 @@ int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
 	       const struct bpe_encode_options *options, uint32_t **ids, struct bpe_result *result);
 
 /**
+ * bpe_encode_batch() - tokenize many texts in memory
+ * @ctx: the context
+ * @nr: the number of texts, and of entries in each of the four arrays
+ * @texts: the texts
+ * @lens: their lengths in bytes
+ * @options: or NULL for the defaults.  Its threads share the texts among them.
+ * @ids: gets each text's ids, as from bpe_encode()
+ * @nr_ids: gets their numbers
+ *
+ * Return: 0 or a negative errno.  After a failure every entry of @ids is NULL, and
+ * the message says which text failed.
+ */
+int bpe_encode_batch(struct bpe_context *ctx, size_t nr, const void *const *texts,
+		     const size_t *lens, const struct bpe_encode_options *options, uint32_t **ids,
+		     size_t *nr_ids);
+
+/**
  * bpe_encode_fd() - tokenize a file or stream of any size in bounded memory
  * @ctx: the context
  * @fd: the text, from the file position to the end.  A regular file's position
