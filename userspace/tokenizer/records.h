@@ -14,6 +14,8 @@
 #define TOK_MAX_KEY	128
 
 enum tok_record_mode {
+	/* The text is one document.  Only the two searches below take this mode. */
+	TOK_RECORD_NONE = 0,
 	/*
 	 * The key ends a record.  Matches are taken from left to right and do
 	 * not overlap.  The key also matches with CR before each of its LFs
@@ -32,7 +34,7 @@ enum tok_record_mode {
 enum tok_record_kind {
 	TOK_RECORD_DOCUMENT,
 	TOK_RECORD_BLANK,
-	/* The rest are faults, which only JSON lines have. */
+	/* The rest are errors, which only JSON lines have. */
 	TOK_RECORD_SYNTAX,
 	TOK_RECORD_TRUNCATED,
 	TOK_RECORD_TRAILING,
@@ -50,7 +52,8 @@ enum tok_record_kind {
  * @mode: how it divides
  * @key: the separator, or the field's name in UTF-8
  * @key_len: from 1 to TOK_MAX_KEY
- * @flags: TOK_SPECIAL and TOK_NO_BOS, for each document
+ * @flags: TOK_SPECIAL and TOK_NO_BOS, for each document.  With TOK_RECORD_NONE,
+ *	TOK_FROM_CUT and TOK_TO_CUT say that there is text before and after this.
  * @before: an id to put before each document and its BOS, or TOK_NO_ID
  * @after: an id to put after each document, or TOK_NO_ID
  * @max_span: as in struct tok_stream
@@ -95,6 +98,18 @@ struct tok_records {
  */
 int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t limit,
 		    uint64_t *cut);
+
+/* As tok_find_record(), but with TOK_RECORD_NONE it finds the cuts of tok_find_cut(). */
+int tok_find_boundary(const struct tok_vocab *vocab, const struct tok_records *records,
+		      uint64_t from, uint64_t limit, uint64_t *cut);
+
+/*
+ * Moves both ends of the part from *@start to *@end forward to cuts, so that adjacent
+ * parts join to the ids of one pass.  A part that holds no cut becomes empty.  The
+ * search for its end stops at @limit, to which *@end is set if there is no cut before.
+ */
+int tok_find_part(const struct tok_vocab *vocab, const struct tok_records *records,
+		  uint64_t *start, uint64_t *end, uint64_t limit);
 
 /*
  * Encodes the records from @start to @end, each of which is a cut or the end of

@@ -134,13 +134,13 @@ static size_t find_cut(struct chunker *c, size_t from)
 	struct tok_records records = run_records(c->run, c->source->mode);
 	uint64_t cut, limit = c->len - TOK_CUT_CONTEXT;
 
-	if (c->source->mode == BPE_NVME_RECORD_NONE)
-		return tok_find_cut(c->run->vocab, c->data, c->len, from,
-				    TOK_FROM_CUT | TOK_TO_CUT);
+	records.flags |= TOK_FROM_CUT | TOK_TO_CUT;
 	records.len = c->len;
 	records.read = read_held;
 	records.arg = c;
-	return tok_find_record(&records, from, limit, &cut) || cut == limit ? TOK_NO_CUT : cut;
+	if (tok_find_boundary(c->run->vocab, &records, from, limit, &cut) || cut == limit)
+		return TOK_NO_CUT;
+	return cut;
 }
 
 /* A whole file is one document, so with a stretch over the limit none of the rest is needed. */

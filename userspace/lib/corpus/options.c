@@ -181,7 +181,7 @@ struct tok_records run_records(const struct run *run, unsigned int mode)
 	bool jsonl = mode == BPE_NVME_RECORD_JSONL;
 
 	return (struct tok_records){
-		.mode = jsonl ? TOK_RECORD_JSONL : TOK_RECORD_SEPARATOR,
+		.mode = mode,
 		.key = jsonl ? run->field : run->options.separator,
 		.key_len = jsonl ? strlen(run->field) : run->options.separator_len,
 		.flags = run->tok_flags,

@@ -6,9 +6,6 @@
 
 #include "run.h"
 
-/* Positions that are examined for a cut at a time. */
-#define CUT_WINDOW	(4 * KiB)
-
 static int part_read(void *arg, uint64_t pos, void *buf, size_t len)
 {
 	struct part *part = arg;
@@ -58,56 +55,6 @@ static int part_uncut(void *arg, uint64_t pos)
 	return part->hand_over(part);
 }
 
-/* A part in which no record starts looks no further, so a huge record takes linear time. */
-static int encode_records(struct part *part, const struct run *run, struct tok_encoder *enc)
-{
-	struct tok_records records = run_records(run, part->step.mode);
-	uint64_t start = 0, end = part->len;
-
-	records.len = part->len;
-	records.read = part_read;
-	records.write = part_write;
-	records.record = part_record;
-	records.uncut = part_uncut;
-	records.arg = part;
-	if (part->input) {
-		int err = tok_find_record(&records, part->step.from, part->step.to, &start);
-
-		if (err || start == part->step.to)
-			return err;
-		err = tok_find_record(&records, part->step.to, part->len, &end);
-		if (err)
-			return err;
-	}
-	return tok_encode_records(enc, &records, start, end);
-}
-
-/* As tok_find_record(), inside one document. */
-static int find_cut(struct part *part, const struct run *run, uint64_t from, uint64_t limit,
-		    uint64_t *cut)
-{
-	uint8_t window[CUT_WINDOW + 2UL * TOK_CUT_CONTEXT];
-
-	*cut = from ? limit : 0;
-	for (; from && from < limit; from += CUT_WINDOW) {
-		uint64_t start = from - min_u64(from, TOK_CUT_CONTEXT);
-		uint64_t end = min_u64(from + CUT_WINDOW + TOK_CUT_CONTEXT, part->len);
-		int err = part_read(part, start, window, end - start);
-		size_t found;
-
-		if (err)
-			return err;
-		found = tok_find_cut(run->vocab, window, end - start, from - start,
-				     (start ? TOK_FROM_CUT : 0) |
-				     (end < part->len ? TOK_TO_CUT : 0));
-		if (found != TOK_NO_CUT) {
-			*cut = min_u64(start + found, limit);
-			break;
-		}
-	}
-	return 0;
-}
-
 /* Where the first stretch of over max_uncut bytes without a cut starts, or TOK_NO_CUT. */
 static size_t find_uncut(const struct run *run, const uint8_t *text, size_t len)
 {
@@ -135,20 +82,13 @@ static int encode_text(struct part *part, const struct run *run, struct tok_enco
 	return 0;
 }
 
-static int encode_range(struct part *part, const struct run *run, struct tok_encoder *enc)
+/* One document's text from @start to @end, which are cuts. */
+static int encode_range(struct part *part, const struct run *run, struct tok_encoder *enc,
+			uint64_t start, uint64_t end)
 {
-	uint64_t too_far = part->step.to + run->options.max_uncut + TOK_CUT_CONTEXT;
-	uint64_t start, end;
-	void *text;
-	int err = find_cut(part, run, part->step.from, part->step.to, &start);
+	void *text = malloc(end - start);
+	int err;
 
-	if (err || start == part->step.to)
-		return err;
-	err = find_cut(part, run, part->step.to, min_u64(part->len, too_far), &end);
-	if (err)
-		return err;
-	part->cut_short = end == too_far;
-	text = malloc(end - start);
 	if (!text)
 		return -ENOMEM;
 	err = part_read(part, start, text, end - start) ?:
@@ -158,17 +98,40 @@ static int encode_range(struct part *part, const struct run *run, struct tok_enc
 	return err;
 }
 
+/* The ends of a part of a file have yet to be moved to cuts. */
+static int encode_in_file(struct part *part, const struct run *run, struct tok_encoder *enc,
+			  const struct tok_records *text)
+{
+	uint64_t start = part->step.from, end = part->step.to;
+	uint64_t too_far = text->mode ? UINT64_MAX : end + text->max_span + TOK_CUT_CONTEXT;
+	int err = tok_find_part(run->vocab, text, &start, &end, min_u64(part->len, too_far));
+
+	if (err || start == end)
+		return err;
+	part->cut_short = end == too_far;
+	return text->mode ? tok_encode_records(enc, text, start, end) :
+			    encode_range(part, run, enc, start, end);
+}
+
 void part_encode(struct part *part, const struct run *run, struct tok_encoder *enc)
 {
 	const struct step *step = &part->step;
+	struct tok_records text = run_records(run, step->mode);
 
 	if (step->from == step->to)
 		return;
+	text.len = part->len;
+	text.read = part_read;
+	text.write = part_write;
+	text.record = part_record;
+	text.uncut = part_uncut;
+	text.arg = part;
 	tok_encoder_set_poll(enc, part->poll);
-	if (step->mode != BPE_NVME_RECORD_NONE)
-		part->err = encode_records(part, run, enc);
-	else if (part->input)
-		part->err = encode_range(part, run, enc);
+
+	if (part->input)
+		part->err = encode_in_file(part, run, enc, &text);
+	else if (text.mode)
+		part->err = tok_encode_records(enc, &text, 0, part->len);
 	else
 		part->err = encode_text(part, run, enc, part->data, 0, part->len,
 					(step->from ? TOK_FROM_CUT : 0) |

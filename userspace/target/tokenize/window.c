@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
+#include <assert.h>
 #include <errno.h>
 
 #include "window.h"
 
-/* Positions examined for each read.  A cut is usually near, so the first read is the shortest. */
-#define MIN_CUT_STEP	(4 * KiB)
-#define MAX_CUT_STEP	(64 * KiB)
+static_assert(TOK_RECORD_NONE == BPE_NVME_RECORD_NONE &&
+	      TOK_RECORD_SEPARATOR == BPE_NVME_RECORD_SEPARATOR &&
+	      TOK_RECORD_JSONL == BPE_NVME_RECORD_JSONL, "the tokenizer's modes are the wire's");
 
 int window_read(const struct window *window, uint64_t position, void *buf, size_t len)
 {
@@ -38,17 +39,16 @@ static int read_records(void *window, uint64_t position, void *buf, size_t len)
 	return window_read(window, position, buf, len);
 }
 
-/* Lacks only max_span and the callbacks that take the output, whose argument is @window. */
+/* The caller adds max_span and the callbacks that take the output, whose argument is @window. */
 struct tok_records window_records(struct window *window)
 {
 	const struct job *job = window->job;
 
 	return (struct tok_records){
-		.mode = job->record_mode == BPE_NVME_RECORD_JSONL ? TOK_RECORD_JSONL :
-								    TOK_RECORD_SEPARATOR,
+		.mode = job->record_mode,
 		.key = job->key,
 		.key_len = job->key_len,
-		.flags = (job->flags & BPE_NVME_F_SPECIAL ? TOK_SPECIAL : 0) |
+		.flags = window_tok_flags(window, 0, job->text.len) |
 			 (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0),
 		.before = job->flags & BPE_NVME_F_EOD_BEFORE ? job->eod : TOK_NO_ID,
 		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
@@ -56,40 +56,6 @@ struct tok_records window_records(struct window *window)
 		.read = read_records,
 		.arg = window,
 	};
-}
-
-static int search_text(const struct window *window, uint64_t from, uint64_t limit, uint64_t *cut)
-{
-	uint8_t text[TOK_CUT_CONTEXT + MAX_CUT_STEP + TOK_CUT_CONTEXT];
-
-	*cut = limit;
-	for (size_t step = MIN_CUT_STEP; from < limit; from += step, step = MAX_CUT_STEP) {
-		uint64_t low = from - MIN(from, TOK_CUT_CONTEXT);
-		uint64_t high = MIN(from + step + TOK_CUT_CONTEXT, window->job->text.len);
-		int err = window_read(window, low, text, high - low);
-		size_t found;
-
-		if (err)
-			return err;
-		found = tok_find_cut(window->vocab, text, high - low, from - low,
-				     window_tok_flags(window, low, high));
-		if (found != TOK_NO_CUT) {
-			*cut = MIN(low + found, limit);
-			break;
-		}
-	}
-	return 0;
-}
-
-/* Sets @cut to the first cut in [@from, @limit), or else to @limit. */
-static int search_cut(struct window *window, uint64_t from, uint64_t limit, uint64_t *cut)
-{
-	struct tok_records records;
-
-	if (!window->job->record_mode)
-		return search_text(window, from, limit, cut);
-	records = window_records(window);
-	return tok_find_record(&records, from, limit, cut);
 }
 
 /*
@@ -102,23 +68,15 @@ int window_find_range(struct window *window, uint64_t max_len)
 	bool open_end = job->flags & BPE_NVME_F_TEXT_AFTER;
 	uint64_t part_end = job->part.offset + job->part.len;
 	uint64_t limit = job->text.len - (open_end ? TOK_CUT_CONTEXT : 0);
-	uint64_t too_far;
+	const struct tok_records text = window_records(window);
 	int err;
 
-	/* Position 0 is the start of the text: with TEXT_BEFORE no part begins there. */
-	window->start = 0;
-	if (job->part.offset) {
-		err = search_cut(window, job->part.offset, part_end, &window->start);
-		if (err)
-			return err;
-	}
+	/* Position 0 is the start of the text, since with TEXT_BEFORE no part begins there. */
+	window->start = job->part.offset;
 	window->end = part_end;
-	if (window->start == part_end)
-		return 0;
-
-	too_far = MAX(window->start + max_len + 1, part_end);
-	err = search_cut(window, part_end, MIN(limit, too_far), &window->end);
-	if (err)
+	err = tok_find_part(window->vocab, &text, &window->start, &window->end,
+			    MIN(limit, part_end + max_len));
+	if (err || window->start == window->end)
 		return err;
 	if (window->end - window->start > max_len)
 		return -EAGAIN;

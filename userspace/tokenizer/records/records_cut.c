@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Where a text can be split between records. */
+/* Where a text that is read by position can be split: between records, or inside a document. */
+#include <sys/param.h>
+
 #include "records_separator.h"
 
 /* Most records are short, and what is read beyond the cut is wasted. */
 #define SEARCH_SIZE	(32UL << 10)
+/* Positions examined for each read.  A cut is usually near, so the first read is the shortest. */
+#define MIN_CUT_STEP	(4UL << 10)
+#define MAX_CUT_STEP	(64UL << 10)
 
 _Static_assert(2 * MAX_SEPARATOR <= TOK_CUT_CONTEXT, "a match and one that reaches into it");
 
@@ -15,9 +20,9 @@ static uint64_t find_line(struct tok_window *win, uint64_t from, uint64_t limit)
 }
 
 /*
- * A pass from the left misses a match only by taking an earlier one that reaches into it.  So
- * every pass takes a match that none reaches into, and is in step after it.  Such matches do
- * not overlap, and hence end in the order in which they begin.
+ * A scan from the left skips a match only if it took an earlier match that overlaps it.  So
+ * every scan takes a match that no earlier one overlaps, wherever it began, and all scans agree
+ * after it.  Such matches do not overlap each other, so they end in the order in which they begin.
  */
 static uint64_t find_separator(struct tok_window *win, uint64_t from, uint64_t limit)
 {
@@ -63,4 +68,46 @@ int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t l
 	else
 		*cut = find_separator(&win, from, limit);
 	return win.err;
+}
+
+static int find_cut(const struct tok_vocab *vocab, const struct tok_records *records, uint64_t from,
+		    uint64_t limit, uint64_t *cut)
+{
+	uint8_t text[TOK_CUT_CONTEXT + MAX_CUT_STEP + TOK_CUT_CONTEXT];
+
+	*cut = from ? limit : 0;
+	for (size_t step = MIN_CUT_STEP; from && from < limit; from += step, step = MAX_CUT_STEP) {
+		uint64_t low = from - MIN(from, TOK_CUT_CONTEXT);
+		uint64_t high = MIN(from + step + TOK_CUT_CONTEXT, records->len);
+		int ret = records->read(records->arg, low, text, high - low);
+		size_t found;
+
+		if (ret < 0)
+			return ret;
+		found = tok_find_cut(vocab, text, high - low, from - low,
+				     (records->flags & ~TOK_NO_BOS) | (low ? TOK_FROM_CUT : 0) |
+				     (high < records->len ? TOK_TO_CUT : 0));
+		if (found != TOK_NO_CUT) {
+			*cut = MIN(low + found, limit);
+			break;
+		}
+	}
+	return 0;
+}
+
+int tok_find_boundary(const struct tok_vocab *vocab, const struct tok_records *records,
+		      uint64_t from, uint64_t limit, uint64_t *cut)
+{
+	if (records->mode == TOK_RECORD_NONE)
+		return find_cut(vocab, records, from, limit, cut);
+	return tok_find_record(records, from, limit, cut);
+}
+
+/* A part that holds no cut looks no further, so the parts of a huge record take linear time. */
+int tok_find_part(const struct tok_vocab *vocab, const struct tok_records *records,
+		  uint64_t *start, uint64_t *end, uint64_t limit)
+{
+	int ret = tok_find_boundary(vocab, records, *start, *end, start);
+
+	return ret || *start == *end ? ret : tok_find_boundary(vocab, records, *end, limit, end);
 }
