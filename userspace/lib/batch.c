@@ -19,7 +19,7 @@ struct batch {
 	size_t *nr_ids;
 	struct tok_workers workers;
 
-	/* The thread that sets @err fills in @failure, which is read once all threads have ended. */
+	/* The thread that sets @err fills in @failure, which is read after all threads end. */
 	_Atomic int err;
 	struct failure failure;
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* A context's life, and what it knows of its vocabulary. */
+/* A context: its vocabulary, and the encoders that it keeps between calls. */
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,12 +57,38 @@ int bpe_open(const struct bpe_options *options, struct bpe_context **ctx)
 	return 0;
 }
 
+struct tok_encoder *encoder_get(struct bpe_context *ctx)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
+		struct tok_encoder *enc;
+
+		if (!atomic_load_explicit(&ctx->encoders[i], memory_order_relaxed))
+			continue;
+		enc = atomic_exchange(&ctx->encoders[i], NULL);
+		if (enc)
+			return enc;
+	}
+	return tok_encoder_new(ctx->vocab);
+}
+
+void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
+		struct tok_encoder *none = NULL;
+
+		if (atomic_compare_exchange_strong(&ctx->encoders[i], &none, enc))
+			return;
+	}
+	tok_encoder_free(enc);
+}
+
 void bpe_close(struct bpe_context *ctx)
 {
 	if (!ctx)
 		return;
 	scratch_release(ctx);
-	host_release(ctx);
+	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++)
+		tok_encoder_free(ctx->encoders[i]);
 	if (ctx->vocab)
 		tok_vocab_free(ctx->vocab);
 	free(ctx->scratch_dir);

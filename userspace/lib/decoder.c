@@ -41,7 +41,7 @@ static bool continues(const struct bpe_decoder *dec, uint8_t byte)
 	return byte >= min && byte <= max;
 }
 
-/* One U+FFFD for each longest start of a character, as the Unicode Standard recommends. */
+/* Each incomplete character becomes one U+FFFD, as the Unicode Standard recommends. */
 static char *put_byte(struct bpe_decoder *dec, char *out, uint8_t byte)
 {
 	size_t len;

@@ -25,7 +25,7 @@ struct session {
 	struct job *job;
 	int module;
 	struct bpe_query query;
-	struct text text;	/* always a file: the job's, or @spool */
+	struct source source;	/* always a file: the job's, or @spool */
 	struct scratch *spool;
 	struct scratch *out;
 	void *buffer;		/* BUFFER_SIZE bytes */
@@ -70,7 +70,7 @@ static int check_no_nul(const void *text, size_t len)
 /* The one case in which the host has to read a text that lies on the device. */
 static int check_file_no_nul(struct session *s)
 {
-	for (uint64_t pos = 0; pos < s->text.len;) {
+	for (uint64_t pos = 0; pos < s->source.len;) {
 		ssize_t n = job_read(s->job, s->buffer, BUFFER_SIZE, pos);
 		int err = n < 0 ? (int)n : check_no_nul(s->buffer, n);
 
@@ -83,9 +83,9 @@ static int check_file_no_nul(struct session *s)
 
 static int spool_append(struct session *s, size_t len)
 {
-	int err = write_all(s->text.fd, s->buffer, len, (off_t)s->text.len);
+	int err = write_all(s->source.fd, s->buffer, len, (off_t)s->source.len);
 
-	s->text.len += len;
+	s->source.len += len;
 	return err ? fail_errno(err, "cannot copy the text to the device") : 0;
 }
 
@@ -94,7 +94,7 @@ static int spool_copy(struct session *s)
 	size_t pad;
 
 	for (;;) {
-		ssize_t n = job_read(s->job, s->buffer, BUFFER_SIZE, s->text.len);
+		ssize_t n = job_read(s->job, s->buffer, BUFFER_SIZE, s->source.len);
 		int err = n < 0 ? (int)n : 0;
 
 		if (!err && !is_extended(s))
@@ -109,8 +109,8 @@ static int spool_copy(struct session *s)
 	if (is_extended(s))
 		return 0;
 
-	/* A base-only device reads whole blocks, up to a NUL: hide what the last text left. */
-	pad = round_up(s->text.len + 1, s->query.block_size) - s->text.len;
+	/* A base-only device reads whole blocks up to a NUL, so an earlier text must not follow. */
+	pad = round_up(s->source.len + 1, s->query.block_size) - s->source.len;
 	memset(s->buffer, 0, pad);
 	return spool_append(s, pad);
 }
@@ -129,18 +129,18 @@ static int spool(struct session *s)
 	err = scratch_get(s->job->ctx, s->module, st.st_dev, dir, &s->spool);
 	if (err)
 		return err;
-	s->text = (struct text){ .kind = TEXT_FILE, .fd = s->spool->fd, .dev = st.st_dev };
-	return query(s, s->text.fd) ?: spool_copy(s);
+	s->source = (struct source){ .kind = SOURCE_FILE, .fd = s->spool->fd, .dev = st.st_dev };
+	return query(s, s->source.fd) ?: spool_copy(s);
 }
 
 static int place_text(struct session *s)
 {
 	int err;
 
-	if (s->job->text.kind != TEXT_FILE)
+	if (s->job->source.kind != SOURCE_FILE)
 		return spool(s);
-	s->text = s->job->text;
-	err = query(s, s->text.fd);
+	s->source = s->job->source;
+	err = query(s, s->source.fd);
 	return err || is_extended(s) ? err : check_file_no_nul(s);
 }
 
@@ -150,10 +150,10 @@ static int get_output(struct session *s)
 	char link[32], path[PATH_MAX] = "";
 
 	if (!s->spool) {
-		snprintf(link, sizeof(link), "/proc/self/fd/%d", s->text.fd);
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", s->source.fd);
 		near = readlink(link, path, sizeof(path) - 1) > 0 ? dirname(path) : ".";
 	}
-	return scratch_get(s->job->ctx, s->module, s->text.dev, near, &s->out);
+	return scratch_get(s->job->ctx, s->module, s->source.dev, near, &s->out);
 }
 
 static int check_ids(const struct tok_vocab *vocab, const uint32_t *ids, size_t nr)
@@ -188,44 +188,32 @@ static int read_back(struct session *s, uint64_t offset, uint64_t nr_ids)
 	return 0;
 }
 
-/* Adds the input and the options to @req.  @text is a file. */
-void device_describe(const struct job *job, const struct text *text, struct bpe_tokenize *req)
+static struct bpe_tokenize new_request(const struct session *s)
 {
-	req->in_fd = text->fd;
-	req->in_offset = text->offset;
-	req->in_len = text->len;
-	if (job->options.flags & BPE_SPECIAL)
-		req->flags |= BPE_F_SPECIAL;
-	if (job->options.flags & BPE_NO_BOS)
-		req->flags |= BPE_F_NO_BOS;
-	if (job->ctx->vocab)
-		memcpy(req->vocab, tok_vocab_info(job->ctx->vocab)->fingerprint, BPE_VOCAB_SIZE);
+	return ioctl_request(s->job->ctx->vocab, &s->source, s->job->options.flags);
 }
 
 static int submit(const struct session *s, struct bpe_tokenize *req)
 {
-	device_describe(s->job, &s->text, req);
-	return module_tokenize(s->module, req, !job_host_can_stand_in(s->job), job_poll(s->job));
+	return module_tokenize(s->module, req, !job_may_fall_back(s->job), job_poll(s->job));
 }
 
 /* The device fills all the room that it is given, so start with what prose needs. */
 static int encode_base(struct session *s)
 {
 	uint64_t block = s->query.block_size;
-	uint64_t most = s->text.len * BASE_MAX_IDS_PER_BYTE * ID_SIZE + KiB;
+	uint64_t most = s->source.len * BASE_MAX_IDS_PER_BYTE * ID_SIZE + KiB;
 	uint64_t limit = min_u64(round_up(most, block), BASE_MAX_ROOM);
-	uint64_t room = round_up(s->text.len * 3 / 2 + HEADER_SIZE, block);
+	uint64_t room = round_up(s->source.len * 3 / 2 + HEADER_SIZE, block);
 	struct bpe_tokenize req;
 	int err = get_output(s);
 
 	if (err)
 		return err;
 	do {
-		req = (struct bpe_tokenize){
-			.flags = BPE_F_NO_NUL,
-			.out_fd = s->out->fd,
-			.out_len = min_u64(room, limit),
-		};
+		req = new_request(s);
+		ioctl_set_output(&req, s->out->fd, 0, BPE_F_NO_NUL);
+		req.out_len = min_u64(room, limit);
 		err = submit(s, &req);
 		room *= 3;
 	} while (err && req.reason == BPE_REASON_BASE_NO_RESULT && req.out_len < limit);
@@ -236,19 +224,13 @@ static int encode_base(struct session *s)
 static int submit_part(struct session *s, uint64_t pos, uint64_t len, int out_fd, uint64_t offset,
 		       uint64_t *nr_ids)
 {
-	struct bpe_tokenize req = { .flags = BPE_F_COUNT_ONLY, .out_fd = out_fd };
+	struct bpe_tokenize req = new_request(s);
 	int err;
 
-	if (out_fd >= 0) {
-		req.flags = BPE_F_NO_HEADER;
-		req.out_offset = offset;
-		req.out_len = INT64_MAX - offset;
-	}
-	if (len < s->text.len) {
-		req.flags |= BPE_F_PART;
-		req.part_offset = pos;
-		req.part_len = min_u64(len, s->text.len - pos);
-	}
+	if (out_fd >= 0)
+		ioctl_set_output(&req, out_fd, offset, BPE_F_NO_HEADER);
+	if (len < s->source.len)
+		ioctl_set_part(&req, pos, len);
 	err = submit(s, &req);
 	*nr_ids = req.nr_tokens;
 	return err;
@@ -267,7 +249,7 @@ static int encode_in_place(struct session *s, const struct result_file *file)
 			return err;
 		total += nr;
 		pos += s->query.max_request;
-	} while (pos < s->text.len);
+	} while (pos < s->source.len);
 	s->job->result.nr_tokens = total;
 	return 0;
 }
@@ -275,13 +257,11 @@ static int encode_in_place(struct session *s, const struct result_file *file)
 /* The device writes the count too, which saves the host a write and a read of its block. */
 static int encode_whole(struct session *s, struct result_file *file)
 {
-	struct bpe_tokenize req = {
-		.out_fd = file->fd,
-		.out_offset = file->offset,
-		.out_len = INT64_MAX - file->offset,
-	};
-	int err = submit(s, &req);
+	struct bpe_tokenize req = new_request(s);
+	int err;
 
+	ioctl_set_output(&req, file->fd, file->offset, 0);
+	err = submit(s, &req);
 	if (err)
 		return err;
 	s->job->result.nr_tokens = req.nr_tokens;
@@ -299,7 +279,7 @@ static int encode_and_read(struct session *s)
 	do {
 		err = submit_part(s, pos, len, s->out->fd, 0, &nr) ?: read_back(s, 0, nr);
 		pos += len;
-	} while (!err && pos < s->text.len);
+	} while (!err && pos < s->source.len);
 	return err;
 }
 
@@ -308,21 +288,23 @@ static bool can_write_in_place(const struct session *s, const struct result_file
 	struct bpe_query query;
 	struct stat st;
 
-	return file && !fstat(file->fd, &st) && same_disk(st.st_dev, s->text.dev) &&
+	return file && !fstat(file->fd, &st) && same_disk(st.st_dev, s->source.dev) &&
 	       !module_query(s->module, file->fd, &query);
 }
 
 static int encode(struct session *s)
 {
+	struct result_file *file = s->job->sink.file;
+
 	if (!is_extended(s))
 		return encode_base(s);
-	if (!s->job->sink)
+	if (!s->job->sink.write)
 		return encode_in_place(s, NULL);
-	if (!can_write_in_place(s, s->job->file))
+	if (!can_write_in_place(s, file))
 		return encode_and_read(s);
-	if (s->text.len <= s->query.max_request)
-		return encode_whole(s, s->job->file);
-	return result_file_void(s->job->file) ?: encode_in_place(s, s->job->file);
+	if (s->source.len <= s->query.max_request)
+		return encode_whole(s, file);
+	return result_file_invalidate(file) ?: encode_in_place(s, file);
 }
 
 int device_encode(struct job *job)

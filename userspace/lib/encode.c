@@ -2,20 +2,8 @@
 /* Encoding into memory, or into the caller's sink. */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "internal.h"
-
-int append_ids(void *arg, const uint32_t *ids, size_t nr)
-{
-	struct tok_ids *array = arg;
-
-	if (tok_ids_reserve(array, nr))
-		return fail_no_memory();
-	memcpy(array->id + array->nr, ids, nr * ID_SIZE);
-	array->nr += nr;
-	return 0;
-}
 
 int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
 	       const struct bpe_encode_options *options, uint32_t **ids, struct bpe_result *result)
@@ -31,12 +19,9 @@ int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
 	err = job_init(&job, ctx, options, result);
 	if (err)
 		return err;
-	job.text = (struct text){ .kind = TEXT_MEMORY, .data = text ?: "", .len = len };
-	if (ids) {
-		job.sink = append_ids;
-		job.arg = &array;
-		job.array = &array;
-	}
+	job.source = source_from_memory(text, len);
+	if (ids)
+		job.sink = sink_to_array(&array);
 
 	err = job_run(&job);
 	if (err) {
@@ -55,11 +40,10 @@ int bpe_encode_fd(struct bpe_context *ctx, int fd, const struct bpe_encode_optio
 	struct job job;
 	int err;
 
-	err = job_init(&job, ctx, options, result) ?: text_from_fd(&job.text, fd);
+	err = job_init(&job, ctx, options, result) ?: source_from_fd(&job.source, fd);
 	if (err)
 		return err;
-	job.sink = sink;
-	job.arg = arg;
+	job.sink = (struct sink){ .write = sink, .arg = arg };
 
 	err = job_run(&job);
 	if (job.sink_failed)

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The host back end. */
 #include <errno.h>
-#include <stdatomic.h>
 
 #include "internal.h"
 
-/* Less text than this does not repay a thread and its cold cache. */
+/* Less text than this is not worth starting a thread, whose cache is cold. */
 #define TEXT_PER_THREAD	MiB
 
 struct stream {
@@ -14,38 +13,6 @@ struct stream {
 	uint64_t skip;		/* ids that a device delivered before it failed */
 	bool read_failed;
 };
-
-static struct tok_encoder *encoder_get(struct bpe_context *ctx)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
-		struct tok_encoder *enc;
-
-		if (!atomic_load_explicit(&ctx->encoders[i], memory_order_relaxed))
-			continue;
-		enc = atomic_exchange(&ctx->encoders[i], NULL);
-		if (enc)
-			return enc;
-	}
-	return tok_encoder_new(ctx->vocab);
-}
-
-static void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
-		struct tok_encoder *none = NULL;
-
-		if (atomic_compare_exchange_strong(&ctx->encoders[i], &none, enc))
-			return;
-	}
-	tok_encoder_free(enc);
-}
-
-void host_release(struct bpe_context *ctx)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++)
-		if (ctx->encoders[i])
-			tok_encoder_free(ctx->encoders[i]);
-}
 
 static ssize_t stream_read(void *arg, void *buf, size_t len)
 {
@@ -74,7 +41,7 @@ static unsigned int tok_flags(const struct job *job)
 	       (job->options.flags & BPE_NO_BOS ? TOK_NO_BOS : 0);
 }
 
-/* Whoever sets a max_span reports that case itself, so -E2BIG means one thing here. */
+/* A caller that sets a max_span reports that case itself, so -E2BIG means one thing here. */
 int fail_tokenizer(int err)
 {
 	if (err == -E2BIG)
@@ -96,9 +63,9 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 	};
 	int err;
 
-	/* Only a guess, but one thread takes the page faults of an array that keeps moving. */
-	if (job->array)
-		tok_ids_reserve(job->array, job->text.len / 2);
+	/* This is only a guess, but growing the array in steps would stall the calling thread. */
+	if (job->sink.array && job->source.kind == SOURCE_MEMORY)
+		tok_ids_reserve(job->sink.array, job->source.len / 2);
 	err = tok_encode_stream(enc, nr_enc, &ops);
 	if (err && !stream.read_failed && !job->sink_failed && !job->stopped)
 		return fail_tokenizer(err);
@@ -107,12 +74,13 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 	return err;
 }
 
-/* A prompt's path: neither the text nor the ids are copied. */
+/* This is the path of a prompt, on which neither the text nor the ids are copied. */
 static int encode_array(struct job *job, struct tok_encoder *enc)
 {
-	int err = tok_encode(enc, job->text.data, job->text.len, tok_flags(job), job->array);
+	int err = tok_encode(enc, job->source.data, job->source.len, tok_flags(job),
+			     job->sink.array);
 
-	job->result.nr_tokens = job->array->nr;
+	job->result.nr_tokens = job->sink.array->nr;
 	return err && !job->stopped ? fail_tokenizer(err) : err;
 }
 
@@ -120,8 +88,8 @@ static unsigned int nr_threads(const struct job *job)
 {
 	uint64_t nr = min_u64(job->options.threads, TOK_MAX_THREADS);
 
-	if (job->text.kind != TEXT_STREAM)
-		nr = min_u64(nr, job->text.len / TEXT_PER_THREAD);
+	if (job->source.kind != SOURCE_STREAM)
+		nr = min_u64(nr, job->source.len / TEXT_PER_THREAD);
 	return nr ?: 1;
 }
 
@@ -140,7 +108,7 @@ int host_encode(struct job *job)
 		return fail_no_memory();
 
 	tok_encoder_set_poll(enc[0], job_poll(job));
-	if (job->array && nr == 1)
+	if (job->sink.array && job->source.kind == SOURCE_MEMORY && nr == 1)
 		err = encode_array(job, enc[0]);
 	else
 		err = encode_stream(job, enc, nr);

@@ -3,8 +3,11 @@
  * What libbpe's files share.  Only public functions begin with "bpe_": the
  * static library hides every other symbol.
  *
- * Whoever first meets an error describes it with fail(), and its callers pass
- * the number on.
+ * Every call that encodes is a job: a source of text, a back end that tokenizes
+ * it, and a sink for the ids.  Documentation/architecture.rst has the picture.
+ *
+ * The function that first meets an error describes it with fail(), and its
+ * callers pass the number on.
  */
 #ifndef BPE_INTERNAL_H
 #define BPE_INTERNAL_H
@@ -29,53 +32,30 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results are used as a
 
 #define ID_SIZE		sizeof(uint32_t)
 #define HEADER_SIZE	sizeof(uint32_t)
-/* Below this, a trip to the device takes longer than the host does. */
-#define AUTO_MIN_LEN	(64 * KiB)
 
 struct bpe_context {
 	struct tok_vocab *vocab;	/* or NULL */
 	char *scratch_dir;		/* or NULL */
-	/* Idle encoders.  Exchanged without a lock, so a fork finds none held. */
+	/* Idle encoders.  They are exchanged without a lock, so a fork cannot leave one locked. */
 	_Atomic(struct tok_encoder *) encoders[TOK_MAX_THREADS];
 };
 
-enum text_kind {
-	TEXT_MEMORY,
-	TEXT_FILE,
-	TEXT_STREAM,	/* can be read only once */
+enum source_kind {
+	SOURCE_MEMORY,
+	SOURCE_FILE,
+	SOURCE_STREAM,	/* can be read only once */
 };
 
-struct text {
-	enum text_kind kind;
+/* Where a text comes from.  Each comment names the kinds that use the member. */
+struct source {
+	enum source_kind kind;
 	const char *data;	/* memory */
 	int fd;			/* file, stream */
 	dev_t dev;		/* file */
 	struct timespec ctime;	/* file */
 	uint64_t offset;	/* file */
 	uint64_t len;		/* memory, file */
-	bool bounded;		/* file: what follows @len is not part of it */
-};
-
-/* One text on its way to ids. */
-struct job {
-	struct bpe_context *ctx;
-	struct bpe_encode_options options;
-	struct text text;
-	const char *spool_dir;	/* where a text that is no file goes for the device */
-
-	/* The ids go to @sink; without one they are only counted. */
-	bpe_sink_fn sink;
-	void *arg;
-	bool sink_failed;
-	/* What a device or the host may fill instead of calling @sink, or NULL. */
-	struct result_file *file;
-	struct tok_ids *array;
-
-	int stopped;		/* what options.check stopped the job with, or 0 */
-	uint64_t checked_ms;	/* when that was last asked, or 0 */
-
-	/* Its nr_tokens counts the ids delivered so far. */
-	struct bpe_result result;
+	bool bounded;		/* file: what follows @len is not part of the text */
 };
 
 /* A seekable file that takes a count at @offset and the ids after it. */
@@ -83,13 +63,57 @@ struct result_file {
 	int fd;
 	uint64_t offset;
 	enum {
-		COUNT_OLD,	/* must be voided before any id is written without it */
-		COUNT_VOID,
-		COUNT_WRITTEN,	/* by the device, with the ids */
+		COUNT_OLD,	/* It must be invalidated before any id is written. */
+		COUNT_INVALID,
+		COUNT_WRITTEN,	/* The device wrote it, with the ids. */
 	} count;
 };
 
-/* An unnamed file on the device, one caller's from scratch_get() to scratch_put(). */
+/**
+ * struct sink - where ids go
+ * @write: takes the next ids; NULL if they are only counted
+ * @arg: passed to @write
+ * @file: a file that the device may write itself in place of calling @write, or NULL
+ * @array: an array that the host may fill itself in place of calling @write, or NULL
+ */
+struct sink {
+	bpe_sink_fn write;
+	void *arg;
+	struct result_file *file;
+	struct tok_ids *array;
+};
+
+/* One text on its way to ids. */
+struct job {
+	struct bpe_context *ctx;
+	struct bpe_encode_options options;
+	struct source source;
+	struct sink sink;
+	const char *spool_dir;	/* where a text that is not in a file is copied for the device */
+
+	bool sink_failed;
+	int stopped;		/* the error with which options.check stopped the job, or 0 */
+	uint64_t checked_ms;	/* when options.check was last called, or 0 */
+	/* Its nr_tokens counts the ids delivered so far. */
+	struct bpe_result result;
+};
+
+struct choice {
+	enum bpe_backend backend;
+	const char *why;
+};
+
+/* What a reason code says about the request that failed with it. */
+enum reason_trait {
+	/* The module refused before anything was written, so a scratch file or parts may work. */
+	REASON_IS_REFUSAL	= 1 << 0,
+	/* The cause lies in this file or this moment, so the next file is worth trying. */
+	REASON_IS_LOCAL		= 1 << 1,
+	/* The output may have been prepared for more ids than the text has. */
+	REASON_MAY_OVERSHOOT	= 1 << 2,
+};
+
+/* An unnamed file on the device.  One caller has it from scratch_get() to scratch_put(). */
 struct scratch {
 	int fd;
 	/* The rest is private to scratch.c. */
@@ -116,7 +140,7 @@ static inline uint64_t round_up(uint64_t n, uint64_t unit)
 	return (n + unit - 1) & ~(unit - 1);
 }
 
-/* error.c: each records a failure and returns @err, a negative errno. */
+/* error.c: each of these records a failure and returns @err, a negative errno. */
 int fail(int err, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int fail_errno(int err, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int fail_reason(int err, unsigned int reason, unsigned int nvme_status);
@@ -127,44 +151,61 @@ int fail_in(int err, const char *path);
 void failure_save(struct failure *failure);
 int failure_restore(int err, const struct failure *failure);
 
+/* reason.c: the message is NULL for a reason that is newer than the library. */
+const char *reason_message(unsigned int reason);
+bool reason_has(unsigned int reason, enum reason_trait trait);
+
 /* abi.c */
 int struct_import(void *ours, size_t size, const void *theirs);
 int struct_check(const void *theirs);
 void struct_export(void *theirs, const void *ours, size_t size);
 
-/* io.c: plain negative errnos, which the caller describes.  Offset -1 is the file position. */
+/* io.c: these return plain errnos, which the caller describes.  Offset -1 is the file position. */
 ssize_t read_some(int fd, void *buf, size_t len, off_t offset);
 int read_all(int fd, void *buf, size_t len, off_t offset);
 int write_all(int fd, const void *buf, size_t len, off_t offset);
 
-/* text.c */
-int text_from_fd(struct text *text, int fd);
-int text_set_range(struct text *text, uint64_t offset, uint64_t len);
-bool text_has_changed(const struct text *text);
-bool text_is_cached(const struct text *text);
-ssize_t text_read(const struct text *text, void *buf, size_t len, uint64_t pos);
+/* source.c */
+struct source source_from_memory(const void *text, size_t len);
+int source_from_fd(struct source *source, int fd);
+int source_set_range(struct source *source, uint64_t offset, uint64_t len);
+bool source_has_changed(const struct source *source);
+bool source_is_cached(const struct source *source);
+ssize_t source_read(const struct source *source, void *buf, size_t len, uint64_t pos);
+
+/* sink.c: append_ids() is the write function of an array. */
+int append_ids(void *arg, const uint32_t *ids, size_t nr);
+struct sink sink_to_array(struct tok_ids *array);
+
+/* sink_file.c */
+int result_file_check(const struct job *job, int fd, struct stat *out);
+void result_file_attach(struct job *job, struct result_file *file);
+int result_file_invalidate(struct result_file *file);
+int result_file_end(const struct job *job);
+int result_file_trim(const struct job *job, off_t old_size);
+off_t result_file_size(const struct job *job);
+int write_result(int fd, const void *buf, size_t len, off_t offset);
 
 /* context.c */
 int need_vocab(const struct bpe_context *ctx);
+struct tok_encoder *encoder_get(struct bpe_context *ctx);
+void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc);
 
-/* job.c */
+/* job.c: what the back ends use of a job. */
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result);
 int job_check(struct job *job);
 struct tok_poll job_poll(struct job *job);
 ssize_t job_read(struct job *job, void *buf, size_t len, uint64_t pos);
 int job_deliver(struct job *job, const uint32_t *ids, size_t nr);
+bool job_may_fall_back(const struct job *job);
+
+/* backend.c */
+struct choice backend_choose(enum bpe_backend asked, const struct tok_vocab *vocab,
+			     const struct source *source, const struct sink *sink);
 void job_choose(struct job *job);
-bool job_host_can_stand_in(const struct job *job);
 int job_fall_back(struct job *job, int err);
 int job_run(struct job *job);
-
-/* result_file.c */
-int result_file_check(const struct job *job, int fd, struct stat *out);
-int result_file_begin(struct job *job, struct result_file *file);
-int result_file_void(struct result_file *file);
-int result_file_end(const struct job *job);
-int result_file_trim(const struct job *job, off_t old_size);
 
 /* thread.c */
 unsigned int nr_cpus(void);
@@ -173,17 +214,19 @@ uint64_t now_ms(void);
 int fail_thread(int err);
 int thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg);
 
-/* encode.c: a sink that fills a struct tok_ids. */
-int append_ids(void *arg, const uint32_t *ids, size_t nr);
-
 /* host.c */
 int fail_tokenizer(int err);
 int host_encode(struct job *job);
-void host_release(struct bpe_context *ctx);
 
 /* device.c */
-void device_describe(const struct job *job, const struct text *text, struct bpe_tokenize *req);
 int device_encode(struct job *job);
+
+/* ioctl.c */
+struct bpe_tokenize ioctl_request(const struct tok_vocab *vocab, const struct source *source,
+				  unsigned int flags);
+void ioctl_set_output(struct bpe_tokenize *req, int fd, uint64_t offset, unsigned int flags);
+void ioctl_set_part(struct bpe_tokenize *req, uint64_t pos, uint64_t len);
+void ioctl_set_records(struct bpe_tokenize *req, const struct tok_records *records);
 
 /* module.c */
 int module_open(void);

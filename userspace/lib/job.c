@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The choice of back end for one text. */
+/* A job's options, and how a back end reads its source and writes to its sink. */
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 
 #include "internal.h"
-
-/* Text in the page cache costs the host no trip either, so the device needs more to gain. */
-#define AUTO_MIN_CACHED_LEN	(256 * KiB)
-/* A count takes one command and no output. */
-#define AUTO_MIN_COUNT_LEN	(16 * KiB)
 
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result)
@@ -61,11 +55,11 @@ struct tok_poll job_poll(struct job *job)
 	return (struct tok_poll){ job->options.check ? poll_job : NULL, job };
 }
 
-/* As text_read(), but the caller can stop the job while a stream is silent. */
+/* As source_read(), but the caller can stop the job while a stream is silent. */
 ssize_t job_read(struct job *job, void *buf, size_t len, uint64_t pos)
 {
-	struct pollfd input = { .fd = job->text.fd, .events = POLLIN };
-	bool watched = job->options.check && job->text.kind == TEXT_STREAM;
+	struct pollfd input = { .fd = job->source.fd, .events = POLLIN };
+	bool watched = job->options.check && job->source.kind == SOURCE_STREAM;
 	int ready;
 
 	do {
@@ -75,7 +69,7 @@ ssize_t job_read(struct job *job, void *buf, size_t len, uint64_t pos)
 			return err;
 		ready = watched ? poll(&input, 1, TOK_POLL_MS) : 1;
 	} while (!ready || (ready < 0 && errno == EINTR));
-	return text_read(&job->text, buf, len, pos);
+	return source_read(&job->source, buf, len, pos);
 }
 
 int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
@@ -84,8 +78,8 @@ int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
 
 	if (err)
 		return err;
-	if (nr && job->sink)
-		err = job->sink(job->arg, ids, nr);
+	if (nr && job->sink.write)
+		err = job->sink.write(job->sink.arg, ids, nr);
 	if (err < 0) {
 		job->sink_failed = true;
 		return err;
@@ -94,71 +88,7 @@ int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
 	return 0;
 }
 
-static void assign(struct job *job, enum bpe_backend backend, const char *why)
-{
-	job->result.backend = backend;
-	snprintf(job->result.why, sizeof(job->result.why), "%s", why);
-}
-
-static bool ids_cross_the_link(const struct job *job)
-{
-	struct stat st;
-
-	if (!job->file)
-		return job->sink;
-	return fstat(job->file->fd, &st) || !same_disk(st.st_dev, job->text.dev);
-}
-
-/* Ids are about as large as their text, and take as long to fetch as the host does to make them. */
-static bool cache_favours_host(const struct job *job)
-{
-	return (job->text.len < AUTO_MIN_CACHED_LEN || ids_cross_the_link(job)) &&
-	       text_is_cached(&job->text);
-}
-
-/* Sets result.backend to the one to try first. */
-void job_choose(struct job *job)
-{
-	if (job->options.backend != BPE_BACKEND_AUTO)
-		assign(job, job->options.backend, "it was asked for");
-	else if (!job->ctx->vocab)
-		assign(job, BPE_BACKEND_DEVICE, "the host was given no vocabulary");
-	else if (job->text.kind != TEXT_FILE)
-		assign(job, BPE_BACKEND_HOST, "the text is not in a file");
-	else if (job->text.len < (job->sink ? AUTO_MIN_LEN : AUTO_MIN_COUNT_LEN))
-		assign(job, BPE_BACKEND_HOST, "the text is short");
-	else if (cache_favours_host(job))
-		assign(job, BPE_BACKEND_HOST, "the text is in the page cache");
-	else
-		assign(job, BPE_BACKEND_DEVICE,
-		       "the file lies on a device that has the vocabulary");
-}
-
-bool job_host_can_stand_in(const struct job *job)
+bool job_may_fall_back(const struct job *job)
 {
 	return job->options.backend == BPE_BACKEND_AUTO && job->ctx->vocab;
-}
-
-/* After the device's failure @err, which this thread recorded: returns 0 if the host goes on. */
-int job_fall_back(struct job *job, int err)
-{
-	if (!job_host_can_stand_in(job) || job->sink_failed || job->stopped)
-		return err;
-	/* The host goes on from the ids already delivered, which must be of the same text. */
-	if (job->result.nr_tokens && text_has_changed(&job->text))
-		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
-	job->result.reason = bpe_error_reason();
-	assign(job, BPE_BACKEND_HOST, bpe_error_message());
-	return 0;
-}
-
-int job_run(struct job *job)
-{
-	int err;
-
-	job_choose(job);
-	if (job->result.backend == BPE_BACKEND_HOST)
-		return host_encode(job);
-	err = device_encode(job);
-	return err ? job_fall_back(job, err) ?: host_encode(job) : 0;
 }

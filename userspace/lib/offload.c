@@ -9,7 +9,7 @@
 
 #include "internal.h"
 
-/* The interface has no handle, so the process has one context, for good. */
+/* The interface has no handle, so the process has one context, which is never freed. */
 static int get_context(struct bpe_context **ctx)
 {
 	static _Atomic(struct bpe_context *) shared;
@@ -62,10 +62,9 @@ static int tokenize(const char *dir, const char *text, size_t len, struct tok_id
 	err = get_context(&ctx) ?: job_init(&job, ctx, &options, NULL);
 	if (err)
 		return err;
-	job.text = (struct text){ .kind = TEXT_MEMORY, .data = text ?: "", .len = len };
+	job.source = source_from_memory(text, len);
 	job.spool_dir = dir;
-	job.sink = append_ids;
-	job.arg = array;
+	job.sink = sink_to_array(array);
 
 	err = append_ids(array, &(uint32_t){ 0 }, 1) ?: job_run(&job);
 	if (err)

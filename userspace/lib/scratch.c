@@ -2,7 +2,7 @@
 /*
  * Scratch files on the device.  They never have a name, so no one else can
  * open them and no crash leaves them behind.  They are kept for reuse because
- * a range that is already written costs the module nothing to ready.
+ * a range that is already written needs no preparing by the module.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -137,7 +137,7 @@ static int create_near(const char *near, int module, struct scratch *s)
 		    near);
 }
 
-/* One setting serves a host with several devices, so it counts only for its own. */
+/* A host may have several devices, so the scratch directory applies only to its own. */
 static int create_for(const struct bpe_context *ctx, const char *near, int module,
 		      struct scratch *s)
 {

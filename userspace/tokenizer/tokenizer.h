@@ -81,7 +81,7 @@ struct tok_decoder {
 };
 
 /*
- * As tok_token_bytes(), for the next id of a text, less the space that a
+ * As tok_token_bytes(), for the next id of a text, without the space that a
  * SentencePiece-style model put before that text.  The bytes may end inside a
  * character.
  */

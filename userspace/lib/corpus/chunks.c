@@ -18,7 +18,7 @@
 /* The next part starts at @from of the text: with @spooled bytes in @spool, and then @data. */
 struct chunker {
 	struct run *run;
-	struct source *source;
+	struct reader *reader;
 	uint64_t from;
 	int spool;
 	uint64_t spooled;
@@ -48,7 +48,7 @@ static int reserve(struct chunker *c, size_t len)
 /* Counts the @len bytes that were just put after those held. */
 static void append(struct chunker *c, size_t len)
 {
-	if (c->source->mode != BPE_NVME_RECORD_JSONL)
+	if (c->reader->mode != BPE_NVME_RECORD_JSONL)
 		c->lines += lines_in(c->data + c->len, len);
 	c->len += len;
 }
@@ -59,7 +59,7 @@ static int fill(struct chunker *c, size_t len)
 
 	if (c->eof || c->len >= len)
 		return 0;
-	n = reserve(c, len) ?: unpacker_read(c->source->unpacker, c->data + c->len, len - c->len);
+	n = reserve(c, len) ?: unpacker_read(c->reader->unpacker, c->data + c->len, len - c->len);
 	if (n < 0)
 		return (int)n;
 	append(c, n);
@@ -82,14 +82,14 @@ static int discard(struct chunker *c, uint64_t len)
 		if (err)
 			return err;
 		if (c->len < n)
-			return fail_changed(c->source->input);
+			return fail_changed(c->reader->input);
 		drop(c, n);
 		len -= n;
 	}
 	return 0;
 }
 
-/* Beside the output, since /tmp may be memory. */
+/* The file lies beside the output, since /tmp may be in memory. */
 static int open_spool(const char *folder)
 {
 	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -114,7 +114,7 @@ static int spool(struct chunker *c, size_t len)
 	err = c->spool < 0 ? c->spool : write_all(c->spool, c->data, len, (off_t)c->spooled);
 	if (err)
 		return fail_errno(err, "%s: cannot keep a long record beside the output",
-				  input_name(c->source->input));
+				  input_name(c->reader->input));
 	c->spooled += len;
 	drop(c, len);
 	return 0;
@@ -128,10 +128,10 @@ static int read_held(void *arg, uint64_t pos, void *buf, size_t len)
 	return 0;
 }
 
-/* The first cut from @from on that enough text follows to be sure of, or TOK_NO_CUT. */
+/* The first cut from @from on that has enough text after it to be certain, or TOK_NO_CUT. */
 static size_t find_cut(struct chunker *c, size_t from)
 {
-	struct tok_records records = run_records(c->run, c->source->mode);
+	struct tok_records records = run_records(c->run, c->reader->mode);
 	uint64_t cut, limit = c->len - TOK_CUT_CONTEXT;
 
 	records.flags |= TOK_FROM_CUT | TOK_TO_CUT;
@@ -146,7 +146,7 @@ static size_t find_cut(struct chunker *c, size_t from)
 /* A whole file is one document, so with a stretch over the limit none of the rest is needed. */
 static bool is_past_limit(const struct chunker *c)
 {
-	return c->source->mode == BPE_NVME_RECORD_NONE &&
+	return c->reader->mode == BPE_NVME_RECORD_NONE &&
 	       c->len > pool_part_len(c->run->pool) + c->run->options.max_uncut + TOK_CUT_CONTEXT;
 }
 
@@ -165,7 +165,7 @@ static int read_to_cut(struct chunker *c, size_t *cut)
 		}
 		if (*cut != TOK_NO_CUT)
 			return 0;
-		if (c->source->mode != BPE_NVME_RECORD_NONE && c->len > MAX_HELD)
+		if (c->reader->mode != BPE_NVME_RECORD_NONE && c->len > MAX_HELD)
 			err = spool(c, c->len - 2UL * TOK_CUT_CONTEXT);
 		if (err)
 			return err;
@@ -211,14 +211,14 @@ static int feed_chunk(struct chunker *c)
 	part.lines_before = lines_before;
 	part.cut_short = c->cut_short;
 	part.step = (struct step){
-		.mode = c->source->mode,
+		.mode = c->reader->mode,
 		.from = c->from,
 		.to = c->from + part.len,
-		.stored = unpacker_consumed(c->source->unpacker),
+		.stored = unpacker_consumed(c->reader->unpacker),
 		.last = c->eof,
 	};
 	if (c->cut_short)
-		part.step.stored = MAX(part.step.stored, c->source->input->size);
+		part.step.stored = MAX(part.step.stored, c->reader->input->size);
 	/* The pool frees the text.  NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	c->from = part.step.to;
 	return pool_add(c->run->pool, &part);
@@ -230,28 +230,28 @@ static int drain(struct chunker *c)
 	ssize_t n = reserve(c, MiB) ?: 1;
 
 	while (n > 0)
-		n = unpacker_read(c->source->unpacker, c->data, MiB);
+		n = unpacker_read(c->reader->unpacker, c->data, MiB);
 	return (int)n;
 }
 
-int feed_chunks(struct run *run, struct source *source, uint64_t from)
+int feed_chunks(struct run *run, struct reader *reader, uint64_t from)
 {
-	struct chunker c = { .run = run, .source = source, .from = from, .spool = -1 };
+	struct chunker c = { .run = run, .reader = reader, .from = from, .spool = -1 };
 	int err;
 
 	c.data = malloc(HEAD_SIZE);
 	if (!c.data)
 		return fail_no_memory();
 	c.cap = HEAD_SIZE;
-	memcpy(c.data, source->head, source->head_len);
-	append(&c, source->head_len);
-	err = discard(&c, source->bom + from);
+	memcpy(c.data, reader->head, reader->head_len);
+	append(&c, reader->head_len);
+	err = discard(&c, reader->bom + from);
 	while (!err) {
 		err = feed_chunk(&c);
 		if (c.eof)
 			break;
 	}
-	if (!err && c.cut_short && source->input->is_pipe &&
+	if (!err && c.cut_short && reader->input->is_pipe &&
 	    (run->options.flags & BPE_CORPUS_SKIP_BAD))
 		err = drain(&c);
 	if (c.spool >= 0)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The device back end.  It puts each part's ids straight after the output's
- * last, and the host reads only the table of records that follows them.
+ * The device's share of a corpus.  It writes each part's ids straight after those
+ * already in the output, and the host reads only the table of records that follows.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 #define FIRST_PART_LEN	(4 * MiB)
 #define MIN_PART_LEN	(64 * KiB)
 #define MAX_PART_LEN	(64 * MiB)
-/* A table is held whole, since entering the ids overwrites it.  This bounds it. */
+/* A table is held in memory, since the next ids overwrite it.  This bounds its size. */
 #define MAX_RECORDS	(4 * MiB)
 /* The longest stretch without a cut that bpe-target tokenizes. */
 #define DEVICE_MAX_UNCUT	(32 * MiB)
@@ -34,16 +34,16 @@ static int fail_result(void)
 	return fail_reason(-EPROTO, BPE_REASON_BAD_RESULT, 0);
 }
 
-/* Whether the device may be asked for @source.  Nothing is sent to it yet. */
-static int admit(struct run *run, const struct source *source, struct bpe_query *query)
+/* Whether the device may be asked for @reader.  Nothing is sent to it yet. */
+static int admit(struct run *run, const struct reader *reader, struct bpe_query *query)
 {
 	struct offload *offload = &run->offload;
 	struct stat st;
 	int err;
 
-	if (source->input->is_pipe)
+	if (reader->input->is_pipe)
 		return fail(-EOPNOTSUPP, "the device cannot read a pipe; only the host back end can");
-	if (source->unpacker)
+	if (reader->unpacker)
 		return fail(-EOPNOTSUPP, "the device cannot read compressed files; only the host back end can");
 	if (run->options.max_uncut < DEVICE_MAX_UNCUT)
 		return fail(-EOPNOTSUPP, "the device cannot keep to a --max-uncut under 32M; only the host back end can");
@@ -53,14 +53,14 @@ static int admit(struct run *run, const struct source *source, struct bpe_query 
 		offload->given_up = true;
 		return offload->module;
 	}
-	err = module_query(offload->module, source->fd, query);
+	err = module_query(offload->module, reader->fd, query);
 	if (err)
 		return err;
 	if (!(query->features & BPE_QUERY_RECORDS))
 		return fail_reason(-EOPNOTSUPP, BPE_REASON_NO_RECORDS, 0);
 	if (!query->max_request)
 		return fail_reason(-E2BIG, BPE_REASON_TOO_LARGE, 0);
-	if (!stat(run->folder, &st) && !same_disk(st.st_dev, source->dev))
+	if (!stat(run->folder, &st) && !same_disk(st.st_dev, reader->dev))
 		return fail_reason(-EXDEV, BPE_REASON_CROSS_DEVICE, 0);
 	return 0;
 }
@@ -79,47 +79,24 @@ static uint64_t part_len(const struct run *run, uint64_t room)
 	return fits > MIN_PART_LEN ? (uint64_t)fits : MIN_PART_LEN;
 }
 
-static void set_records(const struct run *run, unsigned int mode, struct bpe_tokenize *args)
-{
-	struct tok_records records = run_records(run, mode);
-
-	args->record_mode = mode;
-	args->key_len = records.key_len;
-	memcpy(args->key, records.key, records.key_len);
-	args->flags |= BPE_F_SKIP_BAD;
-	if (run->status.eod != TOK_NO_ID) {
-		args->flags |= run->before != TOK_NO_ID ? BPE_F_EOD_BEFORE : BPE_F_EOD_AFTER;
-		args->eod = run->status.eod;
-	}
-}
-
 static int poll_run(void *run)
 {
 	return progress_tick(run);
 }
 
-static int submit(struct run *run, const struct source *source, struct request *req)
+static int submit(struct run *run, const struct reader *reader, struct request *req)
 {
+	const struct tok_records records = run_records(run, reader->mode);
+	const struct source source = reader_source(reader);
+	bool narrow = output_totals(run->output)->id_size == sizeof(uint16_t);
 	struct bpe_tokenize *args = &req->args;
 
-	*args = (struct bpe_tokenize){
-		.flags = BPE_F_PART | BPE_F_NO_HEADER,
-		.in_fd = source->fd,
-		.in_offset = source->bom,
-		.in_len = source->len,
-		.part_offset = req->step.from,
-		.part_len = req->step.to - req->step.from,
-		.out_fd = req->tail.fd,
-		.out_offset = req->tail.offset,
-		.out_len = INT64_MAX - req->tail.offset,
-	};
-	if (run->tok_flags & TOK_NO_BOS)
-		args->flags |= BPE_F_NO_BOS;
-	if (output_totals(run->output)->id_size == sizeof(uint16_t))
-		args->flags |= BPE_F_U16;
-	if (source->mode != BPE_NVME_RECORD_NONE)
-		set_records(run, source->mode, args);
-	memcpy(args->vocab, tok_vocab_info(run->vocab)->fingerprint, BPE_VOCAB_SIZE);
+	*args = ioctl_request(run->vocab, &source, run->options.flags & BPE_NO_BOS);
+	ioctl_set_part(args, req->step.from, req->step.to - req->step.from);
+	ioctl_set_output(args, req->tail.fd, req->tail.offset,
+			 BPE_F_NO_HEADER | (narrow ? BPE_F_U16 : 0));
+	if (records.mode)
+		ioctl_set_records(args, &records);
 	return module_tokenize(run->offload.module, args,
 			       run->options.backend == BPE_BACKEND_DEVICE,
 			       (struct tok_poll){ poll_run, run });
@@ -160,20 +137,20 @@ static int read_table(const struct run *run, struct request *req)
 }
 
 /* After a failure here the output is as it was, so the host can do the part. */
-static int ask(struct run *run, const struct source *source, struct request *req)
+static int ask(struct run *run, const struct reader *reader, struct request *req)
 {
 	for (;;) {
 		uint64_t len = req->step.to - req->step.from;
-		int err = submit(run, source, req);
+		int err = submit(run, reader, req);
 
-		if (err || source->mode == BPE_NVME_RECORD_NONE)
+		if (err || reader->mode == BPE_NVME_RECORD_NONE)
 			return err;
 		if (req->args.nr_records <= MAX_RECORDS)
 			return read_table(run, req);
 		if (len <= MIN_PART_LEN)
 			return fail_result();
 		run->offload.part_len = len / 4;
-		req->step = source_step(source, req->step.from, len / 4);
+		req->step = reader_step(reader, req->step.from, len / 4);
 	}
 }
 
@@ -181,60 +158,52 @@ static int enter(struct run *run, const struct request *req)
 {
 	struct offload *offload = &run->offload;
 	size_t nr_records = req->table ? req->args.nr_records : 0;
-	int err = ledger_judge(run, req->table, nr_records);
+	int err = commit_judge(run, req->table, nr_records);
 
 	if (err)
 		return err;
 	run->ahead = true;
 	err = output_advance(run->output, req->args.nr_tokens) ?:
-	      ledger_records(run, req->table, nr_records);
+	      commit_records(run, req->table, nr_records);
 	if (err)
 		return err;
 	run->status.device_bytes += req->step.to - req->step.from;
 	offload->nr_tokens += req->args.nr_tokens;
 	if (nr_records < MAX_RECORDS / 4)
 		offload->part_len = min_u64(2 * offload->part_len, MAX_PART_LEN);
-	return ledger_end(run, &req->step) ?: progress_tick(run);
+	return commit_end(run, &req->step) ?: progress_tick(run);
 }
 
 /* The failure just recorded ends the run, or else becomes the reason why the host runs. */
-static int decline(struct run *run, const struct source *source, int err)
+static int decline(struct run *run, const struct reader *reader, int err)
 {
 	run->status.reason = bpe_error_reason();
 	if (run->options.backend == BPE_BACKEND_DEVICE)
-		return fail_in(err, input_name(source->input));
+		return fail_in(err, input_name(reader->input));
 	snprintf(run->why_host, sizeof(run->why_host), "%s", bpe_error_message());
 	return 0;
 }
 
-/* Whether the next file is worth trying. */
-static bool is_about_one_file(unsigned int reason)
-{
-	return reason == BPE_REASON_HOLE || reason == BPE_REASON_FRAGMENTED ||
-	       reason == BPE_REASON_NO_CUT || reason == BPE_REASON_TOO_MANY ||
-	       reason == BPE_REASON_CHANGED;
-}
-
 /* Leaves @req->step empty if the host is to go on. */
-static int do_part(struct run *run, const struct source *source, uint64_t max_len,
+static int do_part(struct run *run, const struct reader *reader, uint64_t max_len,
 		   struct request *req)
 {
 	uint64_t from = req->step.to;
 	int err;
 
-	req->step = source_step(source, from, max_len);
-	err = ledger_begin(run, &req->step) ?: output_tail(run->output, &req->tail);
+	req->step = reader_step(reader, from, max_len);
+	err = commit_begin(run, &req->step) ?: output_tail(run->output, &req->tail);
 	if (err)
 		return err;
-	req->step = source_step(source, from, min_u64(part_len(run, req->tail.room), max_len));
+	req->step = reader_step(reader, from, min_u64(part_len(run, req->tail.room), max_len));
 	req->table = NULL;
-	err = ask(run, source, req);
-	if (input_has_changed(source->input, source->fd)) {
-		err = fail_changed(source->input);
+	err = ask(run, reader, req);
+	if (input_has_changed(reader->input, reader->fd)) {
+		err = fail_changed(reader->input);
 	} else if (err && !run->stopped) {
-		run->offload.given_up = !is_about_one_file(bpe_error_reason());
+		run->offload.given_up = !reason_has(bpe_error_reason(), REASON_IS_LOCAL);
 		req->step = (struct step){ .from = from, .to = from };
-		err = decline(run, source, err);
+		err = decline(run, reader, err);
 	} else if (!err) {
 		err = enter(run, req);
 	}
@@ -242,33 +211,36 @@ static int do_part(struct run *run, const struct source *source, uint64_t max_le
 	return err;
 }
 
-static bool is_for_host(struct run *run, const struct source *source)
+/* admit() gives the reason for a compressed file or a pipe, whose length is not known. */
+static bool is_for_host(struct run *run, const struct reader *reader)
 {
-	if (run->options.backend != BPE_BACKEND_AUTO)
-		return run->options.backend == BPE_BACKEND_HOST;
-	if (source->unpacker || source->input->size >= AUTO_MIN_LEN)
-		return run->offload.given_up;
+	struct source source = reader_source(reader);
+	struct choice choice;
+
+	source.len = reader->unpacker ? UINT64_MAX : reader->input->size;
+	choice = backend_choose(run->options.backend, run->vocab, &source, NULL);
+	if (choice.backend == BPE_BACKEND_DEVICE)
+		return run->offload.given_up && run->options.backend == BPE_BACKEND_AUTO;
 	if (!*run->why_host)
-		snprintf(run->why_host, sizeof(run->why_host),
-			 "files under 64 KiB are quicker on the host");
+		snprintf(run->why_host, sizeof(run->why_host), "%s", choice.why);
 	return true;
 }
 
-int offload_source(struct run *run, const struct source *source, uint64_t *from, bool *done)
+int offload_reader(struct run *run, const struct reader *reader, uint64_t *from, bool *done)
 {
 	struct request req = { .step.to = *from };
 	struct bpe_query query = { 0 };
 	int err;
 
-	if (is_for_host(run, source))
+	if (is_for_host(run, reader))
 		return 0;
-	err = admit(run, source, &query);
+	err = admit(run, reader, &query);
 	if (err)
-		return decline(run, source, err);
+		return decline(run, reader, err);
 	run->offload.part_len = run->offload.part_len ?: FIRST_PART_LEN;
 	err = pool_drain(run->pool);
 	while (!err) {
-		err = do_part(run, source, query.max_request, &req);
+		err = do_part(run, reader, query.max_request, &req);
 		if (req.step.last || req.step.from == req.step.to)
 			break;
 	}

@@ -1,23 +1,23 @@
 // SPDX-License-Identifier: MIT
-/* A source as parts for the host's threads, which read a plain file for themselves. */
+/* Dividing an input into parts for the host's threads, which read a plain file themselves. */
 #include <errno.h>
 #include <fcntl.h>
 
 #include "run.h"
 
-static int feed_file(struct run *run, const struct source *source, uint64_t from)
+static int feed_file(struct run *run, const struct reader *reader, uint64_t from)
 {
-	struct part part = { .input = source->input, .offset = source->bom, .len = source->len };
+	struct part part = { .input = reader->input, .offset = reader->bom, .len = reader->len };
 	int err;
 
-	source_read_ahead(source);
+	reader_read_ahead(reader);
 	do {
-		if (run->skipping && source->input == &run->inputs[run->at.input])
-			return feed_nothing(run, source->input, NULL);
-		part.step = source_step(source, from, pool_part_len(run->pool));
-		part.fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
+		if (run->skipping && reader->input == &run->inputs[run->at.input])
+			return feed_nothing(run, reader->input, NULL);
+		part.step = reader_step(reader, from, pool_part_len(run->pool));
+		part.fd = fcntl(reader->fd, F_DUPFD_CLOEXEC, 0);
 		if (part.fd < 0)
-			return fail_errno(-errno, "%s", source->input->path);
+			return fail_errno(-errno, "%s", reader->input->path);
 		err = pool_add(run->pool, &part);
 		from = part.step.to;
 	} while (!err && !part.step.last);
@@ -35,7 +35,7 @@ int feed_nothing(struct run *run, const struct input *input, const char *problem
 	return pool_add(run->pool, &part);
 }
 
-int feed_source(struct run *run, struct source *source, uint64_t from)
+int feed_reader(struct run *run, struct reader *reader, uint64_t from)
 {
-	return source->unpacker ? feed_chunks(run, source, from) : feed_file(run, source, from);
+	return reader->unpacker ? feed_chunks(run, reader, from) : feed_file(run, reader, from);
 }

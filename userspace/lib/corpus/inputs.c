@@ -52,7 +52,7 @@ static int visit(struct run *run, FTS *fts, FTSENT *entry)
 		return add(run, path, entry->fts_statp);
 	case FTS_SLNONE:
 	case FTS_NS:
-		/* A link that leads nowhere stands for missing data; one in a loop does not. */
+		/* A dangling link means that data is missing, but a loop of links does not. */
 		if (!stat(path, &st))
 			return S_ISREG(st.st_mode) ? add(run, path, &st) : 0;
 		return errno == ELOOP ? 0 : fail_errno(-errno, "%s", path);

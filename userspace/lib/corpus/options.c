@@ -15,7 +15,7 @@
 #define MAX_SHARDS	99999
 #define USUAL_MAX_UNCUT	(64 * MiB)
 
-/* In this order, since Gemma has "</s>" too, as an HTML tag. */
+/* They are tried in this order, since Gemma has "</s>" too, as an HTML tag. */
 static const char *const eod_names[] = {
 	"<|endoftext|>",
 	"<|end_of_text|>",
@@ -85,7 +85,7 @@ static int set_prefix(struct run *run)
 	return 0;
 }
 
-/* From the top, where added tokens are. */
+/* The search starts from the highest id, since added tokens come last. */
 static uint32_t find_token(const struct tok_vocab *vocab, const char *text)
 {
 	size_t text_len = strlen(text), len;

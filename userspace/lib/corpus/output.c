@@ -306,7 +306,7 @@ int output_advance(struct output *out, uint64_t nr)
 		return fail(-EINVAL, "the output has moved on since its tail was taken");
 	if (fstat(out->fd, &st))
 		return file_result(out, -errno, "examine", file);
-	/* Sealing would fill the gap with zeros, which pass for ids. */
+	/* Finishing the file would fill the gap with zeros, which look like ids. */
 	if ((uint64_t)st.st_size < offset || nr > (st.st_size - offset) / layout->id_size)
 		return fail(-EIO, "%s lacks ids that were said to be written", out->partial.path);
 	count_ids(out, nr);

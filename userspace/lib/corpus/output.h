@@ -63,7 +63,7 @@ struct output_totals {
 
 /**
  * struct output_tail - where a device may put the next ids
- * @fd: a file that is open for reading and writing, and the output's to close
+ * @fd: a file that is open for reading and writing, which the output closes
  * @offset: of the next id.  Whatever lies beyond the ids is scratch space.
  * @room: ids that belong in this file, or UINT64_MAX.  More may be written, but
  *	the host then has to move them.
@@ -88,7 +88,7 @@ int output_document(struct output *output, uint64_t nr_ids);
 
 /*
  * Takes back the ids that belong to no document.  If the last checkpoint covers
- * any of them, @at is the bookmark before them, for a new one; otherwise NULL.
+ * any of them, @at is the position before them, for a new one; otherwise NULL.
  */
 int output_drop_open(struct output *output, const struct bookmark *at);
 

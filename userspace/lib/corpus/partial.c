@@ -92,8 +92,8 @@ static const char *folder_name(const struct partial *partial)
 
 /*
  * The lock is on a file because NFS keeps a folder's locks to one host.  Its
- * holder unlinks it before letting go, so one without its name is worthless:
- * -ENOENT asks for another try.
+ * holder unlinks it before unlocking, so a lock on a file that has lost its name
+ * means nothing, and -ENOENT asks for another try.
  */
 static int take_lock(struct partial *partial)
 {
@@ -175,7 +175,7 @@ struct name partial_name(const struct layout *layout, uint32_t file)
 	return name;
 }
 
-/* It describes no failure, so that cleaning up after one keeps its message. */
+/* This records no failure, so that cleaning up after one keeps that failure's message. */
 static int scan(int dir, int (*fn)(const void *arg, const char *name), const void *arg, int *ret)
 {
 	int err, fd = openat(dir, ".", DIR_FLAGS);

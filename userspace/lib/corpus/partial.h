@@ -37,13 +37,13 @@ struct partial {
 };
 
 int partial_open(struct partial *partial, const char *prefix);
-/* Also removes the folder, unless it has a checkpoint or a stranger's file. */
+/* Also removes the folder, unless it has a checkpoint or a file that is not ours. */
 void partial_close(struct partial *partial);
 
-/* True also if that cannot be told. */
+/* Also returns true if the name cannot be checked. */
 bool partial_has(const struct partial *partial, const char *name);
 struct name partial_name(const struct layout *layout, uint32_t file);
-/* Describes @err, which came of trying to @verb a file in the folder. */
+/* Describes @err, which came from trying to @verb a file in the folder. */
 int partial_fail(const struct partial *partial, int err, const char *verb, const char *name);
 int partial_sync(struct partial *partial);
 int partial_sync_parent(const struct partial *partial);

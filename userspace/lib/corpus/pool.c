@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The host's share of a corpus: a ring of parts for the workers, whose results are taken in order. */
+/* The host's share of a corpus: workers encode a ring of parts, which are collected in order. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -93,14 +93,14 @@ static int enter_result(struct run *run, struct part *part)
 	if (part->err)
 		return fail_in(fail_tokenizer(part->err), input_name(input));
 	if (part->problem)
-		return ledger_bad_file(run, part->problem);
+		return commit_bad_file(run, part->problem);
 
-	err = ledger_judge(run, part->entries.id, part->entries.nr) ?:
-	      ledger_begin(run, &part->step);
-	err = err ?: ledger_ids(run, part->ids.id, part->ids.nr);
-	err = err ?: ledger_records(run, part->entries.id, part->entries.nr);
+	err = commit_judge(run, part->entries.id, part->entries.nr) ?:
+	      commit_begin(run, &part->step);
+	err = err ?: commit_ids(run, part->ids.id, part->ids.nr);
+	err = err ?: commit_records(run, part->entries.id, part->entries.nr);
 	if (!err && part->uncut)
-		err = ledger_uncut(run, part);
+		err = commit_uncut(run, part);
 	return err;
 }
 
@@ -112,7 +112,7 @@ static int retire(struct pool *pool, struct part *part)
 	if (part->ids.cap + part->entries.cap > 2 * part->limit)
 		release_result(part);
 	pool->run->status.host_bytes += part->step.to - part->step.from;
-	return ledger_end(pool->run, &part->step);
+	return commit_end(pool->run, &part->step);
 }
 
 /* Takes what the oldest part has ready, after waiting a short time for it. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The status of a run, and telling the caller of it. */
+/* The status of a run, and reporting it to the caller. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static uint64_t read_counter(const char *path, const char *label)
 	return found ? strtoull(found + strlen(label), NULL, 10) : UNKNOWN;
 }
 
-/* The disk's own counters will not do: they take Write Zeroes for data. */
+/* The disk's own counters cannot be used, since they count Write Zeroes as data. */
 static uint64_t storage_bytes(void)
 {
 	uint64_t in = read_counter("/proc/self/io", "\nread_bytes:");
@@ -36,7 +36,7 @@ static uint64_t storage_bytes(void)
 	return in == UNKNOWN || out == UNKNOWN ? UNKNOWN : in + out;
 }
 
-/* The module's filler is not charged to the process that asked for it. */
+/* What the module pre-writes is not charged to the process that asked for it. */
 static uint64_t filled_bytes(void)
 {
 	return read_counter("/sys/class/misc/bpe/stats/filled_bytes", "");

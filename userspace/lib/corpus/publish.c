@@ -143,7 +143,7 @@ int publish_verify(const struct partial *partial, const struct checkpoint *state
 	uint64_t stamp;
 	int moved = take_stamp(partial, &state->layout, &stamp);
 
-	/* What is still in the folder is ours, even if a copy has changed its time. */
+	/* Files still in the folder are ours, even if copying the folder changed their times. */
 	if (moved < 0 || (moved && stamp != state->stamp))
 		return fail_changed(partial, moved);
 	return 0;
@@ -232,7 +232,7 @@ static int remove_stale(const void *arg, const char *name)
 	return remove_final(finals->partial, name);
 }
 
-/* The old lead file goes first, so that no reader takes a mix of old and new for whole. */
+/* The old lead file goes first, so that no reader takes old and new files for one output. */
 static int retire_old(const struct partial *partial, const struct checkpoint *state)
 {
 	const struct layout *layout = &state->layout;

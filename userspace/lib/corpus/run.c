@@ -28,36 +28,36 @@ static int open_output(struct run *run)
 	if (run->first_pipe < run->nr_inputs && run->at.input > run->first_pipe)
 		return fail(-ESTALE, "%s: cannot tell whether the finished output was made from the same data; use --overwrite in place of --resume",
 			    input_name(&run->inputs[run->first_pipe]));
-	ledger_open(run);
+	commit_open(run);
 	return 0;
 }
 
-static int do_source(struct run *run, struct source *source, uint64_t from)
+static int do_reader(struct run *run, struct reader *reader, uint64_t from)
 {
-	const struct input *input = source->input;
+	const struct input *input = reader->input;
 	bool done = false;
 	int err;
 
-	if (input->begin > source->bom + from)
-		from = input->begin - source->bom;
-	if (source->problem || (!source->unpacker && from >= source->end))
-		return feed_nothing(run, input, source->problem);
-	err = offload_source(run, source, &from, &done);
-	return err || done ? err : feed_source(run, source, from);
+	if (input->begin > reader->bom + from)
+		from = input->begin - reader->bom;
+	if (reader->problem || (!reader->unpacker && from >= reader->end))
+		return feed_nothing(run, input, reader->problem);
+	err = offload_reader(run, reader, &from, &done);
+	return err || done ? err : feed_reader(run, reader, from);
 }
 
 static int do_input(struct run *run, const struct input *input, uint64_t from)
 {
-	struct source source;
+	struct reader reader;
 	int err;
 
 	if (!input->is_pipe && input->begin == input->end)
 		return feed_nothing(run, input, NULL);
-	err = source_open(run, input, &source);
+	err = reader_open(run, input, &reader);
 	if (err)
 		return err;
-	err = do_source(run, &source, from);
-	source_close(&source);
+	err = do_reader(run, &reader, from);
+	reader_close(&reader);
 	return err;
 }
 
@@ -68,7 +68,7 @@ static int do_inputs(struct run *run)
 
 	for (uint64_t i = start.input; !err && i < run->nr_inputs; i++)
 		err = do_input(run, &run->inputs[i], i == start.input ? start.offset : 0);
-	/* What precedes a bad input is kept, and its own faults are told first. */
+	/* What precedes a bad input is kept, and any errors in that are reported first. */
 	if (!run->stopped && (!err || err == -EBADMSG))
 		err = pool_drain(run->pool) ?: err;
 	/* The signal that ended a pipe's writer early may have been for us too. */
@@ -77,7 +77,7 @@ static int do_inputs(struct run *run)
 		err = progress_tick(run);
 	}
 	if (run->stopped || err == -EBADMSG)
-		return ledger_checkpoint(run) ?: err;
+		return commit_checkpoint(run) ?: err;
 	return err;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One call of bpe_corpus().  Each input is opened as a source and divided into
- * parts, a back end tokenizes them, and the ledger enters them in order.
+ * One call of bpe_corpus().  Each input is opened by a reader and divided into
+ * parts, a back end tokenizes them, and commit.c adds them to the output in order.
  *
  * All but part_encode() runs on the calling thread.
  */
@@ -33,20 +33,20 @@ enum packing {
 };
 
 /**
- * struct source - an open input.  Positions in its text do not count a BOM.
- * @input: which
+ * struct reader - an open input.  Positions in its text do not count a BOM.
+ * @input: the input
  * @fd: its file
- * @dev: where that lies
+ * @dev: the file system that holds it
  * @unpacker: gives the text after @head; NULL if the text can be read by position
- * @problem: why it is no text that we can use, or NULL
+ * @problem: why it cannot be used as text, or NULL
  * @mode: BPE_NVME_RECORD_*
  * @bom: bytes before the text
- * @len: of the text, without @unpacker
- * @end: of this run's share of the text, likewise
+ * @len: the length of the text, if there is no @unpacker
+ * @end: the end of this run's share of the text, likewise
  * @head_len: bytes in @head
  * @head: the first bytes, unpacked
  */
-struct source {
+struct reader {
 	const struct input *input;
 	int fd;
 	dev_t dev;
@@ -61,10 +61,10 @@ struct source {
 };
 
 /**
- * struct step - how far a part takes the bookmark
- * @mode: as in struct source
+ * struct step - how far a part advances the position in the input
+ * @mode: as in struct reader
  * @from: where in the text it starts
- * @to: and ends; the ends of a part of a file have yet to be moved to cuts
+ * @to: where it ends; the ends of a part of a file have yet to be moved to cuts
  * @stored: bytes of this run's share of the input that are then done
  * @last: the input ends with it
  */
@@ -79,16 +79,16 @@ struct step {
 /**
  * struct part - work for one of the host's threads
  * @step: what it stands for
- * @problem: as in struct source; there is then no text
+ * @problem: as in struct reader; there is then no text
  * @input: the file that @fd is, or NULL if that is a copy
- * @data: the text, if it is in memory; the part's to free
- * @fd: otherwise the file that holds it, or -1; the part's to close
+ * @data: the text, if it is in memory; the part frees it
+ * @fd: otherwise the file that holds it, or -1; the part closes it
  * @offset: of the text in @fd
  * @len: of the text.  With @input that is all of the file's, and otherwise just @step's.
  * @lines_before: LFs in the input before this text, unless it is JSON lines
  * @cut_short: the text ends inside a stretch that is over the limit of max_uncut
  * @ids: the result
- * @entries: and its table of records, as a device would write it
+ * @entries: its table of records, as a device would write it
  * @uncut: the document after those of @entries is over that limit.  It has the last of @ids.
  * @uncut_pos: where in the text that record starts or, without records, a place in its stretch
  * @err: a negative errno, which nobody has described yet
@@ -124,7 +124,7 @@ struct offload {
 	int module;		/* or -1 */
 	bool given_up;
 	uint64_t part_len;
-	uint64_t nr_tokens;	/* that it has made */
+	uint64_t nr_tokens;	/* ids that it has written */
 };
 
 struct run {
@@ -132,10 +132,10 @@ struct run {
 	const struct tok_vocab *vocab;
 	struct bpe_corpus_options options;
 	char prefix[PATH_MAX];
-	char folder[PATH_MAX];	/* that holds the output */
+	char folder[PATH_MAX];	/* the one that holds the output */
 	const char *field;
 	unsigned int tok_flags;
-	uint32_t before;	/* each document, or TOK_NO_ID */
+	uint32_t before;	/* the id before each document, or TOK_NO_ID */
 	uint32_t after;
 	struct input *inputs;
 	size_t nr_inputs;
@@ -147,12 +147,12 @@ struct run {
 	struct bpe_corpus_status status;
 	char why_host[sizeof(((struct bpe_corpus_status *)0)->why)];
 
-	/* The ledger's. */
+	/* These belong to commit.c. */
 	struct bookmark at;
 	struct bookmark saved;
 	bool ahead;		/* the output holds more than @at says */
 	bool skipping;		/* the rest of input @at.input is left out */
-	bool stopped;		/* by the progress callback */
+	bool stopped;		/* the progress callback stopped the run */
 	uint64_t inputs_done;	/* bytes of the inputs before @at.input */
 	uint64_t checkpoint_ms;
 
@@ -186,21 +186,22 @@ int lines_in_file(struct run *run, int fd, uint64_t end, uint64_t *nr);
 /* sniff.c */
 enum packing sniff_packing(const uint8_t *head, size_t len);
 /* Sets @problem, @mode and @bom from @head. */
-void sniff_text(struct source *source, const struct bpe_corpus_options *options);
+void sniff_text(struct reader *reader, const struct bpe_corpus_options *options);
 
-/* unpack.c: the first @source->head_len bytes have been read into @source->head. */
-int unpacker_open(struct run *run, const struct source *source, struct unpacker **unpacker);
+/* unpack.c: the first @reader->head_len bytes have been read into @reader->head. */
+int unpacker_open(struct run *run, const struct reader *reader, struct unpacker **unpacker);
 /* Gives less than @len only at the end. */
 ssize_t unpacker_read(struct unpacker *unpacker, void *buf, size_t len);
 uint64_t unpacker_consumed(const struct unpacker *unpacker);
 void unpacker_close(struct unpacker *unpacker);
 
-/* source.c */
-int source_open(struct run *run, const struct input *input, struct source *source);
-void source_read_ahead(const struct source *source);
-void source_close(struct source *source);
-/* For a source with no unpacker: the step of up to @len bytes at @from. */
-struct step source_step(const struct source *source, uint64_t from, uint64_t len);
+/* reader.c */
+int reader_open(struct run *run, const struct input *input, struct reader *reader);
+void reader_read_ahead(const struct reader *reader);
+void reader_close(struct reader *reader);
+/* For a reader with no unpacker: its text, and the step of up to @len bytes at @from. */
+struct source reader_source(const struct reader *reader);
+struct step reader_step(const struct reader *reader, uint64_t from, uint64_t len);
 
 /* part.c */
 void part_encode(struct part *part, const struct run *run, struct tok_encoder *enc);
@@ -214,27 +215,27 @@ int pool_add(struct pool *pool, struct part *part);
 int pool_drain(struct pool *pool);
 void pool_close(struct pool *pool);
 
-/* feed.c and chunks.c: give the pool a source's text from @from on. */
-int feed_source(struct run *run, struct source *source, uint64_t from);
-int feed_chunks(struct run *run, struct source *source, uint64_t from);
+/* feed.c and chunks.c: give the pool a reader's text from @from on. */
+int feed_reader(struct run *run, struct reader *reader, uint64_t from);
+int feed_chunks(struct run *run, struct reader *reader, uint64_t from);
 /* Passes over an input in its turn, and reports @problem unless that is NULL. */
 int feed_nothing(struct run *run, const struct input *input, const char *problem);
 
 /* device.c: advances @from.  Unless it sets @done, the host is to do the rest. */
-int offload_source(struct run *run, const struct source *source, uint64_t *from, bool *done);
+int offload_reader(struct run *run, const struct reader *reader, uint64_t *from, bool *done);
 
-/* ledger.c */
-void ledger_open(struct run *run);
+/* commit.c */
+void commit_open(struct run *run);
 /* Fails at the first bad record, unless those are skipped.  It changes nothing. */
-int ledger_judge(struct run *run, const uint32_t *entries, size_t nr);
-int ledger_begin(struct run *run, const struct step *step);
-int ledger_ids(struct run *run, const uint32_t *ids, size_t nr);
-int ledger_records(struct run *run, const uint32_t *entries, size_t nr);
-int ledger_bad_file(struct run *run, const char *problem);
+int commit_judge(struct run *run, const uint32_t *entries, size_t nr);
+int commit_begin(struct run *run, const struct step *step);
+int commit_ids(struct run *run, const uint32_t *ids, size_t nr);
+int commit_records(struct run *run, const uint32_t *entries, size_t nr);
+int commit_bad_file(struct run *run, const char *problem);
 /* Fails at the part's document that is over the limit of max_uncut, or takes its ids back. */
-int ledger_uncut(struct run *run, const struct part *part);
-int ledger_end(struct run *run, const struct step *step);
-int ledger_checkpoint(struct run *run);
+int commit_uncut(struct run *run, const struct part *part);
+int commit_end(struct run *run, const struct step *step);
+int commit_checkpoint(struct run *run);
 
 /* progress.c */
 void progress_start(struct run *run);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A shard's share of the inputs: one of equal ranges of their joined bytes. */
+/* A shard's share of the inputs.  Their bytes, joined in order, are divided into equal ranges. */
 #include <errno.h>
 #include <string.h>
 
@@ -13,14 +13,14 @@ static uint64_t boundary(uint64_t total, uint64_t shard, uint64_t nr)
 /* What cannot be split goes to the shard that has its first byte. */
 static int settle(struct run *run, struct input *input)
 {
-	struct source source;
-	int err = source_open(run, input, &source);
+	struct reader reader;
+	int err = reader_open(run, input, &reader);
 
 	if (err)
 		return err;
-	if (source.unpacker || source.problem || source.mode == BPE_NVME_RECORD_NONE)
+	if (reader.unpacker || reader.problem || reader.mode == BPE_NVME_RECORD_NONE)
 		input->end = input->begin ? input->begin : input->size;
-	source_close(&source);
+	reader_close(&reader);
 	return 0;
 }
 
@@ -53,25 +53,25 @@ int shard_select(struct run *run)
 	return 0;
 }
 
-/* The lines of the current input that are earlier shards'.  Only an error needs them. */
+/* Counts the current input's lines that belong to earlier shards.  Only an error needs this. */
 int shard_count_lines(struct run *run, uint64_t *nr)
 {
 	const struct input *input = &run->inputs[run->at.input];
-	struct source source;
+	struct reader reader;
 	int err;
 
 	*nr = 0;
 	if (!input->begin)
 		return 0;
-	err = source_open(run, input, &source);
+	err = reader_open(run, input, &reader);
 	if (err)
 		return err;
-	if (input->begin > source.bom) {
+	if (input->begin > reader.bom) {
 		/* The line that holds the byte before the share is the last of them. */
 		*nr = 1;
-		source_read_ahead(&source);
-		err = lines_in_file(run, source.fd, input->begin - 1, nr);
+		reader_read_ahead(&reader);
+		err = lines_in_file(run, reader.fd, input->begin - 1, nr);
 	}
-	source_close(&source);
+	reader_close(&reader);
 	return err;
 }

@@ -10,7 +10,7 @@
 #define UTF16	"the file is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'"
 #define UTF32	"the file is UTF-32; convert it with 'iconv -f UTF-32 -t UTF-8'"
 #define BARE(name) "the file is " name "; convert it with 'iconv -f " name " -t UTF-8'"
-#define BINARY(what) "the file is " what " and no text; leave it out"
+#define BINARY(what) "the file is " what ", not text; leave it out"
 #define ARRAY	"the file is a JSON array, not JSON lines; convert it with \"jq -c '.[]'\""
 
 static const struct {
@@ -54,7 +54,7 @@ enum packing sniff_packing(const uint8_t *head, size_t len)
 	return PACKING_NONE;
 }
 
-/* In any script, spaces and punctuation put NULs at every other place, and hardly between. */
+/* In any script, spaces and punctuation put NULs at every second byte, and few elsewhere. */
 static const char *wide_problem(const uint8_t *head, size_t len)
 {
 	size_t nuls[4] = { 0 }, quads = len / 4, even, odd;
@@ -127,7 +127,7 @@ static bool starts_with(const uint8_t *text, const uint8_t *end, const char *mar
 	return !*marks;
 }
 
-/* A whole array with an object on the next line is only a bad line. */
+/* An array that ends on its line, with an object on the next, is only one bad line. */
 static bool is_array(const uint8_t *text, const uint8_t *end)
 {
 	const uint8_t *lf, *last;
@@ -141,24 +141,24 @@ static bool is_array(const uint8_t *text, const uint8_t *end)
 	return !last || !starts_with(last, end, "]{");
 }
 
-void sniff_text(struct source *source, const struct bpe_corpus_options *options)
+void sniff_text(struct reader *reader, const struct bpe_corpus_options *options)
 {
-	enum bpe_corpus_input kind = options->input ?: kind_by_name(source->input->path);
-	const uint8_t *text = source->head, *end = text + source->head_len;
+	enum bpe_corpus_input kind = options->input ?: kind_by_name(reader->input->path);
+	const uint8_t *text = reader->head, *end = text + reader->head_len;
 
-	source->problem = find_problem(text, source->head_len, options);
-	if (source->head_len >= 3 && !memcmp(text, "\xef\xbb\xbf", 3))
-		source->bom = 3;
-	text += source->bom;
+	reader->problem = find_problem(text, reader->head_len, options);
+	if (reader->head_len >= 3 && !memcmp(text, "\xef\xbb\xbf", 3))
+		reader->bom = 3;
+	text += reader->bom;
 
 	if (!kind && (starts_with(text, end, "{\"") || starts_with(text, end, "[{\"")))
 		kind = BPE_INPUT_JSONL;
 	if (kind != BPE_INPUT_JSONL) {
-		source->mode = options->separator ? BPE_NVME_RECORD_SEPARATOR :
+		reader->mode = options->separator ? BPE_NVME_RECORD_SEPARATOR :
 						    BPE_NVME_RECORD_NONE;
 		return;
 	}
-	source->mode = BPE_NVME_RECORD_JSONL;
-	if (!source->problem && is_array(text, end))
-		source->problem = ARRAY;
+	reader->mode = BPE_NVME_RECORD_JSONL;
+	if (!reader->problem && is_array(text, end))
+		reader->problem = ARRAY;
 }

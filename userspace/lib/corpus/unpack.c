@@ -161,18 +161,18 @@ static int start(struct unpacker *u)
 	return 0;
 }
 
-int unpacker_open(struct run *run, const struct source *source, struct unpacker **unpacker)
+int unpacker_open(struct run *run, const struct reader *reader, struct unpacker **unpacker)
 {
 	struct unpacker *u = calloc(1, sizeof(*u));
 
 	if (!u)
 		return fail_no_memory();
 	u->run = run;
-	u->input = source->input;
-	u->fd = source->fd;
-	u->len = source->head_len;
-	u->nr_read = source->head_len;
-	memcpy(u->raw, source->head, source->head_len);
+	u->input = reader->input;
+	u->fd = reader->fd;
+	u->len = reader->head_len;
+	u->nr_read = reader->head_len;
+	memcpy(u->raw, reader->head, reader->head_len);
 	*unpacker = u;
 	return start(u);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The end of a request, and handing that to the caller. */
+/* Completing a request, and handing its completion to the caller. */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>

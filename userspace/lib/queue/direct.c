@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Requests that the module's queue can do whole, with no thread each.  One
- * thread, the reaper, takes the module's completions: some are not the end of
- * their request, so the module's fd cannot be the one that the caller polls.
+ * Requests that the module's queue can do in one step, without a thread each.  One
+ * thread, the reaper, takes the module's completions.  Some of those lead to more
+ * work, such as a fall-back, so the caller cannot poll the module's fd itself.
  */
 #include <errno.h>
 #include <poll.h>
@@ -17,17 +17,10 @@
 #define MODULE_DEPTH	1024
 #define REAP_BATCH	64
 
-/* These come before anything is written, and device_encode() may have a way round them. */
-static bool is_refusal(unsigned int reason)
-{
-	return (reason >= BPE_REASON_FLAGS && reason <= BPE_REASON_HOLE) ||
-	       (reason >= BPE_REASON_BASE_OPTIONS && reason <= BPE_REASON_BASE_NUL);
-}
-
 static void handle_refusal(struct bpe_queue *queue, struct descriptor *desc)
 {
 	struct bpe_query query;
-	int err = module_query(queue->direct.fd, desc->job.text.fd, &query);
+	int err = module_query(queue->direct.fd, desc->job.source.fd, &query);
 
 	/* Scratch files and parts are no help if the device cannot read the text. */
 	if (err)
@@ -48,7 +41,7 @@ static void reap(struct bpe_queue *queue, const struct bpe_cqe *cqe)
 		complete(queue, desc, 0);
 	} else if (cqe->reason == BPE_REASON_CANCELLED) {
 		complete(queue, desc, fail_reason(cqe->error, cqe->reason, 0));
-	} else if (is_refusal(cqe->reason)) {
+	} else if (reason_has(cqe->reason, REASON_IS_REFUSAL)) {
 		handle_refusal(queue, desc);
 	} else {
 		desc->device_wrote = desc->request.output == BPE_OUTPUT_FILE;
@@ -110,14 +103,9 @@ static bool direct_start(struct bpe_queue *queue, int module)
 
 static void describe(const struct descriptor *desc, struct bpe_tokenize *args)
 {
-	*args = (struct bpe_tokenize){ .flags = BPE_F_COUNT_ONLY, .out_fd = -1 };
-	if (desc->request.output == BPE_OUTPUT_FILE) {
-		args->flags = 0;
-		args->out_fd = desc->file.fd;
-		args->out_offset = desc->file.offset;
-		args->out_len = INT64_MAX - desc->file.offset;
-	}
-	device_describe(&desc->job, &desc->job.text, args);
+	*args = ioctl_request(desc->job.ctx->vocab, &desc->job.source, desc->job.options.flags);
+	if (desc->request.output == BPE_OUTPUT_FILE)
+		ioctl_set_output(args, desc->file.fd, desc->file.offset, 0);
 }
 
 /* Adds a file-to-file or count-only request to the batch.  Call with submit_lock held. */

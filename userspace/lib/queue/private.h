@@ -10,6 +10,9 @@
 #ifndef BPE_QUEUE_PRIVATE_H
 #define BPE_QUEUE_PRIVATE_H
 
+#include <errno.h>
+#include <unistd.h>
+
 #include <bpe/queue.h>
 
 #include "../internal.h"
@@ -19,7 +22,7 @@ struct descriptor {
 	struct tok_task task;
 	struct bpe_queue *queue;
 	struct bpe_request request;
-	struct job job;		/* job.file is set once the output is begun */
+	struct job job;		/* job.sink.file is set once the output is begun */
 	struct tok_ids ids;
 	struct result_file file;
 	off_t old_size;		/* of the output */
@@ -65,7 +68,7 @@ struct bpe_queue {
 	pthread_mutex_t lock;
 	struct descriptor_list free, done;
 
-	/* For requests that need a thread: those on the host, and those that take several ioctls. */
+	/* A request needs a thread if it runs on the host or takes several ioctls. */
 	struct tok_workers host, device;
 };
 
@@ -74,8 +77,14 @@ static inline struct claim *claim_of(const struct bpe_queue *queue, const struct
 	return &queue->claims[desc - queue->pool];
 }
 
-/* queue.c */
-int queue_check(const struct bpe_queue *queue);
+static inline int queue_check(const struct bpe_queue *queue)
+{
+	if (!queue)
+		return fail(-EINVAL, "the queue is null; make one with bpe_queue_open()");
+	if (queue->pid != getpid())
+		return fail(-ECHILD, "a queue does not survive fork(); open another in the child");
+	return 0;
+}
 
 /* request.c */
 int request_prepare(struct bpe_queue *queue, struct descriptor *desc,

@@ -11,15 +11,6 @@
 /* These threads mostly sleep in the module, which by default runs 64 of a user's requests. */
 #define DEVICE_THREADS	64
 
-int queue_check(const struct bpe_queue *queue)
-{
-	if (!queue)
-		return fail(-EINVAL, "the queue is null; make one with bpe_queue_open()");
-	if (queue->pid != getpid())
-		return fail(-ECHILD, "a queue does not survive fork(); open another in the child");
-	return 0;
-}
-
 static int queue_init(struct bpe_queue *queue, const struct bpe_queue_options *opts)
 {
 	queue->pid = getpid();

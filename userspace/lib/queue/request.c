@@ -5,29 +5,25 @@
 
 #include "private.h"
 
-static int prepare_input(struct text *text, const struct bpe_request *req)
+static int prepare_input(struct source *source, const struct bpe_request *req)
 {
 	int err;
 
 	if (req->input == BPE_FROM_MEMORY) {
 		if ((!req->text && req->len) || req->len > PTRDIFF_MAX)
 			return fail(-EINVAL, "a request's text is null, or its length impossible");
-		*text = (struct text){
-			.kind = TEXT_MEMORY,
-			.data = req->text ?: "",
-			.len = req->len,
-		};
+		*source = source_from_memory(req->text, req->len);
 		return 0;
 	}
 	if (req->input != BPE_FROM_FILE)
 		return fail(-EINVAL, "unknown input %u", req->input);
-	err = text_from_fd(text, req->in_fd);
+	err = source_from_fd(source, req->in_fd);
 	if (err)
 		return err;
 	/* A stream could hold a thread, and bpe_queue_close(), for ever. */
-	if (text->kind != TEXT_FILE)
+	if (source->kind != SOURCE_FILE)
 		return fail(-EINVAL, "a queue reads only regular files; pass the text in memory");
-	return text_set_range(text, req->in_offset, req->len);
+	return source_set_range(source, req->in_offset, req->len);
 }
 
 static int check_output_file(const struct descriptor *desc, struct stat *st)
@@ -79,10 +75,7 @@ static int prepare_output(struct bpe_queue *queue, struct descriptor *desc)
 {
 	switch (desc->request.output) {
 	case BPE_OUTPUT_IDS:
-		desc->job.sink = append_ids;
-		desc->job.arg = &desc->ids;
-		if (desc->job.text.kind == TEXT_MEMORY)
-			desc->job.array = &desc->ids;
+		desc->job.sink = sink_to_array(&desc->ids);
 		return 0;
 	case BPE_OUTPUT_FILE:
 		return prepare_output_file(queue, desc);
@@ -119,7 +112,7 @@ int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 	options.flags = req->flags;
 	options.backend = req->backend;
 	err = job_init(&desc->job, queue->ctx, &options, NULL) ?: counter_check(req);
-	err = err ?: prepare_input(&desc->job.text, req) ?: prepare_output(queue, desc);
+	err = err ?: prepare_input(&desc->job.source, req) ?: prepare_output(queue, desc);
 	if (err)
 		return err;
 	claim_of(queue, desc)->tag = req->tag;
@@ -129,16 +122,17 @@ int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 
 static int begin_output(struct descriptor *desc)
 {
-	if (desc->request.output != BPE_OUTPUT_FILE || desc->job.file)
+	if (desc->request.output != BPE_OUTPUT_FILE || desc->job.sink.file)
 		return 0;
-	return result_file_begin(&desc->job, &desc->file);
+	result_file_attach(&desc->job, &desc->file);
+	return result_file_invalidate(&desc->file);
 }
 
 static int end_output(struct bpe_queue *queue, const struct descriptor *desc)
 {
 	int err;
 
-	if (!desc->job.file)
+	if (!desc->job.sink.file)
 		return 0;
 	err = result_file_end(&desc->job);
 	if (err || !desc->job.result.reason)

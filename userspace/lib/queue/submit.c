@@ -80,7 +80,7 @@ static bool may_withdraw(struct tok_task *task, const void *tag)
 {
 	const struct descriptor *desc = container_of(task, struct descriptor, task);
 
-	return (!tag || desc->request.tag == *(const uint64_t *)tag) && !desc->job.file &&
+	return (!tag || desc->request.tag == *(const uint64_t *)tag) && !desc->job.sink.file &&
 	       !desc->device_wrote;
 }
 

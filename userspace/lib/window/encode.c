@@ -32,8 +32,7 @@ static int encode_in_place(struct job *job, const struct segment *seg, uint64_t 
 	struct tail tail = { .seg = seg };
 	int err;
 
-	job->sink = extend_tail;
-	job->arg = &tail;
+	job->sink = (struct sink){ .write = extend_tail, .arg = &tail };
 	err = job_run(job);
 	if (!tail.locked)
 		return err ?: segment_append(seg, NULL, 0, position);
@@ -43,16 +42,13 @@ static int encode_in_place(struct job *job, const struct segment *seg, uint64_t 
 	return err;
 }
 
-/* Holds the lock only for the copy: a stream may stall, and prompts come many at once. */
+/* The lock is held only for the copy, since a stream may stall and many prompts come at once. */
 static int encode_and_append(struct job *job, const struct segment *seg, uint64_t *position)
 {
 	struct tok_ids array = {};
 	int err;
 
-	job->sink = append_ids;
-	job->arg = &array;
-	if (job->text.kind == TEXT_MEMORY)
-		job->array = &array;
+	job->sink = sink_to_array(&array);
 	err = job_run(job) ?: segment_append(seg, array.id, array.nr, position);
 	free(array.id);
 	return err;
@@ -66,7 +62,7 @@ static int encode(struct job *job, const struct segment *seg, uint64_t *position
 	if (seg->element_size != ID_SIZE)
 		return fail(-EINVAL, "ids need a segment of 4-byte elements, and this one's have %u",
 			    seg->element_size);
-	if (job->text.kind == TEXT_FILE)
+	if (job->source.kind == SOURCE_FILE)
 		err = encode_in_place(job, seg, position);
 	else
 		err = encode_and_append(job, seg, position);
@@ -89,7 +85,7 @@ int bpe_window_encode(struct bpe_window *window, uint64_t rank, unsigned int seg
 	err = segment_find(window, rank, segment, &seg) ?: job_init(&job, ctx, options, result);
 	if (err)
 		return err;
-	job.text = (struct text){ .kind = TEXT_MEMORY, .data = text ?: "", .len = len };
+	job.source = source_from_memory(text, len);
 	return encode(&job, &seg, position, result);
 }
 
@@ -101,5 +97,5 @@ int bpe_window_encode_fd(struct bpe_window *window, uint64_t rank, unsigned int 
 	struct job job;
 
 	return segment_find(window, rank, segment, &seg) ?: job_init(&job, ctx, options, result) ?:
-	       text_from_fd(&job.text, fd) ?: encode(&job, &seg, position, result);
+	       source_from_fd(&job.source, fd) ?: encode(&job, &seg, position, result);
 }

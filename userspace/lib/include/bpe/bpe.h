@@ -86,9 +86,9 @@ struct bpe_encode_options {
  * @size: sizeof(struct bpe_result), set by the caller
  * @nr_tokens: the number of ids
  * @backend: BPE_BACKEND_DEVICE or BPE_BACKEND_HOST
- * @reason: if the host stood in for a device that refused or failed, the
+ * @reason: if the host took over from a device that refused or failed, the
  *	enum bpe_reason of <linux/bpe.h>; otherwise 0
- * @why: why that back end ran, for people
+ * @why: why that back end ran, in words
  */
 struct bpe_result {
 	size_t size;
@@ -292,7 +292,7 @@ int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
  * @len: gets the number of bytes, without that NUL; may be 0
  *
  * @text is valid UTF-8.  A character that @id only begins is kept for the id
- * that ends it, and bytes that can be no character become U+FFFD.  Otherwise
+ * that ends it, and bytes that are not valid UTF-8 become U+FFFD.  Otherwise
  * the parts add up to what bpe_decode() gives.
  *
  * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks @id.  After a

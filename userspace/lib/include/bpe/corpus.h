@@ -55,13 +55,13 @@ enum bpe_corpus_input {
  * @device_bytes: text that the device tokenized in this call
  * @host_bytes: text that the host tokenized in this call
  * @link_bytes: data that this process read from and wrote to storage during this
- *	call and, if the device ran, the module's filler for all callers meanwhile;
+ *	call and, if the device ran, what the module pre-wrote for all callers meanwhile;
  *	not commands or the journal.  UINT64_MAX if that is unknown.
  * @id_size: bytes in each id of the output
  * @eod: the end-of-text id, or BPE_NO_ID if the output has none
  * @reason: as in struct bpe_result
  * @nr_files: of the output
- * @why: why those back ends ran, for people
+ * @why: why those back ends ran, in words
  */
 struct bpe_corpus_status {
 	size_t size;
@@ -86,7 +86,7 @@ struct bpe_corpus_status {
  * struct bpe_corpus_options - argument of bpe_corpus()
  * @size: sizeof(struct bpe_corpus_options)
  * @inputs: files, folders, or "-" for standard input.  A folder stands for the
- *	files below it in the order of their paths' bytes, less hidden ones and
+ *	files below it in the order of their paths' bytes, except hidden ones and
  *	this run's own output.  gzip and zstd files are read on the host.
  * @nr_inputs: how many
  * @prefix: the output's path without its ending

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Enters either back end's results in the output, and keeps the bookmark.  A
- * part is ledger_begin(), its ids and records, and ledger_end().
+ * Adds either back end's results to the output, and keeps the position in the
+ * input.  Each part goes through commit_begin(), its ids and records, and commit_end().
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -33,7 +33,7 @@ static const struct {
 	CAUSE(SURROGATE) = { "the field \"", "\" has half of a surrogate pair" },
 };
 
-void ledger_open(struct run *run)
+void commit_open(struct run *run)
 {
 	run->saved = run->at;
 	for (size_t i = 0; i < run->nr_inputs; i++) {
@@ -131,7 +131,7 @@ static int skip_file(struct run *run)
 	return output_drop_open(run->output, &run->saved);
 }
 
-int ledger_uncut(struct run *run, const struct part *part)
+int commit_uncut(struct run *run, const struct part *part)
 {
 	int err = report_uncut(run, part);
 
@@ -143,12 +143,12 @@ int ledger_uncut(struct run *run, const struct part *part)
 	return output_drop_open(run->output, NULL);
 }
 
-int ledger_bad_file(struct run *run, const char *problem)
+int commit_bad_file(struct run *run, const char *problem)
 {
 	return report(run, 1, problem);
 }
 
-int ledger_judge(struct run *run, const uint32_t *entries, size_t nr)
+int commit_judge(struct run *run, const uint32_t *entries, size_t nr)
 {
 	for (size_t i = 0; i < nr && !skips_bad(run); i++)
 		if (entries[i] > BPE_NVME_ENTRY_BLANK)
@@ -156,22 +156,22 @@ int ledger_judge(struct run *run, const uint32_t *entries, size_t nr)
 	return 0;
 }
 
-int ledger_ids(struct run *run, const uint32_t *ids, size_t nr)
+int commit_ids(struct run *run, const uint32_t *ids, size_t nr)
 {
 	run->ahead = true;
 	return nr ? output_ids(run->output, ids, nr) : 0;
 }
 
-/* It may be repeated, as when the host takes over a part. */
-int ledger_begin(struct run *run, const struct step *step)
+/* This may be called again for one part, as when the host takes over a part. */
+int commit_begin(struct run *run, const struct step *step)
 {
 	if (step->mode != BPE_NVME_RECORD_NONE || !step->to || run->before == TOK_NO_ID ||
 	    output_totals(run->output)->open_tokens)
 		return 0;
-	return ledger_ids(run, &run->before, 1);
+	return commit_ids(run, &run->before, 1);
 }
 
-int ledger_records(struct run *run, const uint32_t *entries, size_t nr)
+int commit_records(struct run *run, const uint32_t *entries, size_t nr)
 {
 	int err = 0;
 
@@ -187,13 +187,13 @@ int ledger_records(struct run *run, const uint32_t *entries, size_t nr)
 
 static int end_document(struct run *run)
 {
-	int err = ledger_ids(run, &run->after, run->after != TOK_NO_ID);
+	int err = commit_ids(run, &run->after, run->after != TOK_NO_ID);
 
 	return err ?: output_document(run->output, output_totals(run->output)->open_tokens);
 }
 
-/* Nothing could show that a pipe gives the same again, so no checkpoint covers any of one. */
-int ledger_checkpoint(struct run *run)
+/* Nothing can show that a pipe would give the same data again, so no checkpoint covers one. */
+int commit_checkpoint(struct run *run)
 {
 	const struct bookmark *at = &run->at;
 	int err;
@@ -207,7 +207,7 @@ int ledger_checkpoint(struct run *run)
 	return err;
 }
 
-int ledger_end(struct run *run, const struct step *step)
+int commit_end(struct run *run, const struct step *step)
 {
 	struct bookmark *at = &run->at;
 
@@ -231,11 +231,11 @@ int ledger_end(struct run *run, const struct step *step)
 	run->ahead = false;
 	run->skipping = false;
 
-	/* After the last input output_finish() does it. */
+	/* After the last input, output_finish() writes the checkpoint. */
 	if (at->input == run->nr_inputs)
 		return 0;
 	if (!run->checkpoint_ms || now_ms() - run->checkpoint_ms >= CHECKPOINT_MS ||
 	    at->text_bytes - run->saved.text_bytes >= CHECKPOINT_BYTES)
-		return ledger_checkpoint(run);
+		return commit_checkpoint(run);
 	return 0;
 }

@@ -12,7 +12,12 @@
 
 #define CACHE_SAMPLES	8
 
-int text_from_fd(struct text *text, int fd)
+struct source source_from_memory(const void *text, size_t len)
+{
+	return (struct source){ .kind = SOURCE_MEMORY, .data = text ?: "", .len = len };
+}
+
+int source_from_fd(struct source *source, int fd)
 {
 	int mode = fcntl(fd, F_GETFL);
 	struct stat st;
@@ -23,44 +28,44 @@ int text_from_fd(struct text *text, int fd)
 	if (S_ISDIR(st.st_mode))
 		return fail(-EISDIR, "the input is a directory; name a file");
 
-	*text = (struct text){ .kind = TEXT_STREAM, .fd = fd };
+	*source = (struct source){ .kind = SOURCE_STREAM, .fd = fd };
 	pos = S_ISREG(st.st_mode) ? lseek(fd, 0, SEEK_CUR) : -1;
 	if (pos >= 0) {
-		text->kind = TEXT_FILE;
-		text->dev = st.st_dev;
-		text->ctime = st.st_ctim;
-		text->offset = pos;
-		text->len = st.st_size > pos ? st.st_size - pos : 0;
+		source->kind = SOURCE_FILE;
+		source->dev = st.st_dev;
+		source->ctime = st.st_ctim;
+		source->offset = pos;
+		source->len = st.st_size > pos ? st.st_size - pos : 0;
 	}
 	return 0;
 }
 
 /* Makes a file's text the @len bytes at @offset, or with UINT64_MAX all from there on. */
-int text_set_range(struct text *text, uint64_t offset, uint64_t len)
+int source_set_range(struct source *source, uint64_t offset, uint64_t len)
 {
 	struct stat st;
 
-	if (fstat(text->fd, &st))
+	if (fstat(source->fd, &st))
 		return fail_reason(-EBADF, BPE_REASON_IN_FD, 0);
-	text->bounded = len != UINT64_MAX;
-	if (offset > (uint64_t)st.st_size || (text->bounded && len > st.st_size - offset))
+	source->bounded = len != UINT64_MAX;
+	if (offset > (uint64_t)st.st_size || (source->bounded && len > st.st_size - offset))
 		return fail_reason(-EINVAL, BPE_REASON_PAST_EOF, 0);
-	text->offset = offset;
-	text->len = min_u64(len, st.st_size - offset);
+	source->offset = offset;
+	source->len = min_u64(len, st.st_size - offset);
 	return 0;
 }
 
-/* For a file. */
-bool text_has_changed(const struct text *text)
+/* The source must be a file. */
+bool source_has_changed(const struct source *source)
 {
 	struct stat st;
 
-	return fstat(text->fd, &st) || st.st_ctim.tv_sec != text->ctime.tv_sec ||
-	       st.st_ctim.tv_nsec != text->ctime.tv_nsec;
+	return fstat(source->fd, &st) || st.st_ctim.tv_sec != source->ctime.tv_sec ||
+	       st.st_ctim.tv_nsec != source->ctime.tv_nsec;
 }
 
 /*
- * Neither test will do alone.  mincore() calls every page present in a file that
+ * Neither test is enough alone.  mincore() calls every page present in a file that
  * the caller may not write, and a read that misses may start to fetch the page.
  */
 static bool is_cached_at(int fd, char *map, uint64_t map_offset, uint64_t pos)
@@ -73,19 +78,19 @@ static bool is_cached_at(int fd, char *map, uint64_t map_offset, uint64_t pos)
 }
 
 /* Whether a file's text seems to be in the page cache, by a few samples. */
-bool text_is_cached(const struct text *text)
+bool source_is_cached(const struct source *source)
 {
 	uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
-	uint64_t start = text->offset & page_mask;
-	size_t len = text->offset + text->len - start;
-	char *map = mmap(NULL, len, PROT_NONE, MAP_PRIVATE, text->fd, (off_t)start);
+	uint64_t start = source->offset & page_mask;
+	size_t len = source->offset + source->len - start;
+	char *map = mmap(NULL, len, PROT_NONE, MAP_PRIVATE, source->fd, (off_t)start);
 	bool cached = true;
 
 	if (map == MAP_FAILED)
 		return false;
-	/* The end first: whoever only looked at the file has read its start. */
+	/* The end is tried first, since even a glance at a file caches its start. */
 	for (uint64_t i = CACHE_SAMPLES; cached && i; i--)
-		cached = is_cached_at(text->fd, map, start,
+		cached = is_cached_at(source->fd, map, start,
 				      ((len - 1) * i / CACHE_SAMPLES) & page_mask);
 	munmap(map, len);
 	return cached;
@@ -95,19 +100,19 @@ bool text_is_cached(const struct text *text)
  * Reads from @pos, which for a stream must be where the last read ended.  Unless
  * bounded, a file is read to its end, not its size: those in /proc claim to be empty.
  */
-ssize_t text_read(const struct text *text, void *buf, size_t len, uint64_t pos)
+ssize_t source_read(const struct source *source, void *buf, size_t len, uint64_t pos)
 {
 	ssize_t n;
 
-	if (text->kind == TEXT_MEMORY || text->bounded)
-		len = min_u64(len, text->len - pos);
-	if (text->kind == TEXT_MEMORY) {
-		memcpy(buf, text->data + pos, len);
+	if (source->kind == SOURCE_MEMORY || source->bounded)
+		len = min_u64(len, source->len - pos);
+	if (source->kind == SOURCE_MEMORY) {
+		memcpy(buf, source->data + pos, len);
 		return (ssize_t)len;
 	}
-	n = read_some(text->fd, buf, len,
-		      text->kind == TEXT_FILE ? (off_t)(text->offset + pos) : -1);
-	if (!n && len && text->bounded)
+	n = read_some(source->fd, buf, len,
+		      source->kind == SOURCE_FILE ? (off_t)(source->offset + pos) : -1);
+	if (!n && len && source->bounded)
 		return fail_reason(-EINVAL, BPE_REASON_PAST_EOF, 0);
 	return n < 0 ? fail_errno((int)n, "cannot read the input") : n;
 }
