@@ -124,6 +124,57 @@ TEST(a_check_can_stop_the_wait_for_input)
 	EXPECT_EQ(0, bpe_encode_fd(ctx, hello_file(), NULL, NULL, NULL, NULL));
 }
 
+#define NR_TEXTS 300
+
+/* Texts of many lengths, the first of them empty, that need several threads in all. */
+static void make_batch(const void **texts, size_t *lens)
+{
+	static char text[NR_TEXTS * sizeof(hello)];
+
+	for (size_t i = 0; i < sizeof(text); i++)
+		text[i] = hello[i % strlen(hello)];
+	for (size_t i = 0; i < NR_TEXTS; i++) {
+		texts[i] = text + i;
+		lens[i] = i * 11;
+	}
+}
+
+TEST(a_batch_gives_each_texts_ids)
+{
+	struct bpe_encode_options options = { .size = sizeof(options), .threads = 3 };
+	struct bpe_result result = { .size = sizeof(result) };
+	size_t lens[NR_TEXTS], nr_ids[NR_TEXTS];
+	uint32_t *ids[NR_TEXTS], *alone;
+	const void *texts[NR_TEXTS];
+
+	make_batch(texts, lens);
+	ASSERT_EQ(0, bpe_encode_batch(ctx, NR_TEXTS, texts, lens, &options, ids, nr_ids));
+	for (size_t i = 0; i < NR_TEXTS; i++) {
+		ASSERT_EQ(0, bpe_encode(ctx, texts[i], lens[i], NULL, &alone, &result));
+		ASSERT_EQ(result.nr_tokens, nr_ids[i]);
+		EXPECT_TRUE(!nr_ids[i] || !memcmp(alone, ids[i], nr_ids[i] * sizeof(*alone)));
+		bpe_free(alone);
+		bpe_free(ids[i]);
+	}
+	EXPECT_EQ(0, bpe_encode_batch(ctx, 0, NULL, NULL, NULL, NULL, NULL));
+	EXPECT_EQ(-EINVAL, bpe_encode_batch(ctx, 1, texts, NULL, NULL, ids, nr_ids));
+}
+
+TEST(a_failed_batch_names_the_text_and_returns_no_ids)
+{
+	struct bpe_encode_options options = { .size = sizeof(options), .threads = 3 };
+	size_t lens[NR_TEXTS], nr_ids[NR_TEXTS];
+	const void *texts[NR_TEXTS];
+	uint32_t *ids[NR_TEXTS];
+
+	make_batch(texts, lens);
+	texts[200] = NULL;
+	EXPECT_EQ(-EINVAL, bpe_encode_batch(ctx, NR_TEXTS, texts, lens, &options, ids, nr_ids));
+	EXPECT_NE(NULL, strstr(bpe_error_message(), "text 200: "));
+	for (size_t i = 0; i < NR_TEXTS; i++)
+		EXPECT_TRUE(!ids[i] && !nr_ids[i]);
+}
+
 TEST(bad_arguments_have_reasons)
 {
 	int fd = hello_file();

@@ -14,7 +14,7 @@ from pathlib import Path
 from deps import cache, kernel, venv
 from vm import build
 
-from . import layers
+from . import cycles, layers
 
 # A check raises cache.Error with its findings.
 Check = Callable[[], object]
@@ -58,6 +58,7 @@ def _sparse(series: str) -> None:
     ]
     if findings:
         raise cache.Error("\n".join(findings))
+    cycles.check([folder / f"{source.stem}.o" for source in sorted(Path("kmod").glob("*.c"))])
 
 
 def _kernel_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
@@ -66,7 +67,7 @@ def _kernel_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
         script = kernel.tools() / "scripts/checkpatch.pl"
         yield "checkpatch", partial(cache.run, "perl", script, *CHECKPATCH_ARGS, "-f", *sources)
         for series in kernel.FLAVOURS:
-            yield f"sparse and W=1 on {series}", partial(_sparse, series)
+            yield f"sparse, W=1 and cycles on {series}", partial(_sparse, series)
 
 
 def _clang_tidy(source: Path) -> None:
@@ -80,9 +81,19 @@ def _clang_tidy(source: Path) -> None:
     cache.run("clang-tidy", "--quiet", source, "--", *flags, "-Wno-unknown-warning-option")
 
 
+def _cycles(part: str) -> None:
+    out = build.folder()
+    objects = [out / "obj" / source.with_suffix(".o") for source in sorted(Path(part).rglob("*.c"))]
+    build.make(out, *(str(build.make_name(obj)) for obj in objects))
+    cycles.check(objects)
+
+
 def _c_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
     if sources := [file for file in files if file.suffix in (".c", ".h")]:
         yield "layers", partial(layers.check, sources)
+    for part in cycles.USERSPACE_PARTS:
+        if any(source.is_relative_to(part) for source in sources):
+            yield f"cycles in {part}", partial(_cycles, part)
     for file in files:
         if file.name == "llama_generate.c" and not os.environ.get("LLAMA_PREFIX"):
             print(f"lint: skipped {file}, which needs LLAMA_PREFIX")
