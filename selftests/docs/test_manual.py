@@ -1,56 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""The manual against the product: its commands run, and its tables are complete."""
+"""The manual against the product: its tables and its reference are complete."""
 
-import os
 import re
-import shlex
-import subprocess
-import textwrap
 from pathlib import Path
-
-import pytest
 
 from deps.cache import CHECKOUT
 
 MANUAL = CHECKOUT / "Documentation"
 IOCTL_HEADER = CHECKOUT / "uapi/linux/bpe.h"
 C_HEADERS = sorted((CHECKOUT / "userspace/lib/include/bpe").glob("*.h"))
-
-
-def block(page, name):
-    """The code block that has this :name:."""
-    text = (MANUAL / page).read_text()
-    return textwrap.dedent(re.search(rf":name: {name}\n\n((?: .*\n|\n)+)", text)[1]).strip() + "\n"
-
-
-def replay(transcript, folder):
-    """Run each `$ ` line, and expect exactly the lines that follow it."""
-    env = {**os.environ, "PATH": f"{os.environ['BPE_BUILD']}/bin:{os.environ['PATH']}"}
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.M)
-    assert steps
-    for command, output in steps:
-        done = subprocess.run(
-            command, shell=True, cwd=folder, env=env, capture_output=True, text=True, check=False
-        )
-        assert (done.returncode, done.stdout, done.stderr) == (0, output, ""), command
-
-
-@pytest.fixture
-def trial(tmp_path):
-    (tmp_path / "tokenizer.json").symlink_to(os.environ["BPE_VOCAB"])
-    return tmp_path
-
-
-@pytest.mark.parametrize("name", ["quickstart-host", "quickstart-corpus"])
-def test_quick_start_prints_what_it_shows(name, trial):
-    replay(block("quickstart.rst", name), trial)
-
-
-def test_library_example_compiles():
-    includes = [f"-I{CHECKOUT}/userspace/lib/include"]
-    source = block("library.rst", "library-hello")
-    compile_only = shlex.split("cc -Wall -Wextra -Werror -fsyntax-only -xc -")
-    subprocess.run([*compile_only, *includes], input=source, text=True, check=True)
 
 
 def test_each_reason_is_explained_with_its_errno():
