@@ -61,8 +61,8 @@ def jobs(plain: Path, sanitized: Path) -> list[Job]:
     parts = filter(Path.is_dir, (cache.CHECKOUT / "selftests").iterdir())
     # The runner's own tests boot guests, so they start first and take the plain build.
     for part in sorted(parts, key=lambda part: (part.name != "vm", part.name)):
-        # Python cannot load an extension that was built with ASan.
-        out = plain if part.name in ("vm", "python") else sanitized
+        # Neither Python nor the manual's C examples can load code that was built with ASan.
+        out = plain if part.name in ("vm", "python", "docs") else sanitized
         if part.name not in GUEST_PARTS and (programs(part, out) or any(part.glob("test_*.py"))):
             found.append(Job(f"host {part.name}", partial(_run, part, out)))
     return [*found, Job("host ThreadSanitizer", partial(_run_threads, plain / "tsan"))]

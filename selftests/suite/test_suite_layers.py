@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: MIT
-"""The check on includes refuses those that point the wrong way."""
+"""Lint refuses includes that point the wrong way, and files that call one another in a circle."""
 
 from pathlib import Path
 
 import pytest
 
 from deps import cache
-from suite import layers
+from suite import cycles, layers
 
 
 @pytest.mark.parametrize(
@@ -32,3 +32,18 @@ def test_includes(tmp_path, monkeypatch, source, header, allowed):
     else:
         with pytest.raises(cache.Error, match="may not include"):
             layers.check([Path("userspace", source)])
+
+
+@pytest.mark.parametrize("last_calls", ["abort", "a"])
+def test_call_cycles(tmp_path, last_calls):
+    objects = []
+    for name, callee in ("a", "b"), ("b", "c"), ("c", last_calls):
+        source = tmp_path / f"{name}.c"
+        source.write_text(f"void {callee}(void); void {name}(void) {{ {callee}(); }}\n")
+        objects.append(source.with_suffix(".o"))
+        cache.run("cc", "-c", source, "-o", objects[-1])
+    if last_calls == "a":
+        with pytest.raises(cache.Error, match="c.c uses a of a.c"):
+            cycles.check(objects)
+    else:
+        cycles.check(objects)
