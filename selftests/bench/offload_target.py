@@ -2,6 +2,7 @@
 """What bpe-target adds to the tokenizer's time, and to that of a Read.  No guest is involved."""
 
 import argparse
+import os
 import statistics
 import subprocess
 import tempfile
@@ -27,9 +28,9 @@ READ_SIZE = 4096
 
 
 @contextmanager
-def _serve(folder: Path, model: Path) -> Iterator[nvme.Host]:
+def _serve(folder: Path, model: Path, *options: str) -> Iterator[nvme.Host]:
     argv = [build.folder() / "bin/bpe-target", "--vocab", model, "--backing", folder / "disk"]
-    target = Target([*map(str, argv), "--workers", "1"], folder)
+    target = Target([*map(str, argv), "--workers", "1", *options], folder)
     try:
         target.start()
         yield nvme.Host(int(target.port_file.read_text()))
@@ -43,6 +44,8 @@ def _store(folder: Path, text: bytes) -> None:
     (folder / "text").write_bytes(text)
     with (folder / "disk").open("r+b") as disk:
         disk.write(text)
+        disk.flush()
+        os.fsync(disk.fileno())
 
 
 def _tokenize(host: nvme.Host, size: int) -> nvme.Command:
@@ -51,8 +54,8 @@ def _tokenize(host: nvme.Host, size: int) -> nvme.Command:
     return host.extended(source, sink, text_len=size, out_len=ROOM, flags=flags)
 
 
-def _time_target(folder: Path, model: Path, size: int) -> tuple[float, bytes]:
-    with _serve(folder, model) as host:
+def _time_target(folder: Path, model: Path, size: int, *options: str) -> tuple[float, bytes]:
+    with _serve(folder, model, *options) as host:
         command = _tokenize(host, size)
         start = time.perf_counter()
         count = host.io.ok(command).result & ~nvme.VALID
@@ -69,16 +72,19 @@ def _time_tokenizer(folder: Path, model: Path) -> tuple[float, bytes]:
 
 
 def _race(label: str, folder: Path, model: Path, text: bytes, rounds: int) -> None:
-    _store(folder, text)
-    target = alone = float("inf")
+    direct = buffered = alone = float("inf")
     for _ in range(rounds):
-        ours, ids = _time_target(folder, model, len(text))
+        _store(folder, text)
+        on_disk, disk_ids = _time_target(folder, model, len(text))
+        # Direct I/O has emptied the page cache, and the buffered run is to find it full.
+        (folder / "disk").read_bytes()
+        cached, cached_ids = _time_target(folder, model, len(text), "--buffered")
         theirs, wanted = _time_tokenizer(folder, model)
-        if ids != wanted:
+        if not disk_ids == cached_ids == wanted:
             raise cache.Error(f"{label}: the target's ids are not the tokenizer's")
-        target, alone = min(target, ours), min(alone, theirs)
-    speeds = [f"{len(text) / 1e6 / seconds:.1f}" for seconds in (target, alone)]
-    print_row(label, [*speeds, verdict(alone / target, alone / target >= MIN_SHARE)])
+        direct, buffered, alone = min(direct, on_disk), min(buffered, cached), min(alone, theirs)
+    speeds = [f"{len(text) / 1e6 / seconds:.1f}" for seconds in (direct, buffered, alone)]
+    print_row(label, [*speeds, verdict(alone / buffered, alone / buffered >= MIN_SHARE)])
 
 
 def _time_read(host: nvme.Host, number: int) -> float:
@@ -113,7 +119,8 @@ def run(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(dir=FOLDER) as name:
         folder = Path(name)
         (folder / "disk").write_bytes(bytes(WINDOW + ROOM))
-        print_row("Native, MB/s", ["bpe-target", "tokenizer", f"at least {MIN_SHARE}"])
+        print(f"With --buffered, bpe-target is to have {MIN_SHARE} of the tokenizer's speed")
+        print_row("Native, MB/s", ["direct I/O", "--buffered", "tokenizer", "--buffered's ratio"])
         for label, model in {"GPT-2": vocab.gpt2(), "Llama 3": vocab.llama3()}.items():
             for kind, text in texts.items():
                 _race(f"{label}, {kind}", folder, model, text, args.rounds)
