@@ -34,15 +34,18 @@ enum format {
 	FORMAT_DETECT,
 };
 
-/* main.c */
+/* message.c */
+extern const struct command *current_command;	/* NULL until main() has found it */
+
 int failure(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 int errno_failure(const char *name);
 _Noreturn void usage_error(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+int flush_stdout(int status);
+
+/* options.c */
 int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 const char *operand(int argc, char **argv);
 enum format parse_format(const char *arg);
-
-/* options.c */
 const char *backend_name(enum bpe_backend backend);
 enum bpe_backend parse_backend(const char *arg);
 const char *parse_number(const char *arg, uint64_t max, uint64_t *value);

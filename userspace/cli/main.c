@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The bpe command: dispatch, messages and argument parsing. */
-#include <errno.h>
+/* The bpe command: finds the subcommand and runs it. */
 #include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,85 +14,6 @@ static const struct command *const commands[] = {
 	&encode_command, &decode_command, &corpus_command, &compile_command, &doctor_command,
 	&attach_command, &detach_command, &stats_command,
 };
-
-static const struct command *current;
-
-static void report(const char *fmt, va_list args)
-{
-	fputs("bpe: ", stderr);
-	vfprintf(stderr, fmt, args);
-	fputc('\n', stderr);
-}
-
-int failure(const char *fmt, ...)
-{
-	va_list args;
-
-	va_start(args, fmt);
-	report(fmt, args);
-	va_end(args);
-	return EXIT_FAILURE;
-}
-
-/* A reader that has seen enough, such as head, needs no message. */
-int errno_failure(const char *name)
-{
-	return errno == EPIPE ? EXIT_FAILURE : failure("%s: %s", name, strerror(errno));
-}
-
-void usage_error(const char *fmt, ...)
-{
-	va_list args;
-
-	va_start(args, fmt);
-	report(fmt, args);
-	va_end(args);
-	if (current)
-		fprintf(stderr, "Try 'bpe %s --help'.\n", current->name);
-	else
-		fputs("Try 'bpe --help'.\n", stderr);
-	exit(EXIT_USAGE);
-}
-
-static int flush_stdout(int status)
-{
-	return fflush(stdout) || ferror(stdout) ? errno_failure("standard output") : status;
-}
-
-/* getopt_long() that deals with -h and with mistakes.  @shorts begins with ":h". */
-int next_option(int argc, char **argv, const char *shorts, const struct option *longs)
-{
-	int opt = getopt_long(argc, argv, shorts, longs, NULL);
-
-	if (opt == 'h') {
-		fputs(current->help, stdout);
-		exit(flush_stdout(EXIT_SUCCESS));
-	}
-	if (opt == ':')
-		usage_error("%s needs a value", argv[optind - 1]);
-	if (opt == '?' && optopt && strncmp(argv[optind - 1], "--", 2))
-		usage_error("unknown option -%c", optopt);
-	if (opt == '?')
-		usage_error("unknown option %s", argv[optind - 1]);
-	return opt;
-}
-
-/* The one argument after the options, or NULL. */
-const char *operand(int argc, char **argv)
-{
-	if (argc - optind > 1)
-		usage_error("unexpected argument '%s'", argv[optind + 1]);
-	return argv[optind];
-}
-
-enum format parse_format(const char *arg)
-{
-	if (!strcmp(arg, "text"))
-		return FORMAT_TEXT;
-	if (!strcmp(arg, "bin"))
-		return FORMAT_BIN;
-	usage_error("--format is text or bin, not '%s'", arg);
-}
 
 static void print_help(void)
 {
@@ -141,8 +60,8 @@ int main(int argc, char **argv)
 		   !strcmp(argv[1], "help")) {
 		print_help();
 	} else {
-		current = find_command(argv[1]);
-		return flush_stdout(current->run(argc - 1, argv + 1));
+		current_command = find_command(argv[1]);
+		return flush_stdout(current_command->run(argc - 1, argv + 1));
 	}
 	return flush_stdout(EXIT_SUCCESS);
 }

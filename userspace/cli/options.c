@@ -1,9 +1,45 @@
 // SPDX-License-Identifier: MIT
-/* The values of options that several commands have. */
+/* Option parsing that several commands share. */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli.h"
+
+/* getopt_long() that deals with -h and with mistakes.  @shorts begins with ":h". */
+int next_option(int argc, char **argv, const char *shorts, const struct option *longs)
+{
+	int opt = getopt_long(argc, argv, shorts, longs, NULL);
+
+	if (opt == 'h') {
+		fputs(current_command->help, stdout);
+		exit(flush_stdout(EXIT_SUCCESS));
+	}
+	if (opt == ':')
+		usage_error("%s needs a value", argv[optind - 1]);
+	if (opt == '?' && optopt && strncmp(argv[optind - 1], "--", 2))
+		usage_error("unknown option -%c", optopt);
+	if (opt == '?')
+		usage_error("unknown option %s", argv[optind - 1]);
+	return opt;
+}
+
+/* The one argument after the options, or NULL. */
+const char *operand(int argc, char **argv)
+{
+	if (argc - optind > 1)
+		usage_error("unexpected argument '%s'", argv[optind + 1]);
+	return argv[optind];
+}
+
+enum format parse_format(const char *arg)
+{
+	if (!strcmp(arg, "text"))
+		return FORMAT_TEXT;
+	if (!strcmp(arg, "bin"))
+		return FORMAT_BIN;
+	usage_error("--format is text or bin, not '%s'", arg);
+}
 
 static const char *const backends[] = {
 	[BPE_BACKEND_AUTO] = "auto",
