@@ -140,7 +140,7 @@ void name_serve(struct bpe_window *win)
 	cmsg->cmsg_len = CMSG_LEN(sizeof(fds));
 	memcpy(CMSG_DATA(cmsg), &fds, sizeof(fds));
 	/* This may be a later caller than the one that woke us, and of the next job. */
-	if (peer_is_us(sock) && !name_is_spent(win))
+	if (peer_is_us(sock) && !closed_to_new_ranks(win))
 		sendmsg(sock, &msg.hdr, MSG_NOSIGNAL);
 	close(sock);
 }

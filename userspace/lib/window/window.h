@@ -134,7 +134,9 @@ void name_drop(struct bpe_window *win);
 uint32_t nr_joined(const struct bpe_window *win);
 int member_find(const struct bpe_window *win, uint64_t rank);
 bool member_is_gone(struct member *member);
-bool name_is_spent(struct bpe_window *win);
+bool closed_to_new_ranks(struct bpe_window *win);
+
+/* keeper.c */
 int member_enter(struct bpe_window *win);
 void member_exit(struct bpe_window *win);
 
