@@ -12,6 +12,8 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("BPE_BUILD", ROOT / "build"))
 HEADERS = sorted((ROOT / "userspace/lib/include/bpe").glob("*.h"))
 COMPILERS = ["cc -xc -std=c99", "cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++17"]
+# The version of each function that came after the first release.
+ADDED_IN = {"bpe_query_file": "0.2"}
 PROGRAM = """
 #include "offload.h"
 int main(void) { return offload_tokenization("/dev/null", "/", "a", 1) != 0; }
@@ -28,7 +30,7 @@ def documented():
 
 def test_only_the_documented_functions_are_exported():
     shared = run("nm", "-D", "--defined-only", BUILD / "lib/libbpe.so")
-    versioned = {f"{f}@@LIBBPE_0.1" for f in documented()}
+    versioned = {f"{f}@@LIBBPE_{ADDED_IN.get(f, '0.1')}" for f in documented()}
     assert set(re.findall(r" [B-Z] (\S+)", shared)) == versioned
     static = run("nm", "-g", "--defined-only", BUILD / "lib/libbpe.a")
     assert set(re.findall(r" [A-Z] (\S+)", static)) == documented()

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Telling the module which namespaces may be sent the Tokenize command.
+ * Telling the module which namespaces may be sent the Tokenize command, and
+ * asking it whether a file lies on one.
  *
  * libbpe sends no admin command, so that its users need no NVMe library.  The
  * caller reads Identify and the log pages, whose layouts this header includes.
@@ -9,6 +10,7 @@
 #define BPE_ADMIN_H
 
 #include <bpe/bpe.h>
+#include <linux/bpe.h>
 
 /* C++ has flexible arrays only as an extension. */
 #pragma GCC diagnostic push
@@ -39,6 +41,38 @@ int bpe_attach_namespace(int fd, const void *identify);
  * Return: 0 or a negative errno.
  */
 int bpe_detach_namespace(int fd);
+
+/**
+ * struct bpe_file_info - what the module reports about a file and its device
+ * @size: sizeof(struct bpe_file_info), set by the caller
+ * @max_request: the most bytes of text that one request may tokenize
+ * @features: the BPE_QUERY_* bits of <linux/bpe.h>, such as BPE_QUERY_EXTENDED
+ * @reserved: zero
+ */
+struct bpe_file_info {
+	size_t size;
+	uint64_t max_request;
+	uint32_t features;
+	uint32_t reserved;
+};
+
+/**
+ * bpe_query_file() - ask the module whether a file can be tokenized on its device
+ * @fd: a regular file
+ * @flags: zero, or BPE_QUERY_F_PIN to learn also whether requests for the file
+ *	have to take turns.  That may write back the file's dirty pages.  With a
+ *	module of release 0.1.0, the flag is ignored.
+ * @info: filled in on success; may be NULL
+ *
+ * Needs no privilege beyond access to /dev/bpe.  It sends nothing to the device
+ * and does not look for holes.  To check only that the module can be reached,
+ * pass an @fd of -1: the result is -EBADF if it can.
+ *
+ * Return: 0 or a negative errno.  If the module refuses the file,
+ * bpe_error_reason() says why.  If /dev/bpe cannot be opened, the reason is 0:
+ * -ENODEV means that it is missing, and -EACCES that the caller may not open it.
+ */
+int bpe_query_file(int fd, unsigned int flags, struct bpe_file_info *info);
 
 #ifdef __cplusplus
 }
