@@ -11,8 +11,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <bpe/bpe.h>
-#include <linux/bpe_nvme.h>
+#include <bpe/admin.h>
 
 #include "cli.h"
 #include "doctor.h"
@@ -32,10 +31,10 @@ static const char help[] =
 "\n"
 "Exit status: 0 only if PATH can be offloaded.\n";
 
-static int refuse(const struct patient *p, enum bpe_reason reason)
+static int refuse(const struct subject *subj, enum bpe_reason reason)
 {
-	if (!explain_reason(p, reason))
-		why(p, "the module refuses it, for reason %u of <linux/bpe.h>", reason);
+	if (!explain_reason(subj, reason))
+		why(subj, "the module refuses it, for reason %u of <linux/bpe.h>", reason);
 	return EXIT_FAILURE;
 }
 
@@ -80,21 +79,21 @@ static bool has_nul(int fd)
 	return false;
 }
 
-static int check_base_limits(const struct patient *p, int fd, const struct bpe_query *query)
+static int check_base_limits(const struct subject *subj, int fd, uint64_t max_request)
 {
-	if (p->vocab) {
-		why(p, "/dev/%s is base-only, so its vocabulary cannot be checked", p->place.disk);
+	if (subj->vocab) {
+		why(subj, "/dev/%s is base-only, so its vocabulary cannot be checked", subj->place.disk);
 		note("to trust the device's own, leave out --vocab");
 		return EXIT_FAILURE;
 	}
-	if (S_ISDIR(p->st.st_mode))
+	if (S_ISDIR(subj->st.st_mode))
 		return 0;
-	if ((uint64_t)p->st.st_size > query->max_request) {
-		why(p, "a base-only device takes at most %llu bytes", query->max_request);
+	if ((uint64_t)subj->st.st_size > max_request) {
+		why(subj, "a base-only device takes at most %" PRIu64 " bytes", max_request);
 		note("split the text, or use --backend host");
 		return EXIT_FAILURE;
 	}
-	return has_nul(fd) ? refuse(p, BPE_REASON_BASE_NUL) : 0;
+	return has_nul(fd) ? refuse(subj, BPE_REASON_BASE_NUL) : 0;
 }
 
 /* FNV-1a, over whole ids. */
@@ -126,7 +125,7 @@ static bool is_scratch_failure(int err, enum bpe_reason reason)
 	return err == -EACCES || err == -EPERM || err == -ENOENT || err == -ENOTDIR;
 }
 
-static int trial(const struct patient *p, struct bpe_context *ctx, int fd, off_t size)
+static int trial(const struct subject *subj, struct bpe_context *ctx, int fd, off_t size)
 {
 	uint64_t device, host;
 	int err;
@@ -135,60 +134,67 @@ static int trial(const struct patient *p, struct bpe_context *ctx, int fd, off_t
 	err = encode(ctx, fd, BPE_BACKEND_DEVICE, &device);
 	if (err) {
 		if (is_scratch_failure(err, bpe_error_reason()))
-			explain_scratch(p, bpe_error_message());
-		else if (!explain_reason(p, bpe_error_reason()))
-			why(p, "%s", bpe_error_message());
+			explain_scratch(subj, bpe_error_message());
+		else if (!explain_reason(subj, bpe_error_reason()))
+			why(subj, "%s", bpe_error_message());
 		return EXIT_FAILURE;
 	}
-	if (!p->vocab)
+	if (!subj->vocab)
 		return 0;
 	if (encode(ctx, fd, BPE_BACKEND_HOST, &host))
 		return failure("%s", bpe_error_message());
-	return host == device ? 0 : refuse(p, BPE_REASON_BAD_RESULT);
+	return host == device ? 0 : refuse(subj, BPE_REASON_BAD_RESULT);
 }
 
-/* A module of release 0.1.0 refuses the question, and then nothing is said. */
-static void report_pin(const struct patient *p, int fd)
+/* A module of release 0.1.0 reports nothing about the pin, so no note is printed. */
+static void report_pin(const struct subject *subj, int fd)
 {
-	struct bpe_query query = { .fd = fd, .flags = BPE_QUERY_F_PIN };
+	struct bpe_file_info info = { .size = sizeof(info) };
 
-	if (!ioctl(p->module, BPE_IOC_QUERY, &query))
-		explain_pin(p, query.features);
+	if (!bpe_query_file(fd, BPE_QUERY_F_PIN, &info))
+		explain_pin(subj, info.features);
 }
 
-static void report_health(const struct patient *p, int fd, bool extended)
+static void report_health(const struct subject *subj, int fd, bool extended)
 {
 	int flags = 0;
 
-	printf("%s: can be offloaded to /dev/%s\n", p->path, p->place.disk);
-	if (p->vocab)
+	printf("%s: can be offloaded to /dev/%s\n", subj->path, subj->place.disk);
+	if (subj->vocab)
 		note("the device has the vocabulary, and gave the same ids as the host");
 	if (!extended)
 		note("it is base-only: use --backend device --special, on texts without NUL");
 	if (!ioctl(fd, FS_IOC_GETFLAGS, &flags) && (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)))
 		note("it is %s, so it can be an input but not an output",
 		     flags & FS_IMMUTABLE_FL ? "immutable" : "append-only");
-	report_pin(p, fd);
+	report_pin(subj, fd);
 }
 
-/* @fd is the patient itself or, for a folder, a file in it. */
-static int examine_file(const struct patient *p, struct bpe_context *ctx, int fd)
+/* @fd is the subject itself or, for a folder, a file in it. */
+static int examine_file(const struct subject *subj, struct bpe_context *ctx, int fd)
 {
-	struct bpe_query query = { .fd = fd };
+	struct bpe_file_info info = { .size = sizeof(info) };
 	enum bpe_reason reason;
 	struct stat st;
 	bool extended;
+	int err;
 
-	if (fstat(fd, &st) || ioctl(p->module, BPE_IOC_QUERY, &query))
-		return query.reason ? refuse(p, query.reason) : errno_failure(p->path);
-	extended = query.features & BPE_QUERY_EXTENDED;
+	if (fstat(fd, &st))
+		return errno_failure(subj->path);
+	err = bpe_query_file(fd, 0, &info);
+	if (err && bpe_error_reason())
+		return refuse(subj, bpe_error_reason());
+	if (err)
+		return failure("%s: %s", subj->path, strerror(-err));
+	extended = info.features & BPE_QUERY_EXTENDED;
 
 	reason = check_extents(fd, st.st_size, extended ? UINT64_MAX : BPE_NVME_MAX_EXTENTS);
 	if (reason)
-		return refuse(p, reason);
-	if ((!extended && check_base_limits(p, fd, &query)) || trial(p, ctx, fd, st.st_size))
+		return refuse(subj, reason);
+	if ((!extended && check_base_limits(subj, fd, info.max_request)) ||
+	    trial(subj, ctx, fd, st.st_size))
 		return EXIT_FAILURE;
-	report_health(p, fd, extended);
+	report_health(subj, fd, extended);
 	return 0;
 }
 
@@ -220,9 +226,9 @@ static int open_text(int dir, const char *name)
 }
 
 /* A folder that the user cannot write may still hold texts, and one of them stands for all. */
-static int borrow_sample(const struct patient *p)
+static int borrow_sample(const struct subject *subj)
 {
-	DIR *dir = opendir(p->path);
+	DIR *dir = opendir(subj->path);
 	const struct dirent *entry;
 	struct stat st;
 	int fd = -1;
@@ -231,80 +237,78 @@ static int borrow_sample(const struct patient *p)
 		return -1;
 	while (fd < 0 && (entry = readdir(dir)))
 		if (!fstatat(dirfd(dir), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) &&
-		    S_ISREG(st.st_mode) && st.st_size && st.st_dev == p->st.st_dev)
+		    S_ISREG(st.st_mode) && st.st_size && st.st_dev == subj->st.st_dev)
 			fd = open_text(dirfd(dir), entry->d_name);
 	closedir(dir);
 	return fd;
 }
 
-static void explain_no_sample(const struct patient *p, int err)
+static void explain_no_sample(const struct subject *subj, int err)
 {
 	if (err == EROFS) {
-		refuse(p, BPE_REASON_READ_ONLY);
+		refuse(subj, BPE_REASON_READ_ONLY);
 	} else if (err == ENOSPC || err == EDQUOT) {
-		refuse(p, BPE_REASON_NO_SPACE);
+		refuse(subj, BPE_REASON_NO_SPACE);
 	} else if (err == EFBIG) {
-		refuse(p, BPE_REASON_FILE_LIMIT);
+		refuse(subj, BPE_REASON_FILE_LIMIT);
 	} else if (err == ENOKEY) {
-		refuse(p, BPE_REASON_ENCRYPTED);
+		refuse(subj, BPE_REASON_ENCRYPTED);
 	} else {
-		why(p, "it has no file that you can read, and none can be made: %s", strerror(err));
+		why(subj, "it has no file that you can read, and none can be made: %s", strerror(err));
 		note("name a text, or a folder that you may write");
 	}
 }
 
 /* Returns a file to examine, or explains why there is none. */
-static int open_patient(const struct patient *p)
+static int open_subject(const struct subject *subj)
 {
 	int fd, err;
 
-	if (S_ISREG(p->st.st_mode)) {
-		fd = open_text(AT_FDCWD, p->path);
+	if (S_ISREG(subj->st.st_mode)) {
+		fd = open_text(AT_FDCWD, subj->path);
 		if (fd < 0)
-			explain_unreadable(p, errno);
+			explain_unreadable(subj, errno);
 		return fd;
 	}
-	fd = make_sample(p->path);
+	fd = make_sample(subj->path);
 	err = -fd;
 	if (err == EACCES || err == EPERM || err == EROFS)
-		fd = borrow_sample(p);
+		fd = borrow_sample(subj);
 	if (fd < 0)
-		explain_no_sample(p, err);
+		explain_no_sample(subj, err);
 	return fd;
 }
 
 /* What shows without touching the file system, which may hang or must not be written. */
-static enum bpe_reason check_place(const struct patient *p)
+static enum bpe_reason check_place(const struct subject *subj)
 {
-	if (!S_ISREG(p->st.st_mode) && !S_ISDIR(p->st.st_mode))
+	if (!S_ISREG(subj->st.st_mode) && !S_ISDIR(subj->st.st_mode))
 		return BPE_REASON_NOT_REGULAR;
-	if (place_reason(&p->place))
-		return place_reason(&p->place);
-	if (place_is_cut_off(&p->place))
+	if (place_reason(&subj->place))
+		return place_reason(&subj->place);
+	if (place_is_cut_off(&subj->place))
 		return BPE_REASON_LINK;
-	return bdev_is_read_only(p->place.bdev) ? BPE_REASON_READ_ONLY : BPE_REASON_NONE;
+	return bdev_is_read_only(subj->place.bdev) ? BPE_REASON_READ_ONLY : BPE_REASON_NONE;
 }
 
-static int examine(struct patient *p, struct bpe_context *ctx)
+static int examine(struct subject *subj, struct bpe_context *ctx)
 {
-	enum bpe_reason reason = check_place(p);
-	int fd = -1, status = EXIT_FAILURE;
+	enum bpe_reason reason = check_place(subj);
+	int fd, status, err = bpe_query_file(-1, 0, NULL);
 
-	p->module = open(MODULE_PATH, O_RDWR | O_CLOEXEC);
-	if (p->module < 0)
-		explain_module(p, errno);
+	subj->module_opens = err == -EBADF;
+	if (!subj->module_opens)
+		explain_module(subj, -err);
 	if (reason)
-		refuse(p, reason);
-	if (p->module < 0)
-		return status;
+		return refuse(subj, reason);
+	if (!subj->module_opens)
+		return EXIT_FAILURE;
 
-	if (!reason)
-		fd = open_patient(p);
-	if (fd >= 0) {
-		status = examine_file(p, ctx, fd);
-		close(fd);
-	}
-	close(p->module);
+	fd = open_subject(subj);
+	if (fd < 0)
+		return EXIT_FAILURE;
+	status = examine_file(subj, ctx, fd);
+	close(fd);
 	return status;
 }
 
@@ -331,20 +335,20 @@ static int run(int argc, char **argv)
 {
 	struct bpe_options options = { .size = sizeof(options) };
 	const char *path = parse(argc, argv, &options);
-	struct patient p = { .vocab = options.vocab };
+	struct subject subj = { .vocab = options.vocab };
 	struct bpe_context *ctx;
 	int status;
 
-	if (stat(path, &p.st))
+	if (stat(path, &subj.st))
 		return errno_failure(path);
 	/* A pipe has no real path. */
-	if (!realpath(path, p.path))
-		snprintf(p.path, sizeof(p.path), "%s", path);
-	place_find(&p.place, p.path, p.st.st_dev);
+	if (!realpath(path, subj.path))
+		snprintf(subj.path, sizeof(subj.path), "%s", path);
+	place_find(&subj.place, subj.path, subj.st.st_dev);
 
 	if (bpe_open(&options, &ctx))
 		return failure("%s", bpe_error_message());
-	status = examine(&p, ctx);
+	status = examine(&subj, ctx);
 	bpe_close(ctx);
 	return status;
 }

@@ -10,8 +10,6 @@
 
 #include <linux/bpe.h>
 
-#define MODULE_PATH	"/dev/bpe"
-
 /* Where a file lies.  What cannot be found out is empty. */
 struct place {
 	char mount[PATH_MAX];
@@ -23,12 +21,13 @@ struct place {
 	char disk[NAME_MAX + 1];	/* such as nvme0n1 */
 };
 
-struct patient {
+/* The file or folder that is being checked. */
+struct subject {
 	char path[PATH_MAX];		/* absolute */
 	struct stat st;
 	struct place place;
 	const char *vocab;		/* or NULL */
-	int module;			/* or -1 */
+	bool module_opens;
 };
 
 /* place.c */
@@ -37,17 +36,17 @@ enum bpe_reason place_reason(const struct place *place);
 bool place_is_cut_off(const struct place *place);
 bool bdev_is_read_only(const char *name);
 void disk_model(const char *disk, char *model, size_t size);
-bool find_usable_dir(const struct patient *p, char dir[PATH_MAX]);
+bool find_usable_dir(const struct subject *subj, char dir[PATH_MAX]);
 
 /* remedy.c: all but note() and explain_pin() print why the path cannot be offloaded, and the fix. */
 void note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
-void why(const struct patient *p, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
-/* @features are those of struct bpe_query. */
-void explain_pin(const struct patient *p, uint32_t features);
-void explain_module(const struct patient *p, int err);
-void explain_unreadable(const struct patient *p, int err);
-void explain_scratch(const struct patient *p, const char *message);
+void why(const struct subject *subj, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+/* @features are those of struct bpe_file_info. */
+void explain_pin(const struct subject *subj, uint32_t features);
+void explain_module(const struct subject *subj, int err);
+void explain_unreadable(const struct subject *subj, int err);
+void explain_scratch(const struct subject *subj, const char *message);
 /* Prints nothing, and returns false, for a reason that libbpe's message explains as well. */
-bool explain_reason(const struct patient *p, enum bpe_reason reason);
+bool explain_reason(const struct subject *subj, enum bpe_reason reason);
 
 #endif /* BPE_DOCTOR_H */

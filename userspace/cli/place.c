@@ -7,9 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+#include <bpe/admin.h>
 
 #include "doctor.h"
 
@@ -138,46 +139,46 @@ bool place_is_cut_off(const struct place *place)
 	return !live;
 }
 
-static bool is_usable(int module, const char *dir)
+static bool is_usable(const char *dir)
 {
-	struct bpe_query query = {};
 	struct place place;
 	struct stat st;
 	bool usable;
+	int fd;
 
 	if (stat(dir, &st))
 		return false;
 	place_find(&place, dir, st.st_dev);
 	if (place_reason(&place) || place_is_cut_off(&place) || bdev_is_read_only(place.bdev))
 		return false;
-	query.fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-	if (query.fd < 0)
+	fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	if (fd < 0)
 		return false;
-	usable = !ioctl(module, BPE_IOC_QUERY, &query);
-	close(query.fd);
+	usable = !bpe_query_file(fd, 0, NULL);
+	close(fd);
 	return usable;
 }
 
 /* A folder in which this user's new files can be offloaded: the path's own, or a mount. */
-bool find_usable_dir(const struct patient *p, char dir[PATH_MAX])
+bool find_usable_dir(const struct subject *subj, char dir[PATH_MAX])
 {
 	char parent[PATH_MAX], line[2 * PATH_MAX];
 	struct mntent m;
 	FILE *mounts;
 	bool found;
 
-	if (p->module < 0)
+	if (!subj->module_opens)
 		return false;
-	memcpy(parent, p->path, sizeof(parent));
+	memcpy(parent, subj->path, sizeof(parent));
 	snprintf(dir, PATH_MAX, "%s", dirname(parent));
-	found = is_usable(p->module, dir);
+	found = is_usable(dir);
 
 	mounts = setmntent(MOUNTS, "re");
 	if (!mounts)
 		return found;
 	while (!found && getmntent_r(mounts, &m, line, sizeof(line))) {
 		snprintf(dir, PATH_MAX, "%s", m.mnt_dir);
-		found = is_supported(m.mnt_type) && is_usable(p->module, dir);
+		found = is_supported(m.mnt_type) && is_usable(dir);
 	}
 	endmntent(mounts);
 	return found;

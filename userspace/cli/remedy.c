@@ -11,6 +11,8 @@
 
 #include "doctor.h"
 
+#define MODULE_PATH	"/dev/bpe"
+
 #define PLAIN	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+-.,/:=@"
 
 enum who { USER, ROOT };
@@ -31,13 +33,13 @@ void note(const char *fmt, ...)
 	va_end(args);
 }
 
-void why(const struct patient *p, const char *fmt, ...)
+void why(const struct subject *subj, const char *fmt, ...)
 {
 	static bool announced;
 	va_list args;
 
 	if (!announced)
-		printf("%s: cannot be offloaded\n", p->path);
+		printf("%s: cannot be offloaded\n", subj->path);
 	announced = true;
 	va_start(args, fmt);
 	print_line("why", fmt, args);
@@ -85,27 +87,27 @@ static const char *user_name(void)
 	return user ? user->pw_name : number;
 }
 
-void explain_pin(const struct patient *p, uint32_t features)
+void explain_pin(const struct subject *subj, uint32_t features)
 {
 	if (features & BPE_QUERY_ATOMIC_WRITES) {
 		note("XFS allows atomic writes here, so requests for one file take turns and hold up its readers");
 		note("to run several at once, split the text into files, or keep it on ext4");
-	} else if ((features & BPE_QUERY_REFLINKED) && S_ISREG(p->st.st_mode)) {
+	} else if ((features & BPE_QUERY_REFLINKED) && S_ISREG(subj->st.st_mode)) {
 		note("it has been reflinked, so requests for it take turns and hold up its readers");
 		note("a plain cp by anyone who can read it does that; a real copy in its place undoes it");
-		fix(p->st.st_uid == geteuid() ? USER : ROOT,
+		fix(subj->st.st_uid == geteuid() ? USER : ROOT,
 		    "sh -c 'new=$(mktemp \"$0.XXXXXX\") && cp -p --sparse=never --reflink=never \"$0\" \"$new\" && mv \"$new\" \"$0\"' %",
-		    p->path);
+		    subj->path);
 	}
 }
 
-static void explain_no_access(const struct patient *p)
+static void explain_no_access(const struct subject *subj)
 {
 	const mode_t rw = S_IRGRP | S_IWGRP;
 	const struct group *group = NULL;
 	struct stat st;
 
-	why(p, "you may not open " MODULE_PATH);
+	why(subj, "you may not open " MODULE_PATH);
 	if (!stat(MODULE_PATH, &st) && st.st_gid && (st.st_mode & rw) == rw)
 		group = getgrgid(st.st_gid);
 	if (!group) {
@@ -117,27 +119,30 @@ static void explain_no_access(const struct patient *p)
 	note("a new group counts from your next login");
 }
 
-void explain_module(const struct patient *p, int err)
+void explain_module(const struct subject *subj, int err)
 {
 	if (err == EACCES) {
-		explain_no_access(p);
+		explain_no_access(subj);
 	} else if (access("/sys/class/misc/bpe", F_OK)) {
-		why(p, "the bpe module is not loaded");
+		why(subj, "the bpe module is not loaded");
 		fix(ROOT, "modprobe bpe");
 		note("if modprobe does not find it, install bpe-dkms and this kernel's headers");
 	} else {
-		why(p, "the module is loaded, but " MODULE_PATH " does not open: %s", strerror(err));
+		/* libbpe reports a missing device node as ENODEV. */
+		if (err == ENODEV && access(MODULE_PATH, F_OK))
+			err = errno;
+		why(subj, "the module is loaded, but " MODULE_PATH " does not open: %s", strerror(err));
 		note("a container needs the device passed in, as by --device " MODULE_PATH);
 	}
 }
 
-void explain_unreadable(const struct patient *p, int err)
+void explain_unreadable(const struct subject *subj, int err)
 {
-	why(p, "you cannot read it: %s", strerror(err));
-	if (err == EACCES && p->st.st_uid == geteuid())
-		fix(USER, "chmod u+r %", p->path);
+	why(subj, "you cannot read it: %s", strerror(err));
+	if (err == EACCES && subj->st.st_uid == geteuid())
+		fix(USER, "chmod u+r %", subj->path);
 	else if (err == EACCES)
-		fix(ROOT, "setfacl -m u:%:r %", user_name(), p->path);
+		fix(ROOT, "setfacl -m u:%:r %", user_name(), subj->path);
 }
 
 static bool is_immutable(const char *path)
@@ -147,147 +152,147 @@ static bool is_immutable(const char *path)
 	return !statx(AT_FDCWD, path, 0, 0, &st) && (st.stx_attributes & STATX_ATTR_IMMUTABLE);
 }
 
-void explain_scratch(const struct patient *p, const char *message)
+void explain_scratch(const struct subject *subj, const char *message)
 {
-	const char *mount = strcmp(p->place.mount, "/") ? p->place.mount : "";
+	const char *mount = strcmp(subj->place.mount, "/") ? subj->place.mount : "";
 
-	why(p, "there is no scratch folder for the ids: %s", message);
-	if (is_immutable(p->place.mount))
-		fix(ROOT, "chattr -i %", p->place.mount);
+	why(subj, "there is no scratch folder for the ids: %s", message);
+	if (is_immutable(subj->place.mount))
+		fix(ROOT, "chattr -i %", subj->place.mount);
 	fix(ROOT, "install -d -m 1777 %/bpe-scratch", mount);
 	fix(USER, "export BPE_SCRATCH_DIR=%/bpe-scratch", mount);
 }
 
-static void fix_by_copy(const struct patient *p)
+static void fix_by_copy(const struct subject *subj)
 {
 	char dir[PATH_MAX];
 
-	if (!find_usable_dir(p, dir))
+	if (!find_usable_dir(subj, dir))
 		note("texts must be plain files on ext4 or XFS, directly on an attached namespace");
-	else if (S_ISDIR(p->st.st_mode))
+	else if (S_ISDIR(subj->st.st_mode))
 		fix(USER, "cd %", dir);
 	else
-		fix(USER, "cp -n --sparse=never --reflink=never % %/%.copy", p->path, dir,
-		    strrchr(p->path, '/') + 1);
+		fix(USER, "cp -n --sparse=never --reflink=never % %/%.copy", subj->path, dir,
+		    strrchr(subj->path, '/') + 1);
 }
 
 /* The obstacles that only another file, in another place, is free of. */
-static bool explain_by_copy(const struct patient *p, enum bpe_reason reason)
+static bool explain_by_copy(const struct subject *subj, enum bpe_reason reason)
 {
-	const struct place *at = &p->place;
+	const struct place *at = &subj->place;
 
 	switch (reason) {
 	case BPE_REASON_FS_TYPE:
-		why(p, "%s is %s, and neither ext4 nor XFS", at->mount, at->fs_type);
+		why(subj, "%s is %s, and neither ext4 nor XFS", at->mount, at->fs_type);
 		break;
 	case BPE_REASON_NOT_NVME:
-		why(p, "/dev/%s is not an NVMe namespace", at->disk);
+		why(subj, "/dev/%s is not an NVMe namespace", at->disk);
 		break;
 	case BPE_REASON_DEVICE_MAPPER:
-		why(p, "/dev/%s is a device-mapper device, such as LVM or dm-crypt", at->disk);
+		why(subj, "/dev/%s is a device-mapper device, such as LVM or dm-crypt", at->disk);
 		break;
 	case BPE_REASON_MD:
-		why(p, "/dev/%s is an md array", at->disk);
+		why(subj, "/dev/%s is an md array", at->disk);
 		break;
 	case BPE_REASON_LOOP:
-		why(p, "/dev/%s is a loop device", at->disk);
+		why(subj, "/dev/%s is a loop device", at->disk);
 		break;
 	case BPE_REASON_CROSS_DEVICE:
-		why(p, "its data lies on XFS's realtime device, and not on /dev/%s", at->bdev);
+		why(subj, "its data lies on XFS's realtime device, and not on /dev/%s", at->bdev);
 		break;
 	case BPE_REASON_ENCRYPTED:
-		why(p, "it is encrypted, so its blocks do not hold the text");
+		why(subj, "it is encrypted, so its blocks do not hold the text");
 		note("a copy elsewhere is not encrypted; --backend host needs none");
 		break;
 	case BPE_REASON_VERITY:
-		why(p, "it has fs-verity, which the device cannot check");
+		why(subj, "it has fs-verity, which the device cannot check");
 		break;
 	case BPE_REASON_DAX:
-		why(p, "it uses DAX, on /dev/%s", at->bdev);
+		why(subj, "it uses DAX, on /dev/%s", at->bdev);
 		break;
 	case BPE_REASON_HOLE:
-		why(p, "it has a hole or unwritten blocks");
+		why(subj, "it has a hole or unwritten blocks");
 		break;
 	case BPE_REASON_FRAGMENTED:
-		why(p, "it has too many extents for one command");
+		why(subj, "it has too many extents for one command");
 		break;
 	default:
 		return false;
 	}
-	fix_by_copy(p);
+	fix_by_copy(subj);
 	return true;
 }
 
-static void explain_not_attached(const struct patient *p)
+static void explain_not_attached(const struct subject *subj)
 {
 	char model[64];
 
-	disk_model(p->place.disk, model, sizeof(model));
-	why(p, "/dev/%s (%s) is not attached", p->place.disk, model);
+	disk_model(subj->place.disk, model, sizeof(model));
+	why(subj, "/dev/%s (%s) is not attached", subj->place.disk, model);
 	note("attach it only if it implements Tokenize: on another drive, 0xD5 may destroy data");
-	fix(ROOT, "bpe attach /dev/%", p->place.disk);
+	fix(ROOT, "bpe attach /dev/%", subj->place.disk);
 }
 
-static void explain_read_only(const struct patient *p)
+static void explain_read_only(const struct subject *subj)
 {
-	const struct place *at = &p->place;
+	const struct place *at = &subj->place;
 	const char *bdev = bdev_is_read_only(at->disk) ? at->disk : at->bdev;
 	bool bdev_is_ro = bdev_is_read_only(bdev);
 
 	if (at->stopped_by_error) {
-		why(p, "%s stopped taking writes after an error in the file system", at->mount);
+		why(subj, "%s stopped taking writes after an error in the file system", at->mount);
 		fix(ROOT, "umount %", at->mount);
 		fix(ROOT, "e2fsck -p /dev/%", at->bdev);
 		fix(ROOT, "mount /dev/% %", at->bdev, at->mount);
 		return;
 	}
 	if (bdev_is_ro) {
-		why(p, "/dev/%s is read-only", bdev);
+		why(subj, "/dev/%s is read-only", bdev);
 		fix(ROOT, "blockdev --setrw /dev/%", bdev);
 	}
 	if (at->read_only || !bdev_is_ro) {
-		why(p, "%s is mounted read-only, so the ids have nowhere to go", at->mount);
+		why(subj, "%s is mounted read-only, so the ids have nowhere to go", at->mount);
 		fix(ROOT, "mount -o remount,rw %", at->mount);
 	}
 }
 
-static void explain_data_journal(const struct patient *p)
+static void explain_data_journal(const struct subject *subj)
 {
-	const struct place *at = &p->place;
+	const struct place *at = &subj->place;
 
 	if (at->data_journal) {
-		why(p, "%s is mounted with data=journal", at->mount);
+		why(subj, "%s is mounted with data=journal", at->mount);
 		fix(ROOT, "umount %", at->mount);
 		fix(ROOT, "mount -o data=ordered /dev/% %", at->bdev, at->mount);
 	} else {
-		why(p, "its data is journalled");
-		fix(ROOT, "chattr -j %", p->path);
+		why(subj, "its data is journalled");
+		fix(ROOT, "chattr -j %", subj->path);
 	}
 }
 
-static bool explain_device(const struct patient *p, enum bpe_reason reason)
+static bool explain_device(const struct subject *subj, enum bpe_reason reason)
 {
-	const char *disk = p->place.disk;
+	const char *disk = subj->place.disk;
 
 	switch (reason) {
 	case BPE_REASON_NOT_ATTACHED:
-		explain_not_attached(p);
+		explain_not_attached(subj);
 		return true;
 	case BPE_REASON_UNSUPPORTED:
-		why(p, "/dev/%s is attached, but does not implement Tokenize", disk);
+		why(subj, "/dev/%s is attached, but does not implement Tokenize", disk);
 		fix(ROOT, "bpe detach /dev/%", disk);
 		return true;
 	case BPE_REASON_BAD_RESULT:
-		why(p, "/dev/%s gives wrong results", disk);
+		why(subj, "/dev/%s gives wrong results", disk);
 		fix(ROOT, "bpe detach /dev/%", disk);
 		return true;
 	case BPE_REASON_NO_VOCAB:
-		why(p, "/dev/%s does not have this vocabulary", disk);
+		why(subj, "/dev/%s does not have this vocabulary", disk);
 		note("on the storage server, start bpe-target with --vocab and a copy of %s",
-		     p->vocab ?: "the model's vocabulary");
+		     subj->vocab ?: "the model's vocabulary");
 		return true;
 	case BPE_REASON_LINK:
-		why(p, "no path reaches /dev/%s", disk);
+		why(subj, "no path reaches /dev/%s", disk);
 		note("check bpe-target and the network; 'nvme list-subsys /dev/%s' shows the paths",
 		     disk);
 		return true;
@@ -296,40 +301,40 @@ static bool explain_device(const struct patient *p, enum bpe_reason reason)
 	}
 }
 
-bool explain_reason(const struct patient *p, enum bpe_reason reason)
+bool explain_reason(const struct subject *subj, enum bpe_reason reason)
 {
 	switch (reason) {
 	case BPE_REASON_NOT_REGULAR:
-		why(p, "it is neither a regular file nor a folder");
+		why(subj, "it is neither a regular file nor a folder");
 		note("name the text, or a folder of the mounted file system");
 		return true;
 	case BPE_REASON_READ_ONLY:
-		explain_read_only(p);
+		explain_read_only(subj);
 		return true;
 	case BPE_REASON_DATA_JOURNAL:
-		explain_data_journal(p);
+		explain_data_journal(subj);
 		return true;
 	case BPE_REASON_INLINE:
-		why(p, "it is so small that its data lies in its inode");
+		why(subj, "it is so small that its data lies in its inode");
 		note("the host tokenizes such a file faster, and --backend auto leaves it there");
 		return true;
 	case BPE_REASON_SWAP:
-		why(p, "it is an active swap file");
-		fix(ROOT, "swapoff %", p->path);
+		why(subj, "it is an active swap file");
+		fix(ROOT, "swapoff %", subj->path);
 		return true;
 	case BPE_REASON_NO_SPACE:
-		why(p, "there is no room for the ids on %s", p->place.mount);
+		why(subj, "there is no room for the ids on %s", subj->place.mount);
 		note("free some space or quota; 'df' and 'quota' show which is short");
 		return true;
 	case BPE_REASON_FILE_LIMIT:
-		why(p, "the ids would pass the file size limit");
+		why(subj, "the ids would pass the file size limit");
 		fix(USER, "ulimit -f unlimited");
 		return true;
 	case BPE_REASON_BASE_NUL:
-		why(p, "it has a NUL byte, at which a base-only device would stop");
+		why(subj, "it has a NUL byte, at which a base-only device would stop");
 		note("use --backend host");
 		return true;
 	default:
-		return explain_device(p, reason) || explain_by_copy(p, reason);
+		return explain_device(subj, reason) || explain_by_copy(subj, reason);
 	}
 }
