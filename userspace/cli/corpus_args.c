@@ -49,8 +49,10 @@ const char corpus_help[] =
 "  -h, --help             show this help\n"
 "\n"
 "Examples:\n"
-"  bpe corpus --vocab gpt2 --format megatron --append-eod -o out/web web/*.jsonl\n"
-"  bpe corpus --vocab gpt2 --format raw --separator '\\n\\n' -o train stories.txt\n";
+"  bpe corpus --vocab tokenizer.json --format megatron --append-eod \\\n"
+"             -o out/web web/*.jsonl\n"
+"  bpe corpus --vocab tokenizer.json --format raw --separator '\\n\\n' \\\n"
+"             -o train stories.txt\n";
 
 static const struct option options[] = {
 	{ "vocab",	 required_argument, NULL, 'V' },

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Text to token ids and back, on the NVMe device that stores the text or on the host.
 
->>> tokenizer = libbpe.Tokenizer("gpt2/tokenizer.json")
+>>> import libbpe
+>>> tokenizer = libbpe.Tokenizer("tokenizer.json")  # GPT-2's
 >>> tokenizer.encode("Hello world")
 Ids([15496, 995])
 """
