@@ -51,6 +51,9 @@ enum bpe_backend parse_backend(const char *arg);
 const char *parse_number(const char *arg, uint64_t max, uint64_t *value);
 uint32_t parse_threads(const char *arg);
 
+/* signals.c */
+void catch_signals(const int *signals, void (*handler)(int sig));
+
 /* input.c */
 struct input {
 	const char *name;

@@ -19,7 +19,7 @@ struct run {
 	bool out_of_memory;
 };
 
-static const int stop_signals[] = { SIGINT, SIGTERM };
+static const int stop_signals[] = { SIGINT, SIGTERM, 0 };
 static volatile sig_atomic_t stopping;
 
 static void ask_to_stop(int sig)
@@ -29,14 +29,6 @@ static void ask_to_stop(int sig)
 		raise(sig);
 	}
 	stopping = 1;
-}
-
-/* A signal that the parent had ignored, as a shell does for a background job, stays so. */
-static void stop_on_signals(void)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
-		if (signal(stop_signals[i], ask_to_stop) == SIG_IGN)
-			signal(stop_signals[i], SIG_IGN);
 }
 
 /* Never zero, since rates are divided by it. */
@@ -147,7 +139,7 @@ static int run_corpus(int argc, char **argv)
 
 	err = bpe_open(&run.args.context, &ctx);
 	if (!err) {
-		stop_on_signals();
+		catch_signals(stop_signals, ask_to_stop);
 		clock_gettime(CLOCK_MONOTONIC, &run.start);
 		err = bpe_corpus(ctx, corpus, &run.outcome.status);
 		run.outcome.seconds = elapsed(&run);

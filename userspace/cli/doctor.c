@@ -209,13 +209,11 @@ static int make_sample(const char *dir)
 		return -errno;
 	for (size_t i = 0; i < sizeof(text); i++)
 		text[i] = line[i % (sizeof(line) - 1)];
-	for (ssize_t done = 0, n; done < TRIAL_SIZE; done += n) {
-		n = write(fd, text + done, TRIAL_SIZE - done);
-		if (n < 0) {
-			n = -errno;
-			close(fd);
-			return (int)n;
-		}
+	if (dprintf(fd, "%.*s", TRIAL_SIZE, text) < 0) {
+		int err = -errno;
+
+		close(fd);
+		return err;
 	}
 	return fd;
 }

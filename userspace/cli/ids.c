@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -45,13 +46,14 @@ static bool refill(struct reader *r, size_t need)
 	r->len -= r->pos;
 	r->pos = 0;
 	while (r->len < need && !r->at_end) {
-		ssize_t n = read(r->in->fd, r->buffer + r->len, sizeof(r->buffer) - r->len);
+		ssize_t n = TEMP_FAILURE_RETRY(read(r->in->fd, r->buffer + r->len,
+						    sizeof(r->buffer) - r->len));
 
 		if (n > 0) {
 			r->len += n;
 		} else if (n && errno == EAGAIN) {
 			poll(&pfd, 1, -1);
-		} else if (!n || errno != EINTR) {
+		} else {
 			r->status = n ? errno_failure(r->in->name) : 0;
 			r->at_end = true;
 		}
@@ -206,7 +208,7 @@ static int read_text(struct reader *r)
 /* Windows shells redirect to UTF-16.  No id's upper half is a character, short of 9 << 16. */
 static bool is_utf16(const struct reader *r, enum encoding encoding)
 {
-	size_t len = r->len < HEAD_SIZE ? r->len : HEAD_SIZE;
+	size_t len = MIN(r->len, HEAD_SIZE);
 
 	for (size_t i = 0; i + 1 < len; i += 2) {
 		int c = unit_at(r->buffer + i, encoding);
@@ -236,7 +238,7 @@ static void skip_bom(struct reader *r)
 /* A count can look like digits, but the top byte of the first id is NUL, as is a count of 0. */
 static bool is_bin(const struct reader *r)
 {
-	return r->encoding == UTF8 && memchr(r->buffer, 0, r->len < HEAD_SIZE ? r->len : HEAD_SIZE);
+	return r->encoding == UTF8 && memchr(r->buffer, 0, MIN(r->len, HEAD_SIZE));
 }
 
 int read_ids(const struct input *in, enum format format, id_fn take, void *arg)

@@ -1,42 +1,47 @@
 // SPDX-License-Identifier: MIT
 /* Any bytes as a JSON string. */
+#include <iconv.h>
+#include <string.h>
+
 #include "corpus.h"
 
-/* The length of the UTF-8 character beyond ASCII at @s, or 0 if there is none. */
-static size_t multibyte_len(const unsigned char *s)
+/* Returns the length of the UTF-8 character at @s, or 0 if the bytes there are not valid. */
+static size_t char_len(iconv_t from_utf8, const char *s)
 {
-	size_t len = s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : 4;
-	unsigned char low = s[0] == 0xe0 ? 0xa0 : s[0] == 0xf0 ? 0x90 : 0x80;
-	unsigned char high = s[0] == 0xed ? 0x9f : s[0] == 0xf4 ? 0x8f : 0xbf;
+	wchar_t code;
+	char *in = (char *)s, *out = (char *)&code;
+	size_t in_left = strnlen(s, 4), out_left = sizeof(code);
 
-	if (s[0] < 0xc2 || s[0] > 0xf4 || s[1] < low || s[1] > high)
-		return 0;
-	for (size_t i = 2; i < len; i++)
-		if ((s[i] & 0xc0) != 0x80)
-			return 0;
-	return len;
+	/* The output has room for one character.  glibc accepts codes beyond Unicode's last. */
+	iconv(from_utf8, &in, &in_left, &out, &out_left);
+	return !out_left && code <= 0x10ffff ? in - s : 0;
 }
 
-/* A byte that is no UTF-8 becomes U+DC80 to U+DCFF, which Python turns back in a path. */
-void print_json_string(const char *string)
+/*
+ * A byte that is not valid UTF-8 becomes U+DC80 to U+DCFF, which Python turns back into
+ * that byte when it uses the string as a path.
+ */
+void print_json_string(const char *s)
 {
-	const unsigned char *s = (const unsigned char *)string;
+	iconv_t from_utf8 = iconv_open("WCHAR_T", "UTF-8");
 
 	putchar('"');
 	while (*s) {
-		size_t len = multibyte_len(s);
+		unsigned char byte = *s;
+		size_t len = byte < 0x80 ? 0 : char_len(from_utf8, s);
 
 		if (len)
 			fwrite(s, 1, len, stdout);
-		else if (*s >= 0x80)
-			printf("\\udc%02x", *s);
-		else if (*s < ' ')
-			printf("\\u%04x", *s);
-		else if (*s == '"' || *s == '\\')
-			printf("\\%c", *s);
+		else if (byte >= 0x80)
+			printf("\\udc%02x", byte);
+		else if (byte < ' ')
+			printf("\\u%04x", byte);
+		else if (byte == '"' || byte == '\\')
+			printf("\\%c", byte);
 		else
-			putchar(*s);
+			putchar(byte);
 		s += len ?: 1;
 	}
 	putchar('"');
+	iconv_close(from_utf8);
 }

@@ -27,6 +27,8 @@
 
 #define MAX_SYMLINKS	40
 
+static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0 };
+
 /* The unfinished file's name, while it has one.  A signal handler reads these. */
 static char temp_path[PATH_MAX + 32];
 static volatile sig_atomic_t temp_exists;
@@ -37,15 +39,6 @@ static void remove_temp(int sig)
 		unlink(temp_path);
 	signal(sig, SIG_DFL);
 	raise(sig);
-}
-
-static void remove_temp_on_signals(void)
-{
-	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
-
-	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
-		if (signal(fatal[i], remove_temp) == SIG_IGN)
-			signal(fatal[i], SIG_IGN);
 }
 
 static const char *dir_of(const char *path, char buf[PATH_MAX])
@@ -122,7 +115,7 @@ static int open_temp(const char *final, const struct stat *old)
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return -1;
 	snprintf(temp_path, sizeof(temp_path), "%s/.bpe-%016llx", dir, random);
-	remove_temp_on_signals();
+	catch_signals(fatal_signals, remove_temp);
 
 	/* Naming the file later takes /proc.  NFS, for one, has no unnamed files. */
 	if (!access("/proc/self/fd", F_OK))
@@ -217,13 +210,13 @@ int output_flush(struct output *out)
 	struct pollfd pfd = { .fd = out->fd, .events = POLLOUT };
 
 	for (size_t done = 0; done < out->len;) {
-		ssize_t n = write(out->fd, out->buffer + done, out->len - done);
+		ssize_t n = TEMP_FAILURE_RETRY(write(out->fd, out->buffer + done, out->len - done));
 
 		if (n >= 0) {
 			done += n;
 		} else if (errno == EAGAIN) {
 			poll(&pfd, 1, -1);
-		} else if (errno != EINTR) {
+		} else {
 			out->failed = true;
 			return errno_failure(out->name);
 		}

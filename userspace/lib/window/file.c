@@ -53,12 +53,10 @@ static bool exceeds_memory(uint64_t len)
 
 static int commit(int fd, uint64_t from, uint64_t to)
 {
-	while (from < to) {
+	for (; from < to; from += COMMIT_STEP) {
 		uint64_t len = min_u64(to - from, COMMIT_STEP);
 
-		if (!fallocate(fd, 0, from, len))
-			from += len;
-		else if (errno != EINTR)
+		if (TEMP_FAILURE_RETRY(fallocate(fd, 0, from, len)))
 			return fail_errno(errno == ENOSPC ? -ENOMEM : -errno,
 					  "cannot get memory for the window");
 	}

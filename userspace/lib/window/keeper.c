@@ -62,8 +62,7 @@ static int start_keeper(struct bpe_window *win)
 	if (err)
 		return fail_errno(err, "cannot start the window's thread");
 
-	while (sem_wait(&win->keeper_ready))
-		continue;
+	TEMP_FAILURE_RETRY(sem_wait(&win->keeper_ready));
 	if (!win->keeper_error)
 		return 0;
 	pthread_join(win->keeper, NULL);

@@ -23,6 +23,7 @@ CORPUS_RESUME: int
 INPUT_AUTO: int
 INPUT_JSONL: int
 INPUT_TEXT: int
+QUEUE_MAX_DEPTH: int
 
 # Flags, back end and threads.
 _Options = tuple[int, int, int]

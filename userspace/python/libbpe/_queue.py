@@ -10,7 +10,6 @@ from . import _native
 from ._native import Ids
 from ._options import Backend, Defaults, Options, PathName, Text, number, opened, thread_count
 
-MAX_DEPTH = 4096
 
 Submit = Callable[[Any, Options, bool], int]
 
@@ -28,7 +27,7 @@ class Queue:
         # It is slow to import, so only its users pay.
         import asyncio
 
-        self._depth = number("depth", depth, 1, MAX_DEPTH)
+        self._depth = number("depth", depth, 1, _native.QUEUE_MAX_DEPTH)
         self._native = _native.Queue(context, self._depth, thread_count(threads))
         self._fd = self._native.fileno()
         self._pid = os.getpid()

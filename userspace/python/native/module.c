@@ -3,6 +3,7 @@
 #include "native.h"
 
 #include <bpe/corpus.h>
+#include <bpe/queue.h>
 
 #define CONSTANT(name)	{ #name, BPE_##name }
 
@@ -30,6 +31,7 @@ static const struct constant {
 	CONSTANT(INPUT_AUTO),
 	CONSTANT(INPUT_JSONL),
 	CONSTANT(INPUT_TEXT),
+	CONSTANT(QUEUE_MAX_DEPTH),
 	{}
 };
 
