@@ -77,7 +77,7 @@ def test_decode_reads(ids):
         (b"1,234", ":1:2: unexpected ','"),
         (b"[1, 2", "unexpected end of input"),
         (BIN[:-1], "ends after 2 of 3 ids"),
-        (BIN + BIN, "goes on after its 3 ids"),
+        (BIN + BIN, "has more data after its 3 ids"),
         (b"1 2 " + BIN[4:], "ends after 3 of"),
         (b"\xff" * 4 + BIN[4:], "never finished"),
         (struct.pack("<3I", 2, 1, 60000), "byte 8: id 60000"),

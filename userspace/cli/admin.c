@@ -14,7 +14,7 @@
 
 #include "cli.h"
 
-/* As many as fit the one page that every controller can transfer. */
+/* As many vocabularies as fit in one page, which every controller can transfer. */
 #define MAX_LISTED	(4096 / sizeof(struct bpe_nvme_vocab))
 
 static const char attach_help[] =
@@ -62,11 +62,11 @@ static int identify(const struct device *dev, struct nvme_id_ctrl *ctrl)
 	return ret ? nvme_failure(dev, "Identify Controller", ret) : 0;
 }
 
-/* Only a device with this offer gives the vendor specific log pages our meaning. */
-static bool find_offer(const struct nvme_id_ctrl *ctrl, struct bpe_nvme_id *offer)
+/* The vendor specific log pages have our layout only if Identify has our magic. */
+static bool has_extended_form(const struct nvme_id_ctrl *ctrl, struct bpe_nvme_id *id)
 {
-	memcpy(offer, (const char *)ctrl + BPE_NVME_ID_OFFSET, sizeof(*offer));
-	return !memcmp(offer->magic, BPE_NVME_ID_MAGIC, sizeof(offer->magic));
+	memcpy(id, (const char *)ctrl + BPE_NVME_ID_OFFSET, sizeof(*id));
+	return !memcmp(id->magic, BPE_NVME_ID_MAGIC, sizeof(id->magic));
 }
 
 static void print_vocab(const struct bpe_nvme_vocab *vocab, bool is_default)
@@ -75,7 +75,7 @@ static void print_vocab(const struct bpe_nvme_vocab *vocab, bool is_default)
 	for (size_t i = 0; i < sizeof(vocab->fingerprint); i++)
 		printf("%02x", vocab->fingerprint[i]);
 	putchar(' ');
-	/* The name comes from the device, and must not steer a terminal. */
+	/* The name comes from the device, so keep control characters from the terminal. */
 	for (size_t i = 0; i < sizeof(vocab->name) && vocab->name[i]; i++)
 		putchar(vocab->name[i] >= ' ' && vocab->name[i] <= '~' ? vocab->name[i] : '?');
 	printf(", %u ids%s\n", le32toh(vocab->nr_ids), is_default ? " (default)" : "");
@@ -113,12 +113,12 @@ static int need_namespace(const struct device *dev)
 static int attach(const struct device *dev)
 {
 	struct nvme_id_ctrl ctrl = {};
-	struct bpe_nvme_id offer;
+	struct bpe_nvme_id id;
 	bool extended;
 
 	if (need_namespace(dev) || identify(dev, &ctrl))
 		return EXIT_FAILURE;
-	extended = find_offer(&ctrl, &offer);
+	extended = has_extended_form(&ctrl, &id);
 	if (!extended && dev->extended_only)
 		return failure("%s: not attached: it does not say that it implements Tokenize",
 			       dev->path);
@@ -127,7 +127,7 @@ static int attach(const struct device *dev)
 
 	if (extended) {
 		printf("%s: attached, extended form\n", dev->path);
-		print_vocabs(dev, le32toh(offer.nr_vocabs));
+		print_vocabs(dev, le32toh(id.nr_vocabs));
 	} else {
 		printf("%s: attached, base form only\n"
 		       "  It does not say that it implements Tokenize, or with which vocabulary.\n"
@@ -154,12 +154,12 @@ static int stats(const struct device *dev)
 {
 	struct bpe_nvme_counters log = {};
 	struct nvme_id_ctrl ctrl = {};
-	struct bpe_nvme_id offer;
+	struct bpe_nvme_id id;
 	int ret;
 
 	if (identify(dev, &ctrl))
 		return EXIT_FAILURE;
-	if (!find_offer(&ctrl, &offer))
+	if (!has_extended_form(&ctrl, &id))
 		return failure("%s has no counters: it lacks the extended form", dev->path);
 	ret = nvme_get_log_simple(dev->fd, BPE_NVME_LOG_COUNTERS, sizeof(log), &log);
 	if (ret)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the files of the bpe command share.  A function that returns int gives
- * an exit status, and has already said what went wrong.
+ * Declarations shared by the files of the bpe command.  A function that returns int gives
+ * an exit status, and has already reported any error.
  */
 #ifndef BPE_CLI_H
 #define BPE_CLI_H
@@ -68,7 +68,7 @@ int input_open(struct input *in, const char *path);
 struct output {
 	const char *name;
 	int fd;
-	char *final;		/* the path that gets the file once it is complete, or NULL */
+	char *final;		/* the file's name once it is complete, or NULL */
 	bool failed;
 	size_t len;
 	char buffer[OUTPUT_BUFFER_SIZE];
@@ -82,7 +82,8 @@ int output_close(struct output *out, int status);
 /* ids.c */
 typedef int (*id_fn)(void *arg, uint32_t id);
 
-#define ID_UNKNOWN	(-1)	/* from an id_fn, for read_ids() to report with the position */
+/* An id_fn returns this to have read_ids() report the id and its position. */
+#define ID_UNKNOWN	(-1)
 
 int read_ids(const struct input *in, enum format format, id_fn take, void *arg);
 

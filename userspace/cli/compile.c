@@ -15,7 +15,7 @@ static const char help[] =
 "  -o, --output OUT  write to OUT, which appears only when complete\n"
 "  -h, --help        show this help\n"
 "\n"
-"Every --vocab takes OUT, and gives the same ids as with V.  OUT works without\n"
+"OUT can be given to any --vocab, and gives the same ids as V.  It works without\n"
 "V, but is refused once V has changed.\n"
 "\n"
 "Example:\n"

@@ -15,7 +15,7 @@ struct run {
 	struct corpus_outcome outcome;
 	struct progress bar;
 	struct timespec start;
-	uint64_t skips_told;
+	uint64_t skips_seen;
 	bool out_of_memory;
 };
 
@@ -54,7 +54,7 @@ static void on_skipped(void *arg, const char *message)
 {
 	struct run *run = arg;
 
-	if (run->skips_told++ >= SKIPS_SHOWN || run->args.quiet)
+	if (run->skips_seen++ >= SKIPS_SHOWN || run->args.quiet)
 		return;
 	progress_erase(&run->bar);
 	fprintf(stderr, "bpe: skipped %s\n", message);
@@ -77,7 +77,7 @@ static void on_finished(void *arg, const char *path)
 }
 
 /* Text that is missing from the output is worth a line even with --quiet. */
-static void count_skips(const struct run *run)
+static void print_skip_count(const struct run *run)
 {
 	uint64_t nr = run->outcome.status.skipped;
 
@@ -86,7 +86,7 @@ static void count_skips(const struct run *run)
 			nr == 1 ? "line or file" : "lines or files");
 }
 
-/* The way on, unless libbpe's message has named it. */
+/* Suggests how to continue, unless libbpe's message already names an option. */
 static void advise(const struct run *run, int err)
 {
 	const struct bpe_corpus_options *corpus = &run->args.corpus;
@@ -94,7 +94,7 @@ static void advise(const struct run *run, int err)
 	if (!err || strstr(run->outcome.error, " --"))
 		return;
 	if (err == -EBADMSG && !(corpus->flags & BPE_CORPUS_SKIP_BAD))
-		failure("--skip-bad counts bad lines and files, and goes on");
+		failure("to skip and count bad lines and files, use --skip-bad");
 	else if (err == -ECANCELED || err == -ENOSPC || err == -EDQUOT || err == -EFBIG ||
 		 err == -EIO)
 		failure("to finish, run the same command with --resume");
@@ -110,7 +110,7 @@ static int report(struct run *run, int err)
 	else if (run->out_of_memory)
 		outcome->error = "the output is complete, but there is no memory to list its files";
 
-	count_skips(run);
+	print_skip_count(run);
 	if (outcome->error)
 		failure("%s", outcome->error);
 	else if (!run->args.quiet && !run->args.json)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files of bpe corpus share. */
+/* Declarations shared by the files of bpe corpus. */
 #ifndef BPE_CLI_CORPUS_H
 #define BPE_CLI_CORPUS_H
 
@@ -47,7 +47,7 @@ void progress_init(struct progress *bar, bool quiet);
 void progress_draw(struct progress *bar, const struct bpe_corpus_status *status, double seconds);
 void progress_erase(struct progress *bar);
 
-/* units.c: a figure for people, as in printf("%s", as_bytes(n).text). */
+/* units.c: numbers formatted for people, used as in printf("%s", as_bytes(n).text). */
 struct figure {
 	char text[32];
 };

@@ -24,12 +24,12 @@ const char corpus_help[] =
 "      --separator S      split plain text at S (default: a document a file);\n"
 "                         S may hold \\n \\t \\r \\0 \\\\ and \\xHH\n"
 "      --input KIND       jsonl or text (default: by name, or by the first bytes)\n"
-"      --skip-bad         count bad lines and files, and go on\n"
+"      --skip-bad         skip bad lines and files, and count them\n"
 "      --max-uncut SIZE   a document is bad if it runs for longer than this with\n"
 "                         no place to cut it (default: 64M; K, M or G)\n"
-"      --shard K/N        do part K of N, counted from 0, into PREFIX-K-of-N\n"
+"      --shard K/N        write shard K of N, counted from 0, to PREFIX-K-of-N\n"
 "Output:\n"
-"  -o, --output PREFIX    the path without its ending\n"
+"  -o, --output PREFIX    the path without its extension\n"
 "      --format FORMAT    megatron: PREFIX.bin and PREFIX.idx\n"
 "                         llmc: PREFIX_000000.bin and so on, for llm.c\n"
 "                         raw: PREFIX.bin, ids alone, for nanoGPT\n"
@@ -144,7 +144,7 @@ static void parse_shard(const char *arg, struct bpe_corpus_options *corpus)
 	corpus->nr_shards = nr;
 }
 
-/* Stores the byte that @s spells, and returns what follows it. */
+/* Stores the first byte of @s, which may be an escape sequence, and returns the rest of @s. */
 static const char *unescape(const char *s, char *byte)
 {
 	static const char letters[] = "ntr0\\", bytes[] = "\n\t\r\0\\";
@@ -265,7 +265,7 @@ static void check_output(const struct bpe_corpus_options *corpus)
 	if (corpus->file_tokens && corpus->format != BPE_CORPUS_LLMC)
 		usage_error("--file-tokens is for --format llmc");
 	if (corpus->format == BPE_CORPUS_LLMC && (corpus->flags & BPE_CORPUS_APPEND_EOD))
-		usage_error("no --append-eod for llmc: it has end-of-text before a document");
+		usage_error("llmc takes no --append-eod: end-of-text goes before each document");
 	if (corpus->eod && corpus->format == BPE_CORPUS_MEGATRON &&
 	    !(corpus->flags & BPE_CORPUS_APPEND_EOD))
 		usage_error("with --format megatron, --eod needs --append-eod");

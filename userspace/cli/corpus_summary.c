@@ -15,7 +15,7 @@ static const char *backend_used(const struct corpus_outcome *outcome)
 	return backend_name(status->device_bytes ? BPE_BACKEND_DEVICE : BPE_BACKEND_HOST);
 }
 
-/* As NumPy names it. */
+/* Returns NumPy's name for the type of the ids. */
 static const char *id_type(const struct corpus_outcome *outcome)
 {
 	if (outcome->status.id_size == sizeof(uint16_t))

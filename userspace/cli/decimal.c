@@ -8,7 +8,7 @@
 
 #define LONGEST_LINE	sizeof("4294967295\n")
 
-/* The four digits of each number, one in each byte, the first in the lowest. */
+/* The four decimal digits of each index, one in each byte, the first in the lowest byte. */
 static uint32_t digits[10000];
 
 static void fill_digits(void)

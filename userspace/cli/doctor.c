@@ -16,7 +16,7 @@
 #include "cli.h"
 #include "doctor.h"
 
-/* The least that a trial takes, and what it starts at a multiple of: a block of any size. */
+/* The trial's least length and its alignment: a multiple of every block size. */
 #define TRIAL_SIZE	4096
 #define FIEMAP_BATCH	128
 
@@ -38,7 +38,7 @@ static int refuse(const struct subject *subj, enum bpe_reason reason)
 	return EXIT_FAILURE;
 }
 
-/* The trial reads only the end of the file, so the rest is judged by its map. */
+/* The trial reads only the end of the file, so the rest is checked by its extent map. */
 static enum bpe_reason check_extents(int fd, uint64_t size, uint64_t max_extents)
 {
 	union {
@@ -82,7 +82,8 @@ static bool has_nul(int fd)
 static int check_base_limits(const struct subject *subj, int fd, uint64_t max_request)
 {
 	if (subj->vocab) {
-		why(subj, "/dev/%s is base-only, so its vocabulary cannot be checked", subj->place.disk);
+		why(subj, "/dev/%s is base-only, so its vocabulary cannot be checked",
+		    subj->place.disk);
 		note("to trust the device's own, leave out --vocab");
 		return EXIT_FAILURE;
 	}
@@ -116,7 +117,10 @@ static int encode(struct bpe_context *ctx, int fd, enum bpe_backend backend, uin
 	return bpe_encode_fd(ctx, fd, &options, digest_ids, digest, NULL);
 }
 
-/* The text has passed the module's checks, so a refusal of a kind of file is the scratch file's. */
+/*
+ * The text has passed the module's checks, so if the module refuses a file for what it is
+ * or where it lies, that file is the scratch file.
+ */
 static bool is_scratch_failure(int err, enum bpe_reason reason)
 {
 	if (reason)
@@ -155,7 +159,7 @@ static void report_pin(const struct subject *subj, int fd)
 		explain_pin(subj, info.features);
 }
 
-static void report_health(const struct subject *subj, int fd, bool extended)
+static void report_success(const struct subject *subj, int fd, bool extended)
 {
 	int flags = 0;
 
@@ -170,7 +174,7 @@ static void report_health(const struct subject *subj, int fd, bool extended)
 	report_pin(subj, fd);
 }
 
-/* @fd is the subject itself or, for a folder, a file in it. */
+/* @fd is the subject itself or, if that is a folder, a file in it. */
 static int examine_file(const struct subject *subj, struct bpe_context *ctx, int fd)
 {
 	struct bpe_file_info info = { .size = sizeof(info) };
@@ -194,11 +198,14 @@ static int examine_file(const struct subject *subj, struct bpe_context *ctx, int
 	if ((!extended && check_base_limits(subj, fd, info.max_request)) ||
 	    trial(subj, ctx, fd, st.st_size))
 		return EXIT_FAILURE;
-	report_health(subj, fd, extended);
+	report_success(subj, fd, extended);
 	return 0;
 }
 
-/* Without a name, so that nothing is left behind.  Returns a negative errno on failure. */
+/*
+ * Makes a file with no name, so that nothing is left behind.  Returns its fd or a
+ * negative errno.
+ */
 static int make_sample(const char *dir)
 {
 	static const char line[] = "Is this folder on a device that tokenizes?\n";
@@ -223,8 +230,8 @@ static int open_text(int dir, const char *name)
 	return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
-/* A folder that the user cannot write may still hold texts, and one of them stands for all. */
-static int borrow_sample(const struct subject *subj)
+/* A folder that the user cannot write may still hold texts, and any of them will do as a sample. */
+static int find_sample(const struct subject *subj)
 {
 	DIR *dir = opendir(subj->path);
 	const struct dirent *entry;
@@ -252,7 +259,8 @@ static void explain_no_sample(const struct subject *subj, int err)
 	} else if (err == ENOKEY) {
 		refuse(subj, BPE_REASON_ENCRYPTED);
 	} else {
-		why(subj, "it has no file that you can read, and none can be made: %s", strerror(err));
+		why(subj, "it has no file that you can read, and none can be made: %s",
+		    strerror(err));
 		note("name a text, or a folder that you may write");
 	}
 }
@@ -271,20 +279,20 @@ static int open_subject(const struct subject *subj)
 	fd = make_sample(subj->path);
 	err = -fd;
 	if (err == EACCES || err == EPERM || err == EROFS)
-		fd = borrow_sample(subj);
+		fd = find_sample(subj);
 	if (fd < 0)
 		explain_no_sample(subj, err);
 	return fd;
 }
 
-/* What shows without touching the file system, which may hang or must not be written. */
+/* Checks what can be seen without using the file system, which may hang or be read-only. */
 static enum bpe_reason check_place(const struct subject *subj)
 {
 	if (!S_ISREG(subj->st.st_mode) && !S_ISDIR(subj->st.st_mode))
 		return BPE_REASON_NOT_REGULAR;
 	if (place_reason(&subj->place))
 		return place_reason(&subj->place);
-	if (place_is_cut_off(&subj->place))
+	if (place_is_unreachable(&subj->place))
 		return BPE_REASON_LINK;
 	return bdev_is_read_only(subj->place.bdev) ? BPE_REASON_READ_ONLY : BPE_REASON_NONE;
 }

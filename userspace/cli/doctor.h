@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files of bpe doctor share. */
+/* Declarations shared by the files of bpe doctor. */
 #ifndef BPE_DOCTOR_H
 #define BPE_DOCTOR_H
 
@@ -10,13 +10,13 @@
 
 #include <linux/bpe.h>
 
-/* Where a file lies.  What cannot be found out is empty. */
+/* The mount and the disk that hold a file.  A member that cannot be found out is empty. */
 struct place {
 	char mount[PATH_MAX];
 	char fs_type[NAME_MAX + 1];
-	bool read_only;			/* the mount */
-	bool stopped_by_error;		/* the mount takes no writes, though it says "rw" */
-	bool data_journal;		/* the mount */
+	bool read_only;			/* mounted read-only */
+	bool stopped_by_error;		/* mounted "rw", but an error has stopped writes */
+	bool data_journal;		/* mounted with data=journal */
 	char bdev[NAME_MAX + 1];	/* such as nvme0n1p2 */
 	char disk[NAME_MAX + 1];	/* such as nvme0n1 */
 };
@@ -33,12 +33,15 @@ struct subject {
 /* place.c */
 void place_find(struct place *place, const char *path, dev_t dev);
 enum bpe_reason place_reason(const struct place *place);
-bool place_is_cut_off(const struct place *place);
+bool place_is_unreachable(const struct place *place);
 bool bdev_is_read_only(const char *name);
 void disk_model(const char *disk, char *model, size_t size);
 bool find_usable_dir(const struct subject *subj, char dir[PATH_MAX]);
 
-/* remedy.c: all but note() and explain_pin() print why the path cannot be offloaded, and the fix. */
+/*
+ * remedy.c: apart from note() and explain_pin(), each function prints why the path cannot
+ * be offloaded, and the fix.
+ */
 void note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 void why(const struct subject *subj, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 /* @features are those of struct bpe_file_info. */
@@ -46,7 +49,7 @@ void explain_pin(const struct subject *subj, uint32_t features);
 void explain_module(const struct subject *subj, int err);
 void explain_unreadable(const struct subject *subj, int err);
 void explain_scratch(const struct subject *subj, const char *message);
-/* Prints nothing, and returns false, for a reason that libbpe's message explains as well. */
+/* Prints nothing and returns false if it has nothing to add to libbpe's message for @reason. */
 bool explain_reason(const struct subject *subj, enum bpe_reason reason);
 
 #endif /* BPE_DOCTOR_H */

@@ -10,7 +10,7 @@
 
 #include "cli.h"
 
-/* One thread reads and prints for all the others, and more than these would outrun it. */
+/* One thread reads and prints for all the others, and cannot keep up with more than this. */
 #define DEFAULT_MAX_THREADS	16
 
 static const char help[] =
@@ -22,8 +22,8 @@ static const char help[] =
 "                         default vocabulary\n"
 "      --backend WHERE    device: on the NVMe device that holds FILE, or fail\n"
 "                         host: in this process\n"
-"                         auto (default): the device where it pays and gives the\n"
-"                         same ids, otherwise the host\n"
+"                         auto (default): the device if it is worthwhile and\n"
+"                         gives the same ids, otherwise the host\n"
 "      --special          match special tokens, such as <|endoftext|>, in the text\n"
 "      --no-bos           leave out the BOS, and any EOS, that the model adds\n"
 "      --format FORMAT    text (default): a decimal id on each line\n"

@@ -27,7 +27,7 @@ struct reader {
 	id_fn take;
 	void *arg;
 	bool at_end;
-	int status;		/* of reading; a failure has been reported */
+	int status;		/* non-zero after a read error, which has been reported */
 	size_t pos, len;
 	unsigned char buffer[64 << 10];
 
@@ -37,7 +37,7 @@ struct reader {
 	uint64_t line, column;
 };
 
-/* Returns whether @need bytes are there to look at. */
+/* Reads until the buffer holds @need bytes.  Returns false if the input ends first. */
 static bool refill(struct reader *r, size_t need)
 {
 	struct pollfd pfd = { .fd = r->in->fd, .events = POLLIN };
@@ -100,7 +100,7 @@ static int read_bin(struct reader *r)
 			return status;
 	}
 	if (have(r, 1))
-		return failure("%s: goes on after its %u ids: not one result in the bin format",
+		return failure("%s: has more data after its %u ids: not a single result in the bin format",
 			       name, count);
 	return r->status;
 }
@@ -125,7 +125,7 @@ static void advance(struct reader *r)
 		r->c = unit_at(r->buffer + r->pos, r->encoding);
 		r->pos += width;
 	} else {
-		/* Half a character must not pass for the end. */
+		/* An incomplete character must not be mistaken for the end of the input. */
 		r->c = r->pos < r->len ? 0xfffd : EOF;
 		r->pos = r->len;
 	}
@@ -180,7 +180,10 @@ static int read_number(struct reader *r)
 	return status;
 }
 
-/* As Python, JSON and NumPy print one.  Outside brackets, 1,234 could be one id or two. */
+/*
+ * Reads a list as Python, JSON and NumPy print it.  Commas are allowed only inside
+ * brackets, because elsewhere 1,234 could be one id or two.
+ */
 static int read_list(struct reader *r)
 {
 	advance(r);
@@ -205,7 +208,11 @@ static int read_text(struct reader *r)
 	return r->status;
 }
 
-/* Windows shells redirect to UTF-16.  No id's upper half is a character, short of 9 << 16. */
+/*
+ * Windows shells write redirected output as UTF-16.  The bin format cannot be mistaken
+ * for it: the upper half of an id below 9 << 16 is neither white space nor a printable
+ * character.
+ */
 static bool is_utf16(const struct reader *r, enum encoding encoding)
 {
 	size_t len = MIN(r->len, HEAD_SIZE);
@@ -235,7 +242,10 @@ static void skip_bom(struct reader *r)
 		r->pos = 3;
 }
 
-/* A count can look like digits, but the top byte of the first id is NUL, as is a count of 0. */
+/*
+ * The bin format's count can look like digits, but its first 8 bytes always hold a NUL:
+ * the top byte of the first id, or a count of 0.
+ */
 static bool is_bin(const struct reader *r)
 {
 	return r->encoding == UTF8 && memchr(r->buffer, 0, MIN(r->len, HEAD_SIZE));

@@ -34,8 +34,8 @@ static const struct command *find_command(const char *name)
 	usage_error("unknown command '%s'", name);
 }
 
-/* Keeps a file from taking a closed standard stream's number, and with it the messages. */
-static void plug_closed_streams(void)
+/* If a standard stream is closed, a file opened later could get its fd and then our messages. */
+static void reserve_standard_fds(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 &&
@@ -45,8 +45,8 @@ static void plug_closed_streams(void)
 
 int main(int argc, char **argv)
 {
-	plug_closed_streams();
-	/* As errors from write(), these let an unfinished output be removed. */
+	reserve_standard_fds();
+	/* With these ignored, write() fails instead, and an unfinished output can be removed. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 

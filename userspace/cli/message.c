@@ -26,7 +26,7 @@ int failure(const char *fmt, ...)
 	return EXIT_FAILURE;
 }
 
-/* A reader that has seen enough, such as head, needs no message. */
+/* EPIPE gets no message: it only means that a reader, such as head, has read enough. */
 int errno_failure(const char *name)
 {
 	return errno == EPIPE ? EXIT_FAILURE : failure("%s: %s", name, strerror(errno));

@@ -6,7 +6,7 @@
 
 #include "cli.h"
 
-/* getopt_long() that deals with -h and with mistakes.  @shorts begins with ":h". */
+/* Like getopt_long(), but handles -h and usage errors itself.  @shorts must begin with ":h". */
 int next_option(int argc, char **argv, const char *shorts, const struct option *longs)
 {
 	int opt = getopt_long(argc, argv, shorts, longs, NULL);
@@ -24,7 +24,7 @@ int next_option(int argc, char **argv, const char *shorts, const struct option *
 	return opt;
 }
 
-/* The one argument after the options, or NULL. */
+/* Returns the single argument after the options, or NULL if there is none. */
 const char *operand(int argc, char **argv)
 {
 	if (argc - optind > 1)
@@ -60,7 +60,7 @@ enum bpe_backend parse_backend(const char *arg)
 	usage_error("--backend is auto, device or host, not '%s'", arg);
 }
 
-/* Returns what follows the digits that @arg begins with, or NULL if they are no number to @max. */
+/* Parses a leading number of at most @max.  Returns the rest of @arg, or NULL on error. */
 const char *parse_number(const char *arg, uint64_t max, uint64_t *value)
 {
 	char *end;

@@ -53,9 +53,9 @@ static bool same_file(const struct stat *a, const struct stat *b)
 }
 
 /*
- * Follows symbolic links, dangling ones too, so that their target is replaced
- * and they are not.  Returns true at a link in /proc, such as /dev/stdout leads
- * to, which stands for an open file and not for a name.
+ * Follows symbolic links, even dangling ones, so that the link's target is replaced and
+ * not the link.  Returns true on reaching a link in /proc, as from /dev/stdout, because
+ * such a link stands for an open file and not for a name.
  */
 static bool follow_links(char path[PATH_MAX])
 {
@@ -79,7 +79,7 @@ static bool follow_links(char path[PATH_MAX])
 	return false;
 }
 
-/* Our own descriptor keeps its position and O_APPEND, which opening @link would lose. */
+/* If @link is one of our fds, dup() keeps its position and O_APPEND, which open() would lose. */
 static int open_descriptor(const char *link, const struct stat *st)
 {
 	int fd = (int)strtol(strrchr(link, '/') ? strrchr(link, '/') + 1 : link, NULL, 10);
@@ -90,7 +90,7 @@ static int open_descriptor(const char *link, const struct stat *st)
 	return open(link, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 }
 
-/* Grants no more than @old did.  Under an ACL the mode's group bits are only a mask. */
+/* Gives @fd no more access than @old had.  With an ACL, the mode's group bits are only a mask. */
 static void copy_access(int fd, const char *path, const struct stat *old)
 {
 	bool same_group = !fchown(fd, old->st_uid, old->st_gid) || !fchown(fd, -1, old->st_gid);
@@ -117,7 +117,7 @@ static int open_temp(const char *final, const struct stat *old)
 	snprintf(temp_path, sizeof(temp_path), "%s/.bpe-%016llx", dir, random);
 	catch_signals(fatal_signals, remove_temp);
 
-	/* Naming the file later takes /proc.  NFS, for one, has no unnamed files. */
+	/* Naming the file later needs /proc.  Some file systems, such as NFS, lack O_TMPFILE. */
 	if (!access("/proc/self/fd", F_OK))
 		fd = open(dir, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	if (fd < 0) {
@@ -151,7 +151,7 @@ static bool is_model_file(const char *path)
 	return !fnmatch(MODEL_FILES, slash ? slash + 1 : path, FNM_EXTMATCH | FNM_CASEFOLD);
 }
 
-/* Which of a model's files the library read is its own affair, so all that it might are kept. */
+/* The library does not say which of a model's files it read, so all candidates are protected. */
 static bool in_model_folder(const struct stat *st, const char *folder)
 {
 	DIR *dir = opendir(folder);
@@ -241,7 +241,7 @@ int output_write(struct output *out, const void *data, size_t len)
 	return 0;
 }
 
-/* Synced first, so that a crash leaves the old file or the whole new one. */
+/* The file is synced first, so that a crash leaves the old file or the whole new one. */
 static int publish(const struct output *out)
 {
 	char link[32];
@@ -260,7 +260,7 @@ static int publish(const struct output *out)
 	return rename(temp_path, out->final);
 }
 
-/* Keeps the output only if @status, that of the work so far, is success. */
+/* @status is that of the work so far.  The output is kept only if it is 0. */
 int output_close(struct output *out, int status)
 {
 	if (!status)

@@ -28,7 +28,7 @@ static bool is_under(const char *path, const char *dir)
 	return starts_with(path, dir) && (len == 1 || path[len] == '/' || !path[len]);
 }
 
-/* A later mount hides an earlier one, so the last that covers @path has it. */
+/* A later mount hides an earlier one, so @path is on the last mount that covers it. */
 static void find_mount(struct place *place, const char *path)
 {
 	FILE *mounts = setmntent(MOUNTS, "re");
@@ -73,7 +73,7 @@ static bool is_supported(const char *fs_type)
 	return !strcmp(fs_type, "ext4") || !strcmp(fs_type, "xfs");
 }
 
-/* What the module would say of the place, for when it cannot be asked. */
+/* Returns the reason that the module would give for this place, without asking it. */
 enum bpe_reason place_reason(const struct place *place)
 {
 	if (place->fs_type[0] && !is_supported(place->fs_type))
@@ -87,7 +87,7 @@ enum bpe_reason place_reason(const struct place *place)
 	return starts_with(place->disk, "loop") ? BPE_REASON_LOOP : BPE_REASON_NOT_NVME;
 }
 
-/* A device chooses some of these texts, so they end at the first byte that is not printable. */
+/* Some of these strings come from a device, so each ends at its first unprintable byte. */
 static void read_line(const char *path, char *line, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -119,8 +119,8 @@ void disk_model(const char *disk, char *model, size_t size)
 	read_line(path, model, size);
 }
 
-/* Whether the namespace has controllers, and none of them is live. */
-bool place_is_cut_off(const struct place *place)
+/* Returns true if the namespace has controllers and none of them is live. */
+bool place_is_unreachable(const struct place *place)
 {
 	char pattern[PATH_MAX], state[16];
 	bool live = false;
@@ -149,7 +149,7 @@ static bool is_usable(const char *dir)
 	if (stat(dir, &st))
 		return false;
 	place_find(&place, dir, st.st_dev);
-	if (place_reason(&place) || place_is_cut_off(&place) || bdev_is_read_only(place.bdev))
+	if (place_reason(&place) || place_is_unreachable(&place) || bdev_is_read_only(place.bdev))
 		return false;
 	fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 	if (fd < 0)
@@ -159,7 +159,10 @@ static bool is_usable(const char *dir)
 	return usable;
 }
 
-/* A folder in which this user's new files can be offloaded: the path's own, or a mount. */
+/*
+ * Finds a folder in which this user's new files can be offloaded: the subject's parent,
+ * or else a mount point.
+ */
 bool find_usable_dir(const struct subject *subj, char dir[PATH_MAX])
 {
 	char parent[PATH_MAX], line[2 * PATH_MAX];

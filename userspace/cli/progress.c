@@ -61,7 +61,7 @@ static void add_gauge(struct line *line, double share)
 	add_field(line, gauge, "]");
 }
 
-/* What an earlier run did counts toward the share, but not toward the rate. */
+/* The work of an earlier run counts toward the percentage, but not toward the rate. */
 static void compose(struct line *line, const struct bpe_corpus_status *status, double seconds)
 {
 	uint64_t total = status->input_total, done = status->input_done;

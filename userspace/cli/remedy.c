@@ -61,7 +61,7 @@ static void print_quoted(const char *word)
 	putchar('\'');
 }
 
-/* A command to paste into a shell: each '%' stands for a string, which is quoted as needed. */
+/* Prints a command to paste into a shell.  Each '%' stands for a string, quoted as needed. */
 static void fix(enum who who, const char *command, ...)
 {
 	va_list args;
@@ -131,7 +131,8 @@ void explain_module(const struct subject *subj, int err)
 		/* libbpe reports a missing device node as ENODEV. */
 		if (err == ENODEV && access(MODULE_PATH, F_OK))
 			err = errno;
-		why(subj, "the module is loaded, but " MODULE_PATH " does not open: %s", strerror(err));
+		why(subj, "the module is loaded, but " MODULE_PATH " does not open: %s",
+		    strerror(err));
 		note("a container needs the device passed in, as by --device " MODULE_PATH);
 	}
 }
@@ -176,7 +177,7 @@ static void fix_by_copy(const struct subject *subj)
 		    strrchr(subj->path, '/') + 1);
 }
 
-/* The obstacles that only another file, in another place, is free of. */
+/* Explains the obstacles that can be removed only by copying the file elsewhere. */
 static bool explain_by_copy(const struct subject *subj, enum bpe_reason reason)
 {
 	const struct place *at = &subj->place;

@@ -29,7 +29,7 @@ endif
 $(O)/obj/userspace/examples/llama_generate.o: BPE_CFLAGS += -Wno-error=deprecated-declarations \
 	$(addprefix -isystem ,$(filter-out /usr/include,$(LLAMA_INCLUDE)))
 
-# By path, since -L would also take libbpe's libraries from there.
+# The libraries are named by path, since -L would also take libbpe's dependencies from there.
 $(LLAMA_EXAMPLE): $(O)/%: $(O)/obj/userspace/%.o $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS) $(LLAMA_LIB)/libllama.so $(LLAMA_LIB)/libggml.so \
 		-Wl,-rpath,$(LLAMA_LIB)

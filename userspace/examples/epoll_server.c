@@ -22,33 +22,33 @@
 #include <bpe/queue.h>
 
 #define MAX_LINE	(1 << 20)
-/* Unsent answers for one client, so that one who does not read costs bounded memory. */
+/* Limits a client's unsent answers, so that a client that does not read costs bounded memory. */
 #define MAX_PROMPTS	32
 #define MAX_CLIENTS	512
 #define BATCH		64
 
-/* Its address is the request's tag. */
+/* A prompt's address is the tag of its request. */
 struct prompt {
 	STAILQ_ENTRY(prompt) node;
-	char *answer;		/* NULL while the queue has the request, and so @text */
+	char *answer;		/* NULL while the queue is still using @text */
 	size_t answer_len, sent;
 	char text[];
 };
 
 struct client {
 	TAILQ_ENTRY(client) node;
-	int fd;			/* -1 once it has gone */
+	int fd;			/* -1 once the connection is closed */
 	bool readable, writable, at_end;
 	STAILQ_HEAD(, prompt) prompts;
 	unsigned int nr_prompts;
-	size_t start, end;	/* of the unused part of @input */
+	size_t start, end;	/* the part of @input not yet submitted */
 	char input[MAX_LINE];
 };
 
 struct server {
 	struct bpe_queue *queue;
 	int epoll, listener, signals;
-	bool acceptable;
+	bool may_accept;
 	TAILQ_HEAD(, client) clients;
 	unsigned int nr_clients;
 };
@@ -217,7 +217,7 @@ static bool take_prompts(struct server *server, struct client *client)
 	return took;
 }
 
-/* Completions come in any order, so an answer waits until it is its client's first. */
+/* Completions come in any order, so an answer waits for the client's earlier ones. */
 static void send_answers(struct client *client)
 {
 	struct prompt *prompt;
@@ -254,7 +254,7 @@ static void serve(struct server *server, struct client *client)
 	    (client->fd < 0 || (client->at_end && client->start == client->end))) {
 		drop_client(server, client);
 	} else if (took) {
-		/* The others get the next free descriptors. */
+		/* Move to the back, so that other clients get the next free descriptors. */
 		TAILQ_REMOVE(&server->clients, client, node);
 		TAILQ_INSERT_TAIL(&server->clients, client, node);
 	}
@@ -272,13 +272,13 @@ static void serve_all(struct server *server)
 
 static void accept_clients(struct server *server)
 {
-	while (server->acceptable && server->nr_clients < MAX_CLIENTS) {
+	while (server->may_accept && server->nr_clients < MAX_CLIENTS) {
 		int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 		struct client *client;
 
-		/* After any other error, such as EMFILE, the next turn tries again. */
+		/* After any other error, such as EMFILE, the next pass tries again. */
 		if (fd < 0) {
-			server->acceptable = errno != EAGAIN;
+			server->may_accept = errno != EAGAIN;
 			return;
 		}
 		client = allocate(sizeof(*client));
@@ -302,7 +302,7 @@ static void collect(struct server *server)
 }
 
 /* Returns false when it is time to stop. */
-static bool turn(struct server *server)
+static bool handle_events(struct server *server)
 {
 	struct epoll_event events[BATCH];
 	int nr = epoll_wait(server->epoll, events, BATCH, -1);
@@ -315,7 +315,7 @@ static bool turn(struct server *server)
 		if (source == &server->signals)
 			return false;
 		if (source == &server->listener) {
-			server->acceptable = true;
+			server->may_accept = true;
 		} else if (source == server->queue) {
 			collect(server);
 		} else {
@@ -383,11 +383,11 @@ int main(int argc, char **argv)
 	watch(&server, server.signals, EPOLLIN, &server.signals);
 	watch(&server, server.listener, EPOLLIN | EPOLLET, &server.listener);
 	watch(&server, check(bpe_queue_fd(server.queue)), EPOLLIN, server.queue);
-	while (turn(&server))
+	while (handle_events(&server))
 		;
 
 	unlink(argv[2]);
-	/* First, because requests in flight point into the prompts. */
+	/* Close the queue first, because requests in flight point into the prompts. */
 	bpe_queue_close(server.queue);
 	while (server.nr_clients)
 		drop_client(&server, TAILQ_FIRST(&server.clients));

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * libbpe in front of llama.cpp: it tokenizes the prompt, on the device if that is a
- * file there, and decodes what the model generates.  See Documentation/llama.rst.
+ * libbpe in front of llama.cpp: it tokenizes the prompt, on the device if the prompt
+ * is a file stored there, and decodes what the model generates.  See
+ * Documentation/llama.rst.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -76,7 +77,7 @@ static bool encode_on_device(struct bpe_context *bpe, int fd, struct prompt *pro
 		.backend = BPE_BACKEND_DEVICE,
 	};
 
-	/* A pipe gives its text only once. */
+	/* A pipe can be read only once, and the text is needed again later. */
 	if (lseek(fd, 0, SEEK_CUR) < 0)
 		return false;
 	if (!bpe_encode_fd(bpe, fd, &options, take_ids, prompt, NULL))
@@ -85,7 +86,7 @@ static bool encode_on_device(struct bpe_context *bpe, int fd, struct prompt *pro
 	return false;
 }
 
-/* After the device, only the comparison with llama_tokenize() needs the text. */
+/* If the device tokenizes the file, it is read only for the comparison with llama_tokenize(). */
 static bool encode_file(struct bpe_context *bpe, const char *path, struct prompt *prompt)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -112,7 +113,7 @@ static bool encode_file(struct bpe_context *bpe, const char *path, struct prompt
 
 static void compare_ids(const struct llama_vocab *vocab, const struct prompt *prompt)
 {
-	/* Given no room, it returns minus the number that it needs. */
+	/* Given no buffer, llama_tokenize() returns minus the number of ids. */
 	size_t nr = -llama_tokenize(vocab, prompt->text, prompt->len, NULL, 0, true, true);
 	llama_token *theirs = resize(NULL, nr, sizeof(*theirs));
 
@@ -168,7 +169,7 @@ static void generate(struct bpe_context *bpe, struct llama_model *model,
 	const char *text;
 	size_t len;
 
-	/* The decoder sees the prompt too, or it would drop a space that starts the rest. */
+	/* The decoder gets the prompt too, or it would drop a leading space of the output. */
 	check(bpe_decoder_open(bpe, 0, &decoder));
 	for (size_t i = 0; i < prompt->nr_ids; i++)
 		check(bpe_decoder_next(decoder, prompt->ids[i], &text, &len));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * ranks VOCAB FILE N: N processes share one window.  The first tokenizes FILE
- * into a segment of the last, all check the ids there, and the last prints them.
+ * ranks VOCAB FILE N: N processes share one token window.  The first tokenizes
+ * FILE into a segment of the last, all check the ids there, and the last prints them.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -32,7 +32,7 @@ struct job {
 	char name[BPE_WINDOW_MAX_NAME];
 };
 
-/* A job's numbers on one machine are seldom 0 to N - 1. */
+/* Rank numbers need not be 0 to N - 1, and a job's ranks on one machine seldom are. */
 static uint64_t rank_number(unsigned int index)
 {
 	return 7 + UINT64_C(1000) * index;
@@ -160,7 +160,7 @@ int main(int argc, char **argv)
 	struct job job;
 	int status;
 
-	/* So that the ranks' messages do not mingle. */
+	/* Line buffering keeps the ranks' messages from interleaving. */
 	setvbuf(stderr, line, _IOLBF, sizeof(line));
 	if (argc != 4)
 		errx(2, "usage: ranks VOCAB FILE N");

@@ -2,7 +2,7 @@
 """Tokenize shards of JSON lines with Ray Data: a task and a .npy file for each shard.
 
 Tasks are given paths and not text, so a shard that lies on a device is tokenized there and never
-enters Ray's object store.  After an interruption, the same command goes on where it stopped.
+enters Ray's object store.  After an interruption, the same command resumes where it stopped.
 """
 
 import argparse

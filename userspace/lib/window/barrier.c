@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each rank counts the barriers that it has come to, and barrier N is open once
- * all counts have reached N.  Nothing is reset, so the outcome is the same for
- * every rank, whoever dies and when.
+ * Each rank counts the barriers that it has reached, and barrier N is open once all
+ * counts are at least N.  Nothing is reset, so every rank sees the same outcome, no
+ * matter which rank dies or when.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -16,7 +16,7 @@ void barrier_wake(struct bpe_window *win)
 	futex_wake(&win->header->event, INT_MAX);
 }
 
-/* 0 if barrier @nr is open, -EAGAIN if it may yet open. */
+/* Returns 0 if barrier @nr is open, or -EAGAIN if it may still open. */
 static int barrier_state(struct bpe_window *win, uint64_t nr)
 {
 	uint32_t joined = nr_joined(win);
@@ -29,7 +29,7 @@ static int barrier_state(struct bpe_window *win, uint64_t nr)
 			continue;
 		if (!member_is_gone(member))
 			state = -EAGAIN;
-		/* It may have come, passed and left since the first look. */
+		/* The rank may have arrived, passed and left since the first load. */
 		else if (atomic_load(&member->arrivals) < nr)
 			return fail(-EOWNERDEAD, "rank %" PRIu64 " died or left before the barrier",
 				    member->rank);
@@ -51,8 +51,8 @@ static int barrier_wait(struct bpe_window *win, uint64_t nr, uint64_t deadline)
 			return fail(-ENOTCONN, "only %u of %u ranks joined the window in %u ms",
 				    nr_joined(win), win->shape.nr_ranks, win->join_timeout_ms);
 		if (now >= deadline)
-			return fail(-ETIMEDOUT, "not all ranks came to the barrier in time");
-		futex_nap(&win->header->event, event, deadline - now);
+			return fail(-ETIMEDOUT, "not all ranks reached the barrier in time");
+		futex_wait_tick(&win->header->event, event, deadline - now);
 	}
 }
 
@@ -66,7 +66,7 @@ static int barrier_pass(struct bpe_window *win, int timeout_ms)
 		win->join_deadline = now + win->join_timeout_ms;
 	atomic_store(&win->self->arrivals, nr);
 
-	/* The last to come finds it open at once. */
+	/* The last rank to arrive finds the barrier open at once. */
 	err = barrier_state(win, nr);
 	if (!err)
 		barrier_wake(win);
@@ -86,7 +86,7 @@ int bpe_window_barrier(struct bpe_window *window, int timeout_ms)
 	if (!window)
 		return fail(-EINVAL, "bpe_window_barrier() was passed a null pointer");
 	if (!window->self)
-		return fail(-EPERM, "a forked child is no rank; it must join the window itself");
+		return fail(-EPERM, "a forked child is not a rank; it must join the window itself");
 	if (atomic_exchange(&window->in_barrier, true))
 		return fail(-EBUSY, "another thread of this rank is at the barrier");
 	err = barrier_pass(window, timeout_ms);

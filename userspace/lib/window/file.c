@@ -14,7 +14,7 @@
 #include "window.h"
 
 #define SEALS		(F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
-/* A signal undoes a whole fallocate(), so a long one might never finish. */
+/* A signal undoes a whole fallocate() call, so one large call might never finish. */
 #define COMMIT_STEP	MiB
 
 static size_t nr_extents(const struct shape *shape)
@@ -22,7 +22,7 @@ static size_t nr_extents(const struct shape *shape)
 	return (size_t)shape->nr_ranks * shape->nr_segments;
 }
 
-static size_t records_len(const struct shape *shape)
+static size_t metadata_len(const struct shape *shape)
 {
 	return sizeof(struct header) + shape->nr_ranks * sizeof(struct member) +
 	       nr_extents(shape) * sizeof(struct extent);
@@ -35,7 +35,7 @@ static uint64_t slot_len(const struct shape *shape)
 
 static uint64_t slot_offset(const struct shape *shape, size_t index)
 {
-	return round_up(records_len(shape), SLOT_ALIGN) + index * slot_len(shape);
+	return round_up(metadata_len(shape), SLOT_ALIGN) + index * slot_len(shape);
 }
 
 static uint64_t file_len(const struct shape *shape)
@@ -43,7 +43,7 @@ static uint64_t file_len(const struct shape *shape)
 	return slot_offset(shape, nr_extents(shape));
 }
 
-/* The file has no quota, so what can never fit would only wake the OOM killer. */
+/* The file has no quota, so a request that can never fit would only trigger the OOM killer. */
 static bool exceeds_memory(uint64_t len)
 {
 	struct sysinfo info;
@@ -63,14 +63,14 @@ static int commit(int fd, uint64_t from, uint64_t to)
 	return 0;
 }
 
-static int map_records(struct bpe_window *win)
+static int map_metadata(struct bpe_window *win)
 {
-	void *records = mmap(NULL, records_len(&win->shape), PROT_READ | PROT_WRITE, MAP_SHARED,
+	void *metadata = mmap(NULL, metadata_len(&win->shape), PROT_READ | PROT_WRITE, MAP_SHARED,
 			     win->fd, 0);
 
-	if (records == MAP_FAILED)
+	if (metadata == MAP_FAILED)
 		return fail_errno(-errno, "cannot map the window");
-	win->header = records;
+	win->header = metadata;
 	win->members = (void *)(win->header + 1);
 	win->extents = (void *)(win->members + win->shape.nr_ranks);
 	/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): no shape is empty */
@@ -78,7 +78,7 @@ static int map_records(struct bpe_window *win)
 	return win->mappings ? 0 : fail_no_memory();
 }
 
-static int init_records(struct bpe_window *win)
+static int init_metadata(struct bpe_window *win)
 {
 	int err = shared_lock_init(&win->header->join_lock);
 
@@ -103,14 +103,15 @@ int file_create(struct bpe_window *win)
 	if (win->fd < 0 || fchmod(win->fd, 0600) || ftruncate(win->fd, len) ||
 	    fcntl(win->fd, F_ADD_SEALS, SEALS))
 		return fail_errno(-errno, "cannot make the window's file");
-	return commit(win->fd, 0, records_len(&win->shape)) ?: map_records(win) ?:
-	       init_records(win);
+	return commit(win->fd, 0, metadata_len(&win->shape)) ?: map_metadata(win) ?:
+	       init_metadata(win);
 }
 
 static int check_shape(const struct shape *ours, const struct shape *its)
 {
 	if (its->magic != ours->magic || its->version != ours->version)
-		return fail(-EPROTO, "that is no window of this version and word size of libbpe");
+		return fail(-EPROTO,
+			    "that is not a token window of this version and word size of libbpe");
 	if (its->nr_ranks != ours->nr_ranks || its->nr_segments != ours->nr_segments ||
 	    its->max_bytes != ours->max_bytes)
 		return fail(-EINVAL,
@@ -134,14 +135,14 @@ int file_adopt(struct bpe_window *win)
 
 	if (seals < 0 || (seals & SEALS) != SEALS || fstat(win->fd, &st) ||
 	    read_all(win->fd, &shape, sizeof(shape), 0))
-		return fail(-EPROTO, "the fd is no window; get one from bpe_window_fd()");
+		return fail(-EPROTO, "the fd is not a token window; get one from bpe_window_fd()");
 	if (st.st_uid != geteuid())
-		return fail(-EACCES, "the window belongs to user %u, who alone can join it",
+		return fail(-EACCES, "the window belongs to user %u, and only that user can join it",
 			    st.st_uid);
 	err = check_shape(&win->shape, &shape);
 	if (err)
 		return err;
-	return (uint64_t)st.st_size == file_len(&shape) ? map_records(win) : fail_damaged();
+	return (uint64_t)st.st_size == file_len(&shape) ? map_metadata(win) : fail_damaged();
 }
 
 static void unmap(struct mapping *map)
@@ -161,13 +162,13 @@ void file_close(struct bpe_window *win)
 		unmap(win->mappings[i]);
 	free(win->mappings);
 	if (win->header)
-		munmap(win->header, records_len(&win->shape));
+		munmap(win->header, metadata_len(&win->shape));
 	if (win->fd >= 0)
 		close(win->fd);
 }
 
-/* Lengths double, so that all of a slot's mappings take under four times what is used. */
-static int map_anew(const struct segment *seg, uint64_t wanted, struct mapping **mapping)
+/* Lengths double, so a slot's mappings together take less than four times the length in use. */
+static int new_mapping(const struct segment *seg, uint64_t wanted, struct mapping **mapping)
 {
 	struct bpe_window *win = seg->window;
 	uint64_t len = SLOT_ALIGN;
@@ -193,7 +194,7 @@ static int map_anew(const struct segment *seg, uint64_t wanted, struct mapping *
 	return 0;
 }
 
-/* @len is within the segment's limit.  Takes no lock, so a fork finds none held. */
+/* @len must be within the segment's limit.  This takes no lock, so a forked child inherits none. */
 int slot_map(const struct segment *seg, uint64_t len, char **base)
 {
 	_Atomic(struct mapping *) *newest = &seg->window->mappings[seg->index];
@@ -201,7 +202,7 @@ int slot_map(const struct segment *seg, uint64_t len, char **base)
 
 	while (!map || map->len < len) {
 		struct mapping *longer = NULL;
-		int err = map_anew(seg, len, &longer);
+		int err = new_mapping(seg, len, &longer);
 
 		if (!longer)
 			return err;

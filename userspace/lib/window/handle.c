@@ -62,7 +62,7 @@ static int join(const char *name, const int *fd, const struct bpe_window_options
 	int err;
 
 	if (!window)
-		return fail(-EINVAL, "the pointer that is to get the window is null");
+		return fail(-EINVAL, "the pointer for returning the window is null");
 	*window = NULL;
 	win = calloc(1, sizeof(*win));
 	if (!win)

@@ -26,15 +26,18 @@ static void serve_until_stopped(struct bpe_window *win)
 			continue;
 		if (fds[0].revents)
 			return;
-		/* Left unanswered, the caller wakes every keeper, and the last close resets it. */
-		if (closed_to_new_ranks(win))
+		/*
+		 * Do not answer.  The waiting caller then wakes every keeper, each closes
+		 * the socket, and the last close resets the caller's connection.
+		 */
+		if (window_is_abandoned(win))
 			name_drop(win);
 		else
 			name_serve(win);
 	}
 }
 
-static void *keep(void *arg)
+static void *keeper_main(void *arg)
 {
 	struct bpe_window *win = arg;
 	struct member *self = win->self;
@@ -58,7 +61,7 @@ static int start_keeper(struct bpe_window *win)
 	win->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (win->stop_fd < 0 || sem_init(&win->keeper_ready, 0, 0))
 		return fail_errno(-errno, "cannot prepare the window's thread");
-	err = thread_start(&win->keeper, keep, win);
+	err = thread_start(&win->keeper, keeper_main, win);
 	if (err)
 		return fail_errno(err, "cannot start the window's thread");
 

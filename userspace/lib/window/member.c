@@ -35,8 +35,12 @@ bool member_is_gone(struct member *member)
 	return true;
 }
 
-/* While all are in, a caller is one too many.  Once one has gone, it begins the next job. */
-bool closed_to_new_ranks(struct bpe_window *win)
+/*
+ * A window is abandoned once all its ranks have joined and one has gone.  A caller that
+ * joins by name is then taken to be starting the next job, and gets a new window.  Before
+ * that, a full window refuses it as one rank too many.
+ */
+bool window_is_abandoned(struct bpe_window *win)
 {
 	if (nr_joined(win) < win->shape.nr_ranks)
 		return false;

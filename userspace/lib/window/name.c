@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A window's name is an abstract unix socket, which leaves nothing behind.
- * Whoever binds it makes the window.  The others connect, and are sent the
- * file and the listening socket too, so the name lasts while any of them does.
+ * A window's name is an abstract unix socket, which leaves no file behind.  The process
+ * that binds it makes the window.  The others connect, and are sent both the window's
+ * file and the listening socket, so the name lasts as long as any of them does.
  */
 #include <errno.h>
 #include <poll.h>
@@ -19,7 +19,7 @@ struct address {
 	socklen_t len;
 };
 
-struct invitation {
+struct window_fds {
 	int file;
 	int listener;
 };
@@ -28,12 +28,13 @@ struct message {
 	struct msghdr hdr;
 	struct iovec iov;
 	char byte;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct invitation))];
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct window_fds))];
 };
 
 /*
- * A forked child has no keeper, and would hold a name without answering to it.
- * So a handle's socket is opened and closed only under this lock.
+ * A forked child has no keeper thread, so it would hold the name and never answer on it.
+ * The child therefore closes every handle's socket, and a socket is opened and closed
+ * only under this lock.
  */
 static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct bpe_window *handles;
@@ -56,7 +57,7 @@ static void replace_socket(struct bpe_window *win, int fd)
 	win->socket = fd;
 }
 
-static void disown_in_child(void)
+static void detach_in_child(void)
 {
 	for (struct bpe_window *win = handles; win; win = win->next) {
 		replace_socket(win, -1);
@@ -67,7 +68,7 @@ static void disown_in_child(void)
 
 static void watch_forks(void)
 {
-	fork_error = pthread_atfork(lock_handles, unlock_handles, disown_in_child);
+	fork_error = pthread_atfork(lock_handles, unlock_handles, detach_in_child);
 }
 
 int name_track(struct bpe_window *win)
@@ -101,7 +102,7 @@ void name_drop(struct bpe_window *win)
 	unlock_handles();
 }
 
-static bool peer_is_us(int sock)
+static bool peer_is_same_user(int sock)
 {
 	struct ucred peer;
 	socklen_t len = sizeof(peer);
@@ -119,16 +120,16 @@ static void message_init(struct message *msg)
 	msg->hdr.msg_controllen = sizeof(msg->control);
 }
 
-/* Answers one caller, unless another rank was quicker.  After a failure it calls again. */
+/* Answers one caller, unless another rank was quicker.  If this fails, the caller tries again. */
 void name_serve(struct bpe_window *win)
 {
-	const struct invitation fds = { .file = win->fd, .listener = win->socket };
+	const struct window_fds fds = { .file = win->fd, .listener = win->socket };
 	int sock = accept4(win->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct cmsghdr *cmsg;
 	struct message msg;
 
 	if (sock < 0) {
-		/* Out of fds: the caller is still there, and poll() would spin. */
+		/* We are out of fds, so the caller stays queued and poll() would spin. */
 		if (errno != EAGAIN)
 			poll(NULL, 0, TICK_MS);
 		return;
@@ -139,16 +140,16 @@ void name_serve(struct bpe_window *win)
 	cmsg->cmsg_type = SCM_RIGHTS;
 	cmsg->cmsg_len = CMSG_LEN(sizeof(fds));
 	memcpy(CMSG_DATA(cmsg), &fds, sizeof(fds));
-	/* This may be a later caller than the one that woke us, and of the next job. */
-	if (peer_is_us(sock) && !closed_to_new_ranks(win))
+	/* This caller may be later than the one that woke us, and belong to the next job. */
+	if (peer_is_same_user(sock) && !window_is_abandoned(win))
 		sendmsg(sock, &msg.hdr, MSG_NOSIGNAL);
 	close(sock);
 }
 
-/* Swaps the connected socket for the listener.  -EAGAIN if the other side hung up. */
-static int take_invitation(struct bpe_window *win)
+/* Replaces the connected socket with the listener.  Returns -EAGAIN if the peer hung up. */
+static int receive_fds(struct bpe_window *win)
 {
-	struct invitation fds = { .file = -1, .listener = -1 };
+	struct window_fds fds = { .file = -1, .listener = -1 };
 	struct cmsghdr *cmsg;
 	struct message msg;
 	ssize_t n;
@@ -172,7 +173,7 @@ static int take_invitation(struct bpe_window *win)
 	return file_adopt(win);
 }
 
-static int call(struct bpe_window *win, const struct address *addr, uint64_t deadline)
+static int connect_to(struct bpe_window *win, const struct address *addr, uint64_t deadline)
 {
 	struct pollfd answer = { .fd = win->socket, .events = POLLIN };
 
@@ -181,15 +182,15 @@ static int call(struct bpe_window *win, const struct address *addr, uint64_t dea
 			return -EAGAIN;
 		return fail_errno(-errno, "cannot reach the window");
 	}
-	if (!peer_is_us(win->socket))
+	if (!peer_is_same_user(win->socket))
 		return fail(-EACCES, "another user holds the window's name; choose another");
 	while (poll(&answer, 1, TICK_MS) <= 0)
 		if (now_ms() > deadline)
 			return -EAGAIN;
-	return take_invitation(win);
+	return receive_fds(win);
 }
 
-static int bind_or_call(struct bpe_window *win, const struct address *addr, uint64_t deadline)
+static int bind_or_connect(struct bpe_window *win, const struct address *addr, uint64_t deadline)
 {
 	int err;
 
@@ -206,7 +207,7 @@ static int bind_or_call(struct bpe_window *win, const struct address *addr, uint
 		return file_create(win);
 	if (errno != EADDRINUSE)
 		return fail_errno(-errno, "cannot take the window's name");
-	return call(win, addr, deadline);
+	return connect_to(win, addr, deadline);
 }
 
 /* Gives @win its mapped file and its listening socket. */
@@ -222,7 +223,7 @@ int name_resolve(struct bpe_window *win, const char *name)
 		   snprintf(addr.un.sun_path + 1, sizeof(addr.un.sun_path) - 1, "bpe-window/%u/%s",
 			    geteuid(), name);
 
-	while ((err = bind_or_call(win, &addr, deadline)) == -EAGAIN && win->fd < 0) {
+	while ((err = bind_or_connect(win, &addr, deadline)) == -EAGAIN && win->fd < 0) {
 		if (now_ms() > deadline)
 			return fail(-ETIMEDOUT, "no rank of window \"%s\" answers; are they stopped?",
 				    name);

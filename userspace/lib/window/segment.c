@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Segments.  What lies past a segment's size means nothing, and may be anything. */
+/* Segments.  The memory past a segment's size has unspecified contents. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -16,7 +16,7 @@ int segment_find(struct bpe_window *win, uint64_t rank, unsigned int nr, struct 
 	member = member_find(win, rank);
 	if (member < 0)
 		return fail(-ESRCH,
-			    "rank %" PRIu64 " has not joined the window; a barrier waits for all",
+			    "rank %" PRIu64 " has not joined the window; wait at a barrier first",
 			    rank);
 	if (nr >= win->shape.nr_segments)
 		return fail(-ENOENT, "there is no segment %u: each rank has %u", nr,
@@ -70,7 +70,7 @@ static int make_room(const struct segment *seg, uint64_t at, uint64_t nr)
 			    seg->limit);
 	if (at + nr <= capacity)
 		return 0;
-	/* Where doubling is too little, or more than there is, take just what is needed. */
+	/* If doubling is not enough, or there is no memory for it, take just what is needed. */
 	if (grown <= at + nr || slot_commit(seg, capacity * unit, grown * unit)) {
 		int err = slot_commit(seg, capacity * unit, (at + nr) * unit);
 
@@ -140,7 +140,7 @@ int bpe_window_view(struct bpe_window *window, uint64_t rank, unsigned int segme
 	      load_size(&seg, &ours.nr_elements);
 	if (err)
 		return err;
-	/* Between the two loads, the segment may have been cut and shrunk. */
+	/* Between the two loads, the segment may have been truncated and shrunk. */
 	ours.capacity = load_capacity(&seg);
 	if (ours.capacity < ours.nr_elements)
 		ours.capacity = ours.nr_elements;
@@ -191,14 +191,14 @@ int bpe_window_shrink(struct bpe_window *window, uint64_t rank, unsigned int seg
 
 	if (err)
 		return err;
-	/* In this order, a death in between leaves no capacity without memory. */
+	/* Lower the capacity first, so that dying here leaves no capacity without memory. */
 	atomic_store(&seg.extent->capacity, size);
 	err = slot_release(&seg, size * seg.element_size);
 	segment_unlock(&seg, size);
 	return err ? fail_errno(err, "cannot free the segment's spare memory") : 0;
 }
 
-/* Gives the segment's base, once the word of @width bytes at @offset is known to be sound. */
+/* Checks that the word of @width bytes at @offset is valid, and gives the segment's base. */
 static int find_word(struct bpe_window *window, uint64_t rank, unsigned int segment,
 		     uint64_t offset, unsigned int width, char **base)
 {

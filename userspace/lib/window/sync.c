@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Time, waiting, and locks that outlive their holders. */
+/* Futexes, and locks that survive the death of their holder. */
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -9,7 +9,7 @@
 #include "window.h"
 
 /* Sleeps for a tick at most, since the rank that should wake us may have died. */
-void futex_nap(_Atomic uint32_t *word, uint32_t value, uint64_t ms)
+void futex_wait_tick(_Atomic uint32_t *word, uint32_t value, uint64_t ms)
 {
 	const struct timespec timeout = { .tv_nsec = min_u64(ms, TICK_MS) * 1000000 };
 
@@ -23,7 +23,7 @@ void futex_wake(_Atomic uint32_t *word, int nr)
 
 int fail_damaged(void)
 {
-	return fail(-EBADMSG, "a rank has overwritten the window's own records; make a new window");
+	return fail(-EBADMSG, "a rank has overwritten the window's metadata; make a new window");
 }
 
 int shared_lock_init(struct shared_lock *lock)
@@ -39,7 +39,7 @@ int shared_lock_init(struct shared_lock *lock)
 	return err ? fail_errno(-err, "cannot make a robust lock") : 0;
 }
 
-/* 0, -EBUSY, or another plain errno if the lock is damaged. */
+/* Returns 0, -EBUSY, or another negative errno if the lock is damaged.  Sets no message. */
 int shared_trylock(struct shared_lock *lock)
 {
 	int err = pthread_mutex_trylock(&lock->mutex);
@@ -48,9 +48,9 @@ int shared_trylock(struct shared_lock *lock)
 }
 
 /*
- * Never sleeps in pthread_mutex_lock().  When a thread dies there, the kernel
- * frees the mutex if it bears that thread's id, and the living owner may have
- * the same id in another pid namespace.
+ * This never sleeps in pthread_mutex_lock().  If a thread dies there, the kernel releases
+ * the mutex when it holds that thread's id, and the live owner may have the same id in
+ * another pid namespace.
  */
 int shared_lock(struct shared_lock *lock)
 {
@@ -60,12 +60,12 @@ int shared_lock(struct shared_lock *lock)
 		atomic_exchange(&lock->contended, true);
 		err = shared_trylock(lock);
 		if (err == -EBUSY)
-			futex_nap(&lock->contended, true, TICK_MS);
+			futex_wait_tick(&lock->contended, true, TICK_MS);
 	}
 	return err ? fail_damaged() : 0;
 }
 
-/* The waiter that wakes sets @contended again, for the sake of the rest. */
+/* The waiter that wakes sets @contended again, so that the other waiters are woken in turn. */
 void shared_unlock(struct shared_lock *lock)
 {
 	pthread_mutex_unlock(&lock->mutex);

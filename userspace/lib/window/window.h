@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A window is one sparse, sealed memfd:
+ * A token window is one sparse, sealed memfd:
  *
  *	header | members[nr_ranks] | extents[nr_ranks * nr_segments] | a slot for each extent
  *
  * Elements never move within the file and the file never shrinks, so no
  * mapping goes stale or faults.  A rank may die between any two stores: each
- * change is published by its last one, and so a dead holder's lock needs no
+ * change is published by its last store, so a dead holder's lock needs no
  * repair.  Addresses are computed from the handle's own copy of the shape.
  */
 #ifndef BPE_WINDOW_INTERNAL_H
@@ -25,14 +25,14 @@
 #define WINDOW_VERSION	(1U << 16 | sizeof(pthread_mutex_t))
 /* A multiple of every page size in use. */
 #define SLOT_ALIGN	(256 * KiB)
-/* The longest sleep without a look at who has died. */
+/* The longest that a waiter sleeps before it checks whether a rank has died. */
 #define TICK_MS		50
 
 #define CACHE_ALIGNED	__attribute__((aligned(64)))
 
 struct shared_lock {
 	pthread_mutex_t mutex;		/* robust */
-	_Atomic uint32_t contended;	/* the futex of those who want it */
+	_Atomic uint32_t contended;	/* the futex that waiters sleep on */
 };
 
 struct shape {
@@ -47,25 +47,25 @@ struct shape {
 struct header {
 	struct shape shape;
 	struct shared_lock join_lock;
-	_Atomic uint32_t nr_joined;	/* publishes a member; never falls */
-	_Atomic uint32_t event;		/* the futex of those in a barrier */
+	_Atomic uint32_t nr_joined;	/* incremented to publish a member */
+	_Atomic uint32_t event;		/* the futex for waiting at a barrier */
 } CACHE_ALIGNED;
 
 struct member {
 	uint64_t rank;
-	_Atomic uint64_t arrivals;	/* the barriers that it has come to */
+	_Atomic uint64_t arrivals;	/* how many barriers it has reached */
 	_Atomic uint32_t gone;
-	struct shared_lock life;	/* held by its keeper */
+	struct shared_lock life;	/* held by its keeper thread */
 } CACHE_ALIGNED;
 
 /* A segment's shared state.  Changed under @lock, and read without it. */
 struct extent {
 	struct shared_lock lock;
-	_Atomic uint64_t size;		/* publishes the elements */
+	_Atomic uint64_t size;		/* stored last, to publish the elements */
 	_Atomic uint64_t capacity;	/* memory is committed up to here */
 } CACHE_ALIGNED;
 
-/* The start of a slot.  Views may point into older, shorter mappings. */
+/* A mapping of the start of a slot.  Older, shorter ones stay, as views may point into them. */
 struct mapping {
 	char *base;
 	size_t len;
@@ -88,7 +88,7 @@ struct bpe_window {
 	sem_t keeper_ready;
 	int keeper_error;
 	int stop_fd;
-	int socket;		/* the name's, or -1; the keeper's once that runs */
+	int socket;		/* for the name, or -1; owned by the keeper once it runs */
 	struct bpe_window *next;
 
 	/* The rest belongs to the thread that set @in_barrier. */
@@ -107,7 +107,7 @@ struct segment {
 };
 
 /* sync.c */
-void futex_nap(_Atomic uint32_t *word, uint32_t value, uint64_t ms);
+void futex_wait_tick(_Atomic uint32_t *word, uint32_t value, uint64_t ms);
 void futex_wake(_Atomic uint32_t *word, int nr);
 int shared_lock_init(struct shared_lock *lock);
 int shared_trylock(struct shared_lock *lock);
@@ -134,7 +134,7 @@ void name_drop(struct bpe_window *win);
 uint32_t nr_joined(const struct bpe_window *win);
 int member_find(const struct bpe_window *win, uint64_t rank);
 bool member_is_gone(struct member *member);
-bool closed_to_new_ranks(struct bpe_window *win);
+bool window_is_abandoned(struct bpe_window *win);
 
 /* keeper.c */
 int member_enter(struct bpe_window *win);

@@ -70,11 +70,11 @@ def flags(append_eod: bool, skip_bad: bool, resume: bool, overwrite: bool) -> in
 
 
 def refuse_unused(format: Format, append_eod: bool, has_eod: bool, has_file_tokens: bool) -> None:
-    """libbpe ignores an option that the format has no use for.  Its caller meant something else."""
+    """Reject options that the format does not use. libbpe would ignore them and hide a mistake."""
     if has_file_tokens and format != "llmc":
         raise ValueError("file_tokens is for format='llmc'")
     if append_eod and format == "llmc":
-        raise ValueError("no append_eod for llmc: it has end-of-text before a document")
+        raise ValueError("llmc takes no append_eod: end-of-text goes before each document")
     if has_eod and format == "megatron" and not append_eod:
         raise ValueError("with format='megatron', eod needs append_eod=True")
 

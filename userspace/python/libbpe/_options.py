@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The arguments that several calls share, checked and put as the extension takes them."""
+"""Arguments that several calls share, checked and converted for the extension module."""
 
 import operator
 import os
@@ -46,7 +46,7 @@ def thread_count(threads: int | None) -> int:
 
 
 class Defaults:
-    """What a tokenizer does where a call does not say."""
+    """A tokenizer's defaults for the options that a call leaves out."""
 
     def __init__(self, backend: Backend, has_bos: bool) -> None:
         self._backend = choice("backend", backend, BACKENDS)
@@ -66,7 +66,7 @@ class Defaults:
 
     @staticmethod
     def _special_flag(special: bool) -> int:
-        # A set of allowed tokens, as tiktoken takes, must not let every one of them through.
+        # tiktoken takes a set of allowed tokens here.  Such a set must not count as True.
         if special not in (False, True):
             raise TypeError(f"special is True or False, not {special!r}")
         return _native.SPECIAL if special else 0
@@ -81,7 +81,7 @@ class Defaults:
 
 @contextmanager
 def opened(file: PathName | int, flags: int = 0) -> Iterator[int]:
-    """An fd that the caller passed stays the caller's."""
+    """Yield an fd for a path or an fd.  An fd that the caller passed is not closed."""
     if isinstance(file, int):
         yield file
         return

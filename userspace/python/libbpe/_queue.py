@@ -18,13 +18,13 @@ class Queue:
     """Many requests in flight from one event loop.  Tokenizer.queue() makes one.
 
     A request waits its turn while `depth` others are in flight.  A cancelled one is withdrawn if
-    it has not started; otherwise it keeps its place and its text until it is done.
+    it has not started; otherwise it holds its slot and its text until it is done.
     """
 
     def __init__(
         self, context: _native.Context, defaults: Defaults, depth: int, threads: int | None
     ) -> None:
-        # It is slow to import, so only its users pay.
+        # asyncio is slow to import, so only programs that use a queue import it.
         import asyncio
 
         self._depth = number("depth", depth, 1, _native.QUEUE_MAX_DEPTH)
@@ -34,10 +34,11 @@ class Queue:
         self._defaults = defaults
         self._loop = asyncio.get_running_loop()
         self._running_loop = asyncio.get_running_loop
-        # One is taken before a submission, and given back when its completion is collected.
-        self._places = asyncio.Semaphore(self._depth)
+        # A slot is taken before a submission, and given back when its completion is collected.
+        self._slots = asyncio.Semaphore(self._depth)
         self._closing = asyncio.Lock()
-        # By tag.  The loop watches the fd only while there are any, so an idle queue can be freed.
+        # The futures by tag.  The loop watches the fd only while there are any, so that an idle
+        # queue can be freed.
         self._in_flight: dict[int, asyncio.Future[Any]] = {}
 
     async def encode(
@@ -94,12 +95,12 @@ class Queue:
             taken = 0
             try:
                 while taken < self._depth:
-                    await self._places.acquire()
+                    await self._slots.acquire()
                     taken += 1
             finally:
                 self.close()
                 for _ in range(taken):
-                    self._places.release()
+                    self._slots.release()
 
     def close(self) -> None:
         """Close now, which blocks until libbpe's threads stop.  Unfinished requests fail."""
@@ -117,18 +118,18 @@ class Queue:
         await self.aclose()
 
     def _submit_file(self, file: PathName | int, options: Options, count: bool) -> int:
-        # Opening a FIFO would stop the loop.
+        # Opening a FIFO would otherwise block the loop.
         with opened(file, os.O_NONBLOCK) as fd:
             return self._native.submit_fd(fd, options, count)
 
     async def _run(self, submit: Submit, source: Any, options: Options, count: bool) -> object:
         if self._running_loop() is not self._loop:
             raise RuntimeError("a queue belongs to the event loop that made it")
-        await self._places.acquire()
+        await self._slots.acquire()
         try:
             tag = submit(source, options, count)
         except BaseException:
-            self._places.release()
+            self._slots.release()
             raise
         if not self._in_flight:
             self._loop.add_reader(self._fd, self._collect)
@@ -136,7 +137,7 @@ class Queue:
         try:
             return await future
         finally:
-            # Once its completion is collected, a tag may be another request's.
+            # Once its completion is collected, a tag may be reused by another request.
             if self._in_flight.get(tag) is future:
                 self._native.cancel(tag)
 
@@ -153,4 +154,4 @@ class Queue:
                 future.set_exception(outcome)
             else:
                 future.set_result(outcome)
-        self._places.release()
+        self._slots.release()

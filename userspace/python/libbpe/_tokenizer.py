@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The class that everything starts from."""
+"""Tokenizer, the package's entry point."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _absolute(path: PathName) -> str:
-    """Links stay: a model's folder in Hugging Face's cache is links to files without names."""
+    """Do not resolve links: in Hugging Face's cache they lead to files named only by a hash."""
     if not os.fspath(path):
         raise ValueError("the path is empty")
     return str(Path(os.fsdecode(path)).absolute())
@@ -51,7 +51,7 @@ class Tokenizer:
         self._queues: dict[asyncio.AbstractEventLoop, Queue] = {}
 
     def __getstate__(self) -> tuple[dict[str, Any], str]:
-        """Nothing here varies with the process or with use, so `datasets` can cache by it."""
+        """The state is the same in every process and after any use, so `datasets` can hash it."""
         local = ("_vocabulary", "_context", "_defaults", "_queues")
         return {k: v for k, v in vars(self).items() if k not in local}, self.fingerprint
 
@@ -71,7 +71,7 @@ class Tokenizer:
 
     @property
     def backend(self) -> Backend:
-        """Where a call that does not say is tokenized."""
+        """The back end for calls that do not name one."""
         return self._backend
 
     @property
@@ -86,7 +86,7 @@ class Tokenizer:
 
     @property
     def eos_id(self) -> int | None:
-        """The id that the model puts after a text.  Most put none, though one ends generation."""
+        """The id that the model puts after a text.  Most add none, even if they have an EOS."""
         return self._vocabulary.eos
 
     @property
@@ -105,9 +105,9 @@ class Tokenizer:
     ) -> Ids:
         """Tokenize a str or any bytes, on the calling thread and without the GIL.
 
-        bos=None does as the model does, False drops its BOS and any EOS, and True raises ValueError
-        if it has no BOS.  With `special`, the text of a special token gives that token.  `threads`
-        may share a long text; None is one for each CPU.
+        bos=None follows the model, False drops its BOS and any EOS, and True raises ValueError
+        if it has no BOS.  With `special`, the text of a special token gives that token.  A long
+        text is divided among `threads` threads; None means one for each CPU.
         """
         options = self._defaults.options(bos, special, backend, threads)
         return self._context.encode(text, options, False)
@@ -136,7 +136,7 @@ class Tokenizer:
         backend: Backend | None = None,
         threads: int | None = 1,
     ) -> Ids:
-        """Tokenize a file, or an fd from its position on.  A regular file's position stays."""
+        """Tokenize a file, or an fd from its position on.  A regular file's position is kept."""
         options = self._defaults.options(bos, special, backend, threads)
         with opened(file) as fd:
             return self._context.encode_fd(fd, options, False)
@@ -205,7 +205,7 @@ class Tokenizer:
     ) -> CorpusStatus:
         """Turn files or folders of documents into training files, as `bpe corpus` does.
 
-        `output` is their path without its ending, and `shard` is (K, N).  `progress` is called
+        `output` is their path without the extension, and `shard` is (K, N).  `progress` is called
         several times a second, and `on_skip` with "file:line: cause" for all that `skip_bad` skips.
         After Ctrl-C or an exception from either, resume=True finishes the run.
 

@@ -20,9 +20,9 @@ class Vocabulary:
         _live[key] = self
 
 
-# No lock, which a fork could leave held: at worst two threads both load a file.
+# There is no lock, since a fork could leave it held.  At worst, two threads load the same file.
 _live: WeakValueDictionary[object, Vocabulary] = WeakValueDictionary()
-# A task's tokenizer dies with the task.  These outlive it.
+# A task's tokenizer is freed when the task ends, so the last few vocabularies are kept alive here.
 _kept: deque[Vocabulary] = deque(maxlen=4)
 
 
@@ -31,7 +31,7 @@ def optional_id(id: int) -> int | None:
 
 
 def _key(path: str, scratch_dir: str | None) -> object:
-    """It changes when the file does, or any file of a model's folder."""
+    """A cache key that changes when the file does, or any file in a model's folder."""
     stats = [os.stat(path)]
     with suppress(OSError), os.scandir(path) as entries:
         stats += [entry.stat() for entry in entries if entry.is_file()]

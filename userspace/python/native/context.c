@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Context: a struct bpe_context, and what its vocabulary can say by itself. */
+/* Context: a struct bpe_context, and the methods that need only its vocabulary. */
 #include "native.h"
 
 static PyObject *context_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
@@ -21,7 +21,7 @@ static PyObject *context_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
 	err = bpe_open(&options, &self->ctx);
 	gil_take(&gil);
 	if (err) {
-		/* A vocabulary that is cut short or of another kind is a bad value too. */
+		/* A truncated or unsupported vocabulary also raises ValueError. */
 		error_raise_last(err == -ENODATA || err == -EOPNOTSUPP ? -EINVAL : err);
 		Py_CLEAR(self);
 	}

@@ -36,7 +36,7 @@ static int on_progress(void *arg, const struct bpe_corpus_status *status)
 	return err;
 }
 
-static void tell(struct run *run, PyObject *callback, const char *text)
+static void call_with_text(struct run *run, PyObject *callback, const char *text)
 {
 	gil_take(&run->gil);
 	if (!PyErr_Occurred())
@@ -49,17 +49,17 @@ static void on_skipped(void *arg, const char *message)
 	struct run *run = arg;
 
 	if (run->skipped != Py_None)
-		tell(run, run->skipped, message);
+		call_with_text(run, run->skipped, message);
 }
 
 static void on_finished(void *arg, const char *path)
 {
 	struct run *run = arg;
 
-	tell(run, run->finished, path);
+	call_with_text(run, run->finished, path);
 }
 
-/* The strings are the tuple's own.  Free the array with PyMem_Free(). */
+/* The strings still belong to the tuple.  Free the array with PyMem_Free(). */
 static const char **path_array(PyObject *tuple)
 {
 	Py_ssize_t nr = PyTuple_Size(tuple);

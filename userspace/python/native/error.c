@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* libbpe's failures as Python's own exceptions, which pickle as they are. */
+/* libbpe's failures as Python's built-in exceptions, which need no help to be pickled. */
 #include "native.h"
 
-/* Whether the fault lies in what the caller passed, and not in the system. */
+/* Returns true if the error is in what the caller passed, and not in the system. */
 static bool is_bad_value(int err, unsigned int reason)
 {
 	if (err == -EBADMSG || err == -EILSEQ)
@@ -25,7 +25,7 @@ static PyObject *os_error(int err, PyObject *message, unsigned int reason)
 
 PyObject *error_new(int err, const char *message, unsigned int reason)
 {
-	/* It may quote a path or a file, and may have been cut inside a character. */
+	/* The message may quote a path or a file, and may be truncated inside a character. */
 	PyObject *error, *text = PyUnicode_DecodeUTF8(message, strlen(message), "backslashreplace");
 
 	if (!text)

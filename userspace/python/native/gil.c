@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Long calls that leave the GIL to other threads, and still heed Ctrl-C. */
+/* Long calls that release the GIL and still respond to Ctrl-C. */
 #include "native.h"
 
 void gil_release(struct gil *gil)
@@ -13,8 +13,8 @@ void gil_take(struct gil *gil)
 }
 
 /*
- * A check for struct bpe_encode_options: it runs Python's signal handlers.  If one
- * raises, its exception stays set.  Taking the GIL from a busy thread costs 5 ms.
+ * The check callback of struct bpe_encode_options.  It runs Python's signal handlers, and
+ * if one raises, its exception stays set.  Taking the GIL from a busy thread costs 5 ms.
  */
 int gil_check(void *gil)
 {

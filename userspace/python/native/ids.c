@@ -43,8 +43,8 @@ static PyObject *ids_copy(const void *id, Py_ssize_t nr)
 }
 
 /*
- * Takes over @id, even if it fails.  A short array is copied: it has room to
- * spare, and a program may keep millions.
+ * Takes ownership of @id, even on failure.  A short array is copied to drop its spare
+ * capacity, since a program may keep millions of them.
  */
 PyObject *ids_adopt(uint32_t *id, size_t nr, void (*release)(void *id))
 {
@@ -155,7 +155,7 @@ static PyObject *ids_reduce(PyObject *self, PyObject *Py_UNUSED(args))
 	return frombytes ? Py_BuildValue("N(N)", frombytes, PyBytes_FromObject(self)) : NULL;
 }
 
-/* NumPy itself takes the buffer.  This is how libraries such as datasets know an array. */
+/* NumPy uses the buffer, but libraries such as datasets recognize an array by this method. */
 static PyObject *ids_array(PyObject *self, PyObject *args, PyObject *keywords)
 {
 	static char *names[] = { "dtype", "copy", NULL };
@@ -209,14 +209,14 @@ static PyObject *ids_repr(PyObject *self)
 	return repr;
 }
 
-/* Writable, since PyTorch warns of any other buffer. */
+/* The buffer is writable, because PyTorch warns about read-only ones. */
 static int ids_get_buffer(PyObject *self, Py_buffer *view, int flags)
 {
 	struct ids *ids = ids_of(self);
 
 	if (PyBuffer_FillInfo(view, self, ids->id, ids->nr * ID_SIZE, 0, flags))
 		return -1;
-	/* The strides, if they were asked for, point at this. */
+	/* PyBuffer_FillInfo() has pointed view->strides, if requested, at this member. */
 	view->itemsize = ID_SIZE;
 	if (view->format)
 		view->format = "I";

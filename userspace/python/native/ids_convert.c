@@ -6,7 +6,7 @@
 
 static struct ids *from_iterable(PyObject *object)
 {
-	/* A tuple, since an item's __index__() could change a list. */
+	/* Copy to a tuple, since an item's __index__() could change a list. */
 	PyObject *items = PySequence_Tuple(object);
 	struct ids *ids;
 
@@ -30,7 +30,7 @@ static struct ids *from_iterable(PyObject *object)
 	return ids;
 }
 
-/* The struct module's letter for a row of integers in this machine's byte order, or 0. */
+/* Returns the struct module's format code for a 1-D array of native-endian integers, or else 0. */
 static char integer_code(const Py_buffer *view)
 {
 	const char *format = view->format ?: "B";
@@ -41,7 +41,7 @@ static char integer_code(const Py_buffer *view)
 	return strchr("bBhHiIlLqQnN", *format) ? *format : 0;
 }
 
-/* Returns false if a value is no id. */
+/* Returns false if a value is not a valid id. */
 static bool copy_row(struct ids *ids, const Py_buffer *view, bool is_signed)
 {
 	Py_ssize_t size = view->itemsize, stride = view->strides ? view->strides[0] : size;
@@ -59,7 +59,10 @@ static bool copy_row(struct ids *ids, const Py_buffer *view, bool is_signed)
 	return true;
 }
 
-/* The quick way.  NULL, with no exception, leaves the rest and every error to the slow one. */
+/*
+ * The fast path.  It returns NULL with no exception set for any other buffer and for any
+ * error, which from_iterable() then handles.
+ */
 static struct ids *from_buffer(PyObject *object)
 {
 	struct ids *ids = NULL;
@@ -82,7 +85,7 @@ struct ids *ids_convert(PyObject *object)
 {
 	struct ids *ids;
 
-	/* Python would make an integer of each byte, which nobody means. */
+	/* Python would make an integer of each byte, which is never what the caller wants. */
 	if (PyUnicode_Check(object) || PyBytes_Check(object) || PyByteArray_Check(object)) {
 		PyErr_Format(PyExc_TypeError,
 			     "ids are integers, not %R; Ids.frombytes() reads packed ones",

@@ -34,7 +34,7 @@ PyObject *error_new(int err, const char *message, unsigned int reason);
 PyObject *error_raise(int err, const char *message, unsigned int reason);
 PyObject *error_raise_last(int err);
 
-/* gil.c: after gil_release(), only the other two may be called. */
+/* gil.c: after gil_release(), only gil_take() and gil_check() may be called. */
 struct gil {
 	PyThreadState *thread;
 };

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Queue: a struct bpe_queue that owns each request's text or fd until libbpe is
- * done with it, whatever becomes of the task that asked.  The GIL is its lock:
- * no call but closing waits.
+ * done with it, whatever becomes of the task that asked.  The GIL is its lock,
+ * which is enough because only close() blocks.
  */
 #include "native.h"
 
@@ -74,7 +74,7 @@ static PyObject *queue_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
 	return (PyObject *)self;
 }
 
-static void shut(struct queue *self)
+static void close_queue(struct queue *self)
 {
 	struct bpe_queue *queue = self->queue;
 	struct gil gil;
@@ -91,7 +91,7 @@ static void shut(struct queue *self)
 
 static PyObject *queue_close(PyObject *object, PyObject *Py_UNUSED(args))
 {
-	shut((struct queue *)object);
+	close_queue((struct queue *)object);
 	Py_RETURN_NONE;
 }
 
@@ -99,13 +99,13 @@ static void queue_dealloc(PyObject *object)
 {
 	struct queue *self = (struct queue *)object;
 
-	shut(self);
+	close_queue(self);
 	PyMem_Free(self->slots);
 	Py_DECREF(self->context);
 	free_object(object);
 }
 
-static struct queue *open_queue(PyObject *object)
+static struct queue *queue_if_open(PyObject *object)
 {
 	struct queue *self = (struct queue *)object;
 
@@ -122,7 +122,7 @@ static PyObject *int_or_error(int ret)
 
 static PyObject *queue_fileno(PyObject *object, PyObject *Py_UNUSED(args))
 {
-	struct queue *self = open_queue(object);
+	struct queue *self = queue_if_open(object);
 
 	return self ? int_or_error(bpe_queue_fd(self->queue)) : NULL;
 }
@@ -136,7 +136,7 @@ static int hold_text(struct slot *slot, PyObject *text, struct bpe_request *requ
 	return 0;
 }
 
-/* From the file position on, as in bpe_encode_fd().  libbpe refuses what cannot seek. */
+/* The text starts at the file position, as in bpe_encode_fd(). libbpe refuses a stream. */
 static int hold_file(struct slot *slot, PyObject *file, struct bpe_request *request)
 {
 	off_t position;
@@ -161,7 +161,7 @@ static PyObject *submit(PyObject *object, PyObject *args,
 			int (*hold)(struct slot *, PyObject *, struct bpe_request *))
 {
 	struct bpe_request request = { .size = sizeof(request) };
-	struct queue *self = open_queue(object);
+	struct queue *self = queue_if_open(object);
 	struct bpe_encode_options options;
 	struct slot *slot;
 	PyObject *source;
@@ -200,7 +200,7 @@ static PyObject *queue_submit_fd(PyObject *object, PyObject *args)
 	return submit(object, args, hold_file);
 }
 
-/* The ids, their number or an exception: even without memory, the request gets an answer. */
+/* Returns the ids, their number or an exception, so a request is answered even without memory. */
 static PyObject *outcome(const struct slot *slot, const struct bpe_completion *done)
 {
 	PyObject *result;
@@ -219,7 +219,7 @@ static PyObject *outcome(const struct slot *slot, const struct bpe_completion *d
 
 static PyObject *queue_collect(PyObject *object, PyObject *Py_UNUSED(args))
 {
-	struct queue *self = open_queue(object);
+	struct queue *self = queue_if_open(object);
 	struct bpe_completion done = { .size = sizeof(done) };
 	PyObject *result;
 	int ret;
@@ -238,7 +238,7 @@ static PyObject *queue_collect(PyObject *object, PyObject *Py_UNUSED(args))
 
 static PyObject *queue_cancel(PyObject *object, PyObject *args)
 {
-	struct queue *self = open_queue(object);
+	struct queue *self = queue_if_open(object);
 	unsigned long long tag;
 
 	if (!self || !PyArg_ParseTuple(args, "K", &tag))

@@ -75,16 +75,16 @@ enum bpe_output {
  * @out_fd: with BPE_OUTPUT_FILE, another file, open for writing without O_APPEND
  * @in_offset: where the text starts in @in_fd
  * @out_offset: where the result starts in @out_fd
- * @counter_window: NULL, or the window of a counter.  If the request succeeds,
- *	its number of ids is added to that atomically, once, before the
- *	completion can be collected.
+ * @counter_window: NULL, or the token window that holds a counter.  If the request
+ *	succeeds, its number of ids is added to the counter atomically, once,
+ *	before the completion can be collected.
  * @counter_rank: the counter's rank, as for bpe_window_add32()
- * @counter_offset: its place in the segment, in bytes
- * @counter_segment: that segment
+ * @counter_offset: the counter's offset in its segment, in bytes
+ * @counter_segment: the counter's segment
  * @counter_bits: 32 or 64; the sum wraps
  *
- * The struct is copied.  @text, the fds and the window are not: keep them
- * valid, and the text unchanged, until the completion is collected or the
+ * The struct is copied.  @text, the fds and the token window are not: keep
+ * them valid, and the text unchanged, until the completion is collected or the
  * queue is closed.  File positions are neither used nor moved.
  */
 struct bpe_request {
@@ -110,14 +110,14 @@ struct bpe_request {
 /**
  * struct bpe_completion - how a request ended
  * @size: sizeof(struct bpe_completion), set by the caller
- * @tag: the request's
+ * @tag: the tag of the request
  * @error: 0 or a negative errno
  * @reason: the enum bpe_reason of <linux/bpe.h> for @error, or for why the host
- *	stood in for a device; otherwise 0
+ *	was used instead of a device; otherwise 0
  * @nr_tokens: the number of ids; 0 after a failure
  * @ids: with BPE_OUTPUT_IDS, an array to pass to bpe_free().  NULL otherwise and
  *	after a failure, and perhaps if it is empty.
- * @backend: BPE_BACKEND_DEVICE or BPE_BACKEND_HOST: the last that had the request
+ * @backend: BPE_BACKEND_DEVICE or BPE_BACKEND_HOST: the last one that was tried
  * @reserved: zero
  * @message: for people: what failed, or else why that back end ran
  */
@@ -185,16 +185,16 @@ int bpe_queue_submit(struct bpe_queue *queue, const struct bpe_request *requests
 int bpe_queue_collect(struct bpe_queue *queue, struct bpe_completion *completions, size_t nr,
 		      int timeout_ms);
 
-#define BPE_QUEUE_CANCEL_ALL	(1U << 0)	/* whatever their tags; @tag is zero */
+#define BPE_QUEUE_CANCEL_ALL	(1U << 0)	/* cancel regardless of tag; @tag must be zero */
 
 /**
  * bpe_queue_cancel() - cancel requests that have not started
  * @queue: the queue
- * @tag: of the requests
+ * @tag: the tag of the requests to cancel
  * @flags: zero or BPE_QUEUE_CANCEL_ALL
  *
  * They complete with -ECANCELED, and have changed no file or counter.  The
- * others go on.  Either way the completion has to be collected.
+ * others continue.  Either way the completion has to be collected.
  *
  * Return: how many were cancelled, or a negative errno.
  */
@@ -205,8 +205,8 @@ int bpe_queue_cancel(struct bpe_queue *queue, uint64_t tag, unsigned int flags);
  * @queue: one that no other thread is using, or NULL
  *
  * Drops waiting requests and uncollected completions, and waits for the queue's
- * threads to stop.  Afterwards no text, fd or window of a request is used.  An
- * output file whose completion was not collected may hold part of a result.
+ * threads to stop.  Afterwards no text, fd or token window of a request is used.
+ * An output file whose completion was not collected may hold part of a result.
  */
 void bpe_queue_close(struct bpe_queue *queue);
 

@@ -23,7 +23,7 @@ extern "C" {
 
 /*
  * One rank's handle.  Any number of threads may share it, and a process may
- * hold several.  A forked child may use the segments through it, but is no rank.
+ * hold several.  A forked child may use the segments through it, but is not a rank.
  */
 struct bpe_window;
 
@@ -38,7 +38,7 @@ struct bpe_window;
  * @nr_ranks: how many ranks the window is for; at least 1
  * @nr_segments: how many segments each owns; the default is 1
  * @element_sizes: the bytes in an element of each segment; or NULL for 4, an id
- * @max_bytes: the limit of each segment; the default and the most is 1 TiB
+ * @max_bytes: the size limit of each segment; 1 TiB is the default and the maximum
  * @join_timeout_ms: how long to wait for ranks that do not answer or have yet
  *	to join; the default is a minute
  * @reserved: zero
@@ -62,13 +62,13 @@ struct bpe_window_options {
  * @data: the elements themselves, page-aligned; NULL if @capacity is zero
  * @nr_elements: the segment's size.  All of these have been written.
  * @capacity: how many elements fit before the segment must grow
- * @element_size: the bytes in one
+ * @element_size: the size of an element in bytes
  * @reserved: zero
  *
  * The first @nr_elements at @data can be read and written until this handle's
  * bpe_window_leave(), whatever any rank does, and are always the segment's
  * present contents.  Appending, reserving and shrinking leave them alone; to
- * see more, take a new view.  Those that bpe_window_resize() cuts off hold
+ * see more, take a new view.  Elements that bpe_window_resize() cuts off hold
  * unspecified values until the segment grows over them again.
  */
 struct bpe_view {
@@ -104,7 +104,8 @@ int bpe_window_join(const char *name, const struct bpe_window_options *options,
  * @options: the rank and the window's shape
  * @window: gets the handle
  *
- * Return: as for bpe_window_join(); -EPROTO if @fd is no window of this version.
+ * Return: as for bpe_window_join(); -EPROTO if @fd is not a token window of
+ * this version.
  */
 int bpe_window_join_fd(int fd, const struct bpe_window_options *options,
 		       struct bpe_window **window);
@@ -119,7 +120,7 @@ int bpe_window_join_fd(int fd, const struct bpe_window_options *options,
 int bpe_window_fd(const struct bpe_window *window, int *fd);
 
 /**
- * bpe_window_leave() - leave a window for good, and end the handle's views
+ * bpe_window_leave() - leave a window permanently, which invalidates the handle's views
  * @window: a handle that no other thread or queued request is using, or NULL
  */
 void bpe_window_leave(struct bpe_window *window);
@@ -127,7 +128,7 @@ void bpe_window_leave(struct bpe_window *window);
 /**
  * bpe_window_ranks() - list the ranks that have joined, in that order
  * @window: the handle
- * @ranks: gets the first @max of their numbers, of those that have gone too
+ * @ranks: gets the first @max rank numbers, including ranks that have since gone
  * @max: the room in @ranks; may be 0
  * @nr_ranks: gets how many have joined
  *
@@ -137,16 +138,16 @@ int bpe_window_ranks(const struct bpe_window *window, uint64_t *ranks, size_t ma
 		     size_t *nr_ranks);
 
 /**
- * bpe_window_barrier() - wait until every rank has joined and come this far
+ * bpe_window_barrier() - wait until every rank has joined and reached this barrier
  * @window: the handle
  * @timeout_ms: the longest wait, or -1 for no limit
  *
- * Afterwards the caller sees all that the others wrote before they came.  A
- * rank that has come counts, even if it then times out, leaves or dies.  After
+ * Afterwards the caller sees all that the others wrote before they arrived.  A
+ * rank that has arrived counts, even if it then times out, leaves or dies.  After
  * a failure the next call waits for the same barrier.
  *
  * Return: 0 or a negative errno; -EOWNERDEAD if a rank died or left without
- * coming, -ENOTCONN if one has not joined after a wait of join_timeout_ms,
+ * arriving, -ENOTCONN if one has not joined after a wait of join_timeout_ms,
  * -ETIMEDOUT after @timeout_ms, -EBUSY if another thread is waiting on this
  * handle, -EPERM in a forked child.
  */
@@ -185,7 +186,7 @@ int bpe_window_append(struct bpe_window *window, uint64_t rank, unsigned int seg
  * @window: the handle
  * @rank: the segment's owner
  * @segment: which of its segments
- * @capacity: the least capacity that it is to have
+ * @capacity: the minimum capacity wanted
  *
  * Return: 0 or a negative errno.
  */
@@ -247,7 +248,7 @@ int bpe_window_add64(struct bpe_window *window, uint64_t rank, unsigned int segm
 		     uint64_t offset, uint64_t value);
 
 /**
- * bpe_window_fetch_add32() - add atomically to a 32-bit word, and get what it was
+ * bpe_window_fetch_add32() - add atomically to a 32-bit word, and get its old value
  * @window: the handle
  * @rank: the segment's owner
  * @segment: which of its segments
@@ -261,7 +262,7 @@ int bpe_window_fetch_add32(struct bpe_window *window, uint64_t rank, unsigned in
 			   uint64_t offset, uint32_t value, uint32_t *old);
 
 /**
- * bpe_window_fetch_add64() - add atomically to a 64-bit word, and get what it was
+ * bpe_window_fetch_add64() - add atomically to a 64-bit word, and get its old value
  * @window: the handle
  * @rank: the segment's owner
  * @segment: which of its segments
@@ -306,8 +307,9 @@ int bpe_window_encode(struct bpe_window *window, uint64_t rank, unsigned int seg
  * @position: gets the index of the first id; may be NULL
  * @result: gets the number of ids; may be NULL
  *
- * The ids arrive as one append.  A regular file's go into the segment as they
- * are made, while other appends to it wait.  A stream's are collected first.
+ * The ids arrive as one append.  For a regular file they go into the segment
+ * as they are made, while other appends to it wait.  For a stream they are
+ * collected first.
  *
  * Return: 0 or a negative errno.
  */
