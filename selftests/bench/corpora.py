@@ -19,7 +19,7 @@ VERSION = 2
 
 Source = tuple[str, str]
 
-# Each list of sources gives an equal share, and is read in order until that is full.
+# Each list of sources gives an equal share of the text, and is read in order until it has enough.
 SOURCES: dict[str, list[list[Source]]] = {
     "English": [
         [("python3.11-doc", "*/_sources/*.rst.txt")],
@@ -44,7 +44,7 @@ def _unpack(package: str) -> tarfile.TarFile:
 
 
 def _paragraphs(page: bytes) -> list[bytes]:
-    """Without markup, and without those that were left in English."""
+    """The page's paragraphs without markup, except those that were left in English."""
     found = re.findall(r"<p\b[^>]*>(.*?)</p>", page.decode(), re.DOTALL)
     plain = (" ".join(html.unescape(re.sub(r"<[^>]*>", "", text)).split()) for text in found)
     return [f"{text}\n".encode() for text in plain if not text.isascii()]
@@ -60,7 +60,7 @@ def _pieces(package: str, pattern: str) -> Iterator[bytes]:
 
 
 def _share(sources: list[Source], size: int) -> bytes:
-    """No piece comes twice, as a repeat would flatter every cache."""
+    """Skip repeated pieces, which would make every cache look better than it is."""
     text, seen = bytearray(), set()
     for source in sources:
         for piece in _pieces(*source):

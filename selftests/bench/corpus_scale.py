@@ -30,7 +30,7 @@ class Usage:
 
 
 def _peak(process: subprocess.Popen[bytes]) -> int:
-    """Wait for PROCESS.  Its ru_maxrss would start from this program's own peak."""
+    """Wait for PROCESS and return its peak RSS. ru_maxrss would include this program's own."""
     peak = 0
     while process.poll() is None:
         if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):

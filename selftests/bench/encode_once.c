@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Our side of peer.py, through libbpe's public calls.  race.py describes the output. */
+/* The counterpart of peer.py for libbpe's public calls.  race.py describes the output. */
 #include <err.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -51,7 +51,7 @@ static long peak_bytes(void)
 	errx(1, "/proc/self/status has no %s", key);
 }
 
-/* What loading freed must neither stand as the peak nor be reused unseen. */
+/* Memory that loading has freed must neither count as the peak nor be reused unnoticed. */
 static long reset_peak(void)
 {
 	FILE *file = fopen("/proc/self/clear_refs", "w");

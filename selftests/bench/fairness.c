@@ -82,7 +82,7 @@ static double time_flood(const struct bpe_tokenize *small, int direct)
 	double start = seconds();
 	pid_t pid = spawn(flood, NULL);
 
-	/* The module goes by the real user id, and the next flood needs root again. */
+	/* The module tells users apart by real uid, and the next flood needs root again. */
 	must(!setresuid(MODEST, 0, 0));
 	while (!ends_within(pid, PAUSE_MS))
 		if (small)

@@ -5,7 +5,7 @@
  */
 #include "offload_kit.h"
 
-/* Short texts go in batches, so that reading the clocks weighs little. */
+/* Short texts go in batches, so that reading the clocks adds little. */
 #define MAX_BATCH	4
 #define BATCH_LEN	(256 << 10)
 #define ROUNDS		3

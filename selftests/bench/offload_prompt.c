@@ -70,7 +70,7 @@ static __le64 *list_extents(int fd, __u64 len, __le64 *word, __u32 *nr_extents)
 	return word;
 }
 
-/* As a host without the module does it.  Leaves the result in the buffer. */
+/* Tokenizes as a host without the module would.  Leaves the result in the buffer. */
 static void encode_by_passthrough(const char *prompt)
 {
 	__le64 lists[4 * (1 + MAX_EXTENTS)], *end;
@@ -149,7 +149,7 @@ static void by_call(int in, int out)
 	ensure(!lseek(out, 0, SEEK_SET) && !bpe_encode_to_fd(ctx, in, out, &on_device, NULL));
 }
 
-/* The first request readies the output. */
+/* The first request prepares the output, and is not counted. */
 static void count_commands(const char *name, void (*encode)(int in, int out))
 {
 	int in = prose_file(".", PROMPT_LEN), out = prose_file(".", 0);
@@ -169,7 +169,7 @@ static void count_commands(const char *name, void (*encode)(int in, int out))
 int main(int argc, char **argv)
 {
 	ensure(argc == 2);
-	/* Writing to the console is no part of either contender's time. */
+	/* Keep writes to the console out of the measured times. */
 	setvbuf(stdout, NULL, _IOFBF, ROOM);
 	offload_init(argv[1], (size_t)NR_PROMPTS * PROMPT_LEN);
 	open_device();

@@ -19,8 +19,8 @@ from vm import build
 from vm.target import Target
 
 BLOCK = 512
-WINDOW = 32 << 20
-ROOM = 2 * WINDOW
+TEXT_SIZE = 32 << 20
+ROOM = 2 * TEXT_SIZE
 MIN_SHARE = 0.85
 MAX_SLOWDOWN = {"median": 2, "99th percentile": 10}
 READ_SIZE = 4096
@@ -39,14 +39,14 @@ def _serve(folder: Path, model: Path) -> Iterator[nvme.Host]:
 
 
 def _store(folder: Path, text: bytes) -> None:
-    """The text comes first on the disk, and the room for its ids is written already."""
+    """The text comes first on the disk, followed by pre-written room for its ids."""
     (folder / "text").write_bytes(text)
     with (folder / "disk").open("r+b") as disk:
         disk.write(text)
 
 
 def _tokenize(host: nvme.Host, size: int) -> nvme.Command:
-    source, sink = [(0, WINDOW // BLOCK)], [(WINDOW // BLOCK, ROOM // BLOCK)]
+    source, sink = [(0, TEXT_SIZE // BLOCK)], [(TEXT_SIZE // BLOCK, ROOM // BLOCK)]
     flags = nvme.SPECIAL | nvme.NO_BOS
     return host.extended(source, sink, text_len=size, out_len=ROOM, flags=flags)
 
@@ -58,7 +58,7 @@ def _time_target(folder: Path, model: Path, size: int) -> tuple[float, bytes]:
         count = host.io.ok(command).result & ~nvme.VALID
         seconds = time.perf_counter() - start
     with (folder / "disk").open("rb") as disk:
-        disk.seek(WINDOW + 4)
+        disk.seek(TEXT_SIZE + 4)
         return seconds, disk.read(4 * count)
 
 
@@ -82,7 +82,7 @@ def _race(label: str, folder: Path, model: Path, text: bytes, rounds: int) -> No
 
 
 def _time_read(host: nvme.Host, number: int) -> float:
-    command = nvme.read(number * READ_SIZE % WINDOW // BLOCK, READ_SIZE)
+    command = nvme.read(number * READ_SIZE % TEXT_SIZE // BLOCK, READ_SIZE)
     start = time.perf_counter()
     host.io.ok(command)
     return time.perf_counter() - start
@@ -93,7 +93,7 @@ def _print_reads(host: nvme.Host, rounds: int) -> None:
     idle: list[float] = []
     busy: list[float] = []
     for _ in range(rounds):
-        long = host.io.submit(_tokenize(host, WINDOW))
+        long = host.io.submit(_tokenize(host, TEXT_SIZE))
         while long not in host.io.replies:
             busy.append(_time_read(host, len(busy)))
         if host.io.wait(long).status:
@@ -109,10 +109,10 @@ def _print_reads(host: nvme.Host, rounds: int) -> None:
 
 def run(args: argparse.Namespace) -> None:
     texts = {name: corpora.get(name, FOLDER).read_bytes() for name in ("English", "Code")}
-    texts["32 MiB"] = repeated_text(WINDOW)
+    texts["32 MiB"] = repeated_text(TEXT_SIZE)
     with tempfile.TemporaryDirectory(dir=FOLDER) as name:
         folder = Path(name)
-        (folder / "disk").write_bytes(bytes(WINDOW + ROOM))
+        (folder / "disk").write_bytes(bytes(TEXT_SIZE + ROOM))
         print_row("Native, MB/s", ["bpe-target", "tokenizer", f"at least {MIN_SHARE}"])
         for label, model in {"GPT-2": vocab.gpt2(), "Llama 3": vocab.llama3()}.items():
             for kind, text in texts.items():

@@ -96,7 +96,7 @@ def as_str(data: bytes) -> str:
 def main() -> None:
     name, vocab, path = sys.argv[1:]
     if name in ("gigatoken", "tiktoken"):
-        importlib.import_module("numpy")  # or their first call would
+        importlib.import_module("numpy")  # or their first call would import it
     load = PACKAGES[name](importlib.import_module(name), Path(vocab))
     parts = Path(path).read_bytes().split(b"\0")
     texts = parts if name in TAKE_BYTES else [as_str(part) for part in parts]
@@ -115,7 +115,7 @@ def main() -> None:
 
     print(json.dumps({"load": loaded - start, "calls": calls, "ids": crc, "cpus": cpus}))
     sys.stdout.flush()
-    os._exit(0)  # freeing a vocabulary takes some peers as long as the rest
+    os._exit(0)  # freeing a vocabulary takes some peers as long as the whole run
 
 
 if __name__ == "__main__":

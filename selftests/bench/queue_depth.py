@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What depth gains one thread that uses libbpe's queue, on a slow device."""
+"""How much a deeper queue speeds up one thread's requests on a slow device."""
 
 import argparse
 import re

@@ -18,7 +18,7 @@ static double now(void)
 	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
 }
 
-/* Each text is different.  The first result makes its output ready, and is checked. */
+/* Each text is different.  The first request prepares its output, and its result is checked. */
 static void make_pairs(const char *dir)
 {
 	struct bpe_queue *queue = open_queue(NR_PAIRS, 1);
@@ -33,7 +33,7 @@ static void make_pairs(const char *dir)
 	sync();
 }
 
-/* A pair goes in again as soon as it completes.  Filling and draining the queue count too. */
+/* Each request is resubmitted as it completes.  The time includes filling and draining. */
 static double rate_at(int depth)
 {
 	struct bpe_completion done[NR_PAIRS] = { { .size = sizeof(*done) } };

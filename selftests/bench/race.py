@@ -22,9 +22,9 @@ US = "bpe"
 OUR_PACKAGE = "libbpe"
 PEERS = ["gigatoken", "tokie", "fastokens"]
 HUGGING_FACE = "tokenizers"
-# Seconds a run, and so far behind that one run places them.
+# These take seconds for each run, and are so far behind that one run is enough.
 REFERENCES = ["tiktoken", HUGGING_FACE]
-# A peer that takes so many times as long as the quickest peer runs only once, too.
+# A peer that takes this many times as long as the quickest peer also runs only once.
 FAR_BEHIND = 1.5
 OTHER_IDS = "other ids"
 
@@ -126,7 +126,7 @@ def _still_in(result: Race) -> list[str]:
 
 
 def race(others: list[str], model: Path, texts: Path, rounds: int) -> Race:
-    """Ours are right if gigatoken gives the same ids; if not, Hugging Face must."""
+    """Our ids count as correct if gigatoken gives the same.  Otherwise Hugging Face must."""
     result, names = Race(), [US, *others]
     for _ in range(rounds):
         for name in names:

@@ -17,7 +17,7 @@ from bench.table import Row, Table
 from deps import cache, vocab
 from vm import build
 
-# The tests' own vocabularies, which alone have the slow references and the prompts' rows.
+# The tests' own vocabularies.  Only these are run with the slow references and with prompts.
 OWN = {"GPT-2": vocab.gpt2, "Llama 3": vocab.llama3}
 OPTIONAL = {"Qwen 3": "qwen3", "o200k": "gptoss", "Llama 2": "llama2", "Gemma 3": "gemma3"}
 SENTENCEPIECE = ["Llama 2", "Gemma 3"]
@@ -59,7 +59,7 @@ def _lead(
 
 
 def _primed(result: Race) -> float | None:
-    """The lead in the long call alone, over as many of our runs as each peer had."""
+    """Our speed ratio in the last call alone, using as many of our runs as each peer had."""
     last = {name: [run.calls[-1] for run in runs] for name, runs in result.runs.items()}
     peers = [last[peer] for peer in PEERS if peer in last]
     return min((min(times) / min(last[US][: len(times)]) for times in peers), default=None)

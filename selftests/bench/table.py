@@ -18,7 +18,7 @@ class Row:
     ratio: float | None = None
     # The least ratio that meets the target.
     least: float = 1
-    # The ratio without anyone's set-up in the first call.
+    # The ratio without the set-up that each tokenizer does in its first call.
     primed: float | None = None
 
 

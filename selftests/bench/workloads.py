@@ -11,7 +11,7 @@ from bench.common import FOLDER
 PROMPT_SIZE = 2048
 NR_PROMPTS = 2000
 VARIED_MB = 100
-# A call of its own, which shows how much of a first pass is set-up that loading put off.
+# This text is encoded first, to show how much of a first call is set-up deferred from loading.
 PRIMER = b"hello world"
 
 

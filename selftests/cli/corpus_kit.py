@@ -79,7 +79,7 @@ class Corpus:
         return self.run(*args, status=1, **options)[1]
 
     def documents(self, *args: str | Path, **options: Any) -> list[str]:
-        """What a run finds in its input, decoded from its ids."""
+        """The documents that a run finds in its input, decoded from its ids."""
         self.run("--force", *args, **options)
         ids = np.fromfile(self.folder / "out.bin", "<u2")
         *parts, rest = np.split(ids, np.flatnonzero(ids == TINY_EOD) + 1)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A run of bpe corpus from the outside: usage, what it prints, breaks, resuming and shards."""
+"""A run of bpe corpus from the outside: usage, output, interruptions, resuming and shards."""
 
 import json
 import os
@@ -20,7 +20,7 @@ X = b'{"text": "x"}\n'
 
 @pytest.fixture(scope="module")
 def long_run(tmp_path_factory, tiny_vocab):
-    """The arguments of a run that lasts long enough to break, and what it writes."""
+    """The arguments of a run that lasts long enough to interrupt, and what it writes."""
     corpus = Corpus(tmp_path_factory.mktemp("long"), tiny_vocab)
     corpus.write("in.jsonl", jsonl(texts(500)) * 25)
     args = ("--format=megatron", corpus.folder / "in.jsonl")
@@ -35,7 +35,7 @@ def has_written(corpus):
 
 @contextmanager
 def paused(corpus, process):
-    """Holds a run that has begun until its next report of progress is due."""
+    """Stop a run that has begun writing, until its next report of progress is due."""
     while not has_written(corpus):
         assert process.poll() is None
         time.sleep(0.001)
@@ -45,8 +45,8 @@ def paused(corpus, process):
     process.send_signal(signal.SIGCONT)
 
 
-def hear_interrupts():
-    """A shell ignores them for its background jobs, which the tests may be."""
+def restore_sigint():
+    """A shell ignores SIGINT in its background jobs, and the tests may run as one."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
@@ -143,7 +143,7 @@ def test_the_input_is_never_replaced(corpus):
 @pytest.mark.parametrize("sig", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_resume_after_a_signal(corpus, long_run, sig):
     args, expected = long_run
-    process = corpus.start("-j1", "--json", *args, preexec_fn=hear_interrupts)
+    process = corpus.start("-j1", "--json", *args, preexec_fn=restore_sigint)
     with paused(corpus, process):
         process.send_signal(sig)
     out, err = process.communicate()
@@ -160,7 +160,7 @@ def test_resume_after_a_signal(corpus, long_run, sig):
 
 def test_an_interrupted_pipeline_publishes_nothing(corpus):
     """The writer dies of the same signal, which looks like the end of the input."""
-    process = corpus.start("-", preexec_fn=hear_interrupts)
+    process = corpus.start("-", preexec_fn=restore_sigint)
     # More than a pipe holds, so the command is reading by the time this returns.
     process.stdin.write((X + b"\n") * 20000)
     process.send_signal(signal.SIGINT)
@@ -182,8 +182,8 @@ def test_resume_after_a_full_disk(corpus, long_run):
 
 
 def test_a_second_signal_kills(corpus):
-    """Both are pending when the process goes on, so it cannot stop between them."""
-    with corpus.start(preexec_fn=hear_interrupts) as process:
+    """Both are pending when the process continues, so it cannot stop between them."""
+    with corpus.start(preexec_fn=restore_sigint) as process:
         process.stdin.write(X * 10_000)
         process.stdin.flush()
         process.send_signal(signal.SIGSTOP)

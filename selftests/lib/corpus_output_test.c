@@ -30,8 +30,8 @@
 	for (enum bpe_corpus_format f = BPE_CORPUS_MEGATRON; (f) <= BPE_CORPUS_NPY; (f)++)
 
 static struct {
-	int countdown;		/* to the call that is hit, or 0 */
-	int err;		/* that it fails with, or 0 to end the process */
+	int countdown;		/* calls until the one that fails, or 0 */
+	int err;		/* its errno, or 0 to end the process */
 	bool nfs;		/* no RENAME_NOREPLACE */
 	int nr_dirty;
 	ino_t dirty[64];	/* written and not synced */
@@ -210,7 +210,7 @@ static uint32_t id_at(const struct output_config *config, uint64_t pos)
 	return (pos + 1) * 2654435761U % config->nr_ids;
 }
 
-/* As a device does it, with scratch bytes after the ids.  One that fails leaves only those. */
+/* Writes ids as a device does, with junk after them.  A device that fails leaves only the junk. */
 static int device_ids(struct output *out, const uint32_t *ids, size_t nr, bool fails)
 {
 	size_t size = output_totals(out)->id_size;
@@ -650,7 +650,7 @@ TEST_F(output, an_unfinished_run_is_not_lost_or_mixed)
 		EXPECT_EQ(-ESTALE, refusal(&other[i]));
 }
 
-TEST_F(output, strangers_files_stay)
+TEST_F(output, unrelated_files_stay)
 {
 	struct output_config config = config_for(BPE_CORPUS_LLMC, 50257);
 	struct bookmark at;

@@ -93,7 +93,7 @@ TEST(the_parts_add_up_to_the_text)
 	ASSERT_EQ(0, bpe_encode(ctx, sample, strlen(sample), NULL, &ids, &result));
 	ASSERT_EQ(0, bpe_decoder_open(ctx, 0, &dec));
 	for (size_t i = 0; i < result.nr_tokens; i++, pos += len) {
-		/* A bad id loses nothing that is held. */
+		/* A bad id does not lose the bytes that the decoder is holding. */
 		ASSERT_EQ(-ERANGE, bpe_decoder_next(dec, 50257, &text, &len));
 		ASSERT_EQ(0, bpe_decoder_next(dec, ids[i], &text, &len));
 		ASSERT_EQ(0, strncmp(text, sample + pos, len));

@@ -18,7 +18,7 @@
 #include <bpe/window.h>
 #include <linux/bpe.h>
 
-/* For what must happen.  It only bounds a failing test. */
+/* The timeout for a completion that must come.  Only a failing test waits this long. */
 #define COLLECT_MS	25000
 
 /* Set up once by kit_init().  Each test is a forked child. */

@@ -45,7 +45,7 @@ TEST(a_range_may_run_to_the_end)
 	bpe_queue_close(queue);
 }
 
-TEST(a_descriptor_is_taken_until_collected_and_the_fd_tells)
+TEST(a_descriptor_is_taken_until_collected_and_the_fd_shows_it)
 {
 	struct bpe_completion done[3] = { { .size = sizeof(*done) } };
 	struct bpe_queue *queue = open_queue(2, 1);

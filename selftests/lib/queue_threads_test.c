@@ -26,7 +26,7 @@ static void in_threads(void *(*fn)(void *arg), void *arg)
 		ensure(!pthread_join(threads[i], NULL));
 }
 
-struct crowd {
+struct shared {
 	struct bpe_queue *queue;
 	struct bpe_window *window;
 	struct bpe_request reqs[NR_REQUESTS];
@@ -35,69 +35,69 @@ struct crowd {
 	_Atomic uint64_t tokens;
 };
 
-static void collect_some(struct crowd *crowd)
+static void collect_some(struct shared *shared)
 {
 	struct bpe_completion done[3] = { { .size = sizeof(*done) } };
-	int nr = bpe_queue_collect(crowd->queue, done, 3, 1);
+	int nr = bpe_queue_collect(shared->queue, done, 3, 1);
 
-	crowd->wrong += nr < 0;
+	shared->wrong += nr < 0;
 	for (int i = 0; i < nr; i++) {
-		uint64_t n = done[i].nr_tokens, least = atomic_fetch_add(&crowd->tokens, n) + n;
+		uint64_t n = done[i].nr_tokens, least = atomic_fetch_add(&shared->tokens, n) + n;
 
-		crowd->wrong += counter(crowd->window, 32) + counter(crowd->window, 64) < least;
-		crowd->wrong += crowd->seen[done[i].tag]++;
+		shared->wrong += counter(shared->window, 32) + counter(shared->window, 64) < least;
+		shared->wrong += shared->seen[done[i].tag]++;
 		if (done[i].error == -ECANCELED)
-			crowd->cancelled++;
+			shared->cancelled++;
 		else
-			crowd->wrong += !is_right(&crowd->reqs[done[i].tag], &done[i]);
-		crowd->collected++;
+			shared->wrong += !is_right(&shared->reqs[done[i].tag], &done[i]);
+		shared->collected++;
 	}
 }
 
 static void *use_queue(void *arg)
 {
-	struct crowd *crowd = arg;
+	struct shared *shared = arg;
 	int i;
 
-	while ((i = crowd->next++) < NR_REQUESTS) {
-		while (bpe_queue_submit(crowd->queue, &crowd->reqs[i], 1) == -EAGAIN)
-			collect_some(crowd);
+	while ((i = shared->next++) < NR_REQUESTS) {
+		while (bpe_queue_submit(shared->queue, &shared->reqs[i], 1) == -EAGAIN)
+			collect_some(shared);
 		if (i % 7 == 0)
-			crowd->cancels += bpe_queue_cancel(crowd->queue, i, 0);
+			shared->cancels += bpe_queue_cancel(shared->queue, i, 0);
 		if (i % 101 == 0)
-			crowd->cancels += bpe_queue_cancel(crowd->queue, 0, BPE_QUEUE_CANCEL_ALL);
+			shared->cancels += bpe_queue_cancel(shared->queue, 0, BPE_QUEUE_CANCEL_ALL);
 	}
-	while (crowd->collected < NR_REQUESTS)
-		collect_some(crowd);
+	while (shared->collected < NR_REQUESTS)
+		collect_some(shared);
 	return NULL;
 }
 
 TEST(threads_submit_cancel_and_collect)
 {
 	int in = prose_file(MEMORY, 2 * AUTO_LEN), out = prose_file(MEMORY, 0);
-	static struct crowd crowd;
+	static struct shared shared;
 
-	crowd.queue = open_queue(8, 3);
-	crowd.window = open_counters();
+	shared.queue = open_queue(8, 3);
+	shared.window = open_counters();
 	for (int i = 0; i < NR_REQUESTS; i++) {
-		struct bpe_request *req = &crowd.reqs[i];
+		struct bpe_request *req = &shared.reqs[i];
 
 		*req = request_for(i, i % 2 ? in : -1, i, i % 50 == 1 ? AUTO_LEN : i);
 		send_to_file(req, out, (uint64_t)i * 8 * AUTO_LEN);
 		req->output = i % 3;
-		count_in(req, crowd.window, i % 5 ? 32 : 64);
+		count_in(req, shared.window, i % 5 ? 32 : 64);
 	}
-	in_threads(use_queue, &crowd);
-	EXPECT_EQ(0, (int)crowd.wrong);
-	EXPECT_EQ((int)crowd.cancels, (int)crowd.cancelled);
-	EXPECT_GT(NR_REQUESTS, (int)crowd.cancelled);
-	EXPECT_EQ((uint64_t)crowd.tokens, counter(crowd.window, 32) + counter(crowd.window, 64));
-	EXPECT_FALSE(is_readable(crowd.queue, 0));
-	bpe_queue_close(crowd.queue);
-	bpe_window_leave(crowd.window);
+	in_threads(use_queue, &shared);
+	EXPECT_EQ(0, (int)shared.wrong);
+	EXPECT_EQ((int)shared.cancels, (int)shared.cancelled);
+	EXPECT_GT(NR_REQUESTS, (int)shared.cancelled);
+	EXPECT_EQ((uint64_t)shared.tokens, counter(shared.window, 32) + counter(shared.window, 64));
+	EXPECT_FALSE(is_readable(shared.queue, 0));
+	bpe_queue_close(shared.queue);
+	bpe_window_leave(shared.window);
 }
 
-TEST(queues_close_while_their_lanes_pass_requests_on)
+TEST(queues_close_while_their_worker_pools_pass_requests_on)
 {
 	struct bpe_request req = request_for(0, prose_file(MEMORY, AUTO_LEN), 0, AUTO_LEN);
 

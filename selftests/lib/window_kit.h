@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the tests of windows share.  A rank is a thread or a child, so it checks with must(). */
+/* Helpers for the token window tests.  A rank is a thread or a child, so it checks with must(). */
 #ifndef BPE_SELFTESTS_WINDOW_KIT_H
 #define BPE_SELFTESTS_WINDOW_KIT_H
 
@@ -64,7 +64,7 @@ struct counters {
 	uint32_t steps;
 };
 
-static inline uint64_t sparse(unsigned int index)
+static inline uint64_t sparse_rank(unsigned int index)
 {
 	return UINT64_MAX - index * UINT64_C(0x100000000);
 }
@@ -98,7 +98,7 @@ static inline void mixed_step(struct bpe_window *win, uint32_t writer, uint32_t 
 			      unsigned int *seed)
 {
 	unsigned int log = rand_r(seed) % NR_LOGS, len = 1 + rand_r(seed) % 15;
-	uint64_t to = sparse(rand_r(seed) % NR_RANKS), position, ticket;
+	uint64_t to = sparse_rank(rand_r(seed) % NR_RANKS), position, ticket;
 	uint32_t record[15] = {};
 	struct bpe_view view;
 
@@ -107,7 +107,7 @@ static inline void mixed_step(struct bpe_window *win, uint32_t writer, uint32_t 
 	must(!bpe_window_append(win, to, log, record, len, &position));
 	must(!bpe_window_add64(win, to, COUNTER(words), len));
 	must(!bpe_window_add32(win, to, COUNTER(records), 1));
-	must(!bpe_window_add32(win, sparse(0), COUNTER(steps), 1));
+	must(!bpe_window_add32(win, sparse_rank(0), COUNTER(steps), 1));
 	must(!bpe_window_fetch_add64(win, to, COUNTER(tickets), 1, &ticket));
 	must(!bpe_window_add64(win, to, COUNTER(ticket_sum), ticket));
 	if (serial % 512)
@@ -120,20 +120,20 @@ static inline void mixed_step(struct bpe_window *win, uint32_t writer, uint32_t 
 
 static inline struct bpe_window *mixed_join(unsigned int index)
 {
-	struct bpe_window *win = join(OPTIONS(.rank = sparse(index), .nr_ranks = NR_RANKS,
+	struct bpe_window *win = join(OPTIONS(.rank = sparse_rank(index), .nr_ranks = NR_RANKS,
 					      .nr_segments = NR_LOGS + 1));
 
-	must(!bpe_window_resize(win, sparse(index), COUNTERS, sizeof(struct counters) / 4));
+	must(!bpe_window_resize(win, sparse_rank(index), COUNTERS, sizeof(struct counters) / 4));
 	return win;
 }
 
 static inline void mixed_check(struct bpe_window *win, unsigned int index, uint32_t nr_steps)
 {
-	const struct counters *counters = view_of(win, sparse(index), COUNTERS).data;
+	const struct counters *counters = view_of(win, sparse_rank(index), COUNTERS).data;
 	uint64_t words = 0, records = 0;
 
 	for (unsigned int log = 0; log < NR_LOGS; log++) {
-		struct bpe_view view = view_of(win, sparse(index), log);
+		struct bpe_view view = view_of(win, sparse_rank(index), log);
 
 		records += check_log(&view);
 		words += view.nr_elements;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Windows among processes, some of which die. */
+/* Token windows shared by processes, some of which die. */
 #include <fcntl.h>
 #include <glob.h>
 #include <sched.h>
@@ -14,7 +14,7 @@
 
 /* The harness ends its macros with a semicolon.  NOLINTBEGIN(bugprone-suspicious-semicolon) */
 
-#define PATIENCE_MS	10000
+#define TIMEOUT_MS	10000
 #define NOBODY		65534
 #define BLOCK		50000
 
@@ -36,7 +36,7 @@ static int reap(pid_t pid)
 	return status;
 }
 
-static void slay(pid_t pid)
+static void kill_and_reap(pid_t pid)
 {
 	must(!kill(pid, SIGKILL) && reap(pid) == SIGKILL);
 }
@@ -83,7 +83,7 @@ TEST(eight_ranks_lose_none_of_a_million_appends_and_adds)
 		EXPECT_EQ(0, reap(pids[i]));
 }
 
-/* Nearly always inside the segment's lock. */
+/* This process nearly always holds the segment's lock. */
 static void append_for_ever(void)
 {
 	struct bpe_window *win = join_pair(1);
@@ -113,9 +113,9 @@ TEST(a_rank_killed_in_a_lock_leaves_nothing_partial)
 		if (!pid)
 			append_for_ever();
 		win = join_pair(0);
-		ASSERT_EQ(0, bpe_window_barrier(win, PATIENCE_MS));
+		ASSERT_EQ(0, bpe_window_barrier(win, TIMEOUT_MS));
 		usleep(rand_r(&seed) % 3000);
-		slay(pid);
+		kill_and_reap(pid);
 
 		ASSERT_EQ(0, bpe_window_append(win, 0, 0, NULL, 0, &size));
 		ASSERT_EQ(0, size % BLOCK);
@@ -123,7 +123,7 @@ TEST(a_rank_killed_in_a_lock_leaves_nothing_partial)
 		view = view_of(win, 0, 0);
 		for (uint64_t i = 0; i < view.nr_elements; i++)
 			must(((uint32_t *)view.data)[i] == (i < size ? UINT32_MAX : 0));
-		ASSERT_EQ(-EOWNERDEAD, bpe_window_barrier(win, PATIENCE_MS));
+		ASSERT_EQ(-EOWNERDEAD, bpe_window_barrier(win, TIMEOUT_MS));
 		bpe_window_leave(win);
 	}
 }
@@ -138,11 +138,11 @@ static void pass_barriers(uint64_t rank, long life_ns)
 	timer_t timer;
 	int err;
 
-	must(!bpe_window_barrier(win, PATIENCE_MS));
+	must(!bpe_window_barrier(win, TIMEOUT_MS));
 	if (!rank)
 		must(!timer_create(CLOCK_MONOTONIC, &event, &timer) &&
 		     !timer_settime(timer, 0, &when, NULL));
-	while (!(err = bpe_window_barrier(win, PATIENCE_MS)))
+	while (!(err = bpe_window_barrier(win, TIMEOUT_MS)))
 		passed++;
 	must(err == -EOWNERDEAD && !bpe_window_append(win, 1, 0, &passed, 1, NULL));
 	while (view_of(win, 1, 0).nr_elements < 3)
@@ -184,20 +184,20 @@ TEST(a_zombie_is_dead_though_its_child_lives)
 		close(hold[1]);
 		if (!fork())
 			_exit(read(hold[0], &byte, 1));
-		must(!bpe_window_barrier(win, PATIENCE_MS));
+		must(!bpe_window_barrier(win, TIMEOUT_MS));
 		raise(SIGKILL);
 	}
 	win = join_pair(0);
-	EXPECT_EQ(0, bpe_window_barrier(win, PATIENCE_MS));
-	EXPECT_EQ(-EOWNERDEAD, bpe_window_barrier(win, PATIENCE_MS));
+	EXPECT_EQ(0, bpe_window_barrier(win, TIMEOUT_MS));
+	EXPECT_EQ(-EOWNERDEAD, bpe_window_barrier(win, TIMEOUT_MS));
 	bpe_window_leave(win);
 
 	/* Nor does the child keep the name. */
-	win = join(OPTIONS(.nr_ranks = 1, .join_timeout_ms = PATIENCE_MS));
+	win = join(OPTIONS(.nr_ranks = 1, .join_timeout_ms = TIMEOUT_MS));
 	bpe_window_leave(win);
 }
 
-/* Like spawn(), but the child has pid 1 in its own eyes.  -1 if that is not allowed. */
+/* Like spawn(), but the child is pid 1 in a new namespace.  Returns -1 if that is not allowed. */
 static pid_t spawn_contained(void)
 {
 	int ours = open("/proc/self/ns/pid", O_RDONLY);
@@ -215,7 +215,7 @@ static void report(void)
 	must(write(reports[1], "", 1) == 1);
 }
 
-/* And for what the child does next. */
+/* Also sleeps, to give the child time for its next step. */
 static void await_report(void)
 {
 	char byte;
@@ -267,14 +267,14 @@ TEST(ranks_in_pid_namespaces_are_told_apart)
 		append_one(1);
 	ASSERT_LT(0, waiter);
 	await_report();
-	slay(waiter);
+	kill_and_reap(waiter);
 
 	waiter = spawn();
 	if (!waiter)
 		append_one(2);
 	await_report();
 	ASSERT_EQ(0, waitpid(waiter, NULL, WNOHANG));
-	slay(holder);
+	kill_and_reap(holder);
 	EXPECT_EQ(0, reap(waiter));
 }
 
@@ -288,10 +288,10 @@ TEST(death_is_seen_across_pid_namespaces)
 	if (pid < 0)
 		SKIP(return, "cannot make a pid namespace");
 	if (!pid)
-		_exit(!!bpe_window_barrier(join_pair(1), PATIENCE_MS));
+		_exit(!!bpe_window_barrier(join_pair(1), TIMEOUT_MS));
 	win = join_pair(0);
-	EXPECT_EQ(0, bpe_window_barrier(win, PATIENCE_MS));
-	EXPECT_EQ(-EOWNERDEAD, bpe_window_barrier(win, PATIENCE_MS));
+	EXPECT_EQ(0, bpe_window_barrier(win, TIMEOUT_MS));
+	EXPECT_EQ(-EOWNERDEAD, bpe_window_barrier(win, TIMEOUT_MS));
 	EXPECT_EQ(0, reap(pid));
 	bpe_window_leave(win);
 }
@@ -304,11 +304,11 @@ TEST(the_name_outlives_the_rank_that_made_it)
 	new_name();
 	pid = spawn_idler(OPTIONS(.rank = 1, .nr_ranks = 3));
 	second = join(OPTIONS(.rank = 2, .nr_ranks = 3));
-	slay(pid);
+	kill_and_reap(pid);
 	ASSERT_EQ(0, bpe_window_resize(second, 1, 0, 5));
 	third = join(OPTIONS(.rank = 3, .nr_ranks = 3));
 	EXPECT_EQ(5, view_of(third, 1, 0).nr_elements);
-	EXPECT_EQ(-EOWNERDEAD, bpe_window_barrier(third, PATIENCE_MS));
+	EXPECT_EQ(-EOWNERDEAD, bpe_window_barrier(third, TIMEOUT_MS));
 	bpe_window_leave(second);
 	bpe_window_leave(third);
 }
@@ -324,7 +324,7 @@ TEST(a_stopped_rank_does_not_hang_a_join)
 	ASSERT_EQ(pid, waitpid(pid, NULL, WUNTRACED));
 	EXPECT_EQ(-ETIMEDOUT,
 		  bpe_window_join(name, OPTIONS(.nr_ranks = 2, .join_timeout_ms = 20), &win));
-	slay(pid);
+	kill_and_reap(pid);
 }
 
 static size_t nr_matches(const char *pattern)
@@ -336,7 +336,7 @@ static size_t nr_matches(const char *pattern)
 	return nr;
 }
 
-/* Other tests run meanwhile, and Python's have semaphores there. */
+/* Skips semaphores, since Python tests that run at the same time keep theirs in /dev/shm. */
 static size_t nr_in_shm(void)
 {
 	return nr_matches("/dev/shm/[!s]*");
@@ -352,13 +352,13 @@ TEST(nothing_is_left_behind)
 	pid = spawn_idler(OPTIONS(.nr_ranks = 2));
 	EXPECT_EQ(shm, nr_in_shm());
 	EXPECT_EQ(-EEXIST, bpe_window_join(name, OPTIONS(.nr_ranks = 2), &win));
-	slay(pid);
+	kill_and_reap(pid);
 	bpe_window_leave(join(OPTIONS(.nr_ranks = 5)));
 	EXPECT_EQ(shm, nr_in_shm());
 	EXPECT_EQ(fds, nr_matches("/proc/self/fd/*"));
 }
 
-TEST(a_forked_child_uses_segments_but_is_no_rank)
+TEST(a_forked_child_uses_segments_but_is_not_a_rank)
 {
 	struct bpe_window *win, *other;
 	pid_t pid;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Each call on a window, and each error.  $BPE_VOCAB is GPT-2's. */
+/* Each call on a token window, and each error.  $BPE_VOCAB is GPT-2's. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -192,14 +192,14 @@ TEST(bad_options_are_refused)
 	EXPECT_EQ(-EINVAL, bpe_window_join(name, PAIR(), NULL));
 }
 
-TEST(a_file_size_limit_is_no_signal)
+TEST(a_file_size_limit_raises_no_signal)
 {
 	ASSERT_EQ(0, setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 1024 * MiB, 1024 * MiB }));
 	EXPECT_EQ(-EFBIG, try_join(NULL, PAIR()));
 	EXPECT_EQ(0, try_join(NULL, PAIR(.max_bytes = MiB)));
 }
 
-TEST(ranks_must_agree_and_differ)
+TEST(ranks_need_the_same_options_and_distinct_numbers)
 {
 	uint64_t ranks[3] = {};
 	size_t nr;

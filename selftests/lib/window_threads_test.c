@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Windows among the threads of one process, where ThreadSanitizer can see them. */
+/* Token windows shared by the threads of one process, where ThreadSanitizer can see them. */
 #include <pthread.h>
 
 #include "kselftest_harness.h"
@@ -91,15 +91,15 @@ static void *come_and_go(void *index)
 		struct bpe_window *win = mixed_join(*(unsigned int *)index);
 
 		must(!bpe_window_barrier(win, -1));
-		must(!bpe_window_add64(win, sparse(0), COUNTER(words), round));
+		must(!bpe_window_add64(win, sparse_rank(0), COUNTER(words), round));
 		must(!bpe_window_barrier(win, -1));
-		must(*(uint64_t *)view_of(win, sparse(0), COUNTERS).data == NR_RANKS * round);
+		must(*(uint64_t *)view_of(win, sparse_rank(0), COUNTERS).data == NR_RANKS * round);
 		bpe_window_leave(win);
 	}
 	return NULL;
 }
 
-/* First joins race, and the quick leave and join anew while the slow are at the barrier. */
+/* The first joins race, and fast ranks leave and rejoin while slow ones are at the barrier. */
 TEST(one_name_serves_job_after_job)
 {
 	new_name();

@@ -18,7 +18,7 @@ def nr_fds():
     return len(os.listdir("/proc/self/fd"))
 
 
-def test_more_requests_than_places_wait(llama3, sample):
+def test_more_requests_than_slots_wait(llama3, sample):
     texts = [sample[start : 3 * start] for start in range(300)]
 
     async def main():
@@ -59,7 +59,7 @@ def test_files_and_failures(gpt2, tmp_path):
     assert nr_fds() == before
 
 
-def test_cancelling_keeps_the_text_and_frees_the_place(gpt2, long_text):
+def test_cancelling_keeps_the_text_and_frees_the_slot(gpt2, long_text):
     texts = [bytearray(long_text) for _ in range(6)]
     want = gpt2.encode_batch([*"abcde"])
 

@@ -171,7 +171,7 @@ def test_nothing_leaks(gpt2):
     def held():
         for _ in range(100):
             use()
-        # It keeps the names of attributes looked up from C, in slots chosen by their addresses.
+        # The type cache keeps the names of attributes looked up from C, in slots chosen by address.
         sys._clear_type_cache()
         gc.collect()
         counts = [sys.getrefcount(each) for each in (text, data, numbers, numbers[0], Ids)]

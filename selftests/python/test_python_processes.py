@@ -97,7 +97,7 @@ def test_a_signal_stops_the_wait_for_an_idle_pipe(gpt2, alarm, call, threads):
     ids=["encode", "threads", "count", "batch"],
 )
 def test_a_signal_stops_work_on_text_without_a_cut(gpt2, call):
-    """Python would run the handler once after the call.  It runs again only during the call."""
+    """Python alone would run the handler once, after the call, so three runs must be during it."""
     rings = []
 
     def ring(*_):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Run tests in a guest, and judge them."""
+"""Run tests in a guest, and collect their results."""
 
 import os
 import random

@@ -40,6 +40,6 @@ def logged(argv: list[str | Path], log: Path, env: dict[str, str]) -> tuple[int,
 
 
 def programs(part: Path, out: Path) -> list[Path]:
-    """Go by the sources, so that a test which was not built fails instead of vanishing."""
+    """List tests by their sources, so that one that was not built fails instead of vanishing."""
     built = [out / "selftests" / part.name / source.stem for source in part.glob("*_test.c")]
     return sorted(built) + sorted(part.glob("*_test.sh"))

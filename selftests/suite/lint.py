@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Run each linter on the files that are its business: those named, or else all."""
+"""Run each linter on the files that it applies to, among those named or else among all."""
 
 import os
 import re

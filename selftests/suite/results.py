@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Test cases, read from TAP and from pytest's report.  What cannot be read has failed."""
+"""Test cases, read from TAP and from pytest's report.  Unreadable output counts as a failure."""
 
 import enum
 import re

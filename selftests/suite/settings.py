@@ -9,7 +9,7 @@ from deps.vocab import gpt2, llama3
 
 GUEST_PARTS = ("kmod", "device", "storage", "faults")
 WITH_FAULTS = ("kmod", "device", "faults")
-# What depends neither on the device's form nor on the storage is left to WITH_FAULTS.
+# Tests that depend on neither the device's form nor the storage run only in WITH_FAULTS.
 BASE_ONLY = (
     *(f"kmod/{name}_test" for name in ("abi", "base", "coherence")),
     *(f"device/{name}" for name in ("libbpe_test", "nvme_base_test", "queue_device_test")),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Build, start the target, boot the guest, and judge what is left."""
+"""Build, start the target, boot the guest, and check the logs and the disk afterwards."""
 
 import signal
 import sys

@@ -8,7 +8,7 @@ from pathlib import Path
 class Child:
     def __init__(self, argv: list[str], log: Path) -> None:
         with log.open("ab") as file:
-            # The death signal covers a runner that is itself killed outright.
+            # The parent-death signal ends the child even if the runner gets SIGKILL.
             self.process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *argv],
                 stdin=subprocess.DEVNULL,

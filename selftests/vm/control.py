@@ -37,7 +37,8 @@ class Control:
             "answer": self._answer_with,
             "count": self._count_with,
             "fail-zeroes": lambda: setattr(link, "fails_zeroes", True),
-            "mend": self._mend,
+            "restore": self._restore,
+            "mend": self._restore,
             "stain": recorder.stain,
             "record": recorder.record,
             "epoch": recorder.epoch,
@@ -53,7 +54,7 @@ class Control:
         self.link.tamper = tamper
 
     def _count_with(self, count: int) -> None:
-        """For small commands, whose extent lists are in the capsule."""
+        """This works only for small commands, whose extent lists are in the capsule."""
 
         def tamper(command: bytes, _response: bytearray) -> None:
             (out_list,) = struct.unpack_from("<I", command, ENTRY + 44)
@@ -63,7 +64,7 @@ class Control:
 
         self.link.tamper = tamper
 
-    def _mend(self) -> None:
+    def _restore(self) -> None:
         self.link.tamper = None
         self.link.fails_zeroes = False
         self.link.down.clear()
@@ -77,6 +78,6 @@ class Control:
         name, *args = order.read_text().split()
         order.unlink()
         if name not in self.orders:
-            raise Error(f"the guest ordered `{name}`; there are {', '.join(self.orders)}")
+            raise Error(f"unknown order `{name}`; the orders are {', '.join(self.orders)}")
         draft.write_text(f"{self.orders[name](*(int(arg, 0) for arg in args)) or 0}\n")
         draft.rename(self.exchange / "answer")

@@ -17,17 +17,17 @@ from .disk import SPARE_SIZE, Disk
 ENTRY = struct.Struct("=QQQ")
 WRITE, ZERO, FLUSH = range(3)
 BLOCK = 4096
-STAIN = b"\xb7"
+STALE_BYTE = b"\xb7"
 # The values of enum loss in selftests/storage/crash_test.c.
-KEEP_FIRST_BLOCKS, KEEP_OTHER_BLOCKS, KEEP_AT_RANDOM, IGNORE_FLUSHED_FILLER = range(4)
+KEEP_FIRST_BLOCKS, KEEP_OTHER_BLOCKS, KEEP_AT_RANDOM, IGNORE_FLUSHED_PREWRITES = range(4)
 
 
 class Write(NamedTuple):
     offset: int
     data: bytes
 
-    def is_filler(self) -> bool:
-        """Whether it only makes room for ids.  A file system's own writes are not that uniform."""
+    def is_prewrite(self) -> bool:
+        """Whether this pre-writes an output.  A file system's own writes are less uniform."""
         return len(self.data) > BLOCK and self.data.count(self.data[-1]) == len(self.data)
 
     def blocks(self, keep: Callable[[int], bool]) -> Iterator["Write"]:
@@ -42,10 +42,10 @@ def _survivors(epochs: list[list[Write]], last: int, loss: int) -> Iterator[Writ
         KEEP_FIRST_BLOCKS: lambda at: at == 0,
         KEEP_OTHER_BLOCKS: lambda at: at != 0,
         KEEP_AT_RANDOM: lambda _: rng.random() < 0.5,
-        IGNORE_FLUSHED_FILLER: lambda _: False,
+        IGNORE_FLUSHED_PREWRITES: lambda _: False,
     }[loss]
     for epoch in epochs[:last]:
-        yield from (w for w in epoch if not (loss == IGNORE_FLUSHED_FILLER and w.is_filler()))
+        yield from (w for w in epoch if not (loss == IGNORE_FLUSHED_PREWRITES and w.is_prewrite()))
     for write in epochs[last]:
         yield from write.blocks(keep)
 
@@ -61,7 +61,7 @@ class Recorder:
         self.log_read = 0
 
     def preload(self, out: Path) -> list[str]:
-        """What goes before the target's command line."""
+        """The words to put before the target's command line."""
         return ["env", f"LD_PRELOAD={out}/selftests/vm/record.so", f"BPE_RECORD={self.log}"]
 
     def _put(self, writes: Iterator[Write]) -> None:
@@ -70,12 +70,12 @@ class Recorder:
                 os.pwrite(file.fileno(), write.data, self.start + write.offset)
 
     def stain(self) -> None:
-        """Give every block old contents that no file may show."""
+        """Fill every block with stale data, which must never appear in a file."""
         self.log.unlink(missing_ok=True)
-        self._put(Write(at, STAIN * (1 << 20)) for at in range(0, SPARE_SIZE, 1 << 20))
+        self._put(Write(at, STALE_BYTE * (1 << 20)) for at in range(0, SPARE_SIZE, 1 << 20))
 
     def record(self) -> None:
-        """All that the partition holds now counts as durable."""
+        """Start recording.  Everything that the partition holds so far counts as durable."""
         with self.disk.path.open("rb") as file:
             file.seek(self.start)
             self.before = file.read(SPARE_SIZE)
@@ -83,7 +83,7 @@ class Recorder:
         self.epochs, self.changed, self.recording, self.log_read = [[]], set(), True, 0
 
     def _entries(self) -> Iterator[tuple[int, Write]]:
-        """Those that are new and whole.  The target may be in the middle of one."""
+        """Yield the log's new, complete entries.  The target may be writing the last one."""
         with self.log.open("rb") as file:
             file.seek(self.log_read)
             while len(head := file.read(ENTRY.size)) == ENTRY.size:
@@ -107,7 +107,7 @@ class Recorder:
         return len(self.epochs) - 1
 
     def stop(self) -> int:
-        """Later writes are only noted, to be undone.  Returns the last epoch."""
+        """Return the last epoch.  Later writes are tracked only so that they can be undone."""
         last = self.epoch()
         self.recording = False
         return last

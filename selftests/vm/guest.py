@@ -116,13 +116,13 @@ class Guest:
                 self._follow(child, poll)
             finally:
                 child.stop()
-            if not self._emulator_spoiled_boot():
+            if not self._emulator_broke_boot():
                 return
 
-    def _emulator_spoiled_boot(self) -> bool:
+    def _emulator_broke_boot(self) -> bool:
         """TCG now and then crashes or hangs a kernel that is patching its own code.
 
-        Only a guest that has met neither the target nor our module is put down to that.
+        We blame TCG only if the guest has not yet reached the target or loaded our module.
         """
         if self.booted.exists() or not self.console.exists():
             return False
@@ -135,7 +135,7 @@ class Guest:
             open(self.exchange / "stderr", "rb") as err,
         ):
             while True:
-                # Looked at first, so that the last pass sees all that was written.
+                # Check this first, so that the last pass copies all that was written.
                 running = child.running()
                 for source, sink in (out, sys.stdout.buffer), (err, sys.stderr.buffer):
                     shutil.copyfileobj(source, sink)

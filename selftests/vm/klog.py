@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """What in the kernel's log counts as a warning.
 
-Not its log level: a failed command or a lost connection, which tests bring
-about on purpose, is logged at the same level as a bug.
+The log level does not tell: a failed command or a lost connection, which tests
+cause on purpose, is logged at the same level as a bug.
 """
 
 import re

@@ -2,8 +2,8 @@
 """The wire between the guest and the target, which can be made to fail.
 
 It carries whole NVMe/TCP PDUs, and knows just enough of them to hold back a
-Tokenize command that may write, or to change the answer to one, and to spoil
-a Write Zeroes.
+Tokenize command that may write, or to change the answer to one, and to make
+a Write Zeroes fail.
 """
 
 import socket
@@ -26,7 +26,7 @@ def _receive(source: socket.socket, size: int) -> bytearray:
     data = bytearray()
     while len(data) < size:
         if source.family != socket.AF_UNIX:
-            # The flag does not last, and a delayed ACK costs a command 50 ms.
+            # The kernel clears this flag again, and a delayed ACK costs a command 50 ms.
             source.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         if not (more := source.recv(size - len(data))):
             raise ConnectionError

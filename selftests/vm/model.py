@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deps import gguf
 
-# Of a model's folder.
+# The files to copy from a model's folder.
 WANTED = (".json", ".gguf", ".tiktoken", ".model")
 
 

@@ -24,7 +24,7 @@ KERNEL_ARGS = [
     "loglevel=5",
     "panic=-1",
     "oops=panic",
-    # Time that an emulated guest need not spend.
+    # These save time in an emulated guest.
     "mitigations=off",
     "cryptomgr.notests",
     "no_timer_check",
@@ -107,7 +107,7 @@ def _kvm_boots(kernel: Kernel, folder: Path) -> bool:
 
 
 def accelerator(kernel: Kernel) -> str:
-    """Some containers have a /dev/kvm that opens but runs no guest, so try it once a boot."""
+    """Some containers have a /dev/kvm that opens but runs no guest, so try it once per host boot."""
     if forced := os.environ.get("BPE_ACCEL"):
         return forced
     if not os.access("/dev/kvm", os.R_OK | os.W_OK):

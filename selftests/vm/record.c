@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Preloaded into the target, this logs what it does to its backing while the file
- * $BPE_RECORD exists.  The calls run one at a time, so the log's order is theirs.
- * crash.py reads the log.
+ * Preloaded into the target, this logs its writes and flushes while the file $BPE_RECORD
+ * exists.  The calls run one at a time, so the log has them in their true order. crash.py
+ * reads the log.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +33,7 @@ static int begin(void)
 	return log;
 }
 
-/* Logs the call unless @ret says that it failed, and returns that. */
+/* Logs the call unless @ret says that it failed, and returns @ret. */
 static long end(int log, long ret, struct entry entry, const void *data)
 {
 	struct iovec iov[] = { { &entry, sizeof(entry) }, { (void *)data, data ? entry.len : 0 } };

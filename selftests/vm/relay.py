@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Hand one of the guest's connections to the runner, which carries it (link.py).
 
-QEMU starts this for each connection, with that as standard input and output.
+QEMU starts this for each connection, with the connection as standard input and output.
 It is the guest's only way out.
 """
 

@@ -76,7 +76,7 @@ def create(kernel: Kernel, fs: str, args: list[str], build: Path, search_path: s
         archive.folder(name)
     for name in "/tmp", "/var/tmp":
         archive.folder(name, 0o1777)
-    # Older kernels ask for this one by name, and only once they need it.
+    # Older kernels load this module by name, and only once they need it.
     crc = ["crc32c_generic"] if any(kernel.modules.glob("kernel/crypto/crc32c_generic.*")) else []
     _add_modules(archive, kernel, [*crc, *BOOT_MODULES, fs], args)
     _add_usr_links(archive, build)

@@ -15,7 +15,7 @@ START_TIMEOUT = 60
 
 
 class Target:
-    """It can be stopped and started again: each new connection looks up @port_file."""
+    """The target can be restarted on another port: each new connection looks up @port_file."""
 
     def __init__(self, argv: list[str], folder: Path) -> None:
         self.argv = [*argv, "--listen", "127.0.0.1:0"]

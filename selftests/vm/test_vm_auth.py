@@ -43,7 +43,7 @@ def generate(transform):
 def guest(tmp_path_factory):
     debian.install(debian.VM)
     plain, sha256, sha384, sha512 = map(generate, range(4))
-    # What the target has on file for each host, and what the host comes with.
+    # For each host: the secrets in the target's file, and the host's own options.
     hosts = {
         "one-way": (plain, f"-S {plain}"),
         "mutual": (f"{sha512} {plain}", f"-S {sha512} -C {plain}"),

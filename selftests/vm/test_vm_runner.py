@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Every other verdict from a guest rests on the runner's."""
+"""The VM runner itself, on which the result of every guest test depends."""
 
 import os
 import shutil

@@ -121,7 +121,7 @@ def test_the_first_is_the_default_and_may_be_a_folder(share):
     assert (share / "listing").read_text() == "tokenizer.json\n"
 
 
-def test_a_lacking_one_is_an_error_or_goes_to_the_host(share):
+def test_a_missing_vocabulary_is_an_error_or_goes_to_the_host(share):
     assert got(share, "lacking-device", "does not have this vocabulary", status=1) == []
     assert got(share, "lacking-auto", "on the host") == want(share, "lacking")
     assert "does not have this vocabulary" in (share / "lacking-auto.said").read_text()
