@@ -107,7 +107,7 @@ def _kvm_boots(kernel: Kernel, folder: Path) -> bool:
 
 
 def accelerator(kernel: Kernel) -> str:
-    """Some containers have a /dev/kvm that opens but runs no guest, so try it once per host boot."""
+    """Some containers have a /dev/kvm that opens but runs no guest, so try once per host boot."""
     if forced := os.environ.get("BPE_ACCEL"):
         return forced
     if not os.access("/dev/kvm", os.R_OK | os.W_OK):

@@ -10,7 +10,6 @@ from . import _native
 from ._native import Ids
 from ._options import Backend, Defaults, Options, PathName, Text, number, opened, thread_count
 
-
 Submit = Callable[[Any, Options, bool], int]
 
 
