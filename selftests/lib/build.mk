@@ -5,6 +5,7 @@ TEST_PROGS += $(LIB_TESTS)
 
 $(O)/obj/selftests/lib/%.o: BPE_CPPFLAGS += $(KSELFTEST_CFLAGS)
 $(O)/obj/selftests/lib/%.o: BPE_CFLAGS += -Wno-missing-prototypes
+$(O)/selftests/lib/query_test: BPE_LDFLAGS += -Wl,--wrap=open64,--wrap=ioctl
 
 OUTPUT_TEST := $(O)/selftests/lib/corpus_output_test
 
@@ -12,7 +13,7 @@ $(filter-out $(OUTPUT_TEST),$(LIB_TESTS)): $(O)/%: $(O)/obj/%.o $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS)
 
 # It calls what the library hides, and stands between that and the system.
-OUTPUT_PARTS := error io $(addprefix corpus/,checkpoint format output output_owns partial publish)
+OUTPUT_PARTS := error io reason $(addprefix corpus/,checkpoint format output output_owns partial publish)
 OUTPUT_WRAPS := pwrite64 ftruncate64 fsync fdatasync renameat renameat2 unlinkat
 
 $(OUTPUT_TEST): $(O)/%: $(O)/obj/%.o $(call objects,$(OUTPUT_PARTS:%=userspace/lib/%.c))

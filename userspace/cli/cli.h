@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the files of the bpe command share.  A function that returns int gives
- * an exit status, and has already said what went wrong.
+ * Declarations shared by the files of the bpe command.  A function that returns int gives
+ * an exit status, and has already reported any error.
  */
 #ifndef BPE_CLI_H
 #define BPE_CLI_H
@@ -34,19 +34,25 @@ enum format {
 	FORMAT_DETECT,
 };
 
-/* main.c */
+/* message.c */
+extern const struct command *current_command;	/* NULL until main() has found it */
+
 int failure(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 int errno_failure(const char *name);
 _Noreturn void usage_error(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+int flush_stdout(int status);
+
+/* options.c */
 int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 const char *operand(int argc, char **argv);
 enum format parse_format(const char *arg);
-
-/* options.c */
 const char *backend_name(enum bpe_backend backend);
 enum bpe_backend parse_backend(const char *arg);
 const char *parse_number(const char *arg, uint64_t max, uint64_t *value);
 uint32_t parse_threads(const char *arg);
+
+/* signals.c */
+void catch_signals(const int *signals, void (*handler)(int sig));
 
 /* input.c */
 struct input {
@@ -62,7 +68,7 @@ int input_open(struct input *in, const char *path);
 struct output {
 	const char *name;
 	int fd;
-	char *final;		/* the path that gets the file once it is complete, or NULL */
+	char *final;		/* the file's name once it is complete, or NULL */
 	bool failed;
 	size_t len;
 	char buffer[OUTPUT_BUFFER_SIZE];
@@ -76,7 +82,8 @@ int output_close(struct output *out, int status);
 /* ids.c */
 typedef int (*id_fn)(void *arg, uint32_t id);
 
-#define ID_UNKNOWN	(-1)	/* from an id_fn, for read_ids() to report with the position */
+/* An id_fn returns this to have read_ids() report the id and its position. */
+#define ID_UNKNOWN	(-1)
 
 int read_ids(const struct input *in, enum format format, id_fn take, void *arg);
 

@@ -15,11 +15,11 @@ struct run {
 	struct corpus_outcome outcome;
 	struct progress bar;
 	struct timespec start;
-	uint64_t skips_told;
+	uint64_t skips_seen;
 	bool out_of_memory;
 };
 
-static const int stop_signals[] = { SIGINT, SIGTERM };
+static const int stop_signals[] = { SIGINT, SIGTERM, 0 };
 static volatile sig_atomic_t stopping;
 
 static void ask_to_stop(int sig)
@@ -29,14 +29,6 @@ static void ask_to_stop(int sig)
 		raise(sig);
 	}
 	stopping = 1;
-}
-
-/* A signal that the parent had ignored, as a shell does for a background job, stays so. */
-static void stop_on_signals(void)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
-		if (signal(stop_signals[i], ask_to_stop) == SIG_IGN)
-			signal(stop_signals[i], SIG_IGN);
 }
 
 /* Never zero, since rates are divided by it. */
@@ -62,7 +54,7 @@ static void on_skipped(void *arg, const char *message)
 {
 	struct run *run = arg;
 
-	if (run->skips_told++ >= SKIPS_SHOWN || run->args.quiet)
+	if (run->skips_seen++ >= SKIPS_SHOWN || run->args.quiet)
 		return;
 	progress_erase(&run->bar);
 	fprintf(stderr, "bpe: skipped %s\n", message);
@@ -85,7 +77,7 @@ static void on_finished(void *arg, const char *path)
 }
 
 /* Text that is missing from the output is worth a line even with --quiet. */
-static void count_skips(const struct run *run)
+static void print_skip_count(const struct run *run)
 {
 	uint64_t nr = run->outcome.status.skipped;
 
@@ -94,7 +86,7 @@ static void count_skips(const struct run *run)
 			nr == 1 ? "line or file" : "lines or files");
 }
 
-/* The way on, unless libbpe's message has named it. */
+/* Suggests how to continue, unless libbpe's message already names an option. */
 static void advise(const struct run *run, int err)
 {
 	const struct bpe_corpus_options *corpus = &run->args.corpus;
@@ -102,7 +94,7 @@ static void advise(const struct run *run, int err)
 	if (!err || strstr(run->outcome.error, " --"))
 		return;
 	if (err == -EBADMSG && !(corpus->flags & BPE_CORPUS_SKIP_BAD))
-		failure("--skip-bad counts bad lines and files, and goes on");
+		failure("to skip and count bad lines and files, use --skip-bad");
 	else if (err == -ECANCELED || err == -ENOSPC || err == -EDQUOT || err == -EFBIG ||
 		 err == -EIO)
 		failure("to finish, run the same command with --resume");
@@ -118,7 +110,7 @@ static int report(struct run *run, int err)
 	else if (run->out_of_memory)
 		outcome->error = "the output is complete, but there is no memory to list its files";
 
-	count_skips(run);
+	print_skip_count(run);
 	if (outcome->error)
 		failure("%s", outcome->error);
 	else if (!run->args.quiet && !run->args.json)
@@ -147,7 +139,7 @@ static int run_corpus(int argc, char **argv)
 
 	err = bpe_open(&run.args.context, &ctx);
 	if (!err) {
-		stop_on_signals();
+		catch_signals(stop_signals, ask_to_stop);
 		clock_gettime(CLOCK_MONOTONIC, &run.start);
 		err = bpe_corpus(ctx, corpus, &run.outcome.status);
 		run.outcome.seconds = elapsed(&run);

@@ -7,9 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+#include <bpe/admin.h>
 
 #include "doctor.h"
 
@@ -27,7 +28,7 @@ static bool is_under(const char *path, const char *dir)
 	return starts_with(path, dir) && (len == 1 || path[len] == '/' || !path[len]);
 }
 
-/* A later mount hides an earlier one, so the last that covers @path has it. */
+/* A later mount hides an earlier one, so @path is on the last mount that covers it. */
 static void find_mount(struct place *place, const char *path)
 {
 	FILE *mounts = setmntent(MOUNTS, "re");
@@ -72,7 +73,7 @@ static bool is_supported(const char *fs_type)
 	return !strcmp(fs_type, "ext4") || !strcmp(fs_type, "xfs");
 }
 
-/* What the module would say of the place, for when it cannot be asked. */
+/* Returns the reason that the module would give for this place, without asking it. */
 enum bpe_reason place_reason(const struct place *place)
 {
 	if (place->fs_type[0] && !is_supported(place->fs_type))
@@ -86,7 +87,7 @@ enum bpe_reason place_reason(const struct place *place)
 	return starts_with(place->disk, "loop") ? BPE_REASON_LOOP : BPE_REASON_NOT_NVME;
 }
 
-/* A device chooses some of these texts, so they end at the first byte that is not printable. */
+/* Some of these strings come from a device, so each ends at its first unprintable byte. */
 static void read_line(const char *path, char *line, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -118,8 +119,8 @@ void disk_model(const char *disk, char *model, size_t size)
 	read_line(path, model, size);
 }
 
-/* Whether the namespace has controllers, and none of them is live. */
-bool place_is_cut_off(const struct place *place)
+/* Returns true if the namespace has controllers and none of them is live. */
+bool place_is_unreachable(const struct place *place)
 {
 	char pattern[PATH_MAX], state[16];
 	bool live = false;
@@ -138,46 +139,49 @@ bool place_is_cut_off(const struct place *place)
 	return !live;
 }
 
-static bool is_usable(int module, const char *dir)
+static bool is_usable(const char *dir)
 {
-	struct bpe_query query = {};
 	struct place place;
 	struct stat st;
 	bool usable;
+	int fd;
 
 	if (stat(dir, &st))
 		return false;
 	place_find(&place, dir, st.st_dev);
-	if (place_reason(&place) || place_is_cut_off(&place) || bdev_is_read_only(place.bdev))
+	if (place_reason(&place) || place_is_unreachable(&place) || bdev_is_read_only(place.bdev))
 		return false;
-	query.fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-	if (query.fd < 0)
+	fd = open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	if (fd < 0)
 		return false;
-	usable = !ioctl(module, BPE_IOC_QUERY, &query);
-	close(query.fd);
+	usable = !bpe_query_file(fd, 0, NULL);
+	close(fd);
 	return usable;
 }
 
-/* A folder in which this user's new files can be offloaded: the path's own, or a mount. */
-bool find_usable_dir(const struct patient *p, char dir[PATH_MAX])
+/*
+ * Finds a folder in which this user's new files can be offloaded: the subject's parent,
+ * or else a mount point.
+ */
+bool find_usable_dir(const struct subject *subj, char dir[PATH_MAX])
 {
 	char parent[PATH_MAX], line[2 * PATH_MAX];
 	struct mntent m;
 	FILE *mounts;
 	bool found;
 
-	if (p->module < 0)
+	if (!subj->module_opens)
 		return false;
-	memcpy(parent, p->path, sizeof(parent));
+	memcpy(parent, subj->path, sizeof(parent));
 	snprintf(dir, PATH_MAX, "%s", dirname(parent));
-	found = is_usable(p->module, dir);
+	found = is_usable(dir);
 
 	mounts = setmntent(MOUNTS, "re");
 	if (!mounts)
 		return found;
 	while (!found && getmntent_r(mounts, &m, line, sizeof(line))) {
 		snprintf(dir, PATH_MAX, "%s", m.mnt_dir);
-		found = is_supported(m.mnt_type) && is_usable(p->module, dir);
+		found = is_supported(m.mnt_type) && is_usable(dir);
 	}
 	endmntent(mounts);
 	return found;
