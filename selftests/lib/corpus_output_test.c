@@ -243,7 +243,7 @@ static int append(struct output *out, const struct output_config *config, size_t
 }
 
 /* Checkpoints fall in the middle of documents.  With @seed 0 the host writes all. */
-static int fill(struct output *out, const struct output_config *config, struct bookmark *at,
+static int fill(struct output *out, const struct output_config *config, struct input_position *at,
 		uint64_t documents, unsigned int seed)
 {
 	int err = 0;
@@ -262,7 +262,7 @@ static int fill(struct output *out, const struct output_config *config, struct b
 static int run_until(const struct output_config *config, uint64_t documents, unsigned int seed,
 		     bool finish)
 {
-	struct bookmark at;
+	struct input_position at;
 	struct output *out;
 	int err = output_open(config, &at, &out);
 
@@ -411,7 +411,7 @@ TEST_F(output, overflow_moves_on_and_leaves_no_empty_file)
 {
 	struct output_config config = config_for(BPE_CORPUS_LLMC, 128256);
 	struct output_tail tail;
-	struct bookmark at;
+	struct input_position at;
 	struct output *out;
 
 	config.file_tokens = 40000;
@@ -542,7 +542,7 @@ TEST_F(output, resumes_after_the_file_size_limit)
 TEST_F(output, nothing_is_saved_after_a_failed_sync)
 {
 	struct output_config config = config_for(BPE_CORPUS_RAW, 50257);
-	struct bookmark at;
+	struct input_position at;
 	struct output *out;
 
 	ASSERT_EQ(0, output_open(&config, &at, &out));
@@ -573,9 +573,9 @@ static const char version_1[] =
 TEST_F(output, a_version_1_checkpoint_opens)
 {
 	struct output_config config = config_for(BPE_CORPUS_MEGATRON, 50257);
-	const struct bookmark stored = { 11, 12, 13, 14, 15, 16 };
+	const struct input_position stored = { 11, 12, 13, 14, 15, 16 };
 	const char index[38] = { [34] = 2 };
-	struct bookmark at;
+	struct input_position at;
 	struct output *out;
 
 	ASSERT_EQ(0, mkdir("out.partial", 0777));
@@ -653,7 +653,7 @@ TEST_F(output, an_unfinished_run_is_not_lost_or_mixed)
 TEST_F(output, unrelated_files_stay)
 {
 	struct output_config config = config_for(BPE_CORPUS_LLMC, 50257);
-	struct bookmark at;
+	struct input_position at;
 	struct output *out;
 
 	ASSERT_TRUE(put("out_000077.bin", "x", 1));
@@ -688,7 +688,7 @@ TEST_F(output, a_finished_run_knows_only_its_own_files)
 {
 	struct output_config config = config_for(BPE_CORPUS_MEGATRON, 50257);
 	const struct timespec times[2] = { { 1, 0 }, { 1, 0 } };
-	struct bookmark at;
+	struct input_position at;
 	struct output *out;
 
 	if (!self->xattrs)
@@ -717,7 +717,7 @@ TEST_F(output, limits_are_refused)
 	struct output_config config = config_for(BPE_CORPUS_LLMC, 50257);
 	const uint32_t wide = 65536;
 	struct output_tail tail;
-	struct bookmark at;
+	struct input_position at;
 	struct output *out;
 
 	config.file_tokens = INT32_MAX + 1ULL;

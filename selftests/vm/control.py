@@ -38,7 +38,7 @@ class Control:
             "count": self._count_with,
             "fail-zeroes": lambda: setattr(link, "fails_zeroes", True),
             "restore": self._restore,
-            "mend": self._restore,
+            "mend": self._restore,  # Tests written for release 0.1.0 use this name.
             "stain": recorder.stain,
             "record": recorder.record,
             "epoch": recorder.epoch,

@@ -19,7 +19,7 @@ struct checkpoint {
 	uint8_t identity[16];
 	struct layout layout;
 	uint64_t open_tokens;
-	struct bookmark at;
+	struct input_position at;
 	bool replace;
 	bool complete;
 	uint64_t stamp;

@@ -116,7 +116,7 @@ static int report_uncut(struct run *run, const struct part *part)
 /* The file is one document.  A checkpoint that lies inside it moves back to its start. */
 static int skip_file(struct run *run)
 {
-	struct bookmark *at = &run->at;
+	struct input_position *at = &run->at;
 	bool covered = run->saved.input == at->input && run->saved.offset;
 
 	run->skipping = true;
@@ -195,7 +195,7 @@ static int end_document(struct run *run)
 /* Nothing can show that a pipe would give the same data again, so no checkpoint covers one. */
 int commit_checkpoint(struct run *run)
 {
-	const struct bookmark *at = &run->at;
+	const struct input_position *at = &run->at;
 	int err;
 
 	if (run->ahead || at->text_bytes == run->saved.text_bytes || at->input > run->first_pipe ||
@@ -209,7 +209,7 @@ int commit_checkpoint(struct run *run)
 
 int commit_end(struct run *run, const struct step *step)
 {
-	struct bookmark *at = &run->at;
+	struct input_position *at = &run->at;
 
 	if (run->skipping && !step->last)
 		return 0;

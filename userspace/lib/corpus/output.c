@@ -314,7 +314,7 @@ int output_advance(struct output *out, uint64_t nr)
 	return nr < room ? 0 : remember(out, move_overflow(out, file, nr - room));
 }
 
-static int flush_all(struct output *out, const struct bookmark *at)
+static int flush_all(struct output *out, const struct input_position *at)
 {
 	out->state.at = *at;
 	out->state.open_tokens = out->totals.open_tokens;
@@ -326,7 +326,7 @@ static int sync_file(const struct output *out, uint32_t file, int fd)
 	return fd >= 0 && fdatasync(fd) ? file_result(out, -errno, "write", file) : 0;
 }
 
-int output_checkpoint(struct output *out, const struct bookmark *at)
+int output_checkpoint(struct output *out, const struct input_position *at)
 {
 	if (out->err || out->state.complete)
 		return check_sound(out);
@@ -337,7 +337,7 @@ int output_checkpoint(struct output *out, const struct bookmark *at)
 }
 
 /* The checkpoint moves back before the files are cut, so a crash finds all that it counts. */
-int output_drop_open(struct output *out, const struct bookmark *at)
+int output_drop_open(struct output *out, const struct input_position *at)
 {
 	struct layout *layout = &out->state.layout;
 	int err = check_growing(out) ?: remember(out, flush_ids(out));
@@ -380,9 +380,9 @@ static int seal_index(struct output *out)
 	       seal_file(out, INDEX_FILE, &out->index_fd);
 }
 
-static int complete(struct output *out, const struct bookmark *at)
+static int complete(struct output *out, const struct input_position *at)
 {
-	struct bookmark end = *at;
+	struct input_position end = *at;
 
 	if (out->totals.open_tokens)
 		return fail(-EINVAL, "the last document has not ended");
@@ -391,7 +391,7 @@ static int complete(struct output *out, const struct bookmark *at)
 			publish_prepare(&out->partial, &out->state));
 }
 
-int output_finish(struct output *out, const struct bookmark *at,
+int output_finish(struct output *out, const struct input_position *at,
 		  void (*finished)(void *arg, const char *path), void *arg)
 {
 	int err = check_sound(out);
@@ -493,7 +493,8 @@ static int start(struct output *out, const struct output_config *config)
 	return publish_check(partial, &out->state) ?: partial_clear(partial) ?: open_files(out);
 }
 
-int output_open(const struct output_config *config, struct bookmark *at, struct output **output)
+int output_open(const struct output_config *config, struct input_position *at,
+		struct output **output)
 {
 	struct output *out = calloc(1, sizeof(*out));
 	int err;

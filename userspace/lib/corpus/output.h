@@ -35,7 +35,7 @@ struct output_config {
 };
 
 /**
- * struct bookmark - how much input the output holds; stored with a checkpoint
+ * struct input_position - how much input the output holds; stored with a checkpoint
  * @input: the index of the first input that is not done
  * @offset: its text is done up to the first cut at or after this
  * @records: that this run has seen of it, for line numbers
@@ -43,7 +43,7 @@ struct output_config {
  * @text_bytes: likewise
  * @input_done: likewise
  */
-struct bookmark {
+struct input_position {
 	uint64_t input;
 	uint64_t offset;
 	uint64_t records;
@@ -78,7 +78,8 @@ struct output_tail {
 bool output_owns(const char *prefix, const char *path);
 
 /* @at is zeroed for a new run.  A finished run resumes too: its @at->input is UINT64_MAX. */
-int output_open(const struct output_config *config, struct bookmark *at, struct output **output);
+int output_open(const struct output_config *config, struct input_position *at,
+		struct output **output);
 const struct output_totals *output_totals(const struct output *output);
 
 /* Appends ids, in a buffered way. */
@@ -90,16 +91,16 @@ int output_document(struct output *output, uint64_t nr_ids);
  * Takes back the ids that belong to no document.  If the last checkpoint covers
  * any of them, @at is the position before them, for a new one; otherwise NULL.
  */
-int output_drop_open(struct output *output, const struct bookmark *at);
+int output_drop_open(struct output *output, const struct input_position *at);
 
 int output_tail(struct output *output, struct output_tail *tail);
 /* Appends the @nr ids that were written at the tail, whose fd is then no longer valid. */
 int output_advance(struct output *output, uint64_t nr);
 
 /* Makes all so far durable.  A document may be open. */
-int output_checkpoint(struct output *output, const struct bookmark *at);
+int output_checkpoint(struct output *output, const struct input_position *at);
 /* Completes the files, gives them their names, and tells @finished, unless NULL, each path. */
-int output_finish(struct output *output, const struct bookmark *at,
+int output_finish(struct output *output, const struct input_position *at,
 		  void (*finished)(void *arg, const char *path), void *arg);
 /* Leaves an unfinished output to be resumed, or removes it if it has no checkpoint. */
 void output_close(struct output *output);

@@ -63,7 +63,7 @@ static int do_input(struct run *run, const struct input *input, uint64_t from)
 
 static int do_inputs(struct run *run)
 {
-	const struct bookmark start = run->at;
+	const struct input_position start = run->at;
 	int err = progress_tick(run);
 
 	for (uint64_t i = start.input; !err && i < run->nr_inputs; i++)

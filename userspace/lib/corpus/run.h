@@ -148,8 +148,8 @@ struct run {
 	char why_host[sizeof(((struct bpe_corpus_status *)0)->why)];
 
 	/* These belong to commit.c. */
-	struct bookmark at;
-	struct bookmark saved;
+	struct input_position at;
+	struct input_position saved;
 	bool ahead;		/* the output holds more than @at says */
 	bool skipping;		/* the rest of input @at.input is left out */
 	bool stopped;		/* the progress callback stopped the run */
