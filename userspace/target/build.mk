@@ -4,7 +4,7 @@ TARGET_OBJS := $(call objects,$(wildcard userspace/target/*.c userspace/target/*
 TARGET_PKG  := userspace/target/packaging
 
 $(O)/bin/bpe-target: $(TARGET_OBJS) $(TOKENIZER_OBJS)
-	$(LINK) $^ $(TOKENIZER_LIBS) -lxxhash -lcrypto
+	$(LINK) $^ $(TOKENIZER_LIBS) -lxxhash -lcrypto -lz
 
 install-target: $(O)/bin/bpe-target
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $<

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "nvme.h"
 #include "secrets.h"
@@ -15,7 +16,6 @@
 #define PREFIX		"DHHC-1:0"	/* then a digit, a colon, base64 and a colon */
 #define CRC_LEN		4
 #define MAX_BASE64	92
-#define CRC32_POLY	0xedb88320
 
 struct known_host {
 	struct known_host *next;
@@ -26,15 +26,10 @@ struct known_host {
 /* Whether @bytes end with the CRC-32 of the @len before. */
 static bool crc_matches(const uint8_t *bytes, size_t len)
 {
-	uint32_t crc = UINT32_MAX, stored;
+	uint32_t stored;
 
-	for (size_t i = 0; i < len; i++) {
-		crc ^= bytes[i];
-		for (int bit = 0; bit < 8; bit++)
-			crc = crc >> 1 ^ (CRC32_POLY & -(crc & 1));
-	}
 	memcpy(&stored, bytes + len, sizeof(stored));
-	return le32toh(stored) == ~crc;
+	return le32toh(stored) == crc32(0, bytes, len);
 }
 
 static bool decode_secret(const char *base64, size_t len, struct secret *secret)
