@@ -3,7 +3,7 @@
 
 #include "bytes.h"
 #include "json.h"
-#include "unicode.h"
+#include "rune.h"
 
 #define MAX_DEPTH	64
 
@@ -107,17 +107,6 @@ static bool take_hex4(struct parser *ps, uint32_t *code)
 	return true;
 }
 
-static char *put_utf8(char *out, uint32_t code)
-{
-	static const uint8_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	*out++ = (char)(lead[tail] | code >> 6 * tail);
-	while (tail--)
-		*out++ = (char)(0x80 | (code >> 6 * tail & 0x3f));
-	return out;
-}
-
 /* Returns the end of what it wrote at @out, or NULL for a bad escape. */
 static char *unescape(struct parser *ps, char *out)
 {
@@ -138,7 +127,7 @@ static char *unescape(struct parser *ps, char *out)
 			return NULL;
 		code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
 	}
-	return put_utf8(out, code);
+	return out + rune_put(code, (uint8_t *)out);
 }
 
 /*

@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "source.h"
-
-#define UTF8_BOM	"\xef\xbb\xbf"
+#include "unicode.h"
 
 int tok_fail_errno(struct tok_error *err, int code)
 {
@@ -48,14 +47,13 @@ int tok_source_fill(struct tok_source *src, size_t want, struct tok_error *err)
 	src->text = text;
 	tok_advise_huge(text, size);
 	while (src->len < want) {
-		ssize_t got = read(src->fd, text + src->len, want - src->len);
+		ssize_t got = TEMP_FAILURE_RETRY(read(src->fd, text + src->len, want - src->len));
 
 		if (!got)
 			break;
-		if (got > 0)
-			src->len += got;
-		else if (errno != EINTR)
+		if (got < 0)
 			return tok_fail_errno(err, errno);
+		src->len += got;
 	}
 	text[src->len] = '\0';
 	return 0;

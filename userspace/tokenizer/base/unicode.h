@@ -11,6 +11,7 @@
 
 #define UNICODE_BLOCK	128
 #define UTF8_MAX	4
+#define UTF8_BOM	"\xef\xbb\xbf"
 #define CLASS_BITS	3
 #define UNICODE_END	0x110000
 /* What an invalid byte counts as: the replacement character, which is a symbol. */

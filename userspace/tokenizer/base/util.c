@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "unicode.h"
@@ -9,11 +10,6 @@
 
 #define CACHE_LINE	64UL
 #define HUGE_PAGE	(2UL << 20)
-
-static size_t round_up(size_t n, size_t unit)
-{
-	return (n + unit - 1) / unit * unit;
-}
 
 static bool wants_huge_pages(size_t size)
 {
@@ -42,15 +38,15 @@ void *tok_table_alloc(size_t size)
 	void *table;
 
 	if (wants_huge_pages(size))
-		return map_huge(round_up(size, HUGE_PAGE));
-	table = aligned_alloc(CACHE_LINE, round_up(size + 1, CACHE_LINE));
+		return map_huge(roundup(size, HUGE_PAGE));
+	table = aligned_alloc(CACHE_LINE, roundup(size + 1, CACHE_LINE));
 	return table ? memset(table, 0, size) : NULL;
 }
 
 void tok_table_free(void *table, size_t size)
 {
 	if (table && wants_huge_pages(size))
-		munmap(table, round_up(size, HUGE_PAGE));
+		munmap(table, roundup(size, HUGE_PAGE));
 	else
 		free(table);
 }

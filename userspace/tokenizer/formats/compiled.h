@@ -9,6 +9,8 @@
 #ifndef BPE_TOK_COMPILED_H
 #define BPE_TOK_COMPILED_H
 
+#include <sys/param.h>
+
 #include "tokenizer/base/source.h"
 #include "tokenizer/vocab/vocab.h"
 
@@ -131,7 +133,7 @@ struct tok_origins {
 
 static inline size_t compiled_align(size_t size)
 {
-	return (size + COMPILED_ALIGN - 1) / COMPILED_ALIGN * COMPILED_ALIGN;
+	return roundup(size, COMPILED_ALIGN);
 }
 
 #define compiled_damaged(err, what) \

@@ -25,12 +25,11 @@ static int hash_file(int fd, uint64_t len, uint64_t *hash)
 
 	XXH3_64bits_reset(&state);
 	for (uint64_t at = 0; at < len;) {
-		ssize_t got = pread(fd, buf, min_size(len - at, sizeof(buf)), (off_t)at);
+		size_t want = min_size(len - at, sizeof(buf));
+		ssize_t got = TEMP_FAILURE_RETRY(pread(fd, buf, want, (off_t)at));
 
 		if (!got)
 			break;
-		if (got < 0 && errno == EINTR)
-			continue;
 		if (got < 0)
 			return -errno;
 		XXH3_64bits_update(&state, buf, got);

@@ -6,8 +6,6 @@
  */
 #include "compiled.h"
 
-#define NR_BYTE_PAIRS	(1 << 16)
-
 struct tables_head {
 	uint8_t fingerprint[TOK_FINGERPRINT_SIZE];
 	uint32_t word_order;

@@ -7,6 +7,7 @@
  * the last step of that run can therefore occur, and one merge a word is exact.
  */
 #include "readers.h"
+#include "tokenizer/base/unicode.h"
 
 /* A run takes quadratic time. */
 #define MAX_LEN		1024
@@ -39,7 +40,7 @@ static bool run_word(struct run *run, const uint8_t *word, size_t len)
 	run->word = word;
 	run->nr = 0;
 	for (size_t i = 0; i < len; i++)
-		if (!i || !run->model->chars || (word[i] & 0xc0) != 0x80)
+		if (!i || !run->model->chars || !utf8_is_tail(word[i]))
 			run->bound[run->nr++] = i;
 	run->bound[run->nr] = len;
 	for (size_t i = 0; run->nr > 2 && i < run->nr; i++)

@@ -7,10 +7,6 @@
 
 #define RE_DEEPSEEK_CJK		"[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"
 #define RE_BLOOM		" ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
-#define RE_DEEPSEEK_V3 \
-	"[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|" \
-	"[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*|" \
-	"\\s*[\r\n]+|\\s+(?!\\S)|\\s+"
 
 /* The letters that have a case. */
 #define RE_DEEPSEEK_LETTERS \
@@ -55,8 +51,7 @@ static const struct gguf_pre table[] = {
 		.regex = { RE_QWEN2 },
 	}, {
 		.names = "qwen35 ",
-		.regex = { RE_SUFFIX "|" RE_LEAD "[\\p{L}\\p{M}]+|\\p{N}|"
-			   " ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|" RE_SPACES },
+		.regex = { RE_QWEN35 },
 	}, {
 		.names = "gpt-4o llama4 ",
 		.regex = { RE_O200K },
@@ -72,7 +67,7 @@ static const struct gguf_pre table[] = {
 	}, {
 		.names = "deepseek-v3 hunyuan-dense joyai-llm ",
 		.regex = { "\\p{N}{1,3}", "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
-			   RE_DEEPSEEK_V3 },
+			   RE_DEEPSEEK("\r\n") },
 	}, {
 		.names = "deepseek-coder ",
 		.regex = { "[\r\n]", "\\s?\\p{L}+", "\\s?\\p{P}+", RE_DEEPSEEK_CJK, "\\p{N}" },
@@ -96,15 +91,15 @@ static const struct gguf_pre table[] = {
 			   RE_OTHER "+[\\r\\n]*|\\s*[\\r\\n]|\\s+(?!\\S)|\\s+" },
 	}, {
 		.names = "seed-coder ",
-		.regex = { RE_SUFFIX "|[^\r\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1}|"
+		.regex = { RE_CONTRACTION "|[^\r\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1}|"
 			   " ?[^\\s\\p{L}\\p{N}\r\n]+|\\s*[\r\n]+|\\s+(?!\\S)|\\s+" },
 	}, {
 		.names = "minicpm5 ",
-		.regex = { "\\p{N}{1,3}", RE_UNCASED("\\p{N}+") },
+		.regex = { "\\p{N}{1,3}", RE_UNCASED(RE_CONTRACTION, "\\p{N}+") },
 		.ignore_merges = true,
 	}, {
 		.names = "exaone-moe ",
-		.regex = { RE_SUFFIX "|" RE_LEAD "(?:\\p{L}\\p{M}*(?: \\p{L}\\p{M}*)*)+|\\p{N}|"
+		.regex = { RE_CONTRACTION "|" RE_LEAD "(?:\\p{L}\\p{M}*(?: \\p{L}\\p{M}*)*)+|\\p{N}|"
 			   RE_OTHER "[\\r\\n/]?|\\s*[\\r\\n]|\\s+(?!\\S)|\\s+" },
 	},
 };

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The vocabulary of a GGUF, with llama.cpp's defaults for what the file leaves out. */
-#include <stdio.h>
-
 #include "gguf.h"
 
 enum token_type {
@@ -30,7 +28,6 @@ struct reader {
 	uint8_t buf[2 * MAX_TOKEN_LEN];
 };
 
-#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
 #define unsupported(rd, fmt, ...) \
 	tok_fail((rd)->err, -EOPNOTSUPP, fmt " is not supported; give the model's tokenizer.json", \
 		 ##__VA_ARGS__)
@@ -135,36 +132,11 @@ static int alloc_model(struct reader *rd)
 	return tok_model_alloc(rd->model, &size, rd->err);
 }
 
-/* Returns how many bytes of text @s stands for, or 0 if text cannot spell it. */
-static size_t to_bytes(const struct reader *rd, struct gguf_string s, uint8_t *out)
-{
-	if (!rd->model->chars)
-		return tok_unspell(s.str, s.len, out);
-	/* Merging sees only marks, so it cannot yield a real space. */
-	if (s.len > MAX_TOKEN_LEN || memchr(s.str, ' ', s.len))
-		return 0;
-	return tok_unmark(s.str, s.len, out);
-}
-
-/* The byte that "<0x41>" stands for, or -1. */
-static int fallback_byte(struct gguf_string s)
-{
-	char name[sizeof("<0x41>")] = "";
-	uint8_t byte;
-
-	if (s.len != sizeof(name) - 1)
-		return -1;
-	memcpy(name, s.str + 3, 2);
-	byte = strtoul(name, NULL, 16);
-	snprintf(name, sizeof(name), "<0x%02X>", byte);
-	return gguf_is(s, name) ? byte : -1;
-}
-
 static int add_token(struct reader *rd, uint32_t id, struct gguf_string s)
 {
 	struct tok_model *model = rd->model;
-	int byte = model->chars ? fallback_byte(s) : -1;
-	size_t len = to_bytes(rd, s, rd->buf);
+	int byte = model->chars ? parse_byte_token(s.str, s.len) : -1;
+	size_t len = decode_word(model, s.str, s.len, rd->buf);
 
 	if (byte >= 0)
 		return tok_model_add_token(model, id, &(uint8_t){ byte }, 1, TOK_TOKEN_BYTE,
@@ -209,8 +181,8 @@ static int parse_merge(struct reader *rd, struct gguf_string s, struct tok_merge
 	if (!space)
 		return invalid(rd, "the merge \"%.*s\" is not a pair of tokens", GGUF_QUOTE(s));
 	cut = space - s.str;
-	mid = to_bytes(rd, (struct gguf_string){ s.str, cut }, rd->buf);
-	rest = to_bytes(rd, (struct gguf_string){ space + 1, s.len - cut - 1 }, rd->buf + mid);
+	mid = decode_word(rd->model, s.str, cut, rd->buf);
+	rest = decode_word(rd->model, space + 1, s.len - cut - 1, rd->buf + mid);
 	merge->left = word_id(rd->model, rd->buf, mid);
 	merge->right = word_id(rd->model, rd->buf + mid, rest);
 	merge->id = word_id(rd->model, rd->buf, mid + rest);

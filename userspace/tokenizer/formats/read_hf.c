@@ -55,21 +55,15 @@ static int refuse_set(struct reader *rd, const struct json *object, const char *
 /* The byte that a token such as <0x0A> stands for in a model that falls back on them, or -1. */
 static int fallback_byte(const struct reader *rd, const char *str, size_t len)
 {
-	if (!rd->byte_fallback || len != strlen("<0x0A>") || memcmp(str, "<0x", 3) != 0 ||
-	    str[5] != '>' || strspn(str + 3, "0123456789ABCDEF") != 2)
-		return -1;
-	return (int)strtol(str + 3, NULL, 16);
+	return rd->byte_fallback ? parse_byte_token(str, len) : -1;
 }
 
 /* The bytes of the word that the file spells @str: their number, or 0 if it is no word. */
 static size_t word_bytes(const struct reader *rd, const char *str, size_t len, uint8_t *out)
 {
-	if (!rd->model->chars)
-		return tok_unspell(str, len, out);
-	/* Merging never meets a real space. */
-	if (len > MAX_TOKEN_LEN || memchr(str, ' ', len) || fallback_byte(rd, str, len) >= 0)
+	if (rd->model->chars && fallback_byte(rd, str, len) >= 0)
 		return 0;
-	return tok_unmark(str, len, out);
+	return decode_word(rd->model, str, len, out);
 }
 
 static int alloc_model(struct reader *rd)

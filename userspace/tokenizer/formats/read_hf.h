@@ -3,11 +3,8 @@
 #ifndef BPE_TOK_READ_HF_H
 #define BPE_TOK_READ_HF_H
 
-#include "tokenizer/base/json.h"
-#include "tokenizer/model/model.h"
+#include "readers.h"
 
-/* Both need an @err in what @rd points to. */
-#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
 #define unsupported(rd, fmt, ...) \
 	tok_fail((rd)->err, -EOPNOTSUPP, fmt " is not supported", ##__VA_ARGS__)
 

@@ -23,8 +23,6 @@ struct reader {
 	uint32_t nr_specials;
 };
 
-#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
-
 /* Checks that each item of @list has the string @key and its place as its rank. */
 static int size_list(struct reader *rd, const struct json *list, const char *key, size_t *bytes)
 {

@@ -33,8 +33,6 @@ struct reader {
 	const struct known_ranks *known;
 };
 
-#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
-
 /* Returns where the next line that is not blank starts, or NULL if this one is malformed. */
 static const char *parse_line(const char *p, struct line *line)
 {

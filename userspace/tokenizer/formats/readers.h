@@ -9,26 +9,12 @@
 #include "tokenizer/base/json.h"
 #include "tokenizer/base/source.h"
 #include "tokenizer/model/model.h"
+#include "tokenizer/split/patterns.h"
 
 #define TRUNCATED	"the file is truncated"
 
-/* Split patterns that several formats name, spelled as in the models' tokenizer.json. */
-#define RE_SUFFIX	"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-#define RE_LEAD		"[^\\r\\n\\p{L}\\p{N}]?"
-#define RE_UPPER	"[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
-#define RE_LOWER	"[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
-#define RE_OTHER	" ?[^\\s\\p{L}\\p{N}]+"
-#define RE_SPACES	"\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
-#define RE_UNCASED(digits) \
-	RE_SUFFIX "|" RE_LEAD "\\p{L}+|" digits "|" RE_OTHER "[\\r\\n]*|" RE_SPACES
-#define RE_CASED(suffix, digits) \
-	RE_LEAD RE_UPPER "*" RE_LOWER "+" suffix "|" RE_LEAD RE_UPPER "+" RE_LOWER "*" suffix \
-	"|" digits "|" RE_OTHER "[\\r\\n/]*|" RE_SPACES
-
-#define RE_LLAMA3	RE_UNCASED("\\p{N}{1,3}")
-#define RE_QWEN2	RE_UNCASED("\\p{N}")
-#define RE_O200K	RE_CASED(RE_SUFFIX "?", "\\p{N}{1,3}")
-#define RE_TEKKEN	RE_CASED("", "\\p{N}")
+/* @rd points to a reader's own state, which must have a member @err. */
+#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
 
 enum tok_format {
 	TOK_FORMAT_JSON,
@@ -57,6 +43,29 @@ int tok_read_tiktoken(struct tok_model *model, struct tok_source *src, struct to
 int tok_read_tiktoken_json(struct tok_model *model, const struct json *root, const char *path,
 			   struct tok_error *err);
 int tok_read_tekken(struct tok_model *model, const struct json *root, struct tok_error *err);
+
+/* The byte that a token such as <0x0A> stands for, or -1.  @str need not end in a NUL. */
+static inline int parse_byte_token(const char *str, size_t len)
+{
+	char hex[3] = "";
+
+	if (len != strlen("<0x0A>") || memcmp(str, "<0x", 3) != 0 || str[5] != '>')
+		return -1;
+	memcpy(hex, str + 3, 2);
+	return strspn(hex, "0123456789ABCDEF") == 2 ? (int)strtol(hex, NULL, 16) : -1;
+}
+
+/* Decodes a token as its file spells it.  Returns its size, or 0 if merging cannot produce it. */
+static inline size_t decode_word(const struct tok_model *model, const char *str, size_t len,
+				 uint8_t *out)
+{
+	if (!model->chars)
+		return tok_unspell(str, len, out);
+	/* Every space becomes U+2581 before merging, so no merge produces a real space. */
+	if (len > MAX_TOKEN_LEN || memchr(str, ' ', len))
+		return 0;
+	return tok_unmark(str, len, out);
+}
 
 /* The score of a word that merging must not yield. */
 #define NO_SCORE	(-INFINITY)

@@ -4,11 +4,11 @@
  * TOK_RECORD_DOCUMENT, which is 0, for none.
  */
 #include "records_json.h"
+#include "tokenizer/base/unicode.h"
 
 #define MAX_DEPTH	1024
 /* For strings that are not kept.  It holds any name that could be the key. */
 #define SPARE_ROOM	1024
-#define BOM		"\xef\xbb\xbf"
 
 /**
  * struct scan - a line on its way
@@ -220,9 +220,9 @@ static enum tok_record_kind scan_line(struct scan *scan)
 {
 	struct tok_window *win = scan->win;
 
-	window_want(win, strlen(BOM));
-	if (!memcmp(win->p, BOM, strlen(BOM)))
-		win->p += strlen(BOM);
+	window_want(win, strlen(UTF8_BOM));
+	if (!memcmp(win->p, UTF8_BOM, strlen(UTF8_BOM)))
+		win->p += strlen(UTF8_BOM);
 	switch (skip_space(win)) {
 	case '{':
 		return scan_object(scan);

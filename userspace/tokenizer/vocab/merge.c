@@ -2,8 +2,6 @@
 #include "merge.h"
 #include "tokenizer/base/rune.h"
 
-#define NR_BYTE_PAIRS	65536
-
 static void pair_set(struct tok_pairs *pairs, uint64_t key, uint32_t rank)
 {
 	for (size_t at = pair_home(pairs, key);; at = pair_overflow(pairs, at)) {

@@ -8,6 +8,8 @@
 /* Pieces up to this long are merged on the stack. */
 #define MERGE_SHORT	128
 
+#define NR_BYTE_PAIRS	(1 << 16)
+
 /**
  * struct tok_merges - the merges, arranged for look-up
  * @byte_id: the word of each byte, or TOK_NO_ID
