@@ -24,7 +24,7 @@ static int open_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/* A connection takes two files, and the usual soft limit is 1,024. */
+/* A connection takes two file descriptors, and the usual soft limit is 1,024. */
 static void raise_file_limit(void)
 {
 	struct rlimit limit;
@@ -35,7 +35,7 @@ static void raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* Left to itself, malloc() would let each worker keep tens of megabytes that it once needed. */
+/* By default, malloc() would let each worker keep tens of megabytes that it once needed. */
 static void bound_idle_memory(void)
 {
 	mallopt(M_MMAP_THRESHOLD, 2 * MiB);

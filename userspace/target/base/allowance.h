@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A number of bytes that threads borrow from.  Small loans do not starve a large one. */
+/* A counting semaphore for bytes.  It is FIFO, so small requests do not starve a large one. */
 #ifndef TARGET_ALLOWANCE_H
 #define TARGET_ALLOWANCE_H
 
@@ -15,7 +15,7 @@ struct allowance {
 };
 
 void allowance_init(struct allowance *allowance, uint64_t total);
-/* Waits until all who asked earlier are served and @bytes, at most the total, are left. */
+/* Waits until all earlier callers are served and @bytes are free.  @bytes is at most the total. */
 void allowance_take(struct allowance *allowance, uint64_t bytes);
 void allowance_return(struct allowance *allowance, uint64_t bytes);
 

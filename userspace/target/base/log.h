@@ -8,7 +8,7 @@
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 bool log_has_room(void);
 
-/* For what a host can provoke at will. */
+/* Rate-limited, for messages that a host can trigger at will. */
 #define log_limited(...)	(log_has_room() ? log_line(__VA_ARGS__) : (void)0)
 
 /* For start-up, where a function says what is wrong and returns -1. */

@@ -10,7 +10,7 @@
 struct pool {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	TAILQ_HEAD(, backlog) turns;	/* those that are not empty, the next to be served first */
+	TAILQ_HEAD(, backlog) turns;	/* non-empty backlogs, the next to be served first */
 	struct work_list delayed;	/* sorted by due time, as the delay is fixed */
 	struct work_list hurried;
 	bool stopping;
@@ -25,7 +25,7 @@ void backlog_init(struct backlog *backlog)
 	TAILQ_INIT(&backlog->items);
 }
 
-/* Its rank is when it would end if the host's items all ran at once, at equal speed. */
+/* An item's rank is when it would finish if all the host's items ran at once, at equal speed. */
 static void enqueue(struct pool *pool, struct work *work)
 {
 	struct backlog *backlog = work->backlog;
@@ -42,7 +42,7 @@ static void enqueue(struct pool *pool, struct work *work)
 		TAILQ_INSERT_TAIL(&pool->turns, backlog, link);
 }
 
-/* The host goes to the back of the line. */
+/* Removes @work, and moves its host to the end of the round-robin order. */
 static void dequeue(struct pool *pool, struct work *work)
 {
 	struct backlog *backlog = work->backlog;
@@ -88,7 +88,7 @@ static struct work *next_work(struct pool *pool)
 		struct work *work = take_work(pool);
 
 		if (work) {
-			/* An idle thread takes the next item, or takes over the wait for it. */
+			/* Wake another thread, to take the next item or to wait for its delay. */
 			if (!TAILQ_EMPTY(&pool->turns) || !TAILQ_EMPTY(&pool->delayed))
 				pthread_cond_signal(&pool->changed);
 			return work;
@@ -190,7 +190,7 @@ void pool_submit(struct pool *pool, struct work *work, unsigned int delay_ms)
 	pthread_mutex_unlock(&pool->lock);
 }
 
-/* Moves the work of @owner, who is going away, to the front, and waives its delay. */
+/* Moves the work of @owner, which is shutting down, to the front, and cancels its delay. */
 void pool_hurry(struct pool *pool, struct backlog *backlog, const void *owner)
 {
 	struct work *work, *next;

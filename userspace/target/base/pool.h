@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Threads that serve the hosts in rotation.  A host's cheap work passes its costly
- * work, but never starves it, and work of equal cost runs in order of arrival.
+ * A worker pool that serves the hosts in round-robin order.  A host's cheap work
+ * overtakes its costly work but never starves it, and work of equal cost runs in order
+ * of arrival.
  */
 #ifndef TARGET_POOL_H
 #define TARGET_POOL_H
@@ -12,11 +13,11 @@
 
 TAILQ_HEAD(work_list, work);
 
-/* What one host has waiting in one pool, whose lock covers it. */
+/* The work that one host has queued in one pool.  The pool's lock protects it. */
 struct backlog {
 	struct work_list items;		/* in the order of their ranks */
 	size_t nr;
-	uint64_t clock;			/* what each item would have had, if all ran at once */
+	uint64_t clock;			/* virtual time: each item's progress if all ran at once */
 	TAILQ_ENTRY(backlog) link;
 };
 
@@ -26,7 +27,7 @@ struct work {
 	struct backlog *backlog;
 	uint64_t cost;			/* in bytes of text, or 0 */
 
-	/* The rest is the pool's. */
+	/* The fields below are private to the pool. */
 	uint64_t rank;
 	struct timespec due;
 	TAILQ_ENTRY(work) link;

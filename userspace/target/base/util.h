@@ -17,7 +17,7 @@
 #define ARRAY_SIZE(a)		(sizeof(a) / sizeof((a)[0]))
 #define container_of(p, type, member) ((type *)((char *)(p) - offsetof(type, member)))
 
-/* Enough for direct I/O on any backing. */
+/* Enough alignment for direct I/O on any backing. */
 #define BUFFER_ALIGNMENT	4096
 
 /* A buffer that blocks can be read into and written from.  Pass it to free(). */
@@ -61,7 +61,7 @@ static inline ssize_t read_small_file(const char *path, void *buf, size_t size)
 	return len;
 }
 
-/* Keeps running while the process is stopped or the machine is suspended. */
+/* This clock keeps running while the process is stopped or the machine is suspended. */
 static inline uint64_t boottime_ms(void)
 {
 	struct timespec now;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Authentication Send and Receive: a queue's way through DH-HMAC-CHAP.
+ * Authentication Send and Receive: the DH-HMAC-CHAP state machine of a queue.
  *
  *	host	Negotiate            Reply            Success2, if mutual
  *	target	          Challenge        Success1
  *
- * A failure is final: the connection has one try, and then a moment to learn
- * why.  A queue that authenticates again keeps working meanwhile.
+ * A failure is final: a connection gets one attempt, and then a short grace period in
+ * which to read the reason.  A queue keeps working while it authenticates again.
  */
 #include <ctype.h>
 #include <errno.h>
@@ -37,8 +37,8 @@ struct auth {
 	enum auth_state state;
 	struct dhchap chap;
 	uint32_t sequence;
-	uint64_t listed_since;		/* as in the credentials that it proved; 0 before that */
-	uint64_t checked_loads;		/* of the secrets, when auth_is_revoked() last looked */
+	uint64_t listed_since;		/* from the host's credentials; 0 until it authenticates */
+	uint64_t checked_loads;		/* secrets.nr_loads at the last auth_is_revoked() */
 
 	/* The target's last message.  A challenge stays here until it is answered. */
 	size_t out_len;
@@ -69,7 +69,7 @@ void auth_free(struct auth *auth)
 	OPENSSL_clear_free(auth, sizeof(*auth));
 }
 
-/* Whether the host has been taken out of the secrets, even for a moment, since it proved one. */
+/* Whether the host has been removed from the secrets, even briefly, since it authenticated. */
 bool auth_is_revoked(struct auth *auth)
 {
 	struct secrets *secrets = &auth->queue->target->secrets;
@@ -89,7 +89,7 @@ static struct auth_header header(const struct auth *auth, enum auth_kind kind)
 	};
 }
 
-/* The name is a stranger's, and must not forge lines of the log. */
+/* The name comes from an unauthenticated host, which must not be able to forge log lines. */
 static void log_refusal(const struct auth *auth, const char *why)
 {
 	char name[MAX_NQN_LEN + 1] = "";
@@ -188,7 +188,10 @@ static const char *judge(struct auth *auth, const struct auth_message *reply,
 
 static void take_reply(struct auth *auth, const struct auth_message *reply)
 {
-	/* For an unknown host the same sums are done on zeros, and their outcome ignored. */
+	/*
+	 * For an unknown host the same computation runs on a zero key, and its result is
+	 * ignored.
+	 */
 	struct credentials keys = { .host.len = MAX_HASH_LEN };
 	struct dhchap *chap = &auth->chap;
 	const char *problem;
@@ -231,7 +234,7 @@ static bool is_in_turn(const struct auth *auth, const struct auth_message *msg)
 	return auth->state == (msg->kind == AUTH_REPLY ? AWAIT_REPLY : AWAIT_SUCCESS2);
 }
 
-/* The command succeeds even if its message is refused: the next Receive tells of that. */
+/* The command succeeds even if its message is refused: the next Receive reports the failure. */
 static int auth_send(struct auth *auth, const uint8_t *data, size_t len)
 {
 	struct auth_message msg;

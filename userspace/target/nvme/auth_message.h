@@ -70,7 +70,7 @@ struct auth_message {
 	enum auth_kind kind;
 	uint16_t transaction;
 
-	/* Negotiate: a bit for each that is offered and known */
+	/* Negotiate: a bit for each algorithm that is offered and known */
 	unsigned int hashes, groups;
 
 	/* Reply */
@@ -79,7 +79,7 @@ struct auth_message {
 	uint32_t sequence;
 };
 
-/* Fills in @msg's kind and transaction even on a fault, if the bytes have them. */
+/* Fills in @msg's kind and transaction even on an error, if the message is long enough. */
 enum auth_fault auth_message_parse(const uint8_t *data, size_t len, struct auth_message *msg);
 
 #endif /* TARGET_AUTH_MESSAGE_H */

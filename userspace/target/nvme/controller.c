@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The lives of controllers and their queues. */
+/* Creating and destroying controllers and their queues. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,10 @@ static struct controller *find_controller(struct target *target, uint16_t id)
 	return ctrl;
 }
 
-/* Ids go round, so that a late Connect does not find a stranger.  They outnumber connections. */
+/*
+ * Ids are assigned cyclically, so that a late Connect does not find another host's
+ * controller.  There are more ids than connections, so the loop ends.
+ */
 static uint16_t unused_id(struct target *target)
 {
 	do {
@@ -97,8 +100,9 @@ static int join(struct queue *queue, uint16_t qid, const struct nvmf_connect_dat
 }
 
 /*
- * Lets the queue do its work.  An I/O queue joins its controller only now, so
- * that a stranger can neither take its place nor keep the controller alive.
+ * Lets the queue run commands.  An I/O queue joins its controller only at this point, so
+ * that an unauthenticated host can neither take its queue id nor keep the controller
+ * alive.
  */
 int queue_trust(struct queue *queue, const struct nvmf_connect_data *data)
 {
@@ -167,7 +171,7 @@ bool queue_expired(const struct queue *queue)
 	return period && boottime_ms() > ctrl->last_heard + 2 * period;
 }
 
-/* Whether a host still waits for the queue's commands. */
+/* Returns 0 if a host still waits for the queue's commands, and otherwise -ECANCELED. */
 int queue_check(const struct queue *queue)
 {
 	return queue->dead || queue_expired(queue) ? -ECANCELED : 0;
@@ -187,7 +191,7 @@ void queue_abort(struct queue *queue)
 		pool_hurry(queue->target->pools[i], &ctrl->host->backlogs[i], queue);
 }
 
-/* Called once they have. */
+/* Called after queue_abort(), once all deferred requests have completed. */
 void queue_release(struct queue *queue)
 {
 	struct controller *ctrl = queue->controller;

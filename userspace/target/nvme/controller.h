@@ -14,7 +14,7 @@ typedef int (*step_fn)(struct request *req, unsigned int thread);
 /* Fields that are neither atomic nor constant belong to the admin queue's thread. */
 struct controller {
 	LIST_ENTRY(controller) link;
-	struct queue *queues[1 + MAX_IO_QUEUES];	/* it lives as long as one is left */
+	struct queue *queues[1 + MAX_IO_QUEUES];	/* freed with its last queue */
 	uint16_t id;
 	bool discovery;
 	uint8_t host_id[16];
@@ -32,7 +32,7 @@ struct controller {
 struct request {
 	union sqe cmd;
 	struct queue *queue;
-	void *data;			/* the transport's; zeroed if bound for the host */
+	void *data;			/* owned by the transport; zeroed for data to the host */
 	size_t len;
 	uint64_t result;
 	int err;
@@ -63,7 +63,7 @@ struct queue {
 	char peer[ADDRESS_TEXT_SIZE];	/* for the log */
 	struct controller *_Atomic controller;	/* an I/O queue has none until it is trusted */
 	struct auth *auth;		/* from Connect on, if the target has secrets */
-	_Atomic bool trusted;		/* connected and, if need be, authenticated; for good */
+	_Atomic bool trusted;		/* connected and, if required, authenticated; never unset */
 	uint64_t close_at;		/* when the transport must hang up, or NEVER */
 	_Atomic bool dead;
 	uint16_t id;

@@ -25,7 +25,10 @@ static const struct algorithm groups[NR_GROUPS] = {
 	[FFDHE8192]	= { "ffdhe8192", 1024 },
 };
 
-/* The secrets are random keys, not passwords, so a wider group buys little for its time. */
+/*
+ * The secrets are random keys, not passwords, so a wider group adds little security for
+ * its cost.
+ */
 static const uint8_t group_order[] = {
 	FFDHE3072, FFDHE4096, FFDHE2048, FFDHE6144, FFDHE8192, GROUP_NONE
 };
@@ -63,7 +66,7 @@ static bool hmac(enum auth_hash hash, const uint8_t *key, size_t key_len, const 
 	return ok;
 }
 
-/* The parser has seen to it that @offered has at least one of them. */
+/* The parser has checked that @offered includes at least one entry of @order. */
 static unsigned int choose(const uint8_t *order, size_t nr, unsigned int offered)
 {
 	size_t i = 0;

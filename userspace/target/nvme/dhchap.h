@@ -16,14 +16,14 @@ struct dhchap {
 	uint8_t session_key[MAX_HASH_LEN];	/* the hash of the shared value */
 };
 
-/* One side, as it shows the other that it has its secret. */
+/* The side, host or controller, that proves that it knows its secret. */
 struct dhchap_prover {
 	const char *role;
 	const char *nqn, *peer_nqn;
 	const struct secret *secret;
 };
 
-/* Chooses among what @offer has, and makes a key pair if that takes one. */
+/* Chooses a hash and a DH group from @offer, and makes a key pair if the group needs one. */
 bool dhchap_begin(struct dhchap *chap, const struct auth_message *offer);
 bool dhchap_public_value(const struct dhchap *chap, uint8_t *value);
 bool dhchap_agree(struct dhchap *chap, const uint8_t *peer_value);

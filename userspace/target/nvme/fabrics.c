@@ -14,7 +14,7 @@
 #define CSTS_READY		NVME_SET(1, CSTS_RDY)
 #define CSTS_SHUT_DOWN		NVME_SET(NVME_CSTS_SHST_CMPLT, CSTS_SHST)
 
-/* A refused Connect names the field at fault by its offset. */
+/* A refused Connect names the invalid field by its offset. */
 #define IN_DATA(field)		(1 << 16 | offsetof(struct nvmf_connect_data, field))
 #define COMMAND_QID		42
 #define COMMAND_SQSIZE		44
@@ -135,7 +135,7 @@ static int set_property(struct request *req)
 
 	if (!NVME_CC_SHN(cc) || NVME_CC_SHN(old))
 		return 0;
-	/* The host learns of the shutdown no sooner than this command's flush ends. */
+	/* The host cannot see the shutdown status until this command's flush has finished. */
 	ctrl->csts |= CSTS_SHUT_DOWN;
 	return ctrl->discovery ? 0 : request_flush(req);
 }

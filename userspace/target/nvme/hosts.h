@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The hosts that are connected.  All controllers with one host NQN share a turn at the workers. */
+/*
+ * The hosts that are connected.  All controllers with one host NQN share one turn in
+ * each worker pool.
+ */
 #ifndef TARGET_HOSTS_H
 #define TARGET_HOSTS_H
 

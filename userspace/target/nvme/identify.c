@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the target says of itself. */
+/* The Identify command. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "controller.h"
 
 #define CDW12_DEALLOCATE	(1U << 25)
-#define MAX_DISCARD		(256 * MiB)	/* under one hold of the lock */
+#define MAX_DISCARD		(256 * MiB)	/* each time that the range lock is taken */
 
 static struct block_range command_range(const struct request *req)
 {
@@ -34,8 +34,8 @@ static int access_blocks(struct request *req, const struct block_range *range)
 }
 
 /*
- * A host that lost this queue repeats the command on another and goes on.  The
- * check under the lock keeps the first copy from landing on top of newer data.
+ * A host that lost this queue retries the command on another, and continues.  The check
+ * under the lock keeps the original command from overwriting newer data.
  */
 static int access_locked(struct request *req, struct block_range *range)
 {

@@ -30,7 +30,7 @@ static void describe_port(const struct target *target, const struct address *add
 	snprintf(entry->subnqn, sizeof(entry->subnqn), "%s", target->options->nqn);
 }
 
-/* Unless told otherwise, name the one address that is known to work for this host. */
+/* Without --advertise, report the one address that is known to work for this host. */
 static size_t discovery_log(const struct queue *queue, struct nvmf_discovery_log *log)
 {
 	const struct address_list *advertise = &queue->target->options->advertise;
@@ -67,7 +67,10 @@ static size_t firmware_log(struct nvme_firmware_slot *log)
 	return sizeof(*log);
 }
 
-/* Tokenize has the effects of a Write.  Any more would make hosts freeze their queues. */
+/*
+ * Tokenize has the effects of a Write.  Reporting more effects would make hosts freeze
+ * their queues.
+ */
 static size_t effects_log(const struct target *target, struct nvme_cmd_effects_log *log)
 {
 	static const uint8_t admin[] = {

@@ -86,7 +86,7 @@ static uint64_t completion_result(const struct request *req, int err,
 	}
 }
 
-/* What a base-only device passes off as success, having written nothing. */
+/* Whether a base-only device would report this failure as success, and write nothing. */
 static bool fails_silently(const struct request *req, int err)
 {
 	return req->queue->target->options->base_only &&
@@ -94,7 +94,10 @@ static bool fails_silently(const struct request *req, int err)
 		req->cmd.tokenize.in_list_offset);
 }
 
-/* A healthy host gets these answers when it asks for the clock, or for the size of its output. */
+/*
+ * These are not counted as errors: a host gets them when it asks for the clock or for
+ * the size of its output.
+ */
 static bool is_plain_answer(const struct job *job, int err)
 {
 	return job->extended &&
@@ -133,7 +136,10 @@ static int run_job(struct request *req, struct tokenizer *tokenizer,
 	return tokenize(tokenizer, &req->job, &offload.medium, outcome);
 }
 
-/* All workers together hold no more of such text than one command may, and keep no memory. */
+/*
+ * Runs a job that has a long stretch without a cut.  All workers together hold at most
+ * MAX_TEXT bytes of such text, and each frees its memory afterwards.
+ */
 static int run_uncut_job(struct request *req, struct tokenize_outcome *outcome)
 {
 	const struct tokenize_limits limits = { ANY_TEXT, MAX_TEXT };

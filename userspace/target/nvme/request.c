@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A request's way from the transport to its handler, through workers, and back. */
+/* Passes a request from the transport to its handler and the workers, and back. */
 #include <errno.h>
 
 #include "controller.h"
@@ -8,8 +8,8 @@
 #define CDW12_FUA	(1U << 30)
 
 /*
- * A stranger may connect and authenticate, and no more.  The transport asks
- * this of every command, before it sets a buffer aside.
+ * A host that is not yet trusted may only connect and authenticate.  The transport calls
+ * this for every command, before it allocates a buffer for the transfer.
  */
 int request_screen(const struct request *req)
 {
@@ -31,7 +31,7 @@ int request_execute(struct request *req)
 {
 	struct controller *ctrl = req->queue->controller;
 
-	/* An expired controller stays so: its host may have moved on to another. */
+	/* An expired controller stays expired, because its host may have moved on to another. */
 	if (queue_check(req->queue))
 		return -ECANCELED;
 	if (ctrl)

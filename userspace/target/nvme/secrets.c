@@ -144,7 +144,10 @@ static int read_file(const char *path, struct known_host **hosts)
 
 	if (!file)
 		return fail("%s: %m", path);
-	/* stdio would not wipe a buffer of its own. */
+	/*
+	 * Use our own buffer, because stdio would not wipe the secrets from one that it
+	 * allocated.
+	 */
 	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	if (!fstat(fileno(file), &st) && st.st_mode & (S_IRWXG | S_IRWXO))
 		log_line("warning: other users have access to %s; `chmod 600` it", path);

@@ -16,7 +16,7 @@ struct secret {
 /* Whoever holds a copy wipes it. */
 struct credentials {
 	struct secret host, controller;
-	uint64_t listed_since;		/* the first of the loads that have all had this host */
+	uint64_t listed_since;		/* the load since which the host has always been listed */
 };
 
 struct secrets {
@@ -26,7 +26,7 @@ struct secrets {
 };
 
 void secrets_init(struct secrets *secrets);
-/* Replaces all of them or, after saying what is wrong, none. */
+/* Replaces all secrets.  On an error it logs the reason and keeps the old ones. */
 int secrets_load(struct secrets *secrets, const char *path);
 bool secrets_find(struct secrets *secrets, const char *host_nqn, struct credentials *found);
 /* The host's listed_since, or 0 if it is not listed. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Every layer fails with an errno.  This is the one place that knows what the host is told. */
+/* Every layer fails with an errno.  This is the one place that turns one into an NVMe status. */
 #include <errno.h>
 
 #include "nvme.h"

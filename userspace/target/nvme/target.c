@@ -14,7 +14,7 @@ static int load_secrets(struct target *target)
 {
 	if (!target->options->secrets)
 		return 0;
-	/* Keeps them out of core dumps, and from the debuggers of the same user. */
+	/* This keeps the secrets out of core dumps, and from the debuggers of the same user. */
 	if (prctl(PR_SET_DUMPABLE, 0))
 		return fail("cannot turn core dumps off: %m");
 	return secrets_load(&target->secrets, target->options->secrets);
@@ -39,8 +39,8 @@ static int load_vocabs(struct target *target)
 }
 
 /*
- * The origin is random so that no deadline from before a restart is live after
- * it, and far from the wrap so that a deadline of 0 never is.
+ * The clock starts at a random value, so that no deadline from before a restart is valid
+ * after it.  The value is far from wrapping, so that a deadline of 0 is never valid.
  */
 static int start_clock(struct target *target)
 {

@@ -11,8 +11,8 @@
 #include "target/tokenize/tokenize.h"
 
 /*
- * Each kind of work has its own threads, so that a slow kind holds up no other.
- * A Tokenize command that is too much for one kind of worker moves on to the next.
+ * Each kind of work has its own threads, so that a slow kind holds up no other.  A
+ * Tokenize command that exceeds the limits of one pool moves on to the next.
  */
 enum pool_id {
 	POOL_SHORT,	/* Tokenize, up to MAX_SHORT_TEXT */
@@ -45,11 +45,11 @@ struct target {
 	struct job_device device;
 	struct pool *pools[NR_POOLS];
 	struct tokenizer **tokenizers[POOL_UNCUT];	/* one for each thread of those pools */
-	struct allowance uncut_text;	/* what all threads of POOL_UNCUT may work on at once */
+	struct allowance uncut_text;	/* bytes that POOL_UNCUT may work on at once */
 	uint64_t clock_origin;
 	struct counters counters;
 
-	pthread_mutex_t lock;		/* the lists, and which queues each controller has */
+	pthread_mutex_t lock;		/* protects the lists, and each controller's queues */
 	LIST_HEAD(, host) hosts;
 	LIST_HEAD(, controller) controllers;
 	uint16_t last_controller_id;

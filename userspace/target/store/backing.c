@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * I/O is direct wherever the backing allows it.  A host does not repeat its
- * unflushed writes when it reconnects, so what a crash takes from the page cache
- * is lost without any error.
+ * I/O is direct wherever the backing allows it.  A host does not repeat its unflushed
+ * writes when it reconnects, so a crash would lose the data in the page cache without
+ * any error.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -40,7 +40,7 @@ static int open_exclusive(struct backing *backing)
 	if (backing->fd < 0)
 		return fail("%s: %m", path);
 
-	/* O_EXCL covers a device, where a lock would only collide with udev's. */
+	/* O_EXCL already protects a device, and flock() on one would only conflict with udev. */
 	if (backing->is_device || !flock(backing->fd, LOCK_EX | LOCK_NB))
 		return 0;
 	if (errno == EWOULDBLOCK)
@@ -65,12 +65,12 @@ static int measure(struct backing *backing)
 	if (backing->is_device && !ioctl(backing->fd, BLKROGET, &read_only) && read_only)
 		return fail("%s: the device is read-only; add --read-only", backing->path);
 
-	/* A hole past the end shows whether the file system can make any. */
+	/* Punching a hole past the end tests whether the file system supports holes. */
 	backing->discard_zeroes = !backing->is_device && !fallocate(backing->fd, PUNCH, size, 1);
 	return 0;
 }
 
-/* What direct I/O must be aligned to, or 0 if there is none. */
+/* What direct I/O must be aligned to, or 0 if direct I/O is not supported. */
 static unsigned int direct_alignment(const struct backing *backing)
 {
 	struct statx st;
@@ -78,14 +78,14 @@ static unsigned int direct_alignment(const struct backing *backing)
 
 	if (backing->is_device)
 		return ioctl(backing->fd, BLKSSZGET, &size) ? 0 : size;
-	/* A page suits the file systems and the old kernels that do not say. */
+	/* Page alignment is enough for file systems and old kernels that do not report it. */
 	if (statx(backing->fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) ||
 	    !(st.stx_mask & STATX_DIOALIGN))
 		return BUFFER_ALIGNMENT;
 	return MAX(st.stx_dio_offset_align, st.stx_dio_mem_align);
 }
 
-/* Returns whether I/O is direct from now on. */
+/* Switches to direct I/O if possible, and returns whether it did. */
 static bool go_direct(const struct backing *backing)
 {
 	unsigned int alignment = direct_alignment(backing);
@@ -101,7 +101,7 @@ static bool go_direct(const struct backing *backing)
 	return false;
 }
 
-/* Only a partition has no queue of its own, and then the disk is its parent. */
+/* A partition has no queue folder in sysfs, so look in its parent, the disk. */
 static bool device_writes_through(const struct backing *backing)
 {
 	static const char *const disks[] = { ".", ".." };
@@ -132,7 +132,10 @@ int backing_open(struct backing *backing, const char *path, unsigned int block_s
 		return -1;
 	}
 	backing_identify(backing);
-	/* A file always has one: the blocks that a write allocates are durable only after a flush. */
+	/*
+	 * A file always counts as having a write cache, because newly allocated blocks
+	 * are durable only after a flush.
+	 */
 	backing->has_write_cache = buffered || !go_direct(backing) ||
 				   !device_writes_through(backing);
 	return 0;
@@ -218,7 +221,7 @@ int backing_discard(struct backing *backing, uint64_t lba, uint64_t nr_blocks)
 
 	if (backing->discard_zeroes && fallocate(backing->fd, PUNCH, offset, len))
 		return write_error(backing, "deallocate");
-	/* Without the promise of zeros this is a hint, which the device may refuse. */
+	/* On a device, discard does not promise zeros, so it is only a hint and may fail. */
 	if (backing->is_device)
 		ioctl(backing->fd, BLKDISCARD, (uint64_t[]){ offset, len });
 	return 0;
@@ -230,8 +233,8 @@ uint64_t backing_flush_ticket(struct backing *backing)
 }
 
 /*
- * The kernel reports a lost write once and then calls its page clean, so after
- * one failure no flush can promise anything.
+ * The kernel reports a lost write once and then marks the page clean, so after one
+ * failure no flush can promise anything.
  */
 int backing_flush(struct backing *backing, uint64_t ticket)
 {

@@ -40,7 +40,7 @@ int backing_write(struct backing *backing, uint64_t lba, size_t nr_blocks, const
 int backing_zero(struct backing *backing, uint64_t lba, uint64_t nr_blocks, bool deallocate);
 int backing_discard(struct backing *backing, uint64_t lba, uint64_t nr_blocks);
 
-/* A ticket stands for all that was written before it was drawn.  One thread flushes. */
+/* A ticket covers everything written before it was taken.  Only one thread may flush. */
 uint64_t backing_flush_ticket(struct backing *backing);
 int backing_flush(struct backing *backing, uint64_t ticket);
 

@@ -44,7 +44,7 @@ static bool mix_device(XXH128_hash_t *hash, const struct statx *st)
 	static const char *const names[] = {
 		"wwid", "device/wwid", "dm/uuid", "md/uuid", "serial", "loop/backing_file",
 	};
-	/* Only a partition has a start, and then the disk is its parent. */
+	/* Only a partition has a "start" attribute, and the disk is then its parent. */
 	const char *disk = mix_attribute(hash, st, ".", "start") ? ".." : ".";
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Locks on ranges of blocks, granted in the order of asking. */
+/* Locks on ranges of blocks, granted in FIFO order. */
 #ifndef TARGET_RANGE_LOCK_H
 #define TARGET_RANGE_LOCK_H
 
@@ -18,7 +18,7 @@ struct block_range {
 struct range_lock {
 	pthread_mutex_t mutex;
 	pthread_cond_t released;
-	TAILQ_HEAD(, block_range) ranges;	/* held or wanted; at most one a thread */
+	TAILQ_HEAD(, block_range) ranges;	/* held or awaited; at most one for each thread */
 };
 
 void range_lock_init(struct range_lock *lock);

@@ -6,7 +6,7 @@
 #define MAX_ALIGNMENT	31
 #define MAX_TERM_DATA	128
 
-/* What a host may send.  No digest is ever agreed, so their flags are errors. */
+/* What a host may send.  Digests are never negotiated, so their flags are errors. */
 static const struct pdu_rule {
 	size_t header_len;
 	size_t max_data;
@@ -55,7 +55,7 @@ struct pdu_fault pdu_check_ic(const struct pdu_ic *ic)
 	return PDU_FAULT(FAULT_NONE);
 }
 
-/* @transfer is what the PDU's tag stands for.  Data comes in order and once. */
+/* @transfer is the one that the PDU's tag names.  Data must arrive in order, with no repeats. */
 struct pdu_fault pdu_check_data(const struct pdu_data *pdu, size_t data_len,
 				const struct pdu_transfer *transfer)
 {
@@ -69,7 +69,7 @@ struct pdu_fault pdu_check_data(const struct pdu_data *pdu, size_t data_len,
 	return PDU_FAULT(FAULT_NONE);
 }
 
-/* A bad descriptor fails its command only, since the stream is still in step. */
+/* A bad descriptor fails its command only, since the stream is still in sync. */
 int pdu_check_sgl(const union sqe *cmd, size_t capsule_len)
 {
 	enum direction direction = sqe_direction(cmd);

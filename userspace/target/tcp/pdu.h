@@ -32,7 +32,7 @@ enum pdu_fault_code {
 
 struct pdu_fault {
 	enum pdu_fault_code code;
-	uint32_t field;			/* its offset in the header, where one is to blame */
+	uint32_t field;			/* the offset of the invalid header field, if any */
 };
 
 #define PDU_FAULT(why)			((struct pdu_fault){ .code = (why) })
@@ -50,9 +50,9 @@ struct pdu_common {
 struct pdu_ic {
 	struct pdu_common common;
 	__le16	version;
-	__u8	alignment;		/* of data, in dwords less one */
+	__u8	alignment;		/* of data, in dwords minus one */
 	__u8	digests;
-	__le32	limit;			/* of R2Ts in a request, of H2CData in a response */
+	__le32	limit;			/* MAXR2T in a request, MAXH2CDATA in a response */
 	__u8	reserved[112];
 };
 

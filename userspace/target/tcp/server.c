@@ -192,7 +192,10 @@ static const char *make_room(struct server *server, const char *peer)
 	return NULL;
 }
 
-/* Frees the place of a host that vanished or stopped reading, even without a keep-alive. */
+/*
+ * The TCP timeouts close the connection of a host that has vanished or stopped reading,
+ * even if it uses no NVMe keep-alive.
+ */
 static void tune_socket(int fd)
 {
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
@@ -245,7 +248,7 @@ static void accept_client(struct server *server, int listener)
 		log_limited("refused a connection: out of memory, threads or files");
 }
 
-/* Returns whether to go on. */
+/* Returns whether to keep serving. */
 static bool take_signal(struct target *target, int signal_fd)
 {
 	struct signalfd_siginfo info;

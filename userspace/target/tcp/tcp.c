@@ -30,8 +30,8 @@ struct slot {
 	struct request req;
 	STAILQ_ENTRY(slot) link;
 	enum slot_state state;
-	uint64_t waiting_since;		/* for the host to send or to read; 0 if not */
-	struct lane *lane;		/* that its buffer is charged to, if any */
+	uint64_t waiting_since;		/* when it began to wait for the host, or 0 */
+	struct lane *lane;		/* the budget that its buffer is charged to, if any */
 	struct pdu_transfer transfer;
 	union {
 		struct pdu_data pdu;
@@ -44,8 +44,9 @@ struct slot {
 STAILQ_HEAD(slot_list, slot);
 
 /*
- * Data outside capsules is buffered within a budget, and commands wait their
- * turn for it.  Those that may take long have their own, to hold up no others.
+ * Buffers for data outside capsules are charged to a budget, and commands wait in order
+ * until it has room.  Commands that may be slow have separate budgets, so that they do
+ * not delay the others.
  */
 struct lane {
 	size_t used;
@@ -66,7 +67,7 @@ struct conn {
 	size_t rx_left;
 	int (*rx_next)(struct conn *conn);
 	struct slot *rx_slot;
-	uint64_t rx_since;		/* when this PDU began; 0 between two */
+	uint64_t rx_since;		/* when this PDU began; 0 between PDUs */
 	union pdu pdu;
 	struct pdu_layout layout;
 
@@ -103,7 +104,10 @@ static struct pdu_common pdu_common(enum pdu_type type, size_t header_len, size_
 
 /* Sending */
 
-/* For the first PDU and the last, which find the socket empty or need not arrive. */
+/*
+ * Sends without queueing.  This is only for a connection's first PDU, when the socket
+ * buffer is empty, and for its last, which may be lost.
+ */
 static int send_now(struct conn *conn, const void *pdu, size_t len)
 {
 	if (send(conn->fd, pdu, len, MSG_NOSIGNAL) != (ssize_t)len)
@@ -124,9 +128,9 @@ static int terminate(struct conn *conn, struct pdu_fault fault)
 		.culprit = conn->pdu.common,
 	};
 
-	log_limited("%s: closed after a bad PDU (type %u, fault %u, offset %u)", conn->queue.peer,
+	log_limited("%s: closed after a bad PDU (type %u, error %u, offset %u)", conn->queue.peer,
 		    conn->pdu.common.type, fault.code, fault.field);
-	/* Never in the middle of another PDU. */
+	/* Do not send it in the middle of another PDU. */
 	if (STAILQ_EMPTY(&conn->sending))
 		send_now(conn, &pdu, sizeof(pdu));
 	return -EPROTO;
@@ -180,7 +184,7 @@ static void respond(struct conn *conn, struct slot *slot, int err)
 	STAILQ_INSERT_TAIL(&conn->sending, slot, link);
 }
 
-/* A command's life */
+/* Running commands */
 
 static void free_slot(struct conn *conn, struct slot *slot)
 {
@@ -379,7 +383,10 @@ static int got_command(struct conn *conn)
 	size_t len = conn->layout.data_len;
 	struct slot *slot;
 
-	/* An error status would be taken for the end of the first command, which may yet write. */
+	/*
+	 * Close the connection on a duplicate command id.  The host would take an error
+	 * status for the completion of the first command, which may still write.
+	 */
 	if (isset(conn->ids_in_use, id))
 		return terminate(conn, PDU_FIELD_FAULT(FAULT_HEADER_FIELD, command.sqe.command_id));
 	slot = pop(&conn->free);
@@ -440,7 +447,7 @@ static int got_common(struct conn *conn)
 		return terminate(conn, fault);
 	if (common->type == PDU_H2C_TERM)
 		return -ECONNRESET;
-	/* ICReq comes first, and only then. */
+	/* ICReq must be the first PDU, and must not be repeated. */
 	if ((common->type == PDU_IC_REQ) != !conn->alignment)
 		return terminate(conn, PDU_FAULT(FAULT_SEQUENCE));
 	return expect(conn, conn->pdu.bytes + sizeof(*common),
@@ -469,7 +476,7 @@ static int receive(struct conn *conn)
 	return err;
 }
 
-/* The connection's life */
+/* Serving a connection */
 
 static bool is_overdue(const struct conn *conn, uint64_t since)
 {

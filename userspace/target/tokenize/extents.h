@@ -17,7 +17,7 @@ struct extent_list {
 	uint64_t nr_blocks;
 };
 
-/* What the command's dwords say of a list. */
+/* The offset and size of a list, as the command's dwords state them. */
 struct extent_claim {
 	uint32_t offset;
 	uint32_t nr_extents;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A Tokenize command of either form, checked.  The parser is pure. */
+/* A validated Tokenize command, in the base or the extended form.  The parser is pure. */
 #ifndef TARGET_JOB_H
 #define TARGET_JOB_H
 
@@ -18,7 +18,7 @@ struct vocab {
 	const char *path;
 };
 
-/* The device, as far as the meaning of a command depends on it. */
+/* The properties of the device that the meaning of a command depends on. */
 struct job_device {
 	const struct vocab *vocabs;	/* the default first */
 	size_t nr_vocabs;

@@ -59,11 +59,14 @@ int medium_read(struct medium *medium, const struct extent_list *list, uint64_t 
 			return err;
 		done += piece.len;
 	}
-	/* Blocks read too late may be another file's, of which not even a count may get out. */
+	/*
+	 * Blocks read after the deadline may belong to another file, so not even their
+	 * token count may be returned.
+	 */
 	return medium->ops->check(medium);
 }
 
-/* Puts the piece's blocks in the medium's buffer: @buf, and around it the bytes that stay. */
+/* Fills the medium's buffer with @buf, and with the existing bytes of any partial blocks. */
 static int merge_piece(struct medium *medium, const struct piece *piece, const void *buf)
 {
 	size_t last = piece->nr_blocks - 1, size = piece->nr_blocks << medium->block_shift;
@@ -79,8 +82,9 @@ static int merge_piece(struct medium *medium, const struct piece *piece, const v
 }
 
 /*
- * The check and the write are under one lock.  However long this thread stalls
- * between them, whoever is given the blocks after the deadline comes second.
+ * The check and the write are under one lock.  However long this thread stalls between
+ * them, anyone who is given the blocks after the deadline accesses them after this
+ * write.
  */
 static int write_piece(struct medium *medium, const struct piece *piece, const void *buf)
 {

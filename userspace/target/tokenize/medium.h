@@ -16,7 +16,7 @@ struct medium;
  * @read: read blocks into a buffer that is aligned to their size
  * @write: write blocks, which are locked, from such a buffer
  * @lock: keep every other command from these blocks; one range at a time
- * @unlock: let go of them
+ * @unlock: release them
  * @check: 0 while the command may go on, or the error with which it must end
  */
 struct medium_ops {

@@ -34,7 +34,7 @@ static int flush(struct result_writer *w, const void *from)
 	return err;
 }
 
-/* Starts with a count that says "no result", which only result_commit() replaces. */
+/* Starts with the count invalidated.  Only result_commit() writes the real one. */
 int result_begin(struct result_writer *w, uint64_t nr_ids)
 {
 	unsigned int shift = w->medium->block_shift;
@@ -45,7 +45,10 @@ int result_begin(struct result_writer *w, uint64_t nr_ids)
 	w->buffered = header_size(w->job);
 	memset(w->buf, 0xff, w->buffered);
 
-	/* A count across two blocks can tear: its top byte is spoiled first and mended last. */
+	/*
+	 * A write of a count that spans two blocks can be torn, so its top byte is
+	 * invalidated first and written last.
+	 */
 	top = w->offset + BPE_NVME_HEADER_SIZE - 1;
 	if (w->buffered && top >> shift != w->offset >> shift)
 		return medium_write(w->medium, &w->job->out, top, w->buf, 1);

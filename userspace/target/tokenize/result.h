@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Lays a result out in the output extents. */
+/* Writes a result to the output extents. */
 #ifndef TARGET_RESULT_H
 #define TARGET_RESULT_H
 
@@ -14,7 +14,7 @@ struct result_writer {
 	uint8_t *buf;			/* of RESULT_BUFFER_SIZE bytes */
 	size_t buffered;
 	uint64_t offset;		/* of @buf in the output extents */
-	uint64_t ids_left;		/* of those for which there is known to be room */
+	uint64_t ids_left;		/* how many of the counted ids are still to come */
 };
 
 uint64_t result_size(const struct job *job, uint64_t nr_ids);

@@ -26,7 +26,7 @@ void table_count(struct table *table, enum tok_record_kind kind, uint64_t nr_ids
 		push(table, kind, nr_ids);
 }
 
-/* Drops what was kept, for table_append() to be given every record again. */
+/* Drops the kept entries, so that every record can be passed to table_append() again. */
 void table_rewind(struct table *table)
 {
 	table->buffered = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Lays the table of records out in the output extents. */
+/* Writes the table of records to the output extents. */
 #ifndef TARGET_TABLE_H
 #define TARGET_TABLE_H
 

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Output that does not fit must write nothing, so the text is counted before
- * anything is written.  The ids and records of that pass are kept if they are
- * few enough; otherwise the text is encoded a second time, straight into the
- * output.
+ * A command whose output does not fit must write nothing, so the text is counted before
+ * anything is written.  The ids and records of that pass are kept if they are few
+ * enough; otherwise the text is encoded a second time, straight into the output.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -15,7 +14,7 @@
 #include "tokenize.h"
 #include "window.h"
 
-/* Enough for a full window of prose or code.  Only the pages that are used take memory. */
+/* Enough for a full text window of prose or code.  Only the pages that are used take memory. */
 #define MAX_KEPT_IDS	(MAX_TEXT / 2)
 /* A worker that has kept more gives the memory back. */
 #define MAX_IDLE_IDS	(4 * MiB)
@@ -25,13 +24,13 @@ struct tokenizer {
 	const struct job_device *dev;
 	struct tokenize_limits limits;
 	uint8_t *blocks;		/* the medium's buffer */
-	uint8_t *buf;			/* the result's */
+	uint8_t *buf;			/* the result writer's buffer */
 	uint32_t *kept;			/* room for MAX_KEPT_IDS, or NULL */
 	__le32 entries[TABLE_BUFFER_ENTRIES];
 	struct tok_encoder *encoders[];	/* one for each vocabulary, made on first use */
 };
 
-/* A job in progress.  Positions are bytes into the window. */
+/* A job in progress.  Positions are byte offsets in the text window. */
 struct run {
 	struct tokenizer *tokenizer;
 	const struct job *job;
@@ -44,7 +43,7 @@ struct run {
 	uint64_t bad_record;
 };
 
-/* What takes the output of one pass over the text. */
+/* The callbacks that take the output of one pass over the text. */
 struct pass {
 	int (*ids)(void *arg, const uint32_t *ids, size_t nr);
 	int (*record)(void *arg, uint64_t position, enum tok_record_kind kind, uint64_t nr_ids);
@@ -132,7 +131,10 @@ static int write_record(void *arg, uint64_t position __attribute__((unused)),
 {
 	struct run *run = to_run(arg);
 
-	/* It was good when it was counted, and Bad Record would say that nothing is written. */
+	/*
+	 * The record was valid when it was counted, so the text has changed.  The status
+	 * Bad Record cannot be used, because it promises that nothing was written.
+	 */
 	if (is_refused(run, kind))
 		return -ESTALE;
 	return table_append(&run->table, kind, nr_ids);
@@ -205,7 +207,7 @@ static int encode(struct run *run, const struct pass *pass)
 	const struct job *job = run->job;
 	struct tok_encoder **encoder = &run->tokenizer->encoders[job->vocab];
 
-	/* Not even BOS belongs to an empty part, unless it is all of an empty document. */
+	/* An empty part gets no ids, not even BOS, unless it is the whole of an empty document. */
 	if (job->extended && run->window.start == run->window.end &&
 	    (job->text.len || job->record_mode))
 		return 0;
@@ -251,7 +253,10 @@ static int replay(struct run *run)
 		return write_ids(&run->window, run->tokenizer->kept, run->nr_ids);
 	table_rewind(&run->table);
 	err = encode(run, &writing);
-	/* The text has changed since it was counted, and these two would say that nothing is written. */
+	/*
+	 * These two errors mean that the text has changed since it was counted.  They
+	 * cannot be returned, because they promise that nothing was written.
+	 */
 	return err == -E2BIG || err == -EILSEQ ? -ESTALE : err;
 }
 
@@ -285,7 +290,10 @@ static int write_output(struct run *run)
 		err = result_end(&run->writer);
 	if (!err)
 		err = write_report(run);
-	/* Last, so that a command that fails leaves nothing that looks like a result. */
+	/*
+	 * The count is written last, so that a command that fails leaves nothing that
+	 * looks like a result.
+	 */
 	if (!err)
 		err = result_commit(&run->writer, run->nr_ids);
 	return err;

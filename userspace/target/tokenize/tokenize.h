@@ -10,7 +10,7 @@
 struct tokenizer;
 
 /**
- * struct tokenize_limits - the work that a tokenizer takes on
+ * struct tokenize_limits - the largest job that a tokenizer accepts
  * @max_text: the most text, once both ends of the part have moved to cuts
  * @max_span: the longest stretch without a cut, up to MAX_TEXT
  *
@@ -28,8 +28,8 @@ struct tokenize_limits {
 struct tokenize_outcome {
 	uint64_t nr_tokens;
 	uint64_t nr_records;
-	uint64_t text_bytes;		/* after -EAGAIN, as much as was found */
-	uint64_t bad_record;		/* its position in the window, after -ENOMSG */
+	uint64_t text_bytes;		/* after -EAGAIN, the length found so far */
+	uint64_t bad_record;		/* its offset in the text window, after -ENOMSG */
 };
 
 struct tokenizer *tokenizer_new(const struct job_device *dev, struct tokenize_limits limits);

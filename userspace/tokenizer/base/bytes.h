@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Sixteen bytes at a time, in the vectors that every processor we run on has. */
+/* Operations on sixteen bytes at a time, a vector size that every supported processor has. */
 #ifndef BPE_TOK_BYTES_H
 #define BPE_TOK_BYTES_H
 
@@ -15,13 +15,13 @@ static inline u8x16 bytes_load(const uint8_t *p)
 	return bytes;
 }
 
-/* All ones for each byte from @lo to @hi. */
+/* Returns 0xff for each byte in the range @lo to @hi, and 0 for the others. */
 static inline u8x16 bytes_between(u8x16 bytes, uint8_t lo, uint8_t hi)
 {
 	return (u8x16)((u8x16)(bytes - lo) <= (uint8_t)(hi - lo));
 }
 
-/* The place of the first byte that is not zero, or 16. */
+/* The index of the first byte that is not zero, or 16. */
 static inline size_t bytes_first(u8x16 bytes)
 {
 	uint64_t lo = load_le64((const uint8_t *)&bytes);

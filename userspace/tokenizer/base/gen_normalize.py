@@ -24,7 +24,7 @@ nfd = tokenizers.normalizers.NFD().normalize_str
 
 
 def combining_class(char: str) -> int:
-    """A mark that the reference knows changes places with one of the lowest or highest class."""
+    """Returns 0 for a mark that the reference does not know, and so does not reorder."""
     value = unicodedata.combining(char)
     probe = "\u0345" + char + "\u0334"
     return value if value and nfd(probe)[0] != "\u0345" else 0

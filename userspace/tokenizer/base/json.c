@@ -7,7 +7,7 @@
 
 #define MAX_DEPTH	64
 
-/* The NUL at @end matches no rule, so no scan needs a bound of its own. */
+/* No grammar rule accepts the NUL at @end, so the scans need no bounds check. */
 struct parser {
 	char *pos;
 	const char *end;
@@ -43,7 +43,7 @@ static bool take_digits(struct parser *ps)
 	return ps->pos > start;
 }
 
-/* The first guess fits a tokenizer.json, and what is not used of it is never touched. */
+/* The first size is enough for a tokenizer.json.  Unused pages are never touched. */
 static noinline int grow(struct parser *ps)
 {
 	size_t cap = ps->cap * 2 + (ps->end - ps->pos) / 8 + 1024;
@@ -131,8 +131,8 @@ static char *unescape(struct parser *ps, char *out)
 }
 
 /*
- * Skips, sixteen bytes at a time, most characters of one or two bytes that stand for
- * themselves.  Those are all that a byte-level vocabulary has.
+ * Skips unescaped characters of one or two bytes, sixteen bytes at a time, and may stop
+ * early.  The tokens of a byte-level vocabulary have no other characters.
  */
 static char *skip_short_chars(char *p, const char *end)
 {
@@ -141,13 +141,16 @@ static char *skip_short_chars(char *p, const char *end)
 		u8x16 lead = bytes_between(here, 0xc2, 0xdf), tail = bytes_between(here, 0x80, 0xbf);
 		u8x16 ascii = bytes_between(here, ' ', 0x7f) & (u8x16)(here != '"') &
 			      (u8x16)(here != '\\');
-		/* Stopping before each stray tail makes any other tail a lead's. */
+		/*
+		 * Stop before a stray continuation byte, so that all those skipped
+		 * follow a lead byte.
+		 */
 		size_t len = bytes_first(~(ascii | lead | tail) |
 					 (lead ^ bytes_between(next, 0x80, 0xbf)));
 
 		if (utf8_is_tail(*p))
 			break;
-		/* Not between a lead and its tail. */
+		/* Do not stop in the middle of a character. */
 		p += len - (len && lead[len - 1]);
 		if (len < sizeof(u8x16))
 			break;
@@ -155,7 +158,7 @@ static char *skip_short_chars(char *p, const char *end)
 	return p;
 }
 
-/* Moves the characters that stand for themselves to @out, and returns their end. */
+/* Moves a run of unescaped characters to @out, and returns where it ends there. */
 static char *take_literal(struct parser *ps, char *out)
 {
 	char *p = skip_short_chars(ps->pos, ps->end);
@@ -259,7 +262,7 @@ static int explain(const struct parser *ps, struct tok_error *err)
 	bool non_ascii = (uint8_t)*ps->pos >= 0x80;
 	uint32_t code;
 
-	/* The end may also have come in the middle of a character. */
+	/* The file may also have been cut off in the middle of a character. */
 	if (ps->end - ps->pos < (non_ascii ? UTF8_MAX : 1))
 		return tok_fail(err, -EINVAL,
 				"the file is truncated: its JSON stops at line %zu; fetch it again",

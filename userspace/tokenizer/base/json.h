@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A strict JSON parser that makes one array of values and copies no string.
- * Documentation/performance.rst says why it is not a library's.
+ * Documentation/performance.rst says why no library is used instead.
  */
 #ifndef BPE_TOK_JSON_H
 #define BPE_TOK_JSON_H
 
 #include "util.h"
 
-/* Keeps every count within its field of struct json. */
+/* This limit on the text keeps every count small enough for its field in struct json. */
 #define JSON_MAX_SIZE	(1UL << 29)
 
 enum json_type {
@@ -38,7 +38,7 @@ struct json {
 /* Rewrites @text, which must end in a NUL at @len and outlive @root.  free() @root. */
 int tok_json_parse(char *text, size_t len, struct json **root, struct tok_error *err);
 
-/* Never NULL: what is absent, or asked of something that is no object, reads as null. */
+/* Never returns NULL.  If @key is absent or @object is not an object, the result is a JSON null. */
 const struct json *tok_json_get(const struct json *object, const char *key);
 
 /* Whether @value is a whole number below @limit. */

@@ -12,7 +12,7 @@
 #define NFC_CLASS	0xff
 #define NFC_UNSURE	0x100
 
-/* @code stands for @first and then @second, unless that is 0. */
+/* @code decomposes into @first and @second, or into @first alone if @second is 0. */
 struct nfc_pair {
 	uint32_t code;
 	uint32_t first;
@@ -22,13 +22,13 @@ struct nfc_pair {
 extern const uint8_t tok_nfc_index[];
 extern const uint16_t tok_nfc_info[];
 
-/* Sorted by @code, and by the parts.  Hangul is in neither. */
+/* The first table is sorted by @code, the second by @first and @second.  Neither has Hangul. */
 extern const struct nfc_pair tok_decompositions[];
 extern const size_t tok_nr_decompositions;
 extern const struct nfc_pair tok_compositions[];
 extern const size_t tok_nr_compositions;
 
-/* Where ranges of word characters start and end, in turn. */
+/* The starts and ends of the ranges of word characters, alternating. */
 extern const uint32_t tok_word_edges[];
 extern const size_t tok_nr_word_edges;
 

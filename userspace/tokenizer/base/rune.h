@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Characters by their code, forwards and backwards. */
+/* Reading UTF-8 forwards and backwards, and writing it.  A rune is one character. */
 #ifndef BPE_TOK_RUNE_H
 #define BPE_TOK_RUNE_H
 
 #include "unicode.h"
 
-/* A byte that is not UTF-8 has this code plus its value. */
+/* An invalid byte is a rune whose code is this plus the byte's value. */
 #define RUNE_INVALID	0x110000
 
 struct rune {
@@ -24,7 +24,7 @@ static inline struct rune rune_at(const uint8_t *p, const uint8_t *end)
 	return c.len ? c : (struct rune){ RUNE_INVALID + *p, 1 };
 }
 
-/* The last character of the bytes from @start to @p, which are not none. */
+/* The last character before @p.  @start must be less than @p. */
 static inline struct rune rune_before(const uint8_t *start, const uint8_t *p)
 {
 	const uint8_t *lead = p - 1;

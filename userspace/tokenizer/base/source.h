@@ -12,8 +12,8 @@
 /**
  * struct tok_source - an open file
  * @fd: its descriptor
- * @st: as it was when opened
- * @size: of a regular file, or else SIZE_MAX
+ * @st: its status when it was opened
+ * @size: the size of a regular file, or else SIZE_MAX
  * @text: the first @len bytes and a NUL.  It moves when more is read.
  * @len: bytes held
  */
@@ -36,7 +36,7 @@ struct tok_image {
 int tok_source_open(struct tok_source *src, const char *path, struct tok_error *err);
 void tok_source_close(struct tok_source *src);
 
-/* Reads on until @want bytes are held or the file ends. */
+/* Reads until @want bytes are held or the file ends. */
 int tok_source_fill(struct tok_source *src, size_t want, struct tok_error *err);
 int tok_source_fill_all(struct tok_source *src, struct tok_error *err);
 
@@ -50,7 +50,7 @@ size_t tok_source_bom(const struct tok_source *src);
 /* Returns -@code. */
 int tok_fail_errno(struct tok_error *err, int code);
 
-/* Puts @path before the message.  A long path gives way to it. */
+/* Puts @path before the message.  If both do not fit, the start of the path is dropped. */
 void tok_error_prefix(struct tok_error *err, const char *path);
 
 #endif /* BPE_TOK_SOURCE_H */

@@ -21,7 +21,7 @@ enum tok_class {
 	TOK_OTHER,
 	TOK_LETTER,	/* \p{L} */
 	TOK_NUMBER,	/* \p{N} */
-	TOK_BLANK,	/* \s, less the next */
+	TOK_BLANK,	/* \s, except \r and \n */
 	TOK_NEWLINE,	/* \r and \n */
 	TOK_NR_CLASSES,
 };
@@ -58,7 +58,7 @@ struct tok_char {
 };
 
 extern const uint16_t tok_unicode_index[];
-/* A category above CLASS_BITS of class */
+/* Each entry has the class in its low CLASS_BITS bits, and the category above them. */
 extern const uint8_t tok_unicode_props[];
 
 static inline bool char_in(struct tok_char c, uint32_t categories)

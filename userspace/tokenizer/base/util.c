@@ -28,7 +28,7 @@ static void *map_huge(size_t size)
 	if (lead)
 		munmap(map, lead);
 	munmap(map + lead + size, HUGE_PAGE - lead);
-	/* Only a hint, and only heeded before the first touch. */
+	/* This is only a hint, and has an effect only before the pages are first touched. */
 	madvise(map + lead, size, MADV_HUGEPAGE);
 	return map + lead;
 }
@@ -57,14 +57,15 @@ void tok_advise_huge(void *array, size_t size)
 
 	if (size < 2 * HUGE_PAGE)
 		return;
-	/* From the start of the page, so that the mapping stays one and can be remapped. */
+	/* Start at a page boundary, so that the mapping is not split and can still be remapped. */
 	lead = (uintptr_t)array % getpagesize();
 	madvise((uint8_t *)array - lead, lead + size, MADV_HUGEPAGE);
 }
 
 /*
- * Messages quote the vocabulary, which must not get to drive a terminal.  They
- * also stay UTF-8 where a quotation was cut short inside a character.
+ * Messages quote the vocabulary, so control characters are replaced before they can
+ * reach a terminal.  So are the remains of a character that was truncated, which keeps
+ * the message valid UTF-8.
  */
 static void make_printable(char *msg)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Small things that every part of the tokenizer uses. */
+/* Helpers that every part of the tokenizer uses. */
 #ifndef BPE_TOK_UTIL_H
 #define BPE_TOK_UTIL_H
 
@@ -67,7 +67,7 @@ static inline uint64_t load_head(const uint8_t *p, size_t len)
 	return p[0] | p[len / 2] << 8 * (len / 2) | p[len - 1] << 8 * (len - 1);
 }
 
-/* For tables in memory only.  The high bits are the good ones.  @len is not 0. */
+/* For hash tables only.  Use the high bits, which are the best mixed.  @len is not 0. */
 static inline uint64_t hash_bytes(const uint8_t *p, size_t len)
 {
 	uint64_t hash = (load_head(p, len) + len) * HASH_MUL_1;
@@ -81,7 +81,7 @@ static inline uint64_t hash_bytes(const uint8_t *p, size_t len)
 void *tok_table_alloc(size_t size);
 void tok_table_free(void *table, size_t size);
 
-/* Spares a large array from malloc() most of its page faults. */
+/* Asks for huge pages for a large array from malloc(), which avoids most page faults. */
 void tok_advise_huge(void *array, size_t size);
 
 void tok_error_set(struct tok_error *err, const char *fmt, ...)

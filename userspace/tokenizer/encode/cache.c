@@ -89,7 +89,7 @@ void tok_long_release(struct long_cache *cache)
 	tok_table_free(cache->slot, long_size(cache->order));
 }
 
-/* Forgets everything, and comes back larger if it may. */
+/* Empties the cache, and enlarges it if the limit allows. */
 static void long_renew(struct long_cache *cache)
 {
 	unsigned int order = next_order(long_orders, ARRAY_SIZE(long_orders), cache->order);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An encoder's memory of the pieces it has seen.  Both caches start small, so
- * that a short prompt costs little, and grow with use to 32 and 10 MiB.  They
- * compare whole keys, and may forget anything: a failure to grow costs only time.
+ * An encoder's two caches of pieces and their ids.  Both start small, so that a short
+ * prompt costs little, and grow with use to 32 and 10 MiB.  They compare whole keys and
+ * may drop any entry, so a failure to grow costs only time.
  */
 #ifndef BPE_TOK_CACHE_H
 #define BPE_TOK_CACHE_H
@@ -18,19 +18,19 @@
 
 typedef uint32_t u32x4 __attribute__((vector_size(16)));
 
-/* The bytes of a piece, padded with zeros, and its length in the last. */
+/* The bytes of a piece, padded with zeros, and its length in the last byte. */
 struct short_key {
 	uint64_t lo;
 	uint64_t hi;
 };
 
-/* The number of ids is above SHORT_NR_SHIFT in the last. */
+/* The last element of @id also holds the number of ids, from bit SHORT_NR_SHIFT up. */
 struct short_entry {
 	struct short_key key;
 	u32x4 id;
 };
 
-/* One cache line, with the entry that was used last in front. */
+/* One cache line, with the most recently used entry first. */
 struct short_set {
 	struct short_entry way[2];
 };
@@ -38,12 +38,15 @@ struct short_set {
 struct short_cache {
 	struct short_set *set;
 	unsigned int order;
-	unsigned int shift;	/* 64 less @order */
+	unsigned int shift;	/* 64 - @order */
 	size_t nr_added;
-	size_t max_size;	/* that it may grow to, or 0 for no limit */
+	size_t max_size;	/* in bytes, or 0 for no limit */
 };
 
-/* At @at in the log: the length and the number of ids in one word, the ids, the bytes. */
+/*
+ * @at is the offset of a record in the log.  A record is one word with the piece's
+ * length and number of ids, then the ids, then the piece's bytes.
+ */
 struct long_slot {
 	uint32_t tag;
 	uint32_t at;
@@ -60,7 +63,7 @@ struct long_cache {
 
 int tok_short_init(struct short_cache *cache);
 void tok_short_release(struct short_cache *cache);
-/* Grows the cache if it is crowded, which moves every set. */
+/* Grows the cache if it is crowded.  That invalidates all pointers to its sets. */
 void tok_short_tend(struct short_cache *cache);
 
 void tok_long_release(struct long_cache *cache);
@@ -70,7 +73,7 @@ size_t tok_long_get(const struct long_cache *cache, uint64_t hash, const uint8_t
 void tok_long_put(struct long_cache *cache, uint64_t hash, const uint8_t *piece, size_t len,
 		  const uint32_t *ids, size_t nr);
 
-/* For each length, the bits of a key that come from the text, and the length in its place. */
+/* For each length, a mask that keeps that many bytes of text and sets the length byte. */
 extern const struct short_key tok_short_mask[SHORT_MAX_LEN + 2];
 
 /* Reads SHORT_KEY_SIZE bytes.  All pieces that are too long get one key, which no entry has. */
@@ -94,7 +97,7 @@ static inline bool short_matches(const struct short_entry *entry, struct short_k
 	return !((entry->key.lo ^ key.lo) | (entry->key.hi ^ key.hi));
 }
 
-/* Writes SHORT_MAX_IDS ids, and returns how many of them count. */
+/* Writes SHORT_MAX_IDS ids, and returns how many of them are valid. */
 static inline size_t short_copy(const struct short_entry *entry, uint32_t *ids)
 {
 	u32x4 id = entry->id & ((1U << SHORT_NR_SHIFT) - 1);
@@ -130,7 +133,7 @@ static inline struct long_slot *long_slot(const struct long_cache *cache, uint64
 	return &cache->slot[hash >> (64 - cache->order)];
 }
 
-/* Never 0, which a free slot has. */
+/* A tag is never 0, because 0 marks a free slot. */
 static inline uint32_t long_tag(uint64_t hash)
 {
 	return (uint32_t)(hash >> 16) | 1;

@@ -106,14 +106,17 @@ static int encode_segment(struct tok_encoder *enc, struct tok_text text, struct 
 	return ret;
 }
 
-/* Where a stretch of text stands in the whole. */
+/* What comes just before a stretch of text. */
 enum place {
 	AT_START,
 	AT_CUT,
 	AFTER_ADDED,
 };
 
-/* What the normalizer does to the text of the first pass, and the pre-tokenizer to the second's. */
+/*
+ * The REWRITE_* bits for the text that @pass leaves: the normalizer's changes after the
+ * first pass, and the pre-tokenizer's after the second.
+ */
 static unsigned int rewrites(const struct tok_model *model, int pass, struct tok_text text,
 			     enum place place)
 {
@@ -176,7 +179,10 @@ static int find_part_end(struct tok_encoder *enc, const uint8_t *text, size_t le
 	return 0;
 }
 
-/* Each pass reads a part while it is in the processor's cache, and normalizing copies no more. */
+/*
+ * Encodes a long text in parts, so that each pass finds its part in the processor's
+ * cache and normalizing copies only one part at a time.
+ */
 static int encode_parts(struct tok_encoder *enc, const uint8_t *text, size_t len,
 			unsigned int flags, struct tok_ids *out)
 {
@@ -210,7 +216,7 @@ int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned i
 {
 	const struct tok_model *model = &enc->vocab->model;
 	size_t nr = out->nr;
-	/* Few texts need more, and pages that stay untouched cost nothing. */
+	/* Few texts have more ids than this, and pages that stay untouched cost nothing. */
 	int flushed, ret = tok_ids_reserve(out, len / 2);
 
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))

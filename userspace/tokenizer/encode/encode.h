@@ -8,13 +8,13 @@ struct tok_encoder {
 	const struct tok_vocab *vocab;
 	struct tok_memory memory;
 
-	/* One for the text that each pass of added tokens leaves. */
+	/* A normalizer for the text that remains after each pass of added tokens. */
 	struct tok_normalizer norm[TOK_NR_PASSES];
 	struct tok_splitter *splitter;
 
-	/* The bounds of a window of words. */
+	/* The word boundaries in one slice of text. */
 	uint16_t bound[SPLIT_WINDOW + 2];
-	/* The last window of a text, where there is room to read a key past its end. */
+	/* A copy of a text's last slice, padded so that a cache key can be read past its end. */
 	uint8_t padded[SPLIT_WINDOW + SHORT_KEY_SIZE];
 
 	/* For records.c, which allocates it on first use. */

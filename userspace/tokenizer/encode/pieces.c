@@ -5,13 +5,13 @@
 
 _Static_assert(BATCH_MAX_LEN == LONG_MAX_LEN, "whatever a batch merges is cached");
 
-/* One of up to BATCH_PIECES misses that go through the steps together. */
+/* A cache miss that is being resolved.  Up to BATCH_PIECES go through each step together. */
 struct lookup {
 	struct tok_miss *miss;
 	const uint8_t *text;
 	size_t len;
 	uint64_t hash;
-	const struct lookup *twin;	/* an earlier one of the same bytes, or itself */
+	const struct lookup *twin;	/* the first lookup with these bytes, maybe this one */
 	size_t in_batch;
 };
 
@@ -211,7 +211,7 @@ struct probe {
 	struct short_set *set;
 };
 
-/* A function of its own, so that the loop has all the registers. */
+/* This is not inlined, so that the loop has all the registers to itself. */
 static noinline void start_probes(const struct short_cache *cache, const uint8_t *text,
 				  const uint16_t *bound, struct probe *probe, size_t nr)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Pieces to ids.  Those that the short cache has are copied out at once.  The
- * others are put off until there are enough to go through each later step
- * together, so that their waits for memory overlap, and are then spliced in.
+ * Turns pieces into ids.  A hit in the short cache is copied out at once.  Misses are
+ * deferred until there are enough to resolve together, so that their memory accesses
+ * overlap.  Their ids are then spliced in among those of the hits.
  */
 #ifndef BPE_TOK_PIECES_H
 #define BPE_TOK_PIECES_H
@@ -11,13 +11,13 @@
 #include "tokenizer/vocab/batch.h"
 #include "tokenizer/vocab/vocab.h"
 
-/* Pieces whose lines of the short cache are fetched together. */
+/* The number of pieces whose short cache entries are prefetched together. */
 #define PROBES		128
-/* So much is put off before it is resolved; one more lot of probes may come on top. */
+/* Reaching any of these triggers a flush.  One round of PROBES pieces may overshoot them. */
 #define ENOUGH_MISSES	64
 #define ENOUGH_HITS	4096
 #define ENOUGH_BYTES	(BATCH_BYTES - SPLIT_WINDOW)
-/* Ids are copied so many at a time, and so past their end. */
+/* Ids are copied in groups of this size, so a copy may run past the last id. */
 #define COPY_STEP	16
 
 /**
@@ -34,7 +34,7 @@ struct tok_miss {
 	uint16_t nr_ids;
 };
 
-/* An encoder's caches, and what it has put off. */
+/* An encoder's caches, and the work that it has deferred. */
 struct tok_memory {
 	struct short_cache shorts;
 	struct long_cache longs;
@@ -50,9 +50,9 @@ struct tok_memory {
 };
 
 /*
- * These append to @out in order, but maybe not before tok_flush(), which leaves
- * nothing put off even if it fails.  SHORT_KEY_SIZE bytes may be read past
- * @pieces, unless it is a single long one.
+ * These append to @out in order, but the ids may not appear until tok_flush().  That
+ * leaves no deferred work, even if it fails.  SHORT_KEY_SIZE bytes past the end of
+ * @pieces must be readable, unless @pieces is a single long piece.
  */
 int tok_put_pieces(struct tok_memory *memory, const struct tok_vocab *vocab,
 		   const struct tok_pieces *pieces, struct tok_ids *out);

@@ -2,9 +2,9 @@
 /*
  * A compiled vocabulary: a header, a model, and the tables derived from it.
  *
- * The header and the model are little-endian, and every later release must read
- * them: what they cannot express needs a new COMPILED_FORMAT.  The tables are this
- * build's memory image, and any other build makes its own from the model.
+ * The header and the model are little-endian, and every later release must read them: a
+ * feature that they cannot express needs a new COMPILED_FORMAT.  The tables are a memory
+ * image, and a build with another table layout rebuilds them from the model.
  */
 #ifndef BPE_TOK_COMPILED_H
 #define BPE_TOK_COMPILED_H
@@ -37,8 +37,8 @@ enum compiled_part {
 /**
  * struct compiled_header - the start of the file
  * @magic: COMPILED_MAGIC
- * @checksum: XXH3's 64 bits of all the file after this field
- * @format: COMPILED_FORMAT; no format moves it
+ * @checksum: the 64-bit XXH3 of everything after this field
+ * @format: COMPILED_FORMAT; it is at this offset in every format
  * @tables: the writer's COMPILED_TABLES
  * @abi: the writer's COMPILED_ABI
  * @size: of the file
@@ -80,7 +80,7 @@ struct compiled_affix {
 	uint32_t id[8];
 };
 
-/* These four are as in model.h, whose enums give their values. */
+/* These four structs mirror those in model.h, and use the values of its enums. */
 struct compiled_settings {
 	uint32_t flags;
 	uint32_t prefix;
@@ -125,7 +125,7 @@ struct compiled_span {
 	size_t size;
 };
 
-/* A PART_ORIGINS in the making. */
+/* A PART_ORIGINS that is being built. */
 struct tok_origins {
 	struct tok_buffer buf;
 	size_t size;
@@ -141,19 +141,22 @@ static inline size_t compiled_align(size_t size)
 		 what)
 
 /*
- * compiled_read.c: if the file's tables serve, completes @vocab and sets its image.
- * Otherwise fills the model, as any reader does.
+ * compiled_read.c: if this build can use the file's tables, completes @vocab and sets
+ * its image.  Otherwise fills in only the model, as the other readers do.
  */
 int tok_read_compiled(struct tok_vocab *vocab, struct tok_source *src, struct tok_error *err);
 
-/* compiled_model.c: with @borrow, the pool and tokens stay in @part, and there are no tables. */
+/*
+ * compiled_model.c: with @borrow, the model points into @part for its pool and tokens,
+ * and gets no word table or list of merges.
+ */
 int tok_compiled_model(struct tok_model *model, const struct compiled_span *part, bool borrow,
 		       struct tok_error *err);
 
 /* compiled_write.c: @vocab must still have its list of merges.  free() @file->data. */
 int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file);
 
-/* compiled_tables.c: returns their size, and unless @out is NULL writes them to those zeros. */
+/* compiled_tables.c: returns the tables' size, and writes them to a zeroed @out if not NULL. */
 size_t tok_tables_store(const struct tok_vocab *vocab, uint8_t *out);
 /* Checks @tables, and completes a vocabulary whose model is borrowed. */
 int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_t nr_merges,
@@ -165,7 +168,7 @@ uint64_t tok_compiled_checksum(struct compiled_span file);
 int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, const char *path,
 		    struct tok_error *err);
 int tok_origins_append(struct tok_origins *origins, const void *data, size_t size);
-/* Fails with -ESTALE if one has changed.  The file @self stands for none of them. */
+/* Fails with -ESTALE if a source file has changed.  A source that is @self is ignored. */
 int tok_origins_check(struct compiled_span origins, const struct stat *self, struct tok_error *err);
 bool tok_origins_include(const struct tok_origins *origins, const struct stat *file);
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The model of a compiled vocabulary.  Nothing in it is taken on trust. */
+/* Reads the model of a compiled vocabulary, and validates every field. */
 #include "compiled.h"
 
 #define ALL_ADDED_FLAGS	(2 * TOK_ADDED_SINGLE_WORD - 1)
 
 #define SAME_FIELD(f)	(offsetof(struct tok_token, f) == offsetof(struct compiled_token, f))
 _Static_assert(sizeof(struct tok_token) == sizeof(struct compiled_token) && SAME_FIELD(len) &&
-	       SAME_FIELD(kind) && SAME_FIELD(before_prefix), "tokens are used where they lie");
+	       SAME_FIELD(kind) && SAME_FIELD(before_prefix), "tokens are used in place");
 
 static bool get_affix(struct tok_affix *affix, const struct compiled_affix *in)
 {

@@ -17,7 +17,7 @@ uint64_t tok_compiled_checksum(struct compiled_span file)
 	return XXH3_64bits((uint8_t *)file.data + from, file.size - from);
 }
 
-/* Of the first @len bytes, or as many as there are. */
+/* Hashes the first @len bytes, or the whole file if it is shorter. */
 static int hash_file(int fd, uint64_t len, uint64_t *hash)
 {
 	uint8_t buf[16384];
@@ -46,8 +46,9 @@ static bool same_time(const struct compiled_origin *origin, const struct stat *s
 }
 
 /*
- * Links are kept, so that pointing one at another vocabulary is noticed.  But
- * /dev/stdin and its kin mean another file to each process.
+ * Makes @path absolute.  Symbolic links are not resolved, so that pointing one at
+ * another vocabulary is noticed.  Paths such as /dev/stdin are resolved, because they
+ * name a different file in each process.
  */
 static bool lasting_path(const char *path, char out[PATH_MAX])
 {
@@ -78,7 +79,7 @@ int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, c
 		.size = htole64(src->st.st_size),
 		.mtime_sec = htole64(src->st.st_mtim.tv_sec),
 		.mtime_nsec = htole64(src->st.st_mtim.tv_nsec),
-		/* Not the gigabytes of weights that follow a GGUF's vocabulary. */
+		/* Only what was read is hashed, and not the gigabytes of weights in a GGUF. */
 		.hashed = htole64(src->len),
 	};
 	char name[PATH_MAX];
@@ -98,7 +99,7 @@ int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, c
 	return ret ? ret : tok_origins_append(origins, name, strlen(name) + 1);
 }
 
-/* Takes one from @rest and returns its path, or NULL if no whole one is left. */
+/* Takes the next origin from @rest and returns its path, or NULL if no complete one is left. */
 static const char *next_origin(struct compiled_span *rest, struct compiled_origin *origin)
 {
 	char *path, *end;
@@ -120,7 +121,7 @@ static bool same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* A file that we cannot see or read is as good as missing. */
+/* A file that is missing or unreadable counts as unchanged. */
 static bool has_changed(const struct compiled_origin *origin, const char *path,
 			const struct stat *self)
 {

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The tables of a compiled vocabulary, which are used where they lie.  One pass
- * over each shows that its offsets, ids and ranks are in range and that a search
- * ends.  That they agree with the model is trusted: showing it is building them.
+ * The tables of a compiled vocabulary, which are used in place.  One pass over each
+ * checks that its offsets, ids and ranks are in range and that every search terminates.
+ * Whether they agree with the model is not checked, because that would cost as much as
+ * rebuilding them.
  */
 #include "compiled.h"
 
@@ -98,7 +99,7 @@ static bool pairs_ok(const struct tok_pairs *pairs, size_t nr_merges)
 	uint32_t excess = 0;
 	size_t at = 0;
 
-	/* A rank that is too high borrows from the bits above it. */
+	/* A rank that is too high makes the subtraction wrap, which sets bits above NO_RANK. */
 	for (size_t i = 0; i < pairs->nr_buckets; i++)
 #pragma GCC unroll 4
 		for (int way = 0; way < PAIR_WAYS; way++)
@@ -135,7 +136,7 @@ static bool merges_ok(const struct tok_merges *merges, size_t nr_merges, uint32_
 	       all_below(merges->result, nr_merges, nr_ids, 0);
 }
 
-/* They are copied, since struct tok_words holds a pointer too. */
+/* These tables cannot be used in place, because struct tok_words also holds a pointer. */
 static void copy_seams(struct tok_words *words, const uint8_t *ascii, const uint8_t *hashed)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(words->ascii); i++)

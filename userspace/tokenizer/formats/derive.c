@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: MIT
 /*
- * Merges from scores, for tiktoken and SentencePiece.
+ * Derives a list of merges from the scores of tokens, for tiktoken and SentencePiece.
  *
- * Wherever a word comes about, no merge has crossed its edges, so those within
- * it went as they do on the word alone.  Of all the ways to split a word, only
- * the last step of that run can therefore occur, and one merge a word is exact.
+ * Wherever merging produces a word, no merge has crossed the word's edges.  So the
+ * merges inside it happened just as they do when the word is encoded alone.  Of all the
+ * ways to split a word in two, only the last merge of that run can occur, and one merge
+ * for each word is therefore exact.
  */
 #include "readers.h"
 #include "tokenizer/base/unicode.h"
 
-/* A run takes quadratic time. */
+/* The longest word that is accepted, since merging one takes quadratic time. */
 #define MAX_LEN		1024
 
-/* Part i is from @bound[i] to @bound[i + 1], and @bid[i] the score of joining it to the next. */
+/* Part i is from @bound[i] to @bound[i + 1].  Joining it to the next scores @pair_score[i]. */
 struct run {
 	const struct tok_model *model;
 	const float *score;
@@ -84,14 +85,14 @@ static int find_merges(struct tok_model *model, struct run *run, struct tok_erro
 		merge = (struct tok_merge){ span_id(run, 0, 1), span_id(run, 1, 2), id };
 		if (merge.left == TOK_NO_ID || merge.right == TOK_NO_ID)
 			return tok_fail(err, -EOPNOTSUPP,
-					"token %u has a character that is no token, which is not supported",
+					"token %u has a character without a token, which is not supported",
 					id);
 		model->merge[model->nr_merges++] = merge;
 	}
 	return 0;
 }
 
-/* Of equal scores the longer word goes first, so a word that has begun grows to its end. */
+/* Among equal scores the longer word goes first, so a partly merged word is completed first. */
 static int compare_merges(const void *pa, const void *pb, void *arg)
 {
 	uint32_t a = ((const struct tok_merge *)pa)->id, b = ((const struct tok_merge *)pb)->id;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Of equal scores the reference merges the leftmost pair, and we that of the
- * lowest rank, which makes the longest word.  This shows that the two give the
- * same ids, or fails.
+ * Among pairs with equal scores, the reference merges the leftmost.  We merge the one of
+ * lowest rank, which makes the longest word.  This file proves that the two orders give
+ * the same ids for a vocabulary, or else refuses the vocabulary.
  *
- * If no tied word is part of one with a higher score, the merges of a score run
- * to their end undisturbed, so each score can be judged alone.
+ * If no tied word is part of one with a higher score, no other merge comes between the
+ * merges of one score, so each score can be checked separately.
  */
 #include "readers.h"
 
@@ -14,9 +14,9 @@
 /**
  * struct tie - what is known of a word
  * @tied: another merge has the score of the one that makes it
- * @begun: the rank of the first merge of that score on the way to it
- * @taken: the first rank at which it is a left half, within one group
- * @taken_in: where that group ends; @taken is stale if that is another's end
+ * @begun: the rank of the first merge with that score that leads to this word
+ * @taken: the lowest rank in one group that uses this word as its left half
+ * @taken_in: the end of that group.  @taken is valid only for the group that ends there.
  */
 struct tie {
 	bool tied;
@@ -59,8 +59,9 @@ static bool disturbs_later_group(const struct group *g)
 }
 
 /*
- * Whether the words only grow to the right, and wherever two want the same part,
- * the one on the left is begun no later.  It then gets the part in both orders.
+ * Whether words grow only to the right and, wherever two words compete for a part, the
+ * left one starts merging no later than the right one.  The left one then gets the part
+ * in both orders.
  */
 static bool left_goes_first(const struct group *g)
 {
@@ -84,7 +85,11 @@ static bool left_goes_first(const struct group *g)
 	return true;
 }
 
-/* Merges a run of @nr bytes into the lengths @part, then zeros.  @left[n] + the rest make n. */
+/*
+ * Merges a run of @nr equal bytes, and stores the lengths of the resulting parts in
+ * @part, followed by zeros.  @left[n] is the length of the left half of the word of n
+ * bytes.
+ */
 static void merge_run(const uint8_t *left, size_t nr, bool leftmost, uint8_t *part)
 {
 	memset(part, 1, nr);
@@ -107,9 +112,10 @@ static void merge_run(const uint8_t *left, size_t nr, bool leftmost, uint8_t *pa
 }
 
 /*
- * Whether the words are runs of one byte, as SentencePiece's of spaces are, and
- * both orders divide every run alike.  A row of words is the result just if each
- * two neighbours alone would be, so runs of twice the longest word decide.
+ * Whether the words are runs of one byte, as SentencePiece's of spaces are, and both
+ * orders divide every run alike.  A sequence of words is the result exactly if each pair
+ * of neighbours is the result for its own bytes, so it is enough to check runs of up to
+ * twice the longest word.
  */
 static bool runs_agree(const struct group *g)
 {

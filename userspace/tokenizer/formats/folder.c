@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Which file of a model folder holds the vocabulary.  Only here do names count. */
+/* Which file of a model folder holds the vocabulary.  File names matter only here. */
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -11,13 +11,13 @@
 #define ANY_PART	"*-" DIGITS "-of-" DIGITS ".gguf"
 #define FIRST_PART	"00001"
 
-/* The best first: those that say the most about the ids. */
+/* In order of preference: the formats that say the most about the ids come first. */
 static const char *const wanted[] = {
 	"tokenizer.json", "tekken.json", "*.tiktoken.json", "*.gguf", "*.tiktoken",
 	"tiktoken.model", "tokenizer.model",
 };
 
-/* The best files of a folder: their place in wanted[], and the first two by name. */
+/* The best files so far: their index in wanted[], and the first two names in sorted order. */
 struct choice {
 	size_t place;
 	char name[2][NAME_MAX + 1];
@@ -71,7 +71,7 @@ static int join(char path[PATH_MAX], const char *folder, const char *name, struc
 	return 0;
 }
 
-/* A dangling link is chosen like any file: passing over it would give another file's ids. */
+/* A dangling link is chosen like any file: skipping it would give another file's ids. */
 static int pick(const char *folder, char path[PATH_MAX], struct tok_error *err)
 {
 	struct choice best = { .place = ARRAY_SIZE(wanted) };
@@ -115,7 +115,7 @@ int tok_folder_pick(const char *folder, char path[PATH_MAX], struct tok_error *e
 	if (find_snapshot(folder, snapshot, err))
 		folder = snapshot;
 	ret = pick(folder, path, err);
-	/* Meta keeps its own format there. */
+	/* Meta's repositories keep their own format in the subfolder "original". */
 	if (ret == -ENOENT && !join(original, folder, "original", err) && !access(original, F_OK))
 		ret = pick(original, path, err);
 	return ret;

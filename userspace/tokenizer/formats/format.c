@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Tells by its first bytes what a file is, and names those that people give by mistake. */
+/* Identifies a file by its first bytes, including files that people often give by mistake. */
 #include "compiled.h"
 #include "readers.h"
 
@@ -28,13 +28,13 @@ static const struct {
 	{ "tjgg", "a GGML model, the format before GGUF; " GIVE },
 };
 
-/* The header's length as a u64, and then the header. */
+/* A safetensors file starts with the length of its JSON header as a u64, then the header. */
 static bool is_safetensors(const uint8_t *p, size_t len)
 {
 	return len > 9 && !load_le32(p + 4) && p[8] == '{';
 }
 
-/* Field 1 is a piece, whose field 1 is its text and field 2 its score. */
+/* In the protobuf, field 1 is a piece, whose field 1 is its text and field 2 its score. */
 static bool is_sentencepiece(const uint8_t *p, size_t len)
 {
 	return len > 4 && p[0] == 0x0a && p[2] == 0x0a && p[3] < p[1] && len > 4U + p[3] &&

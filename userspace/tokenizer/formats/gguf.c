@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The GGUF container: a header, typed key-value pairs, then tensors, which are
- * never read.  Each length is checked here, so the users of a value need not.
+ * The GGUF container: a header, typed key-value pairs, then tensors, which are never
+ * read.  Each length is checked here, so code that uses a value need not check it.
  */
 #include "gguf.h"
 
@@ -41,7 +41,10 @@ static const struct {
 	[GGUF_PREPEND]	 = { "tokenizer.ggml.metaspace.prepend_scheme", 1 << STRING, false },
 };
 
-/* The first failure stays in @ret.  From then on nothing moves, and numbers read as 0. */
+/*
+ * The first failure stays in @ret.  After it the position does not advance, and numbers
+ * read as 0.
+ */
 struct parser {
 	struct tok_source *src;
 	struct tok_error *err;
@@ -56,7 +59,7 @@ static void fail_truncated(struct parser *p)
 	fail(p, -EINVAL, TRUNCATED ": it ends within the GGUF's metadata; fetch it again");
 }
 
-/* Passes @nr items of @size bytes, which are then in memory. */
+/* Skips @nr items of @size bytes, after reading them into memory. */
 static bool skip(struct parser *p, uint64_t nr, size_t size)
 {
 	struct tok_source *src = p->src;
@@ -86,7 +89,7 @@ static uint64_t take(struct parser *p, size_t size)
 static void skip_values(struct parser *p, uint32_t type, uint64_t nr, unsigned int depth)
 {
 	if (type >= NR_TYPES || depth > MAX_DEPTH) {
-		fail(p, -EINVAL, "the GGUF is damaged: no valid type before byte %zu", p->at);
+		fail(p, -EINVAL, "the GGUF is damaged: an invalid type before byte %zu", p->at);
 		return;
 	}
 	if (type_size[type]) {
@@ -100,7 +103,7 @@ static void skip_values(struct parser *p, uint32_t type, uint64_t nr, unsigned i
 	}
 }
 
-/* GGUF_NR_KEYS for one that is of no interest. */
+/* Returns GGUF_NR_KEYS for a key that the tokenizer does not use. */
 static enum gguf_key parse_key(struct parser *p)
 {
 	uint64_t len = take(p, sizeof(uint64_t));

@@ -24,7 +24,7 @@ enum gguf_key {
 	GGUF_NR_KEYS,
 };
 
-/* Not terminated. */
+/* @str is not NUL-terminated. */
 struct gguf_string {
 	const char *str;
 	size_t len;
@@ -34,7 +34,7 @@ struct gguf_string {
  * struct gguf_value - a value whose type and lengths have been checked
  * @offset: where it or its first element is in the file, or 0 if the key is absent
  * @nr: elements in an array
- * @type: its own or its elements'
+ * @type: the type of the value, or of its elements
  */
 struct gguf_value {
 	size_t offset;
@@ -50,10 +50,13 @@ struct gguf {
 /* Reads no further than a little past the metadata.  @src must outlive @gguf. */
 int tok_gguf_parse(struct gguf *gguf, struct tok_source *src, struct tok_error *err);
 
-/* Element @index of an array of numbers, or with 0, a number or a truth value; else @absent. */
+/*
+ * Returns element @index of a numeric array, or @absent if there is no such element.
+ * For a single number or boolean, @index is 0.
+ */
 double tok_gguf_number(const struct gguf *gguf, enum gguf_key key, size_t index, double absent);
 
-/* The string at *@offset, which moves on to the next. */
+/* Returns the string at *@offset, and advances *@offset to the next. */
 static inline struct gguf_string gguf_next(const struct gguf *gguf, size_t *offset)
 {
 	const char *p = gguf->text + *offset;
@@ -63,7 +66,7 @@ static inline struct gguf_string gguf_next(const struct gguf *gguf, size_t *offs
 	return s;
 }
 
-/* Empty if absent. */
+/* Returns an empty string if the key is absent. */
 static inline struct gguf_string gguf_string(const struct gguf *gguf, enum gguf_key key)
 {
 	size_t offset = gguf->value[key].offset;
@@ -84,7 +87,7 @@ static inline bool gguf_is(struct gguf_string s, const char *str)
  * @names: the values, each followed by a space
  * @regex: the steps, which all isolate their matches
  * @ignore_merges: as in the model
- * @add_bos: unless the file says
+ * @add_bos: the default, for a file without tokenizer.ggml.add_bos_token
  */
 struct gguf_pre {
 	const char *names;
@@ -93,7 +96,7 @@ struct gguf_pre {
 	bool add_bos;
 };
 
-/* NULL if unknown. */
+/* Returns NULL for an unknown name. */
 const struct gguf_pre *tok_gguf_pre(struct gguf_string name);
 
 #endif /* BPE_TOK_GGUF_H */

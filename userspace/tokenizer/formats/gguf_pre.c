@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A GGUF names its split patterns but does not hold them.  llama.cpp says what
- * each name means; where it only approximates a pattern, this is the model's own.
+ * A GGUF names its split patterns but does not hold them.  llama.cpp says what each name
+ * means; where it only approximates a pattern, the table below has the model's exact
+ * pattern.
  */
 #include "gguf.h"
 

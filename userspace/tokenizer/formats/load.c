@@ -13,7 +13,10 @@ static bool mentions(const char *text, size_t len, const char *key)
 	return memmem(text, len, key, strlen(key));
 }
 
-/* Parses a copy: a tokenizer.json may have the telling key as a token, and needs its text. */
+/*
+ * Parses a copy of @text, because parsing rewrites it.  The file may turn out to be a
+ * tokenizer.json that merely has the key we searched for as a token.
+ */
 static int read_other_json(struct tok_model *model, const char *text, size_t len, const char *path,
 			   struct tok_error *err)
 {
@@ -110,7 +113,7 @@ static int read_vocab(struct tok_vocab *vocab, const char **path, char buf[PATH_
 static int load(const char *path, struct tok_origins *origins, struct tok_vocab **vocab,
 		struct tok_error *err)
 {
-	/* A failed allocation is the one error that brings no message. */
+	/* A failed allocation is the one error that sets no message. */
 	struct tok_error why = { "out of memory" };
 	struct tok_vocab *new = calloc(1, sizeof(*new));
 	char other[PATH_MAX];

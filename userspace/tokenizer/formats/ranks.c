@@ -54,7 +54,10 @@ int tok_ranks_add_special(struct tok_model *model, uint32_t id, const char *name
 	return tok_model_add_added(model, id, name, len, TOK_ADDED_SPECIAL, err);
 }
 
-/* The length of what stands at @p, or 0 if tokenizer.json's dialect reads it otherwise. */
+/*
+ * Returns the length of the regex construct at @p, or 0 if it means something else in
+ * the regex dialect of tokenizer.json.
+ */
 static size_t shared_construct(const char *p, bool in_class)
 {
 	if (*p == '\\' && p[1] && strchr("pPx", p[1]))
@@ -69,13 +72,16 @@ static size_t shared_construct(const char *p, bool in_class)
 	return *p != '}' || (p[1] != '+' && p[1] != '?');
 }
 
-/* @out has room for twice @p. */
+/* @out has room for twice the length of @p. */
 static int translate(const char *p, char *out, struct tok_error *err)
 {
 	unsigned int depth = 0;
 
 	for (size_t len; *p; p += len) {
-		/* Nothing follows that could take back from the repeat, possessive or not. */
+		/*
+		 * The alternative ends here, so it makes no difference that the repeat
+		 * is possessive.
+		 */
 		if (!depth && !strncmp(p, "}+|", 3)) {
 			out = stpcpy(out, "}|");
 			len = 3;
@@ -95,7 +101,10 @@ static int translate(const char *p, char *out, struct tok_error *err)
 	return 0;
 }
 
-/* tiktoken drops what its pattern does not match.  These match all, and have tuned splitters. */
+/*
+ * tiktoken drops what its pattern does not match.  These patterns match all text, and
+ * have tuned splitters.
+ */
 static const char *const total[] = { BYTE_LEVEL_REGEX, RE_LLAMA3, RE_QWEN2, RE_O200K, RE_TEKKEN };
 
 int tok_ranks_add_pattern(struct tok_model *model, const struct json *pattern,

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* What the formats that tiktoken encodes have in common. */
+/* Code shared by the formats that list tokens by rank, as tiktoken does. */
 #ifndef BPE_TOK_RANKS_H
 #define BPE_TOK_RANKS_H
 
 #include "readers.h"
 
-/* Room that the special tokens of any known rank file fit in. */
+/* Limits that the special tokens of every known rank file stay within. */
 #define KNOWN_MAX_SPECIALS	2048
 #define KNOWN_MAX_NAME		64
 
 /*
- * A run of special tokens from @id on.  With no @nr it is just @name, and else
- * @name, a number that counts from @first, and "|>".  A NULL @name ends a list.
+ * A run of special tokens from @id on.  If @nr is 0 there is one token, @name.
+ * Otherwise there are @nr, each made of @name, a number that counts up from @first, and
+ * "|>".  A NULL @name ends a list.
  */
 struct known_special {
 	uint32_t id;
@@ -23,7 +24,7 @@ struct known_special {
 /**
  * struct known_ranks - a published rank file, and what its publisher's code adds
  * @name: for messages
- * @nr: its tokens
+ * @nr: its number of tokens
  * @bos: the id before a text, or TOK_NO_ID
  * @hash: of all its tokens
  * @head_hash: of the first few, which is all that a truncated copy may have
@@ -41,8 +42,9 @@ struct known_ranks {
 };
 
 /*
- * The file whose tokens @model has, @nr of them; failing that, the shortest
- * that starts as they do and has more than @nr; or NULL.
+ * Returns the known file that has exactly the @nr tokens of @model.  Failing that,
+ * returns the shortest one that starts with the same tokens and has more than @nr, or
+ * NULL.
  */
 const struct known_ranks *tok_known_ranks(const struct tok_model *model, uint32_t nr);
 

@@ -5,7 +5,7 @@
 
 #include "ranks.h"
 
-/* The bytes, and enough merges to tell one training from another. */
+/* This covers the 256 single bytes, and enough merges to tell vocabularies apart. */
 #define HEAD_IDS	300
 
 #define ONE(id, name)		{ id, "<|" name "|>", 0, 0 }
@@ -60,9 +60,9 @@ static const struct known_special llama4[] = {
 };
 
 /*
- * By size.  cl100k_base's own pattern differs from Llama 3's only in keeping the
- * white space that ends a text whole.  None of its tokens goes on after a
- * newline with other white space, so the ids are the same.
+ * Sorted by size. cl100k_base's own pattern differs from Llama 3's only in that it does
+ * not split the white space at the end of a text.  None of its tokens has other white
+ * space after a newline, so the ids are the same.
  */
 static const struct known_ranks known[] = {
 	{ "r50k_base", 50256, TOK_NO_ID, 0x2050188ab75c2f81, 0x0a7508c268dd1606,

@@ -18,7 +18,7 @@ struct reader {
 	uint32_t nr_tokens;
 	/* Tokens from here on were appended to the trained ones. */
 	uint32_t nr_trained;
-	/* SentencePiece: scores, and no merges. */
+	/* The file has scores instead of merges, as SentencePiece models do. */
 	bool scored;
 	bool add_bos;
 	bool phi3;
@@ -192,7 +192,10 @@ static int parse_merge(struct reader *rd, struct gguf_string s, struct tok_merge
 	return 0;
 }
 
-/* Of two merges for one pair the first counts here, and the later in a model. */
+/*
+ * If a pair is listed twice, the first merge counts in a GGUF but the last in struct
+ * tok_model, so repeats are dropped here.
+ */
 static int read_merges(struct reader *rd)
 {
 	const struct gguf_value *list = &rd->gguf.value[GGUF_MERGES];
@@ -218,7 +221,10 @@ static int read_merges(struct reader *rd)
 	return ret;
 }
 
-/* Text stays text, and a user-defined token is matched before merging could make it. */
+/*
+ * Merging must never produce a special token from plain text.  A user-defined token is
+ * matched before merging could produce it, unless it contains a space.
+ */
 static bool may_be_merged(const struct reader *rd, uint32_t id)
 {
 	const struct tok_token *token = &rd->model->token[id];
@@ -246,7 +252,7 @@ static int read_scores(struct reader *rd)
 	return ret;
 }
 
-/* Only SentencePiece has ids that go without saying. */
+/* Only SentencePiece models have default ids for these tokens. */
 static uint32_t special_id(const struct reader *rd, enum gguf_key key, uint32_t usual)
 {
 	double id = tok_gguf_number(&rd->gguf, key, 0, -1);
@@ -278,7 +284,7 @@ static int read_vocab(struct reader *rd)
 {
 	int ret;
 
-	/* Each took eight bytes of the metadata, so the number fits. */
+	/* Each token takes at least eight bytes of the metadata, so the count fits in 32 bits. */
 	rd->nr_tokens = rd->gguf.value[GGUF_TOKENS].nr;
 	if (!rd->nr_tokens && flag(rd, GGUF_SPLIT_NO, false))
 		return tok_fail(rd->err, -ENODATA,

@@ -14,7 +14,7 @@ struct half {
 	size_t len;
 };
 
-/* A look-up of a word whose slot is on its way.  Its bytes are in the reader's buffer. */
+/* A look-up of a word whose slot is being prefetched.  Its bytes are in the reader's buffer. */
 struct lookup {
 	const uint8_t *bytes;
 	size_t len;
@@ -32,13 +32,13 @@ struct reader {
 	const struct json *vocab;
 	const struct json *merges;
 	const struct json *added;
-	/* The keys of @vocab that are no words, sorted.  Each is followed by its id. */
+	/* The keys of @vocab that are not words, sorted.  Each is followed by its id. */
 	const struct json **literal;
 	size_t nr_literals;
 	bool byte_fallback;
 	struct pending_merge pending[MERGES_AT_ONCE];
 	size_t nr_pending;
-	/* They take this much of @buf, which always has room for the two halves of another. */
+	/* The bytes of @buf that pending merges use.  There is always room for one more merge. */
 	size_t buf_len;
 	uint8_t buf[3 * MAX_TOKEN_LEN];
 };
@@ -58,7 +58,7 @@ static int fallback_byte(const struct reader *rd, const char *str, size_t len)
 	return rd->byte_fallback ? parse_byte_token(str, len) : -1;
 }
 
-/* The bytes of the word that the file spells @str: their number, or 0 if it is no word. */
+/* Decodes the token @str into @out.  Returns the number of bytes, or 0 if it is not a word. */
 static size_t word_bytes(const struct reader *rd, const char *str, size_t len, uint8_t *out)
 {
 	if (rd->model->chars && fallback_byte(rd, str, len) >= 0)
@@ -91,7 +91,7 @@ static int alloc_model(struct reader *rd)
 	return tok_model_alloc(rd->model, &size, rd->err);
 }
 
-/* alloc_model() has checked it. */
+/* alloc_model() has checked that the id is valid. */
 static uint32_t id_of_key(const struct json *key)
 {
 	uint32_t id = 0;
@@ -208,7 +208,7 @@ static int end_merges(struct reader *rd)
 	return ret;
 }
 
-/* Each look-up waits for memory, so many are started before the first is ended. */
+/* Each look-up waits for memory, so a batch of them is prefetched before any is completed. */
 static int add_merge(struct reader *rd, const char *left, size_t left_len, const char *right,
 		     size_t right_len)
 {
@@ -293,9 +293,8 @@ static int read_added_flags(struct reader *rd, const struct json *item, unsigned
 }
 
 /*
- * The reference ignores the ids that added tokens state: each gets its id in
- * "vocab", or else the next free one.  A file where the two differ has no one
- * right reading.
+ * The reference ignores the ids that added tokens state: each gets its id in "vocab", or
+ * else the next free one.  A file in which the two differ is ambiguous, and is refused.
  */
 static int read_added(struct reader *rd)
 {
@@ -318,7 +317,7 @@ static int read_added(struct reader *rd)
 				return invalid(rd, "two tokens have id %u", id);
 		}
 		if (id != stated)
-			return invalid(rd, "added token \"%.64s\" states id %u, but its place gives %u",
+			return invalid(rd, "added token \"%.64s\" states id %u, but its position gives %u",
 				       content->str, stated, id);
 		ret = tok_model_add_added(rd->model, id, content->str, content->len, flags,
 					  rd->err);
@@ -378,7 +377,7 @@ static bool covers_text(struct reader *rd)
 	return !memchr(has, false, 0xf5);
 }
 
-/* These settings count for nothing until a character has no token. */
+/* These settings matter only if some character has no token. */
 static int read_unknown(struct reader *rd, const struct json *root)
 {
 	const struct json *unk = tok_json_get(tok_json_get(root, "model"), "unk_token");

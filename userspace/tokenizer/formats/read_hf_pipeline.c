@@ -4,7 +4,10 @@
 #include "tokenizer/base/normalize_table.h"
 #include "tokenizer/base/rune.h"
 
-/* What Digits takes for one: the reference's own table is newer than that of its patterns. */
+/*
+ * The characters that the Digits pre-tokenizer treats as digits.  The reference uses a
+ * newer Unicode table for these than for its regular expressions.
+ */
 #define DIGIT		"[\\p{N}\\x{11DE0}-\\x{11DE9}\\x{16FF4}-\\x{16FF6}]"
 #define MAX_LITERAL	256
 
@@ -13,7 +16,7 @@ struct pipeline {
 	struct tok_error *err;
 	bool byte_level;
 	bool has_template;
-	/* A step so far would tell a space from a mark, or matches more than one character. */
+	/* Some step so far tells a space from U+2581, or matches more than one character. */
 	bool has_pattern;
 };
 
@@ -71,13 +74,13 @@ static int read_replace(struct pipeline *pl, const struct json *step)
 	if (!(json_is(pattern_of(step, "String"), " ") ||
 	      json_is(pattern_of(step, "Regex"), " ")) ||
 	    !json_is(tok_json_get(step, "content"), SPACE_MARK))
-		return unsupported(pl, "the normalizer \"Replace\", but for spaces by U+2581,");
+		return unsupported(pl, "the normalizer \"Replace\", except of spaces by U+2581,");
 	pl->model->chars = true;
 	pl->model->marks_early = true;
 	return 0;
 }
 
-/* These three give the same in any order. */
+/* The order of these three normalizers does not affect the result. */
 static int read_normalizer(struct pipeline *pl, const struct json *step)
 {
 	const struct json *type = type_of(step);
@@ -137,7 +140,7 @@ static int read_literal(struct pipeline *pl, const struct json *text, enum tok_b
 
 	if (!text->len || text->len > MAX_LITERAL || strlen(text->str) != text->len)
 		return unsupported(pl, "a Split on the String \"%.64s\"", text->str);
-	/* No space is left to match. */
+	/* Every space has been replaced by U+2581, so this step can never match. */
 	if (pl->model->chars && strchr(text->str, ' ') && !invert)
 		return 0;
 	if (pl->model->chars && json_is(text, SPACE_MARK))
@@ -217,7 +220,7 @@ static int read_prepend_scheme(struct pipeline *pl, const struct json *step)
 		return unsupported(pl, "the prepend_scheme \"%.64s\"", scheme->str);
 	if (model->nr_steps)
 		return unsupported(pl, "a Metaspace that prepends after a split");
-	/* The normalizer has put one at the start already. */
+	/* The normalizer has already put a space at the start. */
 	if (model->prefix == TOK_PREFIX_ALWAYS && json_is(scheme, "first"))
 		return 0;
 	if (model->prefix != TOK_PREFIX_NONE)
@@ -267,7 +270,7 @@ static int add_affix(struct pipeline *pl, const struct json *value, bool after_t
 	uint32_t *id = after_text ? &model->eos : &model->bos;
 
 	if (more->nr == MAX_AFFIX)
-		return unsupported(pl, "a template of more than %u ids a side", MAX_AFFIX + 1);
+		return unsupported(pl, "a template of more than %u ids on one side", MAX_AFFIX + 1);
 	if (*id != TOK_NO_ID)
 		id = &more->id[more->nr++];
 	if (!tok_json_index(value, MAX_IDS, id))
@@ -311,10 +314,10 @@ static int read_template(struct pipeline *pl, const struct json *step)
 		if (ret)
 			return ret;
 	}
-	return nr_texts == 1 ? 0 : unsupported(pl, "a template without the text just once");
+	return nr_texts == 1 ? 0 : unsupported(pl, "a template without exactly one $A");
 }
 
-/* Each is a token and its id. */
+/* "cls" and "sep" are each a pair of a token and its id. */
 static int read_cls_sep(struct pipeline *pl, const struct json *step)
 {
 	for (int after_text = 0; after_text <= 1; after_text++) {

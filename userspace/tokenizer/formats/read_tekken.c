@@ -6,7 +6,7 @@
 
 #define BOS	"<s>"
 
-/* What mistral-common assumes of a file that lists none. */
+/* The special tokens that mistral-common assumes if a file lists none. */
 static const char *const usual[] = {
 	"<unk>", BOS, "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]",
 	"[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]",
@@ -23,7 +23,7 @@ struct reader {
 	uint32_t nr_specials;
 };
 
-/* Checks that each item of @list has the string @key and its place as its rank. */
+/* Checks that each item of @list has the string @key and that its rank equals its index. */
 static int size_list(struct reader *rd, const struct json *list, const char *key, size_t *bytes)
 {
 	const struct json *item;
@@ -34,7 +34,7 @@ static int size_list(struct reader *rd, const struct json *list, const char *key
 
 		if (text->type != JSON_STRING ||
 		    !tok_json_index(tok_json_get(item, "rank"), MAX_IDS, &rank) || rank != nr)
-			return invalid(rd, "the token of rank %u is out of place or lacks \"%s\"",
+			return invalid(rd, "the token of rank %u is out of order or lacks \"%s\"",
 				       nr, key);
 		*bytes += text->len;
 		nr++;
@@ -55,7 +55,7 @@ static int alloc_model(struct reader *rd, const struct json *config)
 		return invalid(rd, "\"vocab\" has fewer tokens than \"config\" says");
 	if (rd->specials->type != JSON_NULL &&
 	    (rd->specials->type != JSON_ARRAY || rd->specials->len > rd->nr_specials))
-		return invalid(rd, "\"special_tokens\" is no list of at most %u", rd->nr_specials);
+		return invalid(rd, "\"special_tokens\" is not a list of at most %u tokens", rd->nr_specials);
 
 	size = (struct tok_model_size){
 		.ids = rd->nr_ids,

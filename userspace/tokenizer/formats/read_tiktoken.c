@@ -26,10 +26,10 @@ struct line {
 struct reader {
 	struct tok_model *model;
 	struct tok_error *err;
-	/* Starts as the room for special tokens. */
+	/* This starts with room for the special tokens, and the ranks are added to it. */
 	struct tok_model_size size;
 	uint32_t nr_ranks;
-	/* The file that this is, or that it is the start of. */
+	/* The known file that this one equals or is a truncated copy of, or NULL. */
 	const struct known_ranks *known;
 };
 
@@ -91,7 +91,7 @@ static int read_ranks(struct reader *rd, struct tok_source *src)
 	ret = tok_model_alloc(rd->model, &rd->size, rd->err);
 	for (const char *p = start; p < end && !ret; p = next) {
 		next = parse_line(p, &line);
-		/* A rank that has lost its last digits is an earlier one. */
+		/* A rank whose last digits were cut off looks like a repeat of an earlier rank. */
 		if (!next || rd->model->token[line.id].kind != TOK_TOKEN_UNUSED)
 			return fail_line(rd, src, p);
 		ret = tok_ranks_add_word(rd->model, line.id, line.token, line.len, rd->err);
@@ -175,7 +175,7 @@ static int check_keys(struct reader *rd, const struct json *root)
 		while (i < ARRAY_SIZE(keys) && !json_is(key, keys[i]))
 			i++;
 		if (i == ARRAY_SIZE(keys))
-			return invalid(rd, "\"%.64s\" is none of rank_file, nr_ranks, pattern, special_tokens, bos, eos and normalizer",
+			return invalid(rd, "\"%.64s\" is not one of rank_file, nr_ranks, pattern, special_tokens, bos, eos and normalizer",
 				       key->str);
 	}
 	return 0;

@@ -29,7 +29,7 @@ int tok_source_format(struct tok_source *src, struct tok_error *err);
 /* Chooses the file in @folder that holds its vocabulary. */
 int tok_folder_pick(const char *folder, char path[PATH_MAX], struct tok_error *err);
 
-/* The first part of the split GGUF that @path is a later part of, by name.  False if none. */
+/* If @path names a later part of a split GGUF, stores the first part's name and returns true. */
 bool tok_gguf_first_part(const char *path, char first[PATH_MAX]);
 
 /* Fails with -ENODATA on a later part of a split GGUF. */
@@ -39,7 +39,7 @@ int tok_read_gguf(struct tok_model *model, struct tok_source *src, struct tok_er
 bool tok_is_rank_file(const char *text);
 int tok_read_tiktoken(struct tok_model *model, struct tok_source *src, struct tok_error *err);
 
-/* The JSON at @path that names a rank file, and gives what that lacks. */
+/* Reads the JSON file at @path, which names a rank file and adds the settings that it lacks. */
 int tok_read_tiktoken_json(struct tok_model *model, const struct json *root, const char *path,
 			   struct tok_error *err);
 int tok_read_tekken(struct tok_model *model, const struct json *root, struct tok_error *err);
@@ -71,13 +71,13 @@ static inline size_t decode_word(const struct tok_model *model, const char *str,
 #define NO_SCORE	(-INFINITY)
 
 /*
- * Fills in the merges of a model that has none, but joins the two neighbours
- * that make the word of the highest @score, and the leftmost of equals.  @score
- * is indexed by id.  The model needs room for one merge a word.
+ * Derives the merges of a model that has scores instead.  Such a model joins the two
+ * neighbours that make the word with the highest @score, and the leftmost pair on a tie.
+ * @score is indexed by id.  The model needs room for one merge for each word.
  */
 int tok_derive_merges(struct tok_model *model, const float *score, struct tok_error *err);
 
-/* Its last step: the merges are sorted by @score, and then the longest word first. */
+/* The last step of tok_derive_merges().  The merges are sorted by @score, then longest first. */
 int tok_check_ties(const struct tok_model *model, const float *score, struct tok_error *err);
 
 #endif /* BPE_TOK_READERS_H */

@@ -41,7 +41,7 @@ void tok_added_build(struct tok_added_pass pass[TOK_NR_PASSES], const struct tok
 	build_pass(&pass[1], model, build_pass(&pass[0], model, 0, 0), TOK_ADDED_NORMALIZED);
 }
 
-/* The first of [@lo, @hi) whose byte at @depth is at least @byte. */
+/* The first token in [@lo, @hi) whose byte at @depth is at least @byte. */
 static uint32_t lower_bound(const struct tok_model *model, uint32_t lo, uint32_t hi, size_t depth,
 			    int byte)
 {
@@ -63,7 +63,10 @@ const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
 	uint32_t lo = pass->first[first], hi = pass->first[first + 1];
 	const struct tok_added *longest = NULL;
 
-	/* [lo, hi) match for @depth bytes; one that has no more sorts first. */
+	/*
+	 * The tokens in [lo, hi) match for @depth bytes.  One of exactly that length
+	 * sorts first.
+	 */
 	for (size_t depth = 1; lo < hi; depth++, p++) {
 		if (model->added[lo].len == depth)
 			longest = &model->added[lo++];
@@ -126,7 +129,7 @@ static bool stands_alone(struct tok_text text, struct tok_text match)
 	       (match.end == text.end || !is_word_char(rune_at(match.end, text.end).code));
 }
 
-/* Where the reference has a mark in place of a space, that is no white space. */
+/* If the reference has already replaced a space by U+2581, it does not strip it. */
 static bool is_stripped(const struct tok_model *model, const struct tok_added *added,
 			struct rune c)
 {
@@ -172,7 +175,7 @@ const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
 		    ((added->flags & TOK_ADDED_SINGLE_WORD) && !stands_alone(scan->text, match)))
 			continue;
 		strip(model, added, scan, &match);
-		/* The token before has taken all of this one. */
+		/* The previous token has stripped all of this one as white space. */
 		if (match.p >= match.end)
 			continue;
 		before->p = match.p < scan->taken ? match.p : scan->taken;

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Added tokens are found before the text is split, in two passes: those that
- * are not "normalized", and then the others in what lies between, once that is
- * normalized.  A pass takes the leftmost, longest match.  Without TOK_SPECIAL a
- * special token is still matched, which hides any that overlap it, but then stays
- * text; so does a single-word token that is part of a word.
+ * Added tokens are found before the text is split, in two passes.  The first finds those
+ * that are not "normalized".  The text between them is then normalized, and the second
+ * pass finds the others in it.  A pass takes the leftmost, longest match.
+ *
+ * Without TOK_SPECIAL a special token is still matched, and so hides any token that
+ * overlaps it, but it is then encoded as plain text.  The same goes for a single-word
+ * token that is part of a longer word.
  */
 #ifndef BPE_TOK_ADDED_H
 #define BPE_TOK_ADDED_H
@@ -21,13 +23,13 @@ enum {
 
 /**
  * struct tok_added_pass - an index of the model's sorted added tokens
- * @first: those that start with byte b are from @first[b] up to @first[b + 1]
- * @max_len: of the longest, or 0 if there is none
+ * @first: the tokens that start with byte b are from @first[b] up to @first[b + 1]
+ * @max_len: the length of the longest token, or 0 if there is none
  * @lead: the first ADDED_LEADS of the bytes that they start with; unused ones repeat the last
  * @nr_leads: how many such bytes there are
- * @second: for a byte, a bit for the low six bits of each that may follow it in a token
- * @flags: those that any has
- * @has_plain: not all are special
+ * @second: for each first byte, a mask with bit (b % 64) set for each possible second byte b
+ * @flags: the union of the tokens' flags
+ * @has_plain: at least one token is not special
  */
 struct tok_added_pass {
 	uint32_t first[257];
@@ -47,9 +49,9 @@ const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
 				     const uint8_t *p, const uint8_t *end);
 
 /**
- * struct tok_added_scan - a pass on its way through a text
- * @text: all of it
- * @pos: where to search on
+ * struct tok_added_scan - the state of a pass over a text
+ * @text: the whole text
+ * @pos: where the search continues
  * @taken: the end of the last token, with any white space that it took.  That may
  *	be past @pos, and tokens in that white space still match.
  * @white_end: the end of the last white space that was taken
@@ -66,7 +68,10 @@ static inline struct tok_added_scan added_scan(struct tok_text text)
 	return (struct tok_added_scan){ text, text.p, text.p, text.p };
 }
 
-/* The next token that yields an id, or NULL; and the text before that or the end, maybe empty. */
+/*
+ * Returns the next token that yields an id, or NULL.  @before gets the text up to that
+ * token, or up to the end, and may be empty.
+ */
 const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
 				       const struct tok_model *model, struct tok_added_scan *scan,
 				       unsigned int flags, struct tok_text *before);

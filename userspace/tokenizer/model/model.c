@@ -79,7 +79,7 @@ const uint8_t *tok_find_mark(const uint8_t *p, const uint8_t *end)
 	return NULL;
 }
 
-/* Normalized added tokens can outgrow what the reader foresaw. */
+/* Normalized added tokens can be longer than the reader estimated. */
 static int pool_add(struct tok_model *model, const void *bytes, size_t len, uint32_t *offset,
 		    struct tok_error *err)
 {
@@ -165,7 +165,7 @@ int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes,
 	return ret ? ret : index_word(model, id, err);
 }
 
-/* @text is what to match.  Unless the id has its bytes already, it decodes to that too. */
+/* @text is what to match.  The id also decodes to it, unless it already has bytes. */
 static int add_match(struct tok_model *model, uint32_t id, struct tok_text text, unsigned int flags,
 		     struct tok_error *err)
 {
@@ -174,7 +174,7 @@ static int add_match(struct tok_model *model, uint32_t id, struct tok_text text,
 	uint8_t shown[TOK_CUT_CONTEXT];
 	int ret;
 
-	/* tok_find_cut() must be able to see all of any that spans a position. */
+	/* tok_find_cut() must be able to see the whole of a token that spans a position. */
 	if (!len || len > TOK_CUT_CONTEXT)
 		return tok_fail(err, -EOPNOTSUPP,
 				"added token %u has %zu bytes; 1 to %u are supported", id, len,
@@ -237,7 +237,7 @@ static void find_bytes(struct tok_model *model)
 		    (i >= 0x80 || word_id(model, &(uint8_t){ i }, 1) == TOK_NO_ID))
 			model->lossy = true;
 
-	/* What never applies must not tell two fingerprints apart. */
+	/* A setting that never takes effect must not change the fingerprint. */
 	if (!model->lossy)
 		model->unk = TOK_NO_ID;
 	if (model->unk == TOK_NO_ID)

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a vocabulary says, whatever its file format.  A reader fills a model;
- * the fingerprint and the encoder's tables are made from the model alone.
+ * The contents of a vocabulary, independent of its file format.  A reader fills in a
+ * model, and the fingerprint and the encoder's tables are made from the model alone.
+ *
+ * In the tokenizer, a "word" is a token that merging can produce or start from, as
+ * opposed to an added token or a fallback byte.
  */
 #ifndef BPE_TOK_MODEL_H
 #define BPE_TOK_MODEL_H
@@ -17,7 +20,7 @@
 #define MAX_STEPS	16
 #define MAX_AFFIX	8
 
-/* How many look-ups ahead a loop that fills a table fetches its slots. */
+/* A loop that fills a table prefetches slots this many entries ahead. */
 #define FETCH_AHEAD	16
 
 /* SentencePiece's spelling of a space, U+2581. */
@@ -25,7 +28,7 @@
 #define SPACE_MARK_LEN	3
 #define SPACE_MARK_CODE	0x2581
 
-/* What ByteLevel splits by. */
+/* The split pattern of the ByteLevel pre-tokenizer. */
 #define BYTE_LEVEL_REGEX \
 	"'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 
@@ -61,7 +64,7 @@ enum tok_token_kind {
 	TOK_TOKEN_UNUSED,	/* a gap in the ids */
 	TOK_TOKEN_WORD,		/* merging or a look-up may yield it */
 	TOK_TOKEN_LITERAL,	/* only an added token or the BOS yields it */
-	TOK_TOKEN_BYTE,		/* <0x41>, given as that one byte: the fallback yields it */
+	TOK_TOKEN_BYTE,		/* <0x41>, stored as that byte; for byte fallback */
 };
 
 /* Every @offset below is into the model's pool. */
@@ -93,9 +96,9 @@ struct tok_merge {
 /* These values are hashed into the fingerprint. */
 enum tok_added_flags {
 	TOK_ADDED_SPECIAL	= 1 << 0,
-	TOK_ADDED_NORMALIZED	= 1 << 1,	/* matched in what the others leave */
+	TOK_ADDED_NORMALIZED	= 1 << 1,	/* matched in the second pass */
 	TOK_ADDED_LSTRIP	= 1 << 2,	/* takes the white space before it */
-	TOK_ADDED_RSTRIP	= 1 << 3,	/* and after it */
+	TOK_ADDED_RSTRIP	= 1 << 3,	/* takes the white space after it */
 	TOK_ADDED_SINGLE_WORD	= 1 << 4,	/* only where no word character adjoins */
 };
 
@@ -113,31 +116,31 @@ struct tok_affix {
 
 /**
  * struct tok_model - a BPE model
- * @chars: merging starts from characters, as in SentencePiece, and not from bytes.
- *	SPACE_MARK and a space are then one character, which words and steps spell
- *	as a space: see tok_unmark().  A character that is no word becomes its
- *	TOK_TOKEN_BYTE tokens, or failing that @unk.  No step's matches may depend on
- *	more than single characters.
+ * @chars: merging starts from characters, as in SentencePiece, and not from bytes.  SPACE_MARK
+ *	and a space then count as the same character, which words and steps store as a space:
+ *	see tok_unmark().  A character that is not a word becomes its TOK_TOKEN_BYTE tokens, or
+ *	failing that @unk.  Every step must decide its matches from single characters.
  * @nfc: text is normalized to NFC
- * @marks_early: the normalizer, not the pre-tokenizer, makes spaces and marks one,
- *	so that they are one to normalized added tokens too
+ * @marks_early: the normalizer, not the pre-tokenizer, replaces spaces by SPACE_MARK, so
+ *	normalized added tokens do not tell the two apart either
  * @prefix: where a space is put before text
- * @step: each splits the pieces of the one before; there may be none
- * @nr_spelled: so many of the last steps follow ByteLevel, and so see each byte as
- *	the character that tokenizer.json spells it with
+ * @step: the split steps, if any.  Each splits the pieces that the previous one made.
+ * @nr_spelled: how many of the last steps come after ByteLevel.  They see each byte as the
+ *	character that tokenizer.json spells it with.
  * @ignore_merges: a piece that is a word is not merged
- * @unk: the id of what has no token, or TOK_NO_ID to leave that out
- * @fuse_unk: a run of @unk is one
+ * @unk: the id for text that has no token, or TOK_NO_ID to drop such text
+ * @fuse_unk: consecutive @unk ids are collapsed into one
  * @bos: the id put before a text, or TOK_NO_ID
- * @eos: the id put after every text, or TOK_NO_ID; most models have one but put none
+ * @eos: the id put after every text, or TOK_NO_ID; most models define an EOS but do not add it
  * @after_bos: further ids between @bos and the text
  * @after_eos: further ids after @eos
- * @lossy: some text has no ids but @unk; set by tok_model_finish()
- * @byte_id: each byte's word, or with @chars its byte token, or TOK_NO_ID; likewise
+ * @lossy: some text has no token, and becomes @unk or is dropped; set by tok_model_finish()
+ * @byte_id: each byte's word, or with @chars its byte token, or TOK_NO_ID; set by
+ *	tok_model_finish()
  * @pool: the bytes of all tokens
  * @token: indexed by id
  * @word: the tokens of kind TOK_TOKEN_WORD, in 1 << @word_order slots
- * @merge: by rank, the first to apply first.  Of two for one pair, the later counts.
+ * @merge: the merges, lowest rank first.  If a pair is listed twice, the later one counts.
  * @added: tokens matched in the text before it is split
  * @origins: where readers record their files, if the model is to be saved; or NULL
  */
@@ -187,7 +190,10 @@ int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 void tok_model_release(struct tok_model *model);
 int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			enum tok_token_kind kind, struct tok_error *err);
-/* The same in two steps, which is quicker for many: no word can be found until the second. */
+/*
+ * tok_model_add_token() in two steps, which is faster for many tokens.  No word can be
+ * looked up until tok_model_index_words() has run.
+ */
 int tok_model_put_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			enum tok_token_kind kind, struct tok_error *err);
 int tok_model_index_words(struct tok_model *model, struct tok_error *err);
@@ -202,13 +208,13 @@ size_t tok_unmark(const void *in, size_t len, void *out);
 /* The first SPACE_MARK from @p on, or NULL. */
 const uint8_t *tok_find_mark(const uint8_t *p, const uint8_t *end);
 
-/* Checks what no reader can leave out, and sorts @added by pass and then by bytes. */
+/* Makes the checks that all formats need, and sorts @added by pass and then by bytes. */
 int tok_model_finish(struct tok_model *model, struct tok_error *err);
-/* The part of that which leaves @token alone. */
+/* The part of tok_model_finish() that does not write to @model->token. */
 int tok_model_check(struct tok_model *model, struct tok_error *err);
 void tok_model_fingerprint(const struct tok_model *model, uint8_t out[TOK_FINGERPRINT_SIZE]);
 
-/* The readers.  @text is theirs to rewrite, and has a NUL at @len. */
+/* Reads a tokenizer.json.  @text has a NUL at @len, and is overwritten. */
 int tok_read_hf(struct tok_model *model, char *text, size_t len, struct tok_error *err);
 
 static inline bool model_has_id(const struct tok_model *model, uint32_t id)
@@ -231,7 +237,7 @@ static inline unsigned int model_rewrites(const struct tok_model *model)
 	       (model->prefix == TOK_PREFIX_ALWAYS ? REWRITE_PREFIX : 0);
 }
 
-/* Returns how many bytes @str spells, or 0 if it is no byte-level spelling or too long. */
+/* Decodes the byte-level spelling @str.  Returns its size, or 0 if it is invalid or too long. */
 size_t tok_unspell(const char *str, size_t len, uint8_t *out);
 
 static inline struct tok_word *word_home(const struct tok_model *model, uint64_t hash)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * A character of class 0 that is not NFC_UNSURE never combines with what precedes
- * it, so text divides before each into runs.  Only a run that has an unsure
- * character, or marks out of order, is decomposed, sorted and composed.
+ * A character of combining class 0 that is not NFC_UNSURE never combines with what
+ * precedes it, so the text can be divided into runs that start at such characters.  A
+ * run is decomposed, sorted and composed only if it has an NFC_UNSURE character or marks
+ * that are out of order.
  */
 #include "model.h"
 #include "normalize.h"
@@ -10,12 +11,12 @@
 #include "tokenizer/base/normalize_table.h"
 #include "tokenizer/base/rune.h"
 
-/* While a run is worked on, each character has its class above its code. */
+/* While a run is normalized, each character's combining class is kept above its code. */
 #define CLASS_SHIFT	24
 #define CODE_MASK	((1U << CLASS_SHIFT) - 1)
 #define FEW_MARKS	32
 
-/* No character below U+0300 matters, and that one's first byte is this. */
+/* NFC changes no character below U+0300.  This is the first byte of U+0300 in UTF-8. */
 #define FIRST_LEAD	0xcc
 
 enum {
@@ -66,7 +67,7 @@ bool tok_nfc_parts(const uint8_t *p, const uint8_t *end)
 	return !utf8_is_tail(*p) && !info_of(rune_at(p, end).code);
 }
 
-/* Skips what cannot matter: Latin, Cyrillic, most ideographs and most of Hangul. */
+/* Skips scripts that NFC never changes: Latin, Cyrillic, most ideographs and most of Hangul. */
 static const uint8_t *skip_plain(const uint8_t *p, const uint8_t *end)
 {
 	size_t plain = sizeof(u8x16);
@@ -183,7 +184,7 @@ static void sort_many(uint32_t *mark, size_t nr, uint32_t *spare)
 	memcpy(mark, spare, nr * sizeof(*mark));
 }
 
-/* Stable, and linear.  There is room for @nr more after @c. */
+/* A stable sort in linear time.  @c needs scratch space for @nr more elements at its end. */
 static void sort_marks(uint32_t *c, size_t nr)
 {
 	for (size_t from = 0, to; from < nr; from = to + 1) {
@@ -196,7 +197,7 @@ static void sort_marks(uint32_t *c, size_t nr)
 	}
 }
 
-/* The character that two make, or 0. */
+/* The character that two compose to, or 0. */
 static uint32_t composite(uint32_t first, uint32_t second)
 {
 	const struct nfc_pair key = { 0, first, second }, *pair;

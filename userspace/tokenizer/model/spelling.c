@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * How byte-level vocabularies spell bytes as characters: one that prints stands
- * for itself, and the others take the code points from U+0100 on, in order.
+ * How byte-level vocabularies spell bytes as characters: a printable byte stands for
+ * itself, and the others take the code points from U+0100 on, in order.
  */
 #include "model.h"
 

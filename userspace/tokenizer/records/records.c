@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Records to ids.  A short document is encoded from memory.  A long one is read twice: to
- * find its end and any fault, and then as a stream.
+ * Records to ids.  A short document is encoded from memory.  A long one is read twice:
+ * to find its end and any error, and then as a stream.
  */
 #include "records_json.h"
 #include "records_separator.h"
@@ -14,19 +14,23 @@
 #define MAX_SHORT	(256UL << 10)
 #endif
 
-/* A window and an unescaped document, or else one window for both a document and what follows. */
+/*
+ * JSON lines use half of this to read the text and half for the unescaped document.
+ * Plain text uses all of it as one read buffer, which holds a document and what follows
+ * it.
+ */
 #define SCRATCH_SIZE	(2 * MAX_SHORT + WINDOW_PAD + STRING_SLACK)
 
 /**
  * struct pass - one call of tok_encode_records()
  * @enc: the encoder
  * @records: the text
- * @win: the window on it
- * @ids: those of a short document
- * @nr_ids: how many the record has had so far
- * @uncut: it has a stretch of over max_span, and the caller goes on after such a record
+ * @win: the buffer through which it is read
+ * @ids: the ids of a short document
+ * @nr_ids: how many ids the current record has produced so far
+ * @uncut: the record has a stretch of over max_span, and the caller wants to continue
  * @text: a JSON document, or the part of it that is being streamed
- * @given: how much of that part the stream has had
+ * @given: how much of that part has been passed to the stream
  * @pos: where the rest of a long plain document starts
  * @end: where it ends
  */
@@ -111,7 +115,10 @@ static ssize_t read_field(void *arg, void *buf, size_t len)
 	struct tok_string *text = &pass->text;
 
 	if (pass->given == text->len && !text->closed) {
-		/* The first reading found no fault, so with one the text has changed. */
+		/*
+		 * The first read found no error, so an error here means that the text
+		 * has changed.
+		 */
 		if (tok_read_string(&pass->win, text) || text->flaw || pass->win.err)
 			return pass->win.err ? pass->win.err : -EIO;
 		pass->given = 0;

@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: MIT
 /*
- * The grammar of a JSON line, as Python's json module has it.  Functions return a fault, or
- * TOK_RECORD_DOCUMENT, which is 0, for none.
+ * Checks a JSON line against the grammar of Python's json module.  Functions return the
+ * kind of error, or TOK_RECORD_DOCUMENT, which is 0, if there is none.
  */
 #include "records_json.h"
 #include "tokenizer/base/unicode.h"
 
 #define MAX_DEPTH	1024
-/* For strings that are not kept.  It holds any name that could be the key. */
+/* The size of the buffer for strings that are skipped. */
 #define SPARE_ROOM	1024
 
 /**
- * struct scan - a line on its way
+ * struct scan - the state of scanning one line
  * @win: the text
  * @text: the first part of the field's last value, if that is a string
  * @pos: where that string began
- * @verdict: what the line is if its grammar holds
+ * @verdict: the kind of the record, if the line turns out to be valid JSON
  * @is_field: the next value is the field's
- * @depth: open objects and arrays
- * @closer: the bracket that each of them waits for
+ * @depth: the number of open objects and arrays
+ * @closer: the closing bracket that each of them needs
  */
 struct scan {
 	struct tok_window *win;
@@ -87,7 +87,7 @@ static enum tok_record_kind scan_number(struct tok_window *win)
 	return take_digits(win) ? 0 : json_fault(win);
 }
 
-/* Passes the rest of an open string, and adds to what @flaw says of it. */
+/* Skips the rest of an open string.  Sets *@flaw to its first flaw, unless that is set. */
 static enum tok_record_kind skip_string(struct tok_window *win, enum tok_record_kind *flaw)
 {
 	uint8_t spare[SPARE_ROOM + STRING_SLACK];
@@ -101,7 +101,7 @@ static enum tok_record_kind skip_string(struct tok_window *win, enum tok_record_
 	return fault;
 }
 
-/* Keeps the first part of an open string in @str, and passes the others. */
+/* Keeps the first part of an open string in @str, and skips the rest. */
 static enum tok_record_kind scan_string(struct tok_window *win, struct tok_string *str)
 {
 	enum tok_record_kind fault;
@@ -161,14 +161,14 @@ static enum tok_record_kind scan_scalar(struct scan *scan)
 	}
 }
 
-/* What precedes each value in the innermost object or array. */
+/* Scans the name before a value, if the innermost container is an object. */
 static enum tok_record_kind begin_item(struct scan *scan)
 {
 	scan->is_field = false;
 	return scan->closer[scan->depth - 1] == '}' ? scan_name(scan) : 0;
 }
 
-/* Opens objects and arrays until it has passed a scalar, or stands in an empty one. */
+/* Opens objects and arrays until it has scanned a scalar or found an empty one. */
 static enum tok_record_kind descend(struct scan *scan)
 {
 	for (;;) {
@@ -189,7 +189,7 @@ static enum tok_record_kind descend(struct scan *scan)
 	}
 }
 
-/* Closes objects and arrays until another value is due, or none is open. */
+/* Closes objects and arrays until another value is expected, or all are closed. */
 static enum tok_record_kind ascend(struct scan *scan)
 {
 	for (; scan->depth; scan->depth--) {
@@ -229,7 +229,7 @@ static enum tok_record_kind scan_line(struct scan *scan)
 	case '\n':
 		return TOK_RECORD_BLANK;
 	case '[':
-		/* Whether or not it ends here: a file that is one array has many lines. */
+		/* The array need not end on this line: the whole file may be one array. */
 		return TOK_RECORD_ARRAY;
 	default:
 		if (scan_scalar(scan) || skip_space(win) != '\n')

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* One line of JSON, of any length, read through a window in a single pass. */
+/* One line of JSON, of any length, read through a sliding buffer in a single pass. */
 #ifndef BPE_TOK_RECORDS_JSON_H
 #define BPE_TOK_RECORDS_JSON_H
 
 #include "records_window.h"
 
-/* A string is copied by words, and so may overrun its room by less than this. */
+/* Strings are copied eight bytes at a time, and may overrun @room by less than this. */
 #define STRING_SLACK	16
 
 /**
@@ -14,7 +14,7 @@
  * @room: a part ends with the string, or as soon as it is longer than this
  * @len: bytes in the part
  * @closed: the closing quote has been passed
- * @flaw: the first thing that has no UTF-8 spelling, or TOK_RECORD_DOCUMENT
+ * @flaw: the first invalid UTF-8 or lone surrogate, or TOK_RECORD_DOCUMENT if there is none
  */
 struct tok_string {
 	uint8_t *buf;
@@ -24,16 +24,19 @@ struct tok_string {
 	enum tok_record_kind flaw;
 };
 
-/* Reads the next part of an open string.  Returns a fault of grammar, or TOK_RECORD_DOCUMENT. */
+/* Reads the next part of an open string.  Returns a syntax error, or TOK_RECORD_DOCUMENT. */
 enum tok_record_kind tok_read_string(struct tok_window *win, struct tok_string *str);
 
 /*
- * Judges the line at @win, and stops at or before its LF.  For a document, @text gets the
- * first part of the field, and @pos the position after its opening quote.
+ * Classifies the line at @win, and stops at or before its LF.  For a document, @text
+ * gets the first part of the field, and @pos the position after its opening quote.
  */
 enum tok_record_kind tok_scan_line(struct tok_window *win, struct tok_string *text, uint64_t *pos);
 
-/* What it means that the byte at @win, of which two are in memory, fits no rule. */
+/*
+ * The error for an unexpected byte at @win: truncated if the line ends there, and
+ * otherwise a syntax error.  Two bytes must be in the buffer.
+ */
 static inline enum tok_record_kind json_fault(const struct tok_window *win)
 {
 	return win->p[win->p[0] == '\r'] == '\n' ? TOK_RECORD_TRUNCATED : TOK_RECORD_SYNTAX;

@@ -23,7 +23,7 @@ static bool spells(const uint8_t *p, const uint8_t *end, const uint8_t *spelling
 static const uint8_t *find(const struct tok_separator *sep, const uint8_t *p, const uint8_t *end,
 			   size_t *len)
 {
-	/* Where the key's first byte stands in the other spelling. */
+	/* Where the key's first byte is in the CR LF spelling. */
 	ptrdiff_t lead = sep->key[0] == '\n';
 	const uint8_t *hit = memchr(p, sep->key[0], end - p);
 
@@ -50,7 +50,7 @@ const uint8_t *tok_separator_next(const struct tok_separator *sep, struct tok_wi
 		size_t left = window_left(win), match_len;
 		const uint8_t *match = find(sep, win->p + clear, win->end, &match_len);
 
-		/* Near the end of the window, a longer match that began earlier may be cut off. */
+		/* Near the end of the buffer, a longer match that began earlier may be cut off. */
 		if (match && (window_is_last(win) || (size_t)(win->end - match) >= sep->crlf_len)) {
 			*len = match_len;
 			return match;

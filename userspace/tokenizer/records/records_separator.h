@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a separator, in either of its spellings. */
+/* Finds a separator, either as it was given or with CR LF line ends. */
 #ifndef BPE_TOK_RECORDS_SEPARATOR_H
 #define BPE_TOK_RECORDS_SEPARATOR_H
 
@@ -8,7 +8,8 @@
 #define MAX_SEPARATOR	(2UL * TOK_MAX_KEY)
 
 /**
- * struct tok_separator - two spellings, which are the same or never match at one position
+ * struct tok_separator - two spellings of a separator; if they differ, at most one matches at
+ * any position
  * @key: as it was given
  * @key_len: its length
  * @crlf: with CR before each LF that had none
@@ -24,9 +25,10 @@ struct tok_separator {
 void tok_separator_init(struct tok_separator *sep, const uint8_t *key, size_t len);
 
 /*
- * Returns the first match from the place of @win on and sets @len, or returns NULL once the
- * window holds the end of the text.  The bytes from that place to the match or the end stay in
- * the window if they are at most @keep, which leaves room for MAX_SEPARATOR * 2 more.
+ * Returns the first match at or after @win->p and sets @len.  Returns NULL if there is
+ * none up to the end of the text.  The bytes from @win->p to the match, or to the end,
+ * stay in the buffer if there are at most @keep of them.  The buffer must have room for
+ * @keep + MAX_SEPARATOR * 2 bytes.
  */
 const uint8_t *tok_separator_next(const struct tok_separator *sep, struct tok_window *win,
 				  size_t keep, size_t *len);

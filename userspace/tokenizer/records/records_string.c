@@ -13,7 +13,7 @@ static const uint8_t simple_escape[256] = {
 	['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t',
 };
 
-/* One more than the value, which leaves 0 for what is no digit. */
+/* Each digit's value plus one, so that 0 means "not a hex digit". */
 static const uint8_t hex_digit[256] = {
 	['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
 	['A'] = 11, 12, 13, 14, 15, 16,
@@ -45,7 +45,7 @@ static void note_flaw(struct tok_string *str, enum tok_record_kind flaw)
 		str->flaw = flaw;
 }
 
-/* Each of these takes from @p, writes at @out and moves that on, and returns the bytes taken. */
+/* Each take_*() reads at @p, writes at *@out, advances *@out and returns the bytes read. */
 static inline size_t take_escape(struct tok_string *str, const uint8_t *p, uint8_t **out)
 {
 	int32_t code, low;
@@ -84,7 +84,7 @@ static inline size_t take_utf8(struct tok_string *str, const uint8_t *p, uint8_t
 	return len;
 }
 
-/* Takes ASCII that stands for itself, by words that begin before @stop. */
+/* Copies unescaped ASCII, in groups of eight bytes that begin before @stop. */
 static inline size_t take_plain(const uint8_t *p, const uint8_t *stop, uint8_t **out)
 {
 	size_t len = 0;
@@ -104,8 +104,9 @@ static inline size_t take_plain(const uint8_t *p, const uint8_t *stop, uint8_t *
 }
 
 /*
- * Takes the characters that begin before @stop, and up to a word more.  None gives more bytes
- * than it takes.  Returns false if it met something that is no character.
+ * Copies the characters that begin before @stop, and up to eight bytes more.  The output
+ * is never longer than the input.  Returns false at a quote, a control character or a
+ * bad escape.
  */
 static bool take_characters(struct tok_window *win, const uint8_t *stop, struct tok_string *str)
 {
@@ -127,7 +128,7 @@ static bool take_characters(struct tok_window *win, const uint8_t *stop, struct 
 	return len;
 }
 
-/* Moves to the byte that spoils the escape at @win. */
+/* Advances to the first invalid byte of the escape at @win. */
 static void enter_bad_escape(struct tok_window *win)
 {
 	if (*++win->p != 'u')
@@ -142,7 +143,7 @@ enum tok_record_kind tok_read_string(struct tok_window *win, struct tok_string *
 	for (str->len = 0; str->len <= str->room;) {
 		size_t safe;
 
-		/* No character may begin where the window could hold only a part of it. */
+		/* Do not start a character that may extend past the end of the buffer. */
 		window_want(win, MAX_SPELLING);
 		safe = window_left(win) - (window_is_last(win) ? 0 : MAX_SPELLING - 1);
 		if (take_characters(win, win->p + min_size(safe, str->room + 1 - str->len), str))

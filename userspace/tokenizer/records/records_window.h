@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The part of a text that is in memory, and a place in it. */
+/* A read buffer that slides over a text of records. */
 #ifndef BPE_TOK_RECORDS_WINDOW_H
 #define BPE_TOK_RECORDS_WINDOW_H
 
 #include "tokenizer/base/util.h"
 #include "tokenizer/records.h"
 
-/* So many LFs follow the bytes, so a scan that stops at the end of a line needs no bound. */
+/* The data is followed by this many LFs, so a scan that stops at LF needs no bounds check. */
 #define WINDOW_PAD	16
 
 /**
@@ -14,12 +14,12 @@
  * @records: the text
  * @buf: has room for @size + WINDOW_PAD bytes
  * @size: the most that it holds
- * @p: the place; sliding keeps the bytes from here to @end
+ * @p: the current position; sliding keeps the bytes from here to @end
  * @end: the end of what has been read
  * @next: the position of @end in the text
  * @limit: the position at which reading stops
- * @err: what a read failed with.  The text then seems to end, so look here before
- *	believing what a scan found.
+ * @err: the error of a failed read.  The text then appears to end, so check this before using
+ *	the result of a scan.
  */
 struct tok_window {
 	const struct tok_records *records;
@@ -41,7 +41,7 @@ static inline bool records_are_valid(const struct tok_records *records)
 /* Starts, or starts again, at @pos. */
 void tok_window_seek(struct tok_window *win, uint64_t pos);
 
-/* Moves the bytes from the place on to the front, and reads as many more as fit. */
+/* Moves the bytes from @win->p on to the front, and reads as many more as fit. */
 void tok_window_slide(struct tok_window *win);
 
 /* Moves past the next LF.  Without one it moves to the limit, and returns false. */

@@ -6,7 +6,7 @@
 
 #define LONG_S		0x17f
 #define KELVIN		0x212a
-/* A range up to this long is searched for the categories that it really has. */
+/* A range shorter than this is scanned to find which categories occur in it. */
 #define SHORT_RANGE	256
 
 struct range {
@@ -208,7 +208,7 @@ static bool start_row(struct tok_alphabet *abc, uint32_t code)
 
 bool tok_alphabet_refine(struct tok_alphabet *abc, const struct tok_charset *set)
 {
-	/* One more than the new symbol, by the old one and by membership */
+	/* The new symbol plus one, indexed by the old symbol and by membership of @set */
 	uint16_t renamed[MAX_SYMBOLS][2] = { 0 };
 
 	for (unsigned int i = 0; i < set->nr; i++)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Sets of characters, and the alphabet that is left when a regex's sets are all that matters. */
+/*
+ * Sets of characters, and the alphabet of a regex: the groups of characters that none of
+ * its sets tells apart.
+ */
 #ifndef BPE_TOK_CHARSET_H
 #define BPE_TOK_CHARSET_H
 
@@ -9,8 +12,9 @@
 #define MAX_SYMBOLS	256
 
 /*
- * Each span reaches to the next, the first starts at 0, and of its code points
- * those of @categories are members.  @overflow sticks once spans were lost.
+ * A span covers the code points from @first up to the next span, and the first span
+ * starts at 0.  A code point is in the set if its category is in its span's @categories.
+ * @overflow is set, and stays set, once there were too many spans.
  */
 struct tok_charset {
 	unsigned int nr;
@@ -30,13 +34,13 @@ void tok_charset_invert(struct tok_charset *set);
 void tok_charset_add_type(struct tok_charset *set, char type, bool in_class);
 /* Adds \p{@name}, if it is known. */
 bool tok_charset_add_property(struct tok_charset *set, const char *name, size_t len);
-/* Adds the other cases of ASCII letters.  False if any other member may have a case. */
+/* Adds the other cases of ASCII letters.  Returns false if a non-ASCII member may have case. */
 bool tok_charset_fold(struct tok_charset *set);
 
 /*
- * Characters that no set tells apart are one symbol.  Each row is a range of code
- * points as a span is, of which only the categories in @present need have any.
- * A byte below @nr_bytes is a character by itself, whose symbol is in @byte.
+ * Characters that no set tells apart share one symbol.  A row covers a range of code
+ * points, as a span does, and has a symbol only for the categories in @present.  A byte
+ * below @nr_bytes is a whole character, whose symbol is in @byte.
  */
 struct tok_alphabet {
 	unsigned int nr_symbols;
@@ -55,7 +59,7 @@ struct tok_symbols {
 };
 
 void tok_alphabet_init(struct tok_alphabet *abc);
-/* Makes @set a union of symbols.  False if there would be too many. */
+/* Splits symbols so that @set is a union of them.  Returns false if there are too many. */
 bool tok_alphabet_refine(struct tok_alphabet *abc, const struct tok_charset *set);
 /* Ends the refining.  If @spelled, each byte is the character that ByteLevel spells it with. */
 void tok_alphabet_finish(struct tok_alphabet *abc, bool spelled);

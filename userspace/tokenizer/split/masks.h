@@ -14,7 +14,7 @@
 /**
  * struct tok_masks - 64 bytes of text, the first in bit 0
  * @class: each byte has the class of its character.  Past the end all are 0.
- * @tail: the bytes of a character after its first
+ * @tail: UTF-8 continuation bytes
  * @space: U+0020
  * @quote: U+0027
  *
@@ -22,11 +22,11 @@
  * @upper: capitals
  * @lower: small letters
  * @mark: \p{M}
- * @control: \p{C}, less white space
+ * @control: \p{C}, except white space
  * @ascii: the bytes below 0x80
  * @slash: U+002F
  *
- * Aligned, so that most patterns touch one cache line and indexing is a shift.
+ * The struct is aligned, so that most patterns touch one cache line and indexing is a shift.
  */
 struct tok_masks {
 	uint64_t class[TOK_NR_CLASSES];
@@ -41,7 +41,10 @@ struct tok_masks {
 	uint64_t slash;
 } __attribute__((aligned(64)));
 
-/* All the pieces of @text, which is no longer than SPLIT_WINDOW, or 0 if @pattern gives up. */
+/*
+ * Stores the end of each piece of @text, which is no longer than SPLIT_WINDOW.  Returns
+ * their number, or 0 if @pattern->mark gives up.
+ */
 size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
 		       size_t len, uint16_t *ends);
 

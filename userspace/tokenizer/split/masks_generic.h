@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Classifying and listing, inlined around the two operations that each processor supplies. */
+/* The portable half of the SIMD splitter.  Each processor supplies range_fn and lowest_fn. */
 #ifndef BPE_TOK_MASKS_GENERIC_H
 #define BPE_TOK_MASKS_GENERIC_H
 
@@ -7,7 +7,7 @@
 
 #include "masks.h"
 
-/* The bytes of a block that, with the bits of @set added, are from @lo to @hi. */
+/* Returns a mask of the bytes b in a 64-byte block for which @lo <= (b | @set) <= @hi. */
 typedef uint64_t range_fn(const uint8_t *block, uint8_t set, uint8_t lo, uint8_t hi);
 
 /* The number of the lowest bit of @mask.  It has to accept 0, and may return anything for it. */
@@ -44,7 +44,7 @@ static __always_inline void classify_wide(const uint8_t *block, const uint8_t *e
 	}
 }
 
-/* Where letters of three bytes start that have no case: most of kana, ideographs and Hangul. */
+/* Finds the lead bytes of common caseless three-byte letters: most kana, ideographs and Hangul. */
 static __always_inline uint64_t east_asian_letters(range_fn *range, const uint8_t *block,
 						   uint64_t tail)
 {
@@ -60,7 +60,7 @@ static __always_inline uint64_t east_asian_letters(range_fn *range, const uint8_
 	return leads & tail >> 1 & tail >> 2;
 }
 
-/* Adds the letters that their bytes alone tell, and returns the leads of the others. */
+/* Classifies the letters that need no table look-up, and returns the remaining lead bytes. */
 static __always_inline uint64_t classify_common(range_fn *range, const uint8_t *block,
 						uint64_t leads, bool marks, struct tok_masks *m)
 {
@@ -125,7 +125,10 @@ static __always_inline void classify_all(range_fn *range, const uint8_t *p, cons
 	}
 }
 
-/* Eight at a time and past the last, since a branch for each would be mispredicted. */
+/*
+ * Stores the position of each set bit.  It works in groups of eight and writes past the
+ * last, because a branch for each bit would often be mispredicted.
+ */
 static __always_inline size_t list_bits(lowest_fn *lowest, uint64_t mask, size_t base,
 					uint16_t *out)
 {

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Where pieces start, by arithmetic on the masks of 64 bytes.  What is rare or
- * does not fit a shift is put right one bit at a time.
+ * Finds where pieces start, by arithmetic on the masks of 64-byte blocks.  Cases that
+ * are rare, or that shifts cannot express, are corrected one bit at a time.  A "sign" is
+ * a character that is not a letter, a number or white space.
  */
 #include "masks.h"
 
-/* The bytes that follow one of @mask.  @carry links each block to the next. */
+/* The bytes that come just after a byte of @mask.  @carry links each block to the next. */
 static inline uint64_t after(uint64_t mask, uint64_t *carry)
 {
 	uint64_t shifted = mask << 1 | *carry;
@@ -14,7 +15,7 @@ static inline uint64_t after(uint64_t mask, uint64_t *carry)
 	return shifted;
 }
 
-/* The bytes that have one of @mask @n further on. */
+/* The bytes that come @n positions before a byte of @mask. */
 static inline uint64_t before(uint64_t mask, uint64_t next_block, unsigned int n)
 {
 	return mask >> n | next_block << (64 - n);
@@ -130,7 +131,7 @@ static __always_inline void mark_llama3_numbers(const uint8_t *text, size_t len,
 		mark_digits(text, len, base + bit, starts);
 }
 
-/* Clears the nearest start below @at.  There is one. */
+/* Clears the nearest start below @at.  There must be one. */
 static void clear_start_before(uint64_t *starts, size_t at)
 {
 	uint64_t *word = &starts[at / 64], below = *word & ((1ULL << at % 64) - 1);
@@ -146,7 +147,10 @@ static __always_inline void mark_llama3_white(const uint8_t *text, size_t base,
 {
 	uint64_t blank = m->class[TOK_BLANK], newline = m->class[TOK_NEWLINE];
 	uint64_t white = blank | (newline & ~trailer);
-	/* \s*[\r\n]+ ends at the run's last newline: assume each is, and undo where not. */
+	/*
+	 * \s*[\r\n]+ ends at the run's last newline.  Assume that each newline is the
+	 * last, and undo that where another follows.
+	 */
 	uint64_t indent = blank & after(newline & ~trailer, &carry->newline);
 	size_t bit;
 
@@ -156,7 +160,7 @@ static __always_inline void mark_llama3_white(const uint8_t *text, size_t base,
 	mark_last_space(text, base, m, blank, starts);
 }
 
-/* What is part of the punctuation before it: a newline, and from there on any of @run. */
+/* Finds the bytes that join the punctuation before them: a newline, and then any of @run. */
 static inline uint64_t find_trailer(uint64_t after_other, uint64_t newline, uint64_t run,
 				    uint64_t *carry)
 {
@@ -168,7 +172,7 @@ static inline uint64_t find_trailer(uint64_t after_other, uint64_t newline, uint
 }
 
 /*
- * All that Llama 3 and o200k share.  Returns the bytes that follow punctuation
+ * The rules that Llama 3 and o200k share.  Returns the bytes that follow punctuation
  * which cannot be the first character of a word.
  */
 static __always_inline uint64_t mark_llama3_block(const struct tok_pattern *pattern,
@@ -221,8 +225,8 @@ static inline bool is_letter_at(const struct tok_masks *masks, size_t at)
 }
 
 /*
- * A capital starts a word once the one before has had a small letter.  Capitals
- * after a letter without case do so too if no other letter follows them.
+ * A capital starts a new word if the current word already has a small letter.  A run of
+ * capitals after a caseless letter also does, if no other letter follows the run.
  */
 static inline void mark_capitals(const struct tok_masks *masks, size_t base,
 				 struct case_carry *carry, uint64_t *starts)
@@ -277,7 +281,7 @@ bool tok_mark_o200k(const struct tok_pattern *pattern, const uint8_t *text, size
 	for (size_t base = 0; base < len; base += 64) {
 		const struct tok_masks *m = &masks[base / 64];
 
-		/* A mark that goes on from punctuation is punctuation, and no letter. */
+		/* A mark that follows punctuation counts as punctuation, and not as a letter. */
 		if (mark_llama3_block(pattern, text, len, base, m, true, &carry, starts) & m->mark)
 			return false;
 		mark_capitals(masks, base, &cases, starts);

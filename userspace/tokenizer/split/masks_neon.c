@@ -10,7 +10,7 @@ enum tok_isa tok_best_isa(void)
 	return TOK_ISA_NEON;
 }
 
-/* NEON cannot move a bit from each byte, so each byte keeps its own bit, for adding up. */
+/* NEON has no movemask, so each matching byte keeps one distinct bit, and the bytes are added. */
 static __always_inline uint8x16_t range_bits(const uint8_t *p, uint8_t set, uint8_t lo, uint8_t hi)
 {
 	uint8x16_t bit = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));

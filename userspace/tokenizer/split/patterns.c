@@ -4,12 +4,13 @@
 #include "patterns.h"
 #include "tokenizer/model/model.h"
 
-/* This differs from the above in the long s. */
+/* Unlike the usual spelling of the contractions, this does not match U+017F, the long s. */
 #define ASCII_CONTRACTION "(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])"
 
 /*
- * tiktoken's, but for \p{N}{1,3}+.  That is possessive to tiktoken and any number
- * of digits to Oniguruma, so it is no spelling of these patterns in a step.
+ * tiktoken's pattern, but with \p{N}{1,3} for its \p{N}{1,3}+. The latter is possessive
+ * in tiktoken but matches any number of digits in Oniguruma, so a step that has it is a
+ * different pattern.
  */
 #define POSSESSIVE_WORDS "'(?i:[sdmt]|ll|ve|re)|" RE_LEAD "+\\p{L}+"
 #define CL100K_REGEX \
@@ -43,7 +44,7 @@ const struct tok_pattern tok_patterns[] = {
 };
 
 const struct tok_spelling tok_spellings[] = {
-	/* tiktoken's, now and before */
+	/* tiktoken's, in its current and its older versions */
 	{ "'(?:[sdmt]|ll|ve|re)| ?\\p{L}++| ?\\p{N}++|" RE_OTHER "+|\\s++$|\\s+(?!\\S)|\\s",
 	  &tok_patterns[GPT2], false },
 	{ "'(?:[sdmt]|ll|ve|re)| ?\\p{L}+| ?\\p{N}+|" RE_OTHER "|" RE_SPACES,
@@ -53,7 +54,7 @@ const struct tok_spelling tok_spellings[] = {
 	/* llama.cpp's */
 	{ "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+|" RE_OTHER "|\\s+(?!\\S)",
 	  &tok_patterns[GPT2], true },
-	/* With other ways to say the same */
+	/* Other equivalent spellings */
 	{ "'(?:[sdmt]|ll|ve|re)| ?\\p{L}++| ?\\p{N}++|" RE_OTHER "+|\\s++\\z|\\s+(?!\\S)|\\s",
 	  &tok_patterns[GPT2], false },
 	{ POSSESSIVE_WORDS "|" RE_ONE_DIGIT "|" RE_OTHER "+[\\r\\n]*|\\s*[\\r\\n]|" RE_SPACES,

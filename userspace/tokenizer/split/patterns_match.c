@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The plain matchers of the tuned patterns. */
+/* The scalar matchers of the tuned patterns, which are the reference for the SIMD code. */
 #include "split.h"
 
 static const uint8_t *skip_class(const uint8_t *p, const uint8_t *end, enum tok_class class,
@@ -25,7 +25,7 @@ static enum tok_class class_at(const uint8_t *p, const uint8_t *end)
 	return p < end ? char_at(p, end).class : TOK_NR_CLASSES;
 }
 
-/* \s+(?!\S)|\s+, and before them as the pattern says \s++$ and \s*[\r\n]+ */
+/* Matches \s+(?!\S)|\s+, after trying \s++$ and \s*[\r\n]+ if the pattern has them. */
 static const uint8_t *match_space(const struct tok_pattern *pattern, const uint8_t *start,
 				  const uint8_t *end)
 {
@@ -126,7 +126,7 @@ const uint8_t *tok_match_qwen35(const struct tok_pattern *pattern, const uint8_t
 	return match_space(pattern, p, end);
 }
 
-/* U*W+|U+, where U is a letter or mark that is not small, and W one that is no capital */
+/* U*W+|U+, where U is a letter or mark that is not small, and W one that is not a capital */
 static const uint8_t *match_cased_word(const uint8_t *p, const uint8_t *end)
 {
 	const uint8_t *caseless_end = NULL;
@@ -171,7 +171,7 @@ static bool is_ascii_letter(const uint8_t *p, const uint8_t *end)
 	return p < end && (*p | 0x20) >= 'a' && (*p | 0x20) <= 'z';
 }
 
-/* Numbers and control characters match only as the first of a word. */
+/* Numbers and control characters match only as the first character of a word. */
 static const uint8_t *skip_deepseek_gap(const uint8_t *p, const uint8_t *end)
 {
 	while (p < end) {

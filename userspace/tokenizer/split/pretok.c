@@ -13,7 +13,7 @@ static const struct tok_pattern *pattern_for(const struct tok_step *step)
 {
 	if (step->behavior == TOK_SPLIT_ISOLATED)
 		return tok_find_pattern(step->regex, true);
-	/* Files converted from tiktoken keep the matches and drop the rest, which is nothing. */
+	/* Files converted from tiktoken drop the text between matches, but there is none. */
 	if (step->behavior == TOK_SPLIT_REMOVED && step->invert)
 		return tok_find_pattern(step->regex, false);
 	return NULL;
@@ -63,15 +63,16 @@ void tok_pretok_free(struct tok_pretok *pretok)
 }
 
 /*
- * Take a position between the characters a and b, and a regex that never looks
- * behind and never matches nothing.  If, having consumed a, it cannot tell b from
- * the end of the text, then every attempt that starts before the position runs as
- * it would on the left part alone, and every other as on the right part.  So the
- * parts have the matches of the whole, and either a span ends at the position or
- * it is inside a gap.  A span does end there if a or b is surely in a match.
+ * Take a position between the characters a and b, and a regex that never looks behind
+ * and never matches the empty string.  Suppose that, having consumed a, it cannot tell b
+ * from the end of the text.  Then every match attempt that starts before the position
+ * runs as it would on the left part alone, and every other attempt as on the right part
+ * alone.  So the two parts have the same matches as the whole, and the position is
+ * either the end of a span or inside a gap between matches.  It is the end of a span if
+ * a or b is certain to be in a match.
  *
- * Later steps see each piece alone, so the first step that surely ends a piece
- * makes a cut, provided that those before it at worst divided a gap.
+ * Later steps see each piece alone.  So the position is a cut if some step is certain to
+ * end a piece there, and each earlier step at worst has it inside a gap.
  */
 enum verdict {
 	NO_CUT,
@@ -86,7 +87,7 @@ static enum verdict judge(const struct tok_stage *stage, uint8_t a, uint8_t b)
 
 	if (re->looks_behind || re->shape.nullable || has_symbol(&re->sees[a], b))
 		return NO_CUT;
-	/* Where spans may join, it has to be known of both whether they are matches. */
+	/* If the step joins spans, we must know for both a and b whether they are in a match. */
 	if (stage->behavior != TOK_SPLIT_ISOLATED && stage->behavior != TOK_SPLIT_REMOVED &&
 	    (a_matches != has_symbol(&re->used, a) || b_matches != has_symbol(&re->used, b)))
 		return NO_CUT;
@@ -96,8 +97,9 @@ static enum verdict judge(const struct tok_stage *stage, uint8_t a, uint8_t b)
 }
 
 /*
- * judge() does not know that \s+(?!\S) is never tried on a run that ends in a
- * newline, because \s*[\r\n]+ comes first.  o200k has slashes trail a newline.
+ * judge() does not know that \s+(?!\S) is never tried on a run that ends in a newline,
+ * because \s*[\r\n]+ comes first.  In o200k, slashes after a newline can belong to the
+ * same piece.
  */
 static bool starts_line(const struct tok_stage *stage, struct tok_char a, struct tok_char b)
 {

@@ -12,16 +12,16 @@
 /* tok_pretok_cuts() reads no further than this to either side. */
 #define PRETOK_CUT_CONTEXT	(2 * UTF8_MAX)
 
-/* Constant once made, and shared by threads. */
+/* Immutable once built, so threads may share it. */
 struct tok_pretok;
-/* One thread's place in a text. */
+/* One thread's position in a text. */
 struct tok_splitter;
 
 /**
  * struct tok_pieces - adjacent pieces, none of them empty
- * @text: where the first starts.  That is past the end of the batch before only
- *	if a step removes text.
- * @len: of them all
+ * @text: where the first starts.  That is the end of the previous batch, unless a step removes
+ *	text.
+ * @len: their total length
  * @nr: their number, or 0 for a single piece, which may be of any length.
  *	Otherwise @len is at most SPLIT_WINDOW.
  * @bound: piece i is from @bound[i] to @bound[i + 1], and @bound[0] is 0
@@ -34,8 +34,9 @@ struct tok_pieces {
 };
 
 /*
- * The one spelling of all those that are known to split as @regex does in an
- * isolating step that is not inverted, or else @regex.  For the fingerprint.
+ * Returns the canonical spelling of @regex, for the fingerprint.  That is the same for
+ * all spellings that are known to split alike in an isolating step that is not inverted.
+ * An unknown @regex is returned as it is.
  */
 const char *tok_canonical_regex(const char *regex);
 
@@ -45,9 +46,9 @@ int tok_pretok_new(const struct tok_model *model, struct tok_pretok **pretok,
 void tok_pretok_free(struct tok_pretok *pretok);
 
 /*
- * Whether the text before @p and the text from @p on, each split alone, surely
- * give the pieces of the whole.  @start < @p < @end.  False inside a character.
- * It stays true if the text really starts or ends at any other character.
+ * Whether the text before @p and the text from @p on, each split alone, are certain to
+ * give the pieces of the whole.  @start < @p < @end.  False inside a character.  A true
+ * result holds wherever else between characters the text really starts or ends.
  */
 bool tok_pretok_cuts(const struct tok_pretok *pretok, const uint8_t *start, const uint8_t *p,
 		     const uint8_t *end);

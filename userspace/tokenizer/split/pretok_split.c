@@ -2,7 +2,7 @@
 /* Running the steps: each level yields pieces, which the next takes as its text. */
 #include "pretok_stage.h"
 
-/* Below this many bytes a window costs more than it saves. */
+/* For fewer bytes than this, tok_split() is slower than matching one piece at a time. */
 #define MIN_WINDOW	24
 
 struct span {
@@ -12,16 +12,16 @@ struct span {
 
 struct level {
 	const struct tok_stage *stage;
-	/* What has not been yielded */
+	/* The text that remains to be split */
 	struct span rest;
 
-	/* With a pattern: the pieces of @window that are left, from @bound[@next] on */
+	/* For a tuned pattern: the remaining pieces of @slice, from @bound[@next] on */
 	const uint8_t *window;
 	size_t next;
 	size_t nr;
 	uint16_t bound[1 + SPLIT_MAX_ENDS];
 
-	/* Without: the next match if @found, and otherwise all that is left is a gap */
+	/* For any other: the next match if @found, and otherwise the remaining text is one gap */
 	struct tok_search search;
 	struct span match;
 	bool found;
@@ -30,10 +30,10 @@ struct level {
 struct tok_splitter {
 	enum tok_isa isa;
 	unsigned int nr_levels;
-	/* The levels that have a text.  With none, @text is yet to be begun. */
+	/* The number of levels in use.  If it is 0, splitting of @text has not begun. */
 	unsigned int depth;
 	struct span text;
-	/* A piece that did not fit the batch before, unless it is empty */
+	/* A piece that did not fit in the previous batch, or else empty */
 	struct span held;
 	uint16_t bound[1 + SPLIT_MAX_ENDS];
 	struct level level[];
@@ -177,7 +177,7 @@ static inline int next_piece(struct tok_splitter *sp, struct span *piece)
 	}
 }
 
-/* One tuned step needs no levels: a window is a batch. */
+/* A model with a single tuned step needs no levels: each slice is one batch. */
 static int next_window(struct tok_splitter *sp, const struct tok_pattern *pattern,
 		       struct tok_pieces *pieces)
 {
@@ -192,7 +192,7 @@ static int next_window(struct tok_splitter *sp, const struct tok_pattern *patter
 	return 1;
 }
 
-/* Adds to the @nr pieces of a batch what fits of the last level's window, which follows them. */
+/* Appends to a batch of @nr pieces as many as fit from the last level's current slice. */
 static size_t take_window(struct tok_splitter *sp, const uint8_t *text, size_t nr)
 {
 	struct level *level = &sp->level[sp->nr_levels - 1];
@@ -209,7 +209,7 @@ static size_t take_window(struct tok_splitter *sp, const uint8_t *text, size_t n
 	return nr;
 }
 
-/* Adds to a batch of one piece those that are adjacent and fit. */
+/* Extends a batch of one piece with the following pieces, while they are adjacent and fit. */
 static int fill_batch(struct tok_splitter *sp, struct tok_pieces *pieces)
 {
 	const uint8_t *text = pieces->text, *end = text + pieces->len;

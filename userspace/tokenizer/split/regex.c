@@ -8,7 +8,7 @@
 /* The JIT's stack is address space until it is used. */
 #define MIN_STACK	((size_t)1 << 20)
 #define MAX_STACK	((size_t)1 << 30)
-/* The backtracking that one search may do: this, and so much for each character. */
+/* The backtracking limit of one search: BASE_STEPS, plus CHAR_STEPS for each character. */
 #define BASE_STEPS	10000000
 #define CHAR_STEPS	64
 
@@ -17,7 +17,10 @@ static bool in_run(const struct tok_regex *re, uint32_t code)
 	return has_symbol(&re->shape.first, symbol_of(&re->abc, char_of(code, 0)));
 }
 
-/* Four-byte characters are too many to look through, and rare. */
+/*
+ * Finds the bytes that may start a match.  Four-byte characters are rare and too many to
+ * check, so all of their lead bytes are included.
+ */
 static void find_stops(struct tok_regex *re)
 {
 	bool invalid = in_run(re, UNICODE_INVALID);
@@ -34,9 +37,9 @@ static void find_stops(struct tok_regex *re)
 }
 
 /*
- * In PCRE2 10.42 the JIT's early failure, and the making of repeats possessive,
- * lose matches around atomic groups.  Patterns without groups keep both: the first
- * is what makes \s+$ linear.
+ * In PCRE2 10.42, two optimizations lose matches around atomic groups: the JIT's early
+ * failure, and auto-possessification.  Patterns without groups keep both, because the
+ * first is what makes \s+$ take linear time.
  */
 static uint32_t options_for(const char *regex)
 {
@@ -119,7 +122,10 @@ int tok_search_start(struct tok_search *search, const struct tok_regex *re, cons
 	return 0;
 }
 
-/* If @p starts a character then so does the result, as no stop can continue one unless all do. */
+/*
+ * If @p starts a character, so does the result: continuation bytes are stops only if all
+ * lead bytes are too.
+ */
 static const uint8_t *skip_to_stop(const uint8_t *stops, const uint8_t *p, const uint8_t *end)
 {
 	while (end - p >= 4 && !(stops[p[0]] | stops[p[1]] | stops[p[2]] | stops[p[3]]))

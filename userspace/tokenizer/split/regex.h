@@ -14,14 +14,14 @@
 #define REPEAT_ANY	UINT32_MAX
 
 /**
- * struct tok_shape - what is known of a regex, or a part of one, without a text
- * @first: has every symbol that, where it starts, it can tell from the end of the text
- * @last: has every symbol that it can consume last
- * @sure: it matches wherever one of these comes next
+ * struct tok_shape - static properties of a regex, or of a part of one
+ * @first: includes every symbol that it can tell from the end of the text at its start
+ * @last: includes every symbol that it can consume last
+ * @sure: it is certain to match wherever one of these symbols comes next
  * @nullable: it may consume nothing
  * @always: it matches everywhere
- * @optional: it can everywhere backtrack to consuming nothing
- * @min: if not 0, it is just @min to @max of @first, greedily
+ * @optional: it can always backtrack to an empty match
+ * @min: if not 0, it is simply a greedy repeat of @first, from @min to @max times
  * @max: see @min
  */
 struct tok_shape {
@@ -38,13 +38,14 @@ struct tok_shape {
 /**
  * struct tok_regex - a parsed regex
  * @abc: its alphabet
- * @shape: of the whole
- * @used: has every symbol that a match can hold
- * @sees: for each symbol, has all that it can tell from the end of the text just after
+ * @shape: the shape of the whole regex
+ * @used: includes every symbol that a match can contain
+ * @sees: for each symbol, includes every symbol that the regex can tell from the end of the
+ *	text just after consuming it
  * @looks_behind: a match may depend on the text before it, or on there being none
  * @stops: if it is a run of one class, the bytes that may start a member
- * @source: for PCRE2
- * @code: PCRE2's, once compiled
+ * @source: the regex in PCRE2's syntax
+ * @code: PCRE2's compiled form
  * @jit: @code is machine code
  */
 struct tok_regex {
@@ -77,9 +78,12 @@ struct tok_search {
 	size_t stack_size;
 };
 
-/* @re starts zeroed, and is released even after a failure.  For @spelled see the alphabet. */
+/*
+ * @re starts zeroed, and must be released even after a failure.  For @spelled, see
+ * tok_alphabet_finish().
+ */
 int tok_regex_parse(struct tok_regex *re, const char *regex, bool spelled, struct tok_error *err);
-/* Readies a parsed regex for searches.  @regex is for the message. */
+/* Prepares a parsed regex for searches.  @regex is for the message. */
 int tok_regex_compile(struct tok_regex *re, const char *regex, struct tok_error *err);
 void tok_regex_release(struct tok_regex *re);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * From Oniguruma's syntax to PCRE2's.  Nothing is copied through: what is not
- * understood here is refused.  The first pass finds the alphabet, and the second
- * writes the source and works out the shape.
+ * Translates Oniguruma's syntax to PCRE2's.  Nothing is passed through unparsed, and any
+ * construct that is not understood here is refused.  The first pass finds the alphabet,
+ * and the second writes the source and works out the shape.
  */
 #include <stdarg.h>
 #include <stdio.h>
@@ -254,7 +254,7 @@ static void parse_class(struct parser *ps, struct tok_charset *set)
 
 	if (++ps->depth > MAX_DEPTH)
 		refuse(ps, "the depth of nesting", at);
-	/* What an intersection lacks is what any of its parts lacks. */
+	/* The complement of an intersection is the union of the complements. */
 	tok_charset_init(set);
 	do {
 		parse_members(ps, &members);
@@ -300,7 +300,7 @@ static noinline struct tok_shape parse_set(struct parser *ps)
 	return emit_set(ps, &set);
 }
 
-/* @last may come just before @first. */
+/* Records that a symbol of @last may be followed directly by one of @first. */
 static void join(struct parser *ps, const struct tok_symbols *last, const struct tok_symbols *first)
 {
 	for (unsigned int i = 0; i < ps->re->abc.nr_symbols && i < MAX_SYMBOLS; i++)
@@ -308,7 +308,7 @@ static void join(struct parser *ps, const struct tok_symbols *last, const struct
 			add_symbols(&ps->re->sees[i], first);
 }
 
-/* Parses @regex as if it stood here. */
+/* Parses @regex as if it appeared at the current position. */
 static struct tok_shape expand(struct parser *ps, const char *regex)
 {
 	struct parser outer = *ps;
@@ -345,7 +345,7 @@ static struct tok_shape parse_group(struct parser *ps)
 	const char *at = ps->p;
 	struct tok_shape shape = { .nullable = true };
 
-	/* It reaches to the end of the enclosing group, over any |. */
+	/* (?i) applies up to the end of the enclosing group, across any |. */
 	if (take(ps, "(?i)"))
 		return parse_body(ps, "(?:", true);
 
@@ -470,7 +470,7 @@ static struct tok_shape parse_term(struct parser *ps)
 		refuse(ps, "a repeat of nothing", at);
 	shape = parse_atom(ps);
 	for (bool again = false; parse_repeat(ps, &rep); again = true) {
-		/* The libraries leave such a loop at different times. */
+		/* Oniguruma and PCRE2 differ on when to leave a loop whose body matched nothing. */
 		if (shape.nullable && rep.max > 1)
 			refuse(ps, "a repeat of what may be empty", at);
 		if (again) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Splitting by a tuned pattern, a window at a time. */
+/* Splitting by a tuned pattern, one slice of text at a time. */
 #include "masks.h"
 
 #if !HAVE_MASKS
@@ -22,9 +22,9 @@ static size_t split_plain(const struct tok_pattern *pattern, const uint8_t *text
 }
 
 /*
- * The last offset in a full window whose boundaries the text after it cannot
- * move: one that is not in white space, nor in capitals whose word is still open,
- * and a contraction and a character short of the edge.
+ * Returns the last offset in a full slice up to which the following text cannot move any
+ * boundary.  It is not in white space or in capitals whose word may continue, and it
+ * leaves room for a contraction and one character before the end of the slice.
  */
 static size_t last_certain(const struct tok_pattern *pattern, const uint8_t *text)
 {
@@ -53,7 +53,7 @@ size_t tok_split(const struct tok_pattern *pattern, enum tok_isa isa, const uint
 		nr = split_plain(pattern, text, window, ends);
 	while (nr && ends[nr - 1] > limit)
 		nr--;
-	/* The masks split the last white space as they do any other. */
+	/* The SIMD code splits white space at the end of the text like any other, so rejoin it. */
 	if (pattern->whole_tail && window == len && nr > 1 &&
 	    pattern->match(pattern, text + (nr > 2 ? ends[nr - 3] : 0), text + len) == text + len)
 		ends[--nr - 1] = len;

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Splitting text into the pieces that are merged one by one.  Each common pattern
- * has a plain matcher, which follows its regular expression and is the definition,
- * and most have a twin that finds the same boundaries in bit masks of 64 bytes.
+ * Splits text into the pieces that are merged one by one.  Each common pattern is
+ * "tuned": it has a scalar matcher, which follows its regular expression and is the
+ * reference implementation.  Most also have a SIMD version, which finds the same
+ * boundaries in bit masks of 64-byte blocks.
  */
 #ifndef BPE_TOK_SPLIT_H
 #define BPE_TOK_SPLIT_H
 
 #include "tokenizer/base/unicode.h"
 
-/* Text is split this many bytes at a time. */
+/* Text is split in slices of this many bytes. */
 #define SPLIT_WINDOW	2048
 #define SPLIT_BLOCKS	(SPLIT_WINDOW / 64)
 /* The room that tok_split() needs for its result. */
@@ -31,12 +32,13 @@ enum tok_contractions {
  * @match: the end of the piece that starts at @p
  * @mark: if not NULL, sets a bit in @starts for each piece of @text, whose masks
  *	are given.  It may give up on a rare text, and return false.
- * @contractions: those that it knows
- * @digits: the most in a piece, if there is a limit
- * @lines: white space is taken up to its last newline before all else
- * @whole_tail: but not at the end of the text
+ * @contractions: the contractions that it matches
+ * @digits: the most digits in a piece, if there is a limit
+ * @lines: a run of white space is first matched up to its last newline
+ * @whole_tail: white space at the end of the text is one piece, despite @lines
  * @marks: marks count as letters
- * @cased: words are split where their case changes, and slashes may trail a newline
+ * @cased: words are split where their case changes, and slashes may follow a newline in one
+ *	piece
  * @gaps: some pieces are not matches, but the text between them
  */
 struct tok_pattern {
@@ -95,7 +97,7 @@ enum tok_isa {
 #endif
 };
 
-/* The best that this processor has; it then has those before it too. */
+/* The best instruction set that this processor has.  It also has those listed before that. */
 enum tok_isa tok_best_isa(void);
 
 /*

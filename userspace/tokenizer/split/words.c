@@ -2,7 +2,7 @@
 #include "words.h"
 #include "tokenizer/base/rune.h"
 
-/* Parties that cut one text must agree, so this is as fixed as the fingerprint. */
+/* Host and device must find the same cuts, so this hash, like the fingerprint, never changes. */
 static inline size_t pair_hash(uint32_t before, uint32_t after)
 {
 	return ((uint64_t)before << 32 | after) * 0x9e3779b97f4a7c15ULL >> (64 - WORDS_HASH_ORDER);
@@ -24,8 +24,8 @@ static bool is_kept(const struct tok_model *model, uint32_t code)
 }
 
 /*
- * A character that is left out lets its neighbours merge, and an unknown token is
- * held back until the next word: see merge.c.
+ * Whether a lossy model allows a boundary here.  A dropped character lets its neighbours
+ * merge, and an unknown token is held back until the next word: see merge.c.
  */
 static noinline bool loss_parts(const struct tok_model *model, uint32_t before, uint32_t after)
 {

@@ -28,7 +28,7 @@ size_t tok_batch_add(struct tok_batch *batch, const struct tok_merges *merges,
 		pair[at] = fetch_pair(&pairs, pair_key(id[at], id[at + 1]), base, at);
 	batch->nr_pairs += at;
 
-	/* Up to and with the symbol after the last, whose link back gets written. */
+	/* Include the symbol after the last, because its @prev link gets written. */
 	for (at = 0; at <= nr; at += BATCH_STEP) {
 		for (size_t i = 0; i < BATCH_STEP; i++)
 			batch->bid[base + at + i] = NO_BID;
@@ -80,7 +80,10 @@ static __always_inline size_t choose_merges(const struct tok_batch *batch, const
 	return left;
 }
 
-/* Returns the number of new pairs.  One past an end of its piece is made, but not counted. */
+/*
+ * Returns the number of new pairs.  To avoid a branch, a pair that reaches outside its
+ * piece is written too, but not counted.
+ */
 static __always_inline size_t do_merges(struct tok_batch *batch, const struct tok_pairs *pairs,
 					const uint32_t *result, const struct batch_piece *active,
 					size_t nr)

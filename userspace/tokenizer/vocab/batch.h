@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Merging many pieces at once.  Each merge of one piece must wait for memory,
- * so every round does one merge in each piece, and their waits overlap.
- * tok_merge() is the plain twin.
+ * Merges many pieces at once.  Each merge waits for a memory access, so every round does
+ * one merge in each piece, which lets the waits overlap.  tok_merge() is the reference
+ * implementation.
  */
 #ifndef BPE_TOK_BATCH_H
 #define BPE_TOK_BATCH_H
@@ -13,18 +13,18 @@
 #define BATCH_PIECES	128
 #define BATCH_BYTES	((size_t)2 * SPLIT_WINDOW)
 #define BATCH_MAX_LEN	255
-/* Each piece's symbols are padded to whole steps of the search for the best bid. */
+/* Each piece is padded to a multiple of this, the step of the search for the next merge. */
 #define BATCH_STEP	16
 #define BATCH_SYMBOLS	(BATCH_BYTES + (size_t)BATCH_PIECES * BATCH_STEP + 1)
 
-/* Its symbols are @len from @base on.  @best is the bid that won this round. */
+/* A piece of @len symbols from @base on.  @best is the priority of this round's merge. */
 struct batch_piece {
 	uint16_t base;
 	uint16_t len;
 	uint32_t best;
 };
 
-/* A pair whose bucket is on its way.  Its left token is symbol @at of the piece at @base. */
+/* A pair whose bucket is being prefetched.  Its left token is symbol @at of the piece at @base. */
 struct batch_pair {
 	uint64_t key;
 	uint32_t home;
@@ -32,7 +32,7 @@ struct batch_pair {
 	uint16_t at;
 };
 
-/* @id, @bid, @next and @prev are as in merge_short(), with links that count from a base. */
+/* @id, @prio, @next and @prev are as in merge_short().  Links are relative to a piece's base. */
 struct tok_batch {
 	size_t nr_pieces;
 	size_t nr_symbols;
@@ -59,11 +59,11 @@ static inline bool batch_takes(const struct tok_model *model, const uint8_t *pie
 	       (!model->lossy || model_has_bytes(model, piece, len));
 }
 
-/* Up to BATCH_PIECES pieces of BATCH_BYTES in all.  Returns the number of this one. */
+/* Adds a piece and returns its index.  A batch holds BATCH_PIECES, of BATCH_BYTES in all. */
 size_t tok_batch_add(struct tok_batch *batch, const struct tok_merges *merges,
 		     const struct tok_model *model, const uint8_t *piece, size_t len);
 void tok_batch_merge(struct tok_batch *batch, const struct tok_merges *merges);
-/* Returns how many ids piece number @nr has become. */
+/* Stores the ids of piece number @nr, and returns how many there are. */
 size_t tok_batch_ids(const struct tok_batch *batch, size_t nr, uint32_t *ids);
 
 #endif /* BPE_TOK_BATCH_H */

@@ -4,11 +4,11 @@
 
 static const struct char_start as_bytes = { .rank = NO_RANK };
 
-/* What the seams need to know of a token. */
+/* What find_seams() and merge_char() need to know about a token. */
 struct edges {
-	uint32_t first_use;	/* the least rank of a merge that takes it */
+	uint32_t first_use;	/* the lowest rank of a merge that uses it */
 	uint8_t first, last;
-	bool is_beginning;	/* of a character, and no more */
+	bool is_beginning;	/* it is only the first bytes of one character */
 	bool is_end;
 };
 
@@ -125,7 +125,10 @@ int tok_chars_build(struct tok_chars *chars, const struct tok_merges *merges,
 	return 0;
 }
 
-/* Which way a character goes cannot be predicted, so both are laid out and one is chosen. */
+/*
+ * Whether a character starts merged or as bytes is unpredictable, so both results are
+ * computed and one is selected without a branch.
+ */
 static __always_inline size_t start_char(const struct tok_chars *chars, const uint8_t *piece,
 					 const uint8_t *p, size_t len, const uint8_t *end,
 					 uint32_t code, uint32_t *ids)

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What merging starts from, for characters of two and three bytes.
+ * The tokens that merging starts from, for characters of two and three bytes.
  *
- * A model of bytes spends most merges of such text on putting characters
- * together.  A character's own merges may be done in advance if nothing could
- * have come between them, which takes two things.  No merge of lower rank joins a
- * part of the character to the byte beside it: until its own merges are done,
- * one of them is always waiting, and beats any of higher rank.  And no merge of
- * lower rank uses what they make, so that having it early lets none jump ahead.
+ * On such text, a byte-level model spends most of its merges on assembling characters.
+ * The merges inside a character can be done in advance if no other merge could have come
+ * between them, which needs two conditions.
+ *
+ * First, no merge of lower rank joins a part of the character to the byte beside it.
+ * Merges of higher rank do not matter, because one of the character's own is always
+ * available and wins.  Second, no merge of lower rank uses the token that they produce,
+ * so producing it early does not let any merge happen sooner.
  */
 #ifndef BPE_TOK_CHARS_H
 #define BPE_TOK_CHARS_H
@@ -22,7 +24,7 @@
  * struct char_start - a character's tokens
  * @first: an id
  * @second: another, or CHAR_NO_ID
- * @rank: the highest of the merges that made them, or NO_RANK if it starts as bytes
+ * @rank: the highest rank of the merges that made them, or NO_RANK if it starts as bytes
  */
 struct char_start {
 	uint64_t first : ID_BITS;
@@ -31,11 +33,11 @@ struct char_start {
 };
 
 /**
- * struct tok_chars - a flat table
- * @start: by code
- * @before: for a byte and a lead byte, the least rank that joins the one to the
- *	beginning of a character, and no more, that starts with the other
- * @after: the same for the last byte of a character's end, and any byte
+ * struct tok_chars - the precomputed merges, with no pointers
+ * @start: indexed by code point
+ * @before: for any byte and a lead byte, the lowest rank that joins a token which ends with
+ *	that byte to an incomplete character which starts with that lead byte
+ * @after: the same for the last byte of a character's incomplete end, and any byte after it
  * @byte_id: the token that each byte starts as
  */
 struct tok_chars {
@@ -51,7 +53,10 @@ struct tok_merges;
 int tok_chars_build(struct tok_chars *chars, const struct tok_merges *merges,
 		    const struct tok_model *model);
 
-/* As merging @piece may start.  @ids has room for @len + 1.  Returns their number. */
+/*
+ * Stores the tokens from which merging of @piece can start, and returns their number.
+ * @ids has room for @len + 1.
+ */
 size_t tok_chars_start(const struct tok_chars *chars, const struct tok_model *model,
 		       const uint8_t *piece, size_t len, uint32_t *ids);
 

@@ -4,26 +4,26 @@
  * tokens, the same normalized text between those, and the same pieces as the
  * whole, since pieces are merged one by one.
  *
- * Added tokens.  If none occurs across the position, then a pass arrives there
- * between two matches, whatever came before, and finds the same matches on either
- * side.  It keeps the same ones, and strips the same white space, unless a flag
- * makes a match look across the position: see flags_reach().
+ * Added tokens.  If none spans the position, then a pass reaches it between two matches,
+ * whatever came before, and finds the same matches on either side.  It also keeps the
+ * same ones and strips the same white space, unless a token's flags make a match depend
+ * on the other side: see flags_reach().
  *
- * The position is then at the start of a match, where the text is divided anyway;
- * or at the end of one; or inside plain text.  TOK_FROM_CUT withholds the prefix
- * space, so the end of a match will not do if the model puts one there.
+ * The position is then at the start of a match, where the text is divided anyway; or at
+ * the end of one; or inside plain text.  TOK_FROM_CUT withholds the prefix space, so the
+ * end of a match is not a cut if the model puts one there.
  *
- * Plain text.  NFC must treat the two sides apart, and all that follows is asked
- * of the normalized text.  There the characters around the position decide: see
- * tok_pretok_cuts(), or for a model of characters, words.h.  Such a model's steps
- * match single characters, so they split both parts as they do the whole.
+ * Plain text.  NFC must treat the two sides independently, and the remaining checks
+ * apply to the normalized text.  There the characters around the position decide: see
+ * tok_pretok_cuts(), or words.h for a model that merges characters.  Such a model's
+ * steps match single characters, so they split both parts as they do the whole.
  */
 #include "vocab.h"
 #include "tokenizer/base/rune.h"
 
 /* The most text that is normalized on either side, leaving room to read a character. */
 #define MAX_REACH	(TOK_CUT_CONTEXT - UTF8_MAX)
-/* Normalizing leaves at least one byte for so many. */
+/* Normalizing shrinks a text by at most this factor. */
 #define MAX_SHRINK	4
 
 struct window {
@@ -53,7 +53,10 @@ static const struct tok_added *added_at(const struct window *w, int pass, const 
 	return tok_added_at(&w->vocab->pass[pass], &w->vocab->model, *p, p + 1, w->end);
 }
 
-/* Where the longest token from @p ends, or @p.  A stretch, and so a prefix, may start anywhere. */
+/*
+ * Returns the end of the longest token at @p, or @p if there is none.  A stretch of text
+ * may start anywhere, so tokens that begin with its prefix space count too.
+ */
 static const uint8_t *added_end(const struct window *w, int pass, const uint8_t *p)
 {
 	const struct tok_vocab *vocab = w->vocab;
@@ -82,8 +85,9 @@ static bool added_reaches(const struct window *w, int pass, const uint8_t *p, co
 }
 
 /*
- * Stripping stops at a character that is not white space, so it passes @p only
- * after white space or from a token that ends there.
+ * Whether the flags of some token could make a match depend on text across @p.
+ * Stripping stops at a character that is not white space, so it crosses @p only after
+ * white space or from a token that ends there.
  */
 static bool flags_reach(const struct window *w, int pass, const uint8_t *p)
 {
@@ -104,14 +108,20 @@ static bool pass_active(const struct window *w, int pass)
 	return added_pass_active(&w->vocab->pass[pass], w->flags);
 }
 
-/* Whether @pass does the same to the parts as to the whole.  With @inside, no token ends at @p. */
+/*
+ * Whether @pass does the same to the parts as to the whole.  With @inside, it is also
+ * required that no token ends at @p.
+ */
 static bool pass_parts(const struct window *w, int pass, const uint8_t *p, bool inside)
 {
 	return !pass_active(w, pass) ||
 	       (!added_reaches(w, pass, p, inside ? p : p + 1) && !flags_reach(w, pass, p));
 }
 
-/* Only the first pass that runs is sure of its matches, and only in text that stays as it is. */
+/*
+ * Whether an added token is certain to start at @p.  That is known only for the first
+ * active pass, and only if it sees text that has not been normalized.
+ */
 static bool added_starts(const struct window *w, const uint8_t *p)
 {
 	int pass = pass_active(w, PASS_RAW) ? PASS_RAW : PASS_NORMALIZED;
@@ -128,7 +138,7 @@ static bool prefixes_after_added(const struct tok_model *model)
 	return model->prefix == TOK_PREFIX_ALWAYS || model->prefix == TOK_PREFIX_MISSING;
 }
 
-/* The text within @reach of @p that normalizes alone as it does in its place. */
+/* The text within @reach of @p that normalizes the same alone as in its context. */
 static struct tok_text surroundings(const struct window *w, const uint8_t *p, size_t reach)
 {
 	struct tok_text s = { p - min_size(reach, p - w->start), p + min_size(reach, w->end - p) };
@@ -155,7 +165,7 @@ static size_t append_normalized(const struct tok_model *model, struct tok_text t
 	return len + (text.end - text.p);
 }
 
-/* A raw token may end a stretch inside a run of marks, which then composes otherwise. */
+/* A first-pass token may end a stretch inside a run of marks, which then composes differently. */
 static bool may_be_one_stretch(const struct window *w, struct tok_text s, size_t reach)
 {
 	return !pass_active(w, PASS_RAW) ||
@@ -191,7 +201,7 @@ static bool plain_text_parts(const struct window *w, const uint8_t *p)
 	const struct tok_model *model = &w->vocab->model;
 	bool inside = prefixes_after_added(model);
 
-	/* Asking the raw text first spares most of the normalizing, and loses few cuts. */
+	/* Checking the raw text first avoids most of the normalizing, and loses few cuts. */
 	if (!pieces_part(w, p) || (model->nfc && !tok_nfc_parts(p, w->end)) ||
 	    !pass_parts(w, PASS_RAW, p, inside))
 		return false;
@@ -205,7 +215,7 @@ static bool is_cut(const struct window *w, size_t at)
 	return plain_text_parts(w, w->start + at) || added_starts(w, w->start + at);
 }
 
-/* The first position that is too near the end to be judged. */
+/* The first position that is too near the end to be checked. */
 static size_t search_end(size_t len, unsigned int flags)
 {
 	return flags & TOK_TO_CUT ? len - min_size(len, TOK_CUT_CONTEXT) : len;

@@ -25,7 +25,7 @@ enum tag {
 	TAG_UNK,
 };
 
-/* Records are a few bytes each, and the hash is quick only on long runs. */
+/* Records are a few bytes each and the hash is fast only on long input, so they are buffered. */
 struct hasher {
 	XXH3_state_t state;
 	uint8_t buf[4096];

@@ -83,9 +83,9 @@ static inline uint32_t min_of(const uint32_t *v, size_t nr)
 /*
  * Merges @len bytes of @piece, or if that is NULL, @len tokens in @ids.
  *
- * A token stays at the position of its first part, in a linked list.  Its bid
- * is the rank of its pair with the next token above that position, so the
- * smallest bid is the next merge.
+ * The tokens form a linked list, each at the position of its first byte or symbol.  A
+ * token's priority is the rank of its merge with the next token, shifted left by 8, plus
+ * its position.  So the smallest priority is the next merge.
  */
 static inline size_t merge_short(const struct tok_merges *merges, const uint8_t *piece, size_t len,
 				 uint32_t *ids)
@@ -131,7 +131,7 @@ static inline size_t merge_short(const struct tok_merges *merges, const uint8_t 
 #define MAX_LEVELS	24
 #define POLL_MERGES	65536
 
-/* Level 0 is the rank at each position, and each value above the least of FANOUT below. */
+/* Level 0 holds the rank at each position.  Each value above is the minimum of FANOUT below. */
 struct rank_tree {
 	uint32_t *level[MAX_LEVELS];
 	unsigned int top;
@@ -205,7 +205,7 @@ static void tree_set(struct rank_tree *tree, size_t at, uint32_t rank)
 	}
 }
 
-/* The leftmost position of @rank, which is the least. */
+/* Returns the leftmost position of @rank, which must be the tree's minimum. */
 static size_t tree_find(const struct rank_tree *tree, uint32_t rank)
 {
 	size_t at = 0;
@@ -217,8 +217,9 @@ static size_t tree_find(const struct rank_tree *tree, uint32_t rank)
 }
 
 /*
- * O(n log n) time and under five bytes of scratch for each byte.  A token's id
- * stands at its first and its last byte, so its length leads to both neighbours.
+ * Takes O(n log n) time, and under five bytes of scratch for each byte.  A token's id is
+ * stored at both its first and its last byte, so both neighbours can be found from
+ * lengths.
  */
 static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_model *model,
 				   const uint8_t *piece, size_t len, uint32_t *ids,
@@ -258,7 +259,7 @@ static noinline ssize_t merge_long(const struct tok_merges *merges, const struct
 	return nr;
 }
 
-/* Merges the symbols from *@pos up to one that is no word, and moves *@pos there. */
+/* Merges the symbols from *@pos up to the first that is not a word, and moves *@pos there. */
 static ssize_t merge_words(const struct tok_merges *merges, const struct tok_model *model,
 			   const uint8_t **pos, const uint8_t *end, uint32_t *ids,
 			   const struct tok_poll *poll)
@@ -281,8 +282,9 @@ static ssize_t merge_words(const struct tok_merges *merges, const struct tok_mod
 }
 
 /*
- * Nothing merges with a byte token or the unknown one.  The reference holds the
- * latter back until the next word or unknown symbol, so byte tokens overtake it.
+ * Nothing merges with a byte token or the unknown token.  The reference delays the
+ * unknown token until the next word or unknown symbol, so byte tokens that follow it are
+ * output first.
  */
 static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_model *model,
 			     const uint8_t *p, const uint8_t *end, uint32_t *ids,
@@ -320,9 +322,9 @@ static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_m
 }
 
 /*
- * Without an unknown token the reference leaves a symbol out, and merges across
- * the gap.  It never meets a byte that UTF-8 does not use, so that is not lost
- * but refused.
+ * Without an unknown token, the reference drops a symbol that has no token and merges
+ * across the gap.  It never sees bytes that cannot occur in UTF-8, so we refuse those
+ * with -EILSEQ instead of dropping them.
  */
 static ssize_t merge_known(const struct tok_merges *merges, const struct tok_model *model,
 			   const uint8_t *p, size_t len, uint32_t *ids, const struct tok_poll *poll)

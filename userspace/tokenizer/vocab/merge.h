@@ -17,7 +17,7 @@
  * @result: the token that each rank makes
  * @pairs: the rank of each pair of tokens
  * @chars: the merges inside characters
- * @size: of the one allocation that holds the four tables
+ * @size: the size of the one allocation that holds the four tables
  */
 struct tok_merges {
 	uint32_t byte_id[256];
@@ -37,8 +37,9 @@ int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
 void tok_merges_release(struct tok_merges *merges);
 
 /*
- * @len is not 0, and @ids has room for as many.  Returns their number, which is 0
- * if the model leaves all of the piece out, or a negative errno.  @poll may be NULL.
+ * Stores the ids of @piece.  @len is not 0, and @ids has room for @len ids.  Returns
+ * their number, which is 0 if the model drops the whole piece, or a negative errno.
+ * @poll may be NULL.
  */
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
 		  const uint8_t *piece, size_t len, uint32_t *ids, const struct tok_poll *poll);

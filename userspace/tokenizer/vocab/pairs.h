@@ -8,7 +8,7 @@
 #define NO_RANK		MAX_MERGES
 #define PAIR_WAYS	4
 
-/* A slot is a pair's key plus its rank plus 1, or 0.  A full bucket overflows into the next. */
+/* A slot holds key + rank + 1, or 0 if it is free.  A full bucket overflows into the next. */
 struct pair_bucket {
 	uint64_t slot[PAIR_WAYS];
 };
@@ -33,7 +33,7 @@ static inline size_t pair_overflow(const struct tok_pairs *pairs, size_t at)
 	return at + 1 < pairs->nr_buckets ? at + 1 : 0;
 }
 
-/* @at is the key's home. */
+/* @at is the bucket that pair_home() gives for @key. */
 static inline uint32_t pair_find(const struct tok_pairs *pairs, uint64_t key, size_t at)
 {
 	for (;; at = pair_overflow(pairs, at)) {

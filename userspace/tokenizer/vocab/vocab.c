@@ -39,9 +39,9 @@ static void mark_word(struct word_batch *wb, const struct tok_vocab *vocab, stru
 }
 
 /*
- * Most pieces are one token, and looking that up is far quicker than merging.
- * But unless the model says so, it is right only for the words that merging
- * would have produced.
+ * Most pieces are one token, and looking that up is far quicker than merging.  But
+ * without ignore_merges, the look-up is right only for the words that merging would have
+ * produced.
  */
 static int mark_whole_words(struct tok_vocab *vocab)
 {

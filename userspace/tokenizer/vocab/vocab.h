@@ -18,13 +18,13 @@ struct tok_vocab {
 	struct tok_merges merges;
 	struct tok_added_pass pass[TOK_NR_PASSES];
 	struct tok_pretok *pretok;
-	struct tok_words *words;	/* for a model of characters, or NULL */
-	struct tok_image image;		/* if any, it holds the pool, tokens and large tables */
+	struct tok_words *words;	/* NULL unless @model.chars */
+	struct tok_image image;		/* a compiled file that holds the large tables, if any */
 };
 
 /* Fills in the rest from a finished @vocab->model. */
 int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err);
-/* The part of that which a compiled vocabulary does not store. */
+/* The part of tok_vocab_compile() whose results a compiled vocabulary does not store. */
 int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err);
 
 #endif /* BPE_TOK_VOCAB_H */
