@@ -22,7 +22,7 @@ Rows = Iterable[tuple[str, list[Result]]]
 
 def _cell(results: list[Result]) -> str:
     ran = [result for result in results if not result.skipped]
-    if failed := sum(bool(result.fault) for result in ran):
+    if failed := sum(bool(result.failure) for result in ran):
         return f"{failed} FAIL"
     return f"{len(ran)} ok" if ran else "skip" if results else "-"
 
@@ -37,9 +37,9 @@ def _table(rows: Rows, width: int) -> list[Result]:
     for name, result in seen:
         if result.skipped:
             print(f"skipped {name}: {result.name}")
-        if result.fault:
-            print(f"FAILED {name}: {result.name}\n{textwrap.indent(result.fault, '  ')}")
-    failed = sum(bool(result.fault) for _, result in seen)
+        if result.failure:
+            print(f"FAILED {name}: {result.name}\n{textwrap.indent(result.failure, '  ')}")
+    failed = sum(bool(result.failure) for _, result in seen)
     skipped = sum(result.skipped for _, result in seen)
     passed = len(seen) - failed - skipped
     print(f"{passed} passed, {failed} failed" + f", {skipped} skipped" * bool(skipped))
@@ -50,10 +50,10 @@ def _tap(rows: Rows) -> list[Result]:
     seen = [(name, result) for name, results in rows for result in results]
     print(f"TAP version 13\n1..{len(seen)}")
     for number, (name, result) in enumerate(seen, 1):
-        verdict = "not ok" if result.fault else "ok"
+        verdict = "not ok" if result.failure else "ok"
         print(f"{verdict} {number} {name}: {result.name}" + " # SKIP" * result.skipped)
-        if result.fault:
-            print(textwrap.indent(result.fault, "# "))
+        if result.failure:
+            print(textwrap.indent(result.failure, "# "))
     return [result for _, result in seen]
 
 
@@ -85,7 +85,7 @@ def main() -> int:
     with ProcessPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_PROCESSES)) as pool:
         rows = zip(names, pool.map(plan.run, [found[name] for name in names]), strict=True)
         results = _tap(rows) if args.tap else _table(rows, max(map(len, names)))
-    return int(any(result.fault for result in results))
+    return int(any(result.failure for result in results))
 
 
 try:

@@ -23,7 +23,7 @@ class Result:
     column: str
     name: str
     # Empty if the check passed.
-    fault: str = ""
+    failure: str = ""
     skipped: bool = False
 
 
@@ -49,10 +49,10 @@ class Plan:
         yield Result("points", "code points", checks.same_ids(product, reference, points, Mode()))
 
         mixed = texts.mixed(reference.added(), *(QUICK_MIXED if self.quick else MIXED))
-        # A GGUF has its own word on BOS, and on which of the added tokens are special.
+        # A GGUF has its own settings for BOS, and for which of the added tokens are special.
         for mode in [Mode()] if vocab.suffix == ".gguf" else [Mode(), Mode(False, True)]:
-            fault = checks.same_ids(product, reference, mixed, mode)
-            yield Result("mixed", f"mixed text {mode}".strip(), fault)
+            failure = checks.same_ids(product, reference, mixed, mode)
+            yield Result("mixed", f"mixed text {mode}".strip(), failure)
         yield Result("decode", "decoding", checks.decodes(product, reference, mixed + long))
 
     def _cases(self, product: Product, vocab: Path) -> Iterator[Result]:
@@ -79,9 +79,9 @@ class Plan:
 
     def run(self, vocab: Path) -> list[Result]:
         results: list[Result] = []
-        fault = ""
+        failure = ""
         try:
             results.extend(self._checks(vocab))
         except cache.Error as error:
-            fault = str(error)
-        return [Result("load", "loads and runs", fault), *results]
+            failure = str(error)
+        return [Result("load", "loads and runs", failure), *results]

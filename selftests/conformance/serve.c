@@ -69,7 +69,7 @@ int main(int argc, char **argv)
 	reply(NULL, 0);
 
 	while (fread(&req, sizeof(req), 1, stdin)) {
-		/* No larger than the request, for the sanitizer to see a read past its end. */
+		/* Allocate the exact size, so that the sanitizer sees a read past its end. */
 		void *data = malloc(req.len ?: 1);
 
 		if (!data || fread(data, 1, req.len, stdin) != req.len)

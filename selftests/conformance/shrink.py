@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: MIT
-"""Reduce a text that shows a fault to one that a person can read."""
+"""Reduce a text that shows a failure to one that a person can read."""
 
 import time
 from collections.abc import Callable
 
-PATIENCE = 20
+TIME_LIMIT = 20
 
 
 def shrink(text: str, fails: Callable[[str], bool]) -> str:
-    """Drop ever smaller stretches, until no character can go or PATIENCE seconds are spent."""
-    deadline = time.monotonic() + PATIENCE
+    """Drop ever smaller stretches, until no character can go or TIME_LIMIT seconds have passed."""
+    deadline = time.monotonic() + TIME_LIMIT
     size = len(text) // 2
     while size:
         before, start = len(text), 0

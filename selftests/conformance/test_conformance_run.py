@@ -26,8 +26,8 @@ def test_a_difference_is_found_and_reduced(tmp_path):
     (tmp_path / "tokenizer.json").write_text(json.dumps(model))
     product, reference = Product(tmp_path / "tokenizer.json"), HuggingFace(Path(VOCAB))
     assert checks.same_ids(product, reference, ["all is well"], Mode()) == ""
-    fault = checks.same_ids(product, reference, ["well", "so " * 99 + "1zz2 on"], Mode())
-    assert fault == "'zz' --special --no-bos\n  got  [89, 89]\n  want [3019]"
+    failure = checks.same_ids(product, reference, ["well", "so " * 99 + "1zz2 on"], Mode())
+    assert failure == "'zz' --special --no-bos\n  got  [89, 89]\n  want [3019]"
     product.close()
 
 

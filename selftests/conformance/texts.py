@@ -10,7 +10,7 @@ from deps import cache
 CORPUS_SIZE = 2_500_000
 PLANE = 0x10000
 SURROGATES = range(0xD800, 0xE000)
-# The other planes are unassigned or private, and need only be shown to be no letter or digit.
+# The other planes are unassigned or private, and only need to be shown not to be letters or digits.
 ASSIGNED_PLANES = (0, 1, 2, 3, 14)
 
 ATOMS = [

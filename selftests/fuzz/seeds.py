@@ -173,7 +173,7 @@ def _vocab() -> Iterator[bytes]:
     yield from (b"GGUF\x03\0\0\0", b"IQ== 0\n", b"#version: 0.2\n")
     yield from _other_formats()
     for path in sorted((Path(__file__).parents[1] / "data").glob("*.bpe.xz")):
-        # A compiled vocabulary, less the tables, which come last.
+        # A compiled vocabulary, without the tables, which come last.
         data = lzma.decompress(path.read_bytes())
         yield data[: struct.unpack_from("<Q", data, 144)[0]]
 
@@ -238,21 +238,21 @@ def _command(setup: int, fail_at: int, params: bytes) -> bytes:
 
 def _commands() -> Iterator[bytes]:
     rng = random.Random(3)
-    mend = 8
-    for setup in (0, 1, 4, mend):
+    fix = 8  # SETUP_FIX_TOTALS
+    for setup in (0, 1, 4, fix):
         yield _command(setup, 0, b"") + _text(rng, 20) + b"\0"
         yield _command(setup, 0, b"") + b"the 1 a."
     for flags, fail_at in itertools.product((0, 1, 2, 4, 8, 16, 32, 64, 97), (0, 14, 24)):
         result = (0, 0) if flags & 4 else (510, 14000)
         spans = (100, 6000, 1100, rng.choice([40, 900]), *result, 16, 32)
         params = struct.pack("<IIQB15x8Q16x", 112, flags, 2000, rng.randrange(11), *spans)
-        yield _command(rng.choice([0, mend, mend | 1]), fail_at, params) + _text(rng, 20)
+        yield _command(rng.choice([0, fix, fix | 1]), fail_at, params) + _text(rng, 20)
     lines = b'{"text": "the 1\\n a."}\n\n'
     modes = [(1, b"\n\n", lines), (2, b"text", lines), (2, b"text", lines * 9 + b"[]\n")]
     for flags, (mode, key, text) in itertools.product((0, 4, 96, 128 | 16, 256 | 512 | 8), modes):
         spans = (0, 6000, 1100, 900, *((0, 0) if flags & 4 else (2510, 12000)), 16, 2000)
         params = struct.pack("<IIQ16x8Q4I", 112, flags, 2000, *spans, mode, 240, len(key), 0)
-        yield _command(mend, rng.choice([0, 0, 24]), params + key) + text
+        yield _command(fix, rng.choice([0, 0, 24]), params + key) + text
 
 
 RECORD_WORDS = [

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The host's side of DH-HMAC-CHAP, a step at a time so that a test can spoil any."""
+"""The host's side of DH-HMAC-CHAP, a step at a time so that a test can corrupt any step."""
 
 import base64
 import functools

@@ -50,10 +50,10 @@ def log_in(target, **options):
     return admin, controller
 
 
-def assert_refused(chap, message, fault=dhchap.FAILED):
+def assert_refused(chap, message, error=dhchap.FAILED):
     with pytest.raises(RefusedError) as refusal:
         chap.exchange(message)
-    assert refusal.value.args == (fault,)
+    assert refusal.value.args == (error,)
     assert chap.queue.run(GET_STATUS).status == nvme.AUTH_REQUIRED
 
 
@@ -78,7 +78,7 @@ def test_every_hash_group_and_transform(start, secrets):
     assert "warning" not in target.log
 
 
-def test_each_queue_is_a_stranger_until_it_has_authenticated(target):
+def test_each_queue_is_untrusted_until_it_has_authenticated(target):
     admin, controller = log_in(target)
     squatter, _ = connect(target, qid=1, controller=controller)
     discovery, _ = connect(target, nqn=nvme.DISCOVERY_NQN)
@@ -139,7 +139,7 @@ def test_bad_messages(target):
     def spoil(message, at, value):
         return message[:at] + bytes([value]) + message[at + 1 :]
 
-    for message, fault in (
+    for message, error in (
         *((negotiate()[:size], dhchap.BAD_PAYLOAD) for size in range(1, 72)),
         (spoil(negotiate(), 6, 1), dhchap.BAD_CONCATENATION),
         (spoil(negotiate(), 7, 2), dhchap.BAD_PAYLOAD),
@@ -152,13 +152,13 @@ def test_bad_messages(target):
         (dhchap.SUCCESS2, dhchap.BAD_MESSAGE),
         (spoil(dhchap.SUCCESS2, 1, 2), dhchap.BAD_MESSAGE),
     ):
-        assert_refused(connect(target)[0], message, fault)
+        assert_refused(connect(target)[0], message, error)
 
     def with_dh_value(value):
         return lambda reply: reply[:80] + value.to_bytes(256)
 
     modulus = dhchap.prime(1)
-    for change, fault in (
+    for change, error in (
         (lambda _: negotiate(), dhchap.BAD_MESSAGE),
         (lambda _: dhchap.SUCCESS2, dhchap.BAD_MESSAGE),
         (lambda reply: spoil(reply, 4, 0), dhchap.BAD_MESSAGE),
@@ -169,7 +169,7 @@ def test_bad_messages(target):
         *((with_dh_value(weak), dhchap.BAD_PAYLOAD) for weak in (0, 1, modulus - 1, modulus)),
     ):
         chap = begun(target, groups=[1])
-        assert_refused(chap, change(chap.reply(OWN)), fault)
+        assert_refused(chap, change(chap.reply(OWN)), error)
 
     queue = connect(target)[0].queue
     assert queue.run(dhchap.receive_command()).status == nvme.SEQUENCE
@@ -215,7 +215,7 @@ def test_removing_a_host_ends_its_connections(start, secrets):
     reload(listed)
     io.queue.ok(read(0, 512))
 
-    # Putting the line back at once does not save them.
+    # Putting the line back at once does not keep the connections open.
     reload(f"nqn.other {OTHER}\n")
     reload(listed)
     with pytest.raises(ConnectionError):
@@ -232,12 +232,12 @@ def test_sighup_without_secrets_changes_nothing(start):
     host.io.ok(read(0, 512))
 
 
-def test_strangers_cannot_hold_the_slots(start, secrets):
+def test_untrusted_hosts_cannot_hold_the_slots(start, secrets):
     target = start("--secrets", secrets, "--max-connections", "4")
     admin, _ = log_in(target)
-    strangers = [begun(target) for _ in range(20)]
+    untrusted = [begun(target) for _ in range(20)]
     log_in(target)
-    assert strangers[0].queue.hung_up(5)
+    assert untrusted[0].queue.hung_up(5)
     admin.queue.ok(GET_STATUS)
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Where a write is when it completes, and what hosts are told of that."""
+"""Where a write is when it completes, and what the target reports about its cache."""
 
 import os
 import random

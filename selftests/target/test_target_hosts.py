@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Hosts that stall, flood or babble cost a bounded amount, and only their own connection."""
+"""Hosts that stall, flood or send garbage cost bounded resources, and harm no other host."""
 
 import contextlib
 import os
@@ -91,12 +91,12 @@ def test_command_ids_and_floods(start):
         host.io.last_id = 65534
         host.io.ok(read(0, 512))
 
-    for ids, fault in ([7, 7], 1), (range(129), 2):
+    for ids, error in ([7, 7], 1), (range(129), 2):
         host = target.host()
         for cid in ids:
             host.io.sock.sendall(capsule(cid, write(0, ONES)))
             pdu = host.io.pdu()
-        assert struct.unpack_from("<B7xH", pdu) == (nvme.C2H_TERM, fault)
+        assert struct.unpack_from("<B7xH", pdu) == (nvme.C2H_TERM, error)
         assert host.io.hung_up()
     assert target.get(0, 16384) == bytes(16384)
 

@@ -96,7 +96,7 @@ def test_read_only(start):
 def test_bad_pdus_end_only_their_connection(start):
     target = start()
     bystander = target.host()
-    for pdu, fault in (
+    for pdu, error in (
         (common(0x55, 72, 72), 1),
         (common(nvme.COMMAND, 71, 72), 1),
         (common(nvme.COMMAND, 72, 8), 1),
@@ -109,7 +109,7 @@ def test_bad_pdus_end_only_their_connection(start):
     ):
         queue = Queue(target.port)
         queue.sock.sendall(pdu)
-        assert struct.unpack_from("<B7xH", queue.pdu()) == (nvme.C2H_TERM, fault)
+        assert struct.unpack_from("<B7xH", queue.pdu()) == (nvme.C2H_TERM, error)
     for offset, size in (4, 4), (0, 16388):
         host = target.host()
         host.io.submit(write(0, b"\1" * 16384))

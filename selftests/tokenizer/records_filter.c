@@ -23,7 +23,7 @@ struct request {
 	uint32_t max_span;
 	uint32_t part;		/* if not 0, divide at the first cut in each so many bytes */
 	uint32_t fail_at;	/* if not 0, the callback that fails */
-	uint32_t change_to;	/* if not 0, what each byte is when it is read again */
+	uint32_t change_to;	/* if not 0, the value of each byte on a second read */
 	uint32_t key_len;
 	uint32_t len;
 };
@@ -70,7 +70,7 @@ static int print_record(void *arg, uint64_t pos, enum tok_record_kind kind, uint
 	return count_call(arg);
 }
 
-/* Finds the cut as one who sees only the context, and checks it against the whole text. */
+/* Finds the cut from only the bytes around it, and checks it against the whole text. */
 static uint64_t find_cut(const struct tok_records *whole, uint64_t from, uint64_t limit)
 {
 	struct view view = *(struct view *)whole->arg;
@@ -107,7 +107,7 @@ static int encode(struct tok_encoder *enc, const struct tok_records *records, ui
 	return tok_encode_records(enc, records, start, records->len);
 }
 
-/* Of the exact size, so that the sanitizer sees a read past the end. */
+/* Allocates the exact size, so that the sanitizer sees a read past the end. */
 static uint8_t *receive(size_t len)
 {
 	uint8_t *buf = malloc(MAX(len, 1));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The encoder's shortcuts, each against the plain way. */
+/* The encoder's shortcuts, each compared with its reference implementation. */
 #include <kselftest_harness.h>
 
 #undef ARRAY_SIZE
@@ -61,7 +61,7 @@ static size_t random_text(unsigned int *seed, size_t nr_chars, uint8_t *text)
 	return end - (char *)text;
 }
 
-/* Joins two tokens that stand side by side somewhere in a random text, if there are such. */
+/* Joins two tokens that stand side by side somewhere in a random text, if there are any. */
 static void add_merge(struct tok_model *model, unsigned int *seed, uint32_t *next_id)
 {
 	uint8_t text[4 * UTF8_MAX + 1];
@@ -143,7 +143,7 @@ TEST(merging_in_batches_and_from_characters_changes_no_id)
 	free(batch);
 }
 
-/* normalize.c skips these without a look. */
+/* normalize.c skips these without a table look-up. */
 TEST(scripts_that_nfc_skips_need_nothing)
 {
 	static const uint32_t ranges[][2] = {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* SIMD against the plain matchers, those against PCRE2, and the cuts against one pass. */
+/* Compares SIMD with the scalar matchers, those with PCRE2, and cut texts with one pass. */
 #include <kselftest_harness.h>
 
 #undef ARRAY_SIZE
 #include "tokenizer/split/masks.h"
 #include "tokenizer/split/pretok.h"
 
-#define MAX_TEXT	(3 * (size_t)SPLIT_WINDOW)
+#define MAX_TEXT	(3 * (size_t)SPLIT_SLICE)
 #define LONG_RUN	((size_t)1 << 20)
 
 /* One character of each kind that some pattern tells apart comes first. */
@@ -128,7 +128,10 @@ static uint8_t *random_text(uint64_t seed, size_t *len)
 	return text;
 }
 
-/* Every string of the kinds has a number, the shorter first.  Returns its length. */
+/*
+ * Builds string @number of all strings of the NR_KINDS characters, shortest first.
+ * Returns its length.
+ */
 static size_t short_text(size_t number, uint8_t *text)
 {
 	size_t len = 0;
@@ -157,13 +160,13 @@ static bool splits_as_matched(const struct tok_pattern *pattern, enum tok_isa is
 
 	while (p < end) {
 		size_t nr = tok_split(pattern, isa, p, end - p, ends);
-		const uint8_t *window = p;
+		const uint8_t *slice = p;
 
 		if (!nr)
 			p = pattern->match(pattern, p, end);
 		for (size_t i = 0; i < nr; i++) {
 			p = pattern->match(pattern, p, end);
-			if (p != window + ends[i])
+			if (p != slice + ends[i])
 				return false;
 		}
 	}
@@ -212,30 +215,30 @@ static void check_isa(struct __test_metadata *_metadata, enum tok_isa isa)
 	}
 }
 
-TEST(windows_plain)
+TEST(slices_plain)
 {
 	check_isa(_metadata, TOK_ISA_PLAIN);
 }
 
 #if defined(__x86_64__)
-TEST(windows_avx2)
+TEST(slices_avx2)
 {
 	check_isa(_metadata, TOK_ISA_AVX2);
 }
 
-TEST(windows_avx512)
+TEST(slices_avx512)
 {
 	check_isa(_metadata, TOK_ISA_AVX512);
 }
 #elif defined(HAVE_NEON)
-TEST(windows_neon)
+TEST(slices_neon)
 {
 	check_isa(_metadata, TOK_ISA_NEON);
 }
 #endif
 
 #if HAVE_MASKS
-/* The plain matcher stands in for masks that give up, which only DeepSeek's may do. */
+/* When the SIMD code gives up, which only DeepSeek's may, the scalar matcher is used. */
 static void check_lanes(struct __test_metadata *_metadata, const struct tok_pattern *pattern,
 			enum tok_isa isa)
 {

@@ -145,7 +145,7 @@ def test_each_shape_behaves_as_its_source_mapped_and_rebuilt(name, source, out):
     assert behaviour(out) == want
 
 
-def test_compiling_is_deterministic_and_renews_foreign_tables(source, out, tmp_path):
+def test_compiling_is_deterministic_and_rebuilds_foreign_tables(source, out, tmp_path):
     data = compiled(source, out).read_bytes()
     assert compiled(source, out).read_bytes() == data
     out.write_bytes(foreign(data, ABI_AT))
@@ -153,7 +153,7 @@ def test_compiling_is_deterministic_and_renews_foreign_tables(source, out, tmp_p
     assert compiled(out, tmp_path / "again").read_bytes() == data
 
 
-def test_pipes_serve_at_both_ends(source, tmp_path):
+def test_input_and_output_may_be_pipes(source, tmp_path):
     data = bpe("compile", "--vocab", "/dev/stdin", "-o", "-", input=source.read_bytes()).stdout
     assert not data[part(data, ORIGINS)]
     (text := tmp_path / "text").write_text("ab abc")

@@ -229,11 +229,11 @@ def test_separators(vocab):
 
 
 def test_separator_at_each_place_across_the_buffers_end(vocab):
-    filler = (b"a" * 64 + b" ") * (BUFFER // 32)
+    padding = (b"a" * 64 + b" ") * (BUFFER // 32)
     rest = b"\r\n\r\n\n\n\nshort\n\nend"
     sizes = [BUFFER, BUFFER + 1, *range(2 * BUFFER - 13, 2 * BUFFER + 1)]
-    check(vocab, [(filler[:size] + rest, b"\n\n") for size in sizes], SEPARATOR)
-    check(vocab, [((filler[:200000] + rest) * 4, b"\n\n")], SEPARATOR, parts=(0, 150000))
+    check(vocab, [(padding[:size] + rest, b"\n\n") for size in sizes], SEPARATOR)
+    check(vocab, [((padding[:200000] + rest) * 4, b"\n\n")], SEPARATOR, parts=(0, 150000))
 
 
 def test_a_run_of_separators_has_a_cut_after_its_first(vocab):

@@ -133,7 +133,7 @@ def test_added_tokens_and_merge_order(spec, write, ignore_merges):
 
 
 def test_added_tokens_that_the_model_lists(spec, write):
-    """They are no byte-level spelling, so they are not found among the words."""
+    """They are not byte-level spellings, so they are not found among the words."""
     listed = {"z z": 264, "語": 262, "z ": 263}
     spec["model"]["vocab"].update(listed)
     spec["added_tokens"] = [*(added(*item) for item in listed.items()), added("z  ", 265)]

@@ -376,5 +376,5 @@ def test_a_hugging_face_cache(write, tmp_path):
         (b"This is text.\n", "unknown file format"),
     ],
 )
-def test_a_stranger_is_named(write, content, word):
+def test_a_file_of_another_kind_is_identified(write, content, word):
     assert word in refusal(write(content))

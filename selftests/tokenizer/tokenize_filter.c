@@ -18,7 +18,7 @@
 
 enum {
 	TOK_FLAGS	= 0xff,
-	IN_PARTS	= 1 << 8,	/* encode apart what lies between any two cuts */
+	IN_PARTS	= 1 << 8,	/* encode the text between cuts separately */
 	STREAMED	= 1 << 9,	/* on threads, and fail if MAX_SPAN bytes have no cut */
 	DECODED		= 1 << 10,	/* in place of ids, the bytes that they decode to */
 };
@@ -46,8 +46,8 @@ static void append(struct tok_ids *ids, uint32_t id)
 	ids->id[ids->nr++] = id;
 }
 
-/* One who sees only the context of a cut must find it too. */
-static void check_window(const struct request *rq, size_t cut)
+/* The cut must also be found from only the TOK_CUT_CONTEXT bytes on each side of it. */
+static void check_cut_context(const struct request *rq, size_t cut)
 {
 	size_t low = cut - MIN(cut, TOK_CUT_CONTEXT);
 	size_t high = MIN(cut + 1 + TOK_CUT_CONTEXT, rq->len);
@@ -70,7 +70,7 @@ static int encode_in_parts(struct request *rq)
 		if (to == TOK_NO_CUT)
 			to = rq->len;
 		else
-			check_window(rq, to);
+			check_cut_context(rq, to);
 		ret = tok_encode(rq->enc[0], rq->text + at, to - at,
 				 rq->flags | (at ? TOK_FROM_CUT : 0) |
 				 (to < rq->len ? TOK_TO_CUT : 0), &rq->ids);
@@ -131,7 +131,7 @@ static void serve(struct request rq, unsigned int how, size_t len)
 	uint32_t nr;
 	int ret;
 
-	/* Of the exact size, so that the sanitizer sees a read past the end. */
+	/* Allocate the exact size, so that the sanitizer sees a read past the end. */
 	rq.text = malloc(len ? len : 1);
 	rq.len = len;
 	rq.flags = how & TOK_FLAGS;

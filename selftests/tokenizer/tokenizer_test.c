@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Every quicker way to the ids must give those of the plain way, in one pass. */
+/* Every fast path must give the same ids as the reference implementation in one pass. */
 #include <kselftest_harness.h>
 
 /* The harness defines its fixtures without prototypes. */

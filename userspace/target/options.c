@@ -40,7 +40,7 @@ static const char help[] =
 "                         as many short ones run beside them\n"
 "  --max-connections N    connections at once; a host takes up to 17 (512)\n"
 "  --max-peer-connections N\n"
-"                         connections from one address (a quarter, at least 128)\n"
+"                         the limit for one address (a quarter, but at least 128)\n"
 "  --connect-timeout S    seconds to connect and authenticate (10)\n"
 "  --stall-timeout S      seconds for a host to finish a transfer (60)\n"
 "  -h, --help             show this text\n"

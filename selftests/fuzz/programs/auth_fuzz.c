@@ -24,13 +24,13 @@ static void check_reply(const struct auth_message *msg, const uint8_t *data, siz
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	struct auth_message msg;
-	enum auth_fault fault = auth_message_parse(data, len, &msg);
+	enum auth_error error = auth_message_parse(data, len, &msg);
 
-	REQUIRE(fault <= AUTH_BAD_MESSAGE);
+	REQUIRE(error <= AUTH_BAD_MESSAGE);
 	/* A failure message repeats the transaction. */
 	if (len >= sizeof(struct auth_header))
 		REQUIRE(msg.transaction == (data[4] | data[5] << 8));
-	if (fault)
+	if (error)
 		return 0;
 
 	if (msg.kind == AUTH_NEGOTIATE)

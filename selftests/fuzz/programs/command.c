@@ -11,7 +11,7 @@ static void set_up_device(const struct setup *setup, struct job_device *dev)
 	for (unsigned int i = 0; i < NR_VOCABS; i++) {
 		vocabs[i].tok = generated_vocab(i);
 		vocabs[i].info = *tok_vocab_info(vocabs[i].tok);
-		/* One that a mutation can hit. */
+		/* Use a fingerprint that is simple enough for a mutation to hit. */
 		memset(vocabs[i].info.fingerprint, 0, TOK_FINGERPRINT_SIZE);
 		vocabs[i].info.fingerprint[0] = i + 1;
 	}
@@ -38,8 +38,8 @@ static struct bpe_nvme_extent entry(const uint8_t *data, size_t list, size_t ind
 	return wire;
 }
 
-/* A total stands in three places, which mutations would seldom change together. */
-static void mend_list(uint8_t *data, size_t len, size_t offset, size_t nr, __le32 *claimed)
+/* A total appears in three places, which mutations would seldom change together. */
+static void fix_totals(uint8_t *data, size_t len, size_t offset, size_t nr, __le32 *claimed)
 {
 	struct bpe_nvme_list head = { .nr_extents = htole64(nr) };
 	uint64_t total = 0;
@@ -147,9 +147,9 @@ bool parse_command(struct setup *setup, struct input *in, struct job_device *dev
 
 	*in = (struct input){ in->data + len, in->len - len };
 	set_up_device(setup, dev);
-	if (le32toh(setup->flags) & SETUP_MEND) {
-		mend_list(data, len, 0, le32toh(cmd->in_extents), &cmd->in_blocks);
-		mend_list(data, len, out_list, le32toh(cmd->out_extents), &cmd->out_blocks);
+	if (le32toh(setup->flags) & SETUP_FIX_TOTALS) {
+		fix_totals(data, len, 0, le32toh(cmd->in_extents), &cmd->in_blocks);
+		fix_totals(data, len, out_list, le32toh(cmd->out_extents), &cmd->out_blocks);
 	}
 
 	err = job_parse(dev, cmd, data, len, DEVICE_CLOCK, job);

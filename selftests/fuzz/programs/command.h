@@ -12,7 +12,7 @@ enum setup_flags {
 	SETUP_4K	= 1 << 0,
 	SETUP_READ_ONLY	= 1 << 1,
 	SETUP_BASE_ONLY	= 1 << 2,
-	SETUP_MEND	= 1 << 3,	/* make the lists' totals agree with their extents */
+	SETUP_FIX_TOTALS = 1 << 3,	/* make the lists' totals agree with their extents */
 };
 
 /* The start of an input.  @data_len bytes of the command's data follow. */

@@ -4,7 +4,7 @@
 
 #include "fuzz.h"
 
-/* Enough for two of the splitter's windows.  Long texts are slow, so few values ask for one. */
+/* Enough for two of the splitter's slices.  Long texts are slow, so few values ask for one. */
 #define MAX_MIN_LEN	5
 
 struct choices {

@@ -97,12 +97,12 @@ static void check_splitter(const struct tok_pattern *pattern, enum tok_isa isa, 
 	uint16_t ends[SPLIT_MAX_ENDS];
 
 	while (p < end) {
-		const uint8_t *window = p;
+		const uint8_t *slice = p;
 		size_t nr = tok_split(pattern, isa, p, end - p, ends);
 
 		for (size_t i = 0; i < max_size(nr, 1); i++) {
 			p = pattern->match(pattern, p, end);
-			REQUIRE(!nr || p == window + ends[i]);
+			REQUIRE(!nr || p == slice + ends[i]);
 		}
 	}
 }
@@ -125,8 +125,8 @@ static void check_warm_cache(struct trial *t)
 	require_wanted(t, &got);
 }
 
-/* One who sees only the context around @cut, and from @from on, must find that cut too. */
-static void check_window(const struct trial *t, size_t from, size_t cut)
+/* A search from @from that sees only the context around @cut must find that cut too. */
+static void check_cut_context(const struct trial *t, size_t from, size_t cut)
 {
 	size_t low = from - min_size(from, TOK_CUT_CONTEXT);
 	size_t high = min_size(cut + 1 + TOK_CUT_CONTEXT, t->text.len);
@@ -151,7 +151,7 @@ static void check_cuts(struct trial *t)
 			cut = t->text.len;
 		} else {
 			REQUIRE(cut > start && cut < t->text.len);
-			check_window(t, start + 1, cut);
+			check_cut_context(t, start + 1, cut);
 			flags |= TOK_TO_CUT;
 		}
 		REQUIRE(!tok_encode(t->enc[0], t->text.data + start, cut - start, flags, &got));

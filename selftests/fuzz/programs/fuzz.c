@@ -45,7 +45,7 @@ struct tok_vocab *generated_vocab(unsigned int index)
 	if (vocabs[index])
 		return vocabs[index];
 
-	/* They lie beside the program, so that a finding is replayed with no set-up. */
+	/* The vocabularies are beside the program, so that a finding is replayed with no set-up. */
 	len = readlink("/proc/self/exe", path, sizeof(path) - sizeof("vocab-4294967295.json"));
 	REQUIRE(len > 0);
 	sprintf((char *)memrchr(path, '/', len) + 1, "vocab-%u.json", index);

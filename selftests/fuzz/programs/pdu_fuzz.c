@@ -10,11 +10,11 @@ struct open_transfer {
 	__le32 command_id;
 };
 
-/* A fault's field is sent to the host, as an offset into the header. */
-static bool refused(struct pdu_fault fault)
+/* An error's field is sent to the host, as an offset into the header. */
+static bool refused(struct pdu_error error)
 {
-	REQUIRE(fault.code <= FAULT_UNSUPPORTED && fault.field < sizeof(struct pdu_ic));
-	return fault.code != FAULT_NONE;
+	REQUIRE(error.code <= ERROR_UNSUPPORTED && error.field < sizeof(struct pdu_ic));
+	return error.code != ERROR_NONE;
 }
 
 /* What the transport relies on when it reads a head and its data into fixed buffers. */

@@ -94,7 +94,7 @@ static void check_value(struct run *run, const struct json *root, enum tok_recor
 	check_document(run, field->str, field->len);
 }
 
-/* The parser of vocabularies is the stricter, so only what it accepts can be compared. */
+/* The parser of vocabularies is stricter, so only what it accepts can be compared. */
 static uint64_t check_line(struct run *run, uint64_t pos, enum tok_record_kind kind)
 {
 	const uint8_t *line = run->text + pos, *lf = memchr(line, '\n', run->records.len - pos);

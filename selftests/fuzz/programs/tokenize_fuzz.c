@@ -13,7 +13,7 @@
 #define DISK_BLOCKS	48
 #define MAX_WINDOW	(24 * KiB)	/* lists may repeat blocks, and long texts are slow */
 
-/* What the command should come to. */
+/* What the command should produce. */
 struct model {
 	const struct job *job;
 	const struct tok_vocab *vocab;
@@ -181,9 +181,9 @@ static int model_run(struct model *m)
 	return 0;
 }
 
-/* After a fault, each byte is old or new, and a result that has changed says "no result". */
-static void check_fault(const struct job *job, const uint8_t *old, const uint8_t *want,
-			const uint8_t *got, size_t size)
+/* After an I/O error, each byte is old or new, and a result that has changed says "no result". */
+static void check_io_error(const struct job *job, const uint8_t *old, const uint8_t *want,
+			   const uint8_t *got, size_t size)
 {
 	bool counted = !(job->flags & (BPE_NVME_F_NO_HEADER | BPE_NVME_F_COUNT_ONLY));
 	size_t at = job->result.offset;
@@ -214,7 +214,7 @@ static void check_run(struct tokenizer *tokenizer, const struct job_device *dev,
 	REQUIRE(!disk->locked.nr_blocks);
 	if (disk->fail_at && disk->nr_calls >= disk->fail_at) {
 		REQUIRE(err == -EIO);
-		check_fault(job, old, m.out, got, size);
+		check_io_error(job, old, m.out, got, size);
 	} else {
 		bool counted = !err || err == -EMSGSIZE || err == -ENOBUFS;
 

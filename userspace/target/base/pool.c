@@ -12,7 +12,7 @@ struct pool {
 	pthread_cond_t changed;
 	TAILQ_HEAD(, backlog) turns;	/* non-empty backlogs, the next to be served first */
 	struct work_list delayed;	/* sorted by due time, as the delay is fixed */
-	struct work_list hurried;
+	struct work_list expedited;
 	bool stopping;
 	unsigned int nr_started;	/* gives each thread its number */
 	unsigned int nr_threads;
@@ -71,9 +71,9 @@ static struct work *take_work(struct pool *pool)
 		TAILQ_REMOVE(&pool->delayed, work, link);
 		enqueue(pool, work);
 	}
-	work = TAILQ_FIRST(&pool->hurried);
+	work = TAILQ_FIRST(&pool->expedited);
 	if (work) {
-		TAILQ_REMOVE(&pool->hurried, work, link);
+		TAILQ_REMOVE(&pool->expedited, work, link);
 	} else if (!TAILQ_EMPTY(&pool->turns)) {
 		work = TAILQ_FIRST(&TAILQ_FIRST(&pool->turns)->items);
 		dequeue(pool, work);
@@ -138,7 +138,7 @@ struct pool *pool_new(const char *name, unsigned int nr_threads)
 	pthread_condattr_destroy(&attr);
 	TAILQ_INIT(&pool->turns);
 	TAILQ_INIT(&pool->delayed);
-	TAILQ_INIT(&pool->hurried);
+	TAILQ_INIT(&pool->expedited);
 
 	for (; pool->nr_threads < nr_threads; pool->nr_threads++) {
 		int err = pthread_create(&pool->threads[pool->nr_threads], NULL, pool_thread, pool);
@@ -191,7 +191,7 @@ void pool_submit(struct pool *pool, struct work *work, unsigned int delay_ms)
 }
 
 /* Moves the work of @owner, which is shutting down, to the front, and cancels its delay. */
-void pool_hurry(struct pool *pool, struct backlog *backlog, const void *owner)
+void pool_expedite(struct pool *pool, struct backlog *backlog, const void *owner)
 {
 	struct work *work, *next;
 
@@ -201,16 +201,16 @@ void pool_hurry(struct pool *pool, struct backlog *backlog, const void *owner)
 		if (work->owner != owner)
 			continue;
 		TAILQ_REMOVE(&pool->delayed, work, link);
-		TAILQ_INSERT_TAIL(&pool->hurried, work, link);
+		TAILQ_INSERT_TAIL(&pool->expedited, work, link);
 	}
 	for (work = TAILQ_FIRST(&backlog->items); work; work = next) {
 		next = TAILQ_NEXT(work, link);
 		if (work->owner != owner)
 			continue;
 		dequeue(pool, work);
-		TAILQ_INSERT_TAIL(&pool->hurried, work, link);
+		TAILQ_INSERT_TAIL(&pool->expedited, work, link);
 	}
-	if (!TAILQ_EMPTY(&pool->hurried))
+	if (!TAILQ_EMPTY(&pool->expedited))
 		pthread_cond_broadcast(&pool->changed);
 	pthread_mutex_unlock(&pool->lock);
 }

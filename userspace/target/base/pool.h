@@ -41,6 +41,6 @@ struct pool *pool_new(const char *name, unsigned int nr_threads);
 void pool_free(struct pool *pool);
 /* @delay_ms is 0, or else the same in every call for one pool. */
 void pool_submit(struct pool *pool, struct work *work, unsigned int delay_ms);
-void pool_hurry(struct pool *pool, struct backlog *backlog, const void *owner);
+void pool_expedite(struct pool *pool, struct backlog *backlog, const void *owner);
 
 #endif /* TARGET_POOL_H */

@@ -102,11 +102,11 @@ static void log_refusal(const struct auth *auth, const char *why)
 	log_limited("%s: refused %s: %s", auth->queue->peer, name, why);
 }
 
-static void refuse(struct auth *auth, enum auth_fault fault, const char *why)
+static void refuse(struct auth *auth, enum auth_error error, const char *why)
 {
 	log_refusal(auth, why);
 	dhchap_wipe(&auth->chap);
-	auth->out.failure = (struct auth_failure){ header(auth, AUTH_FAILURE1), 1, fault };
+	auth->out.failure = (struct auth_failure){ header(auth, AUTH_FAILURE1), 1, error };
 	auth->out_len = sizeof(auth->out.failure);
 	auth->state = SEND_FAILURE1;
 	auth->queue->close_at = MIN(auth->queue->close_at, boottime_ms() + FAILURE_GRACE_MS);
@@ -161,8 +161,8 @@ static bool host_is_genuine(const struct auth *auth, const struct secret *secret
 }
 
 /* Returns why the host is refused, or NULL with the answer to its challenge in place. */
-static const char *judge(struct auth *auth, const struct auth_message *reply,
-			 struct credentials *keys)
+static const char *verify_reply(struct auth *auth, const struct auth_message *reply,
+				struct credentials *keys)
 {
 	const struct dhchap_prover controller = {
 		"Controller", auth->connect.subsysnqn, auth->connect.hostnqn, &keys->controller
@@ -201,7 +201,7 @@ static void take_reply(struct auth *auth, const struct auth_message *reply)
 		refuse(auth, AUTH_BAD_PAYLOAD, "its reply does not fit the challenge");
 		return;
 	}
-	problem = judge(auth, reply, &keys);
+	problem = verify_reply(auth, reply, &keys);
 	if (!problem)
 		auth->listed_since = keys.listed_since;
 	OPENSSL_cleanse(&keys, sizeof(keys));
@@ -238,15 +238,15 @@ static bool is_in_turn(const struct auth *auth, const struct auth_message *msg)
 static int auth_send(struct auth *auth, const uint8_t *data, size_t len)
 {
 	struct auth_message msg;
-	enum auth_fault fault = auth_message_parse(data, len, &msg);
+	enum auth_error error = auth_message_parse(data, len, &msg);
 
 	if (auth->state == SEND_FAILURE1)
 		return -EPROTO;
 	if (auth->state == AWAIT_NEGOTIATE)
 		auth->chap.transaction = msg.transaction;
 
-	if (fault)
-		refuse(auth, fault, "its message is malformed, or offers nothing that we support");
+	if (error)
+		refuse(auth, error, "its message is malformed, or offers nothing that we support");
 	else if (msg.kind == AUTH_FAILURE2)
 		refuse(auth, AUTH_FAILED, "it gave up; do the controller secrets match?");
 	else if (!is_in_turn(auth, &msg))

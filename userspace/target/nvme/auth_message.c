@@ -30,7 +30,7 @@ static unsigned int id_set(const uint8_t *ids, size_t nr, unsigned int limit)
 	return set;
 }
 
-static enum auth_fault parse_negotiate(const struct negotiate *wire, size_t len,
+static enum auth_error parse_negotiate(const struct negotiate *wire, size_t len,
 				       struct auth_message *msg)
 {
 	if (len < sizeof(*wire) || len - sizeof(*wire) < wire->nr_offers * sizeof(wire->offers[0]))
@@ -55,7 +55,7 @@ static enum auth_fault parse_negotiate(const struct negotiate *wire, size_t len,
 	return AUTH_BAD_PROTOCOL;
 }
 
-static enum auth_fault parse_reply(const struct auth_exchange *wire, size_t len,
+static enum auth_error parse_reply(const struct auth_exchange *wire, size_t len,
 				   struct auth_message *msg)
 {
 	if (len < sizeof(*wire) || wire->mutual > 1)
@@ -72,7 +72,7 @@ static enum auth_fault parse_reply(const struct auth_exchange *wire, size_t len,
 	return AUTH_OK;
 }
 
-enum auth_fault auth_message_parse(const uint8_t *data, size_t len, struct auth_message *msg)
+enum auth_error auth_message_parse(const uint8_t *data, size_t len, struct auth_message *msg)
 {
 	const struct auth_header *header = (const void *)data;
 

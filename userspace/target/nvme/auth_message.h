@@ -25,7 +25,7 @@ enum auth_kind {
 };
 
 /* The explanation in a failure message. */
-enum auth_fault {
+enum auth_error {
 	AUTH_OK,
 	AUTH_FAILED,
 	AUTH_BAD_PROTOCOL,
@@ -62,7 +62,7 @@ struct auth_exchange {
 struct auth_failure {
 	struct auth_header header;
 	__u8	reason;			/* always 1 */
-	__u8	fault;
+	__u8	error;
 } __attribute__((packed));
 
 /* What a host sent.  The pointers are into its bytes. */
@@ -80,6 +80,6 @@ struct auth_message {
 };
 
 /* Fills in @msg's kind and transaction even on an error, if the message is long enough. */
-enum auth_fault auth_message_parse(const uint8_t *data, size_t len, struct auth_message *msg);
+enum auth_error auth_message_parse(const uint8_t *data, size_t len, struct auth_message *msg);
 
 #endif /* TARGET_AUTH_MESSAGE_H */

@@ -188,7 +188,7 @@ void queue_abort(struct queue *queue)
 	if (!queue->id)
 		controller_reset(queue);
 	for (size_t i = 0; i < NR_POOLS; i++)
-		pool_hurry(queue->target->pools[i], &ctrl->host->backlogs[i], queue);
+		pool_expedite(queue->target->pools[i], &ctrl->host->backlogs[i], queue);
 }
 
 /* Called after queue_abort(), once all deferred requests have completed. */

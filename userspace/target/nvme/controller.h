@@ -14,7 +14,7 @@ typedef int (*step_fn)(struct request *req, unsigned int thread);
 /* Fields that are neither atomic nor constant belong to the admin queue's thread. */
 struct controller {
 	LIST_ENTRY(controller) link;
-	struct queue *queues[1 + MAX_IO_QUEUES];	/* freed with its last queue */
+	struct queue *queues[1 + MAX_IO_QUEUES];	/* it is freed when none is left */
 	uint16_t id;
 	bool discovery;
 	uint8_t host_id[16];
@@ -72,7 +72,7 @@ struct queue {
 };
 
 /* For the transport, on the queue's own thread. */
-int request_screen(const struct request *req);
+int request_permit(const struct request *req);
 int request_execute(struct request *req);
 void request_fill_cqe(struct request *req, struct cqe *cqe);
 void queue_abort(struct queue *queue);

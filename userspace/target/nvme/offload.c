@@ -98,7 +98,7 @@ static bool fails_silently(const struct request *req, int err)
  * These are not counted as errors: a host gets them when it asks for the clock or for
  * the size of its output.
  */
-static bool is_plain_answer(const struct job *job, int err)
+static bool is_query_answer(const struct job *job, int err)
 {
 	return job->extended &&
 	       (err == -EMSGSIZE || err == -ENOBUFS || (err == -ETIME && !job->deadline));
@@ -111,7 +111,7 @@ static int finish(struct request *req, int err, const struct tokenize_outcome *o
 	if (!err) {
 		counters->text_bytes += outcome->text_bytes;
 		counters->tokens += outcome->nr_tokens;
-	} else if (!is_plain_answer(&req->job, err)) {
+	} else if (!is_query_answer(&req->job, err)) {
 		counters->tokenize_errors++;
 	}
 	counters->tokenize_active--;

@@ -11,7 +11,7 @@
  * A host that is not yet trusted may only connect and authenticate.  The transport calls
  * this for every command, before it allocates a buffer for the transfer.
  */
-int request_screen(const struct request *req)
+int request_permit(const struct request *req)
 {
 	const struct queue *queue = req->queue;
 
@@ -26,7 +26,7 @@ int request_screen(const struct request *req)
 	return req->len > MAX_CAPSULE_DATA ? -EINVAL : 0;
 }
 
-/* For a command that request_screen() has let through. */
+/* For a command that request_permit() has let through. */
 int request_execute(struct request *req)
 {
 	struct controller *ctrl = req->queue->controller;

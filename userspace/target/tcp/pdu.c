@@ -18,55 +18,55 @@ static const struct pdu_rule {
 	[PDU_H2C_DATA]	= { sizeof(struct pdu_data), MAX_TRANSFER, PDU_F_LAST },
 };
 
-struct pdu_fault pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout)
+struct pdu_error pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout)
 {
 	size_t len = le32toh(common->len), head_len = common->header_len;
 	const struct pdu_rule *rule;
 
 	if (common->type >= ARRAY_SIZE(rules) || !rules[common->type].header_len)
-		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.type);
+		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.type);
 	rule = &rules[common->type];
 	if (common->flags & ~rule->flags)
-		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.flags);
+		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.flags);
 	if (head_len != rule->header_len)
-		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.header_len);
+		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.header_len);
 	if (len < head_len || (len > head_len && !rule->max_data))
-		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.len);
+		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.len);
 
 	if (len > head_len && common->type != PDU_H2C_TERM) {
 		if (common->data_offset < head_len || common->data_offset > len ||
 		    common->data_offset % 4)
-			return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, common.data_offset);
+			return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.data_offset);
 		head_len = common->data_offset;
 	}
 	if (len - head_len > rule->max_data)
-		return PDU_FAULT(FAULT_DATA_LIMIT);
+		return PDU_ERROR(ERROR_DATA_LIMIT);
 
 	*layout = (struct pdu_layout){ .head_len = head_len, .data_len = len - head_len };
-	return PDU_FAULT(FAULT_NONE);
+	return PDU_ERROR(ERROR_NONE);
 }
 
-struct pdu_fault pdu_check_ic(const struct pdu_ic *ic)
+struct pdu_error pdu_check_ic(const struct pdu_ic *ic)
 {
 	if (ic->version)
-		return PDU_FIELD_FAULT(FAULT_UNSUPPORTED, ic.version);
+		return PDU_FIELD_ERROR(ERROR_UNSUPPORTED, ic.version);
 	if (ic->alignment > MAX_ALIGNMENT)
-		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, ic.alignment);
-	return PDU_FAULT(FAULT_NONE);
+		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, ic.alignment);
+	return PDU_ERROR(ERROR_NONE);
 }
 
 /* @transfer is the one that the PDU's tag names.  Data must arrive in order, with no repeats. */
-struct pdu_fault pdu_check_data(const struct pdu_data *pdu, size_t data_len,
+struct pdu_error pdu_check_data(const struct pdu_data *pdu, size_t data_len,
 				const struct pdu_transfer *transfer)
 {
 	if (pdu->command_id != transfer->command_id)
-		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, data.command_id);
+		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, data.command_id);
 	if (!data_len || le32toh(pdu->len) != data_len)
-		return PDU_FIELD_FAULT(FAULT_HEADER_FIELD, data.len);
+		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, data.len);
 	if (le32toh(pdu->offset) != transfer->received ||
 	    !range_within(transfer->received, data_len, transfer->len))
-		return PDU_FAULT(FAULT_DATA_RANGE);
-	return PDU_FAULT(FAULT_NONE);
+		return PDU_ERROR(ERROR_DATA_RANGE);
+	return PDU_ERROR(ERROR_NONE);
 }
 
 /* A bad descriptor fails its command only, since the stream is still in sync. */

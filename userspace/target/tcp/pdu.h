@@ -20,23 +20,23 @@ enum pdu_type {
 #define PDU_F_LAST	0x04
 
 /* Why a connection is terminated. */
-enum pdu_fault_code {
-	FAULT_NONE,
-	FAULT_HEADER_FIELD,
-	FAULT_SEQUENCE,
-	FAULT_HEADER_DIGEST,
-	FAULT_DATA_RANGE,
-	FAULT_DATA_LIMIT,
-	FAULT_UNSUPPORTED,
+enum pdu_error_code {
+	ERROR_NONE,
+	ERROR_HEADER_FIELD,
+	ERROR_SEQUENCE,
+	ERROR_HEADER_DIGEST,
+	ERROR_DATA_RANGE,
+	ERROR_DATA_LIMIT,
+	ERROR_UNSUPPORTED,
 };
 
-struct pdu_fault {
-	enum pdu_fault_code code;
+struct pdu_error {
+	enum pdu_error_code code;
 	uint32_t field;			/* the offset of the invalid header field, if any */
 };
 
-#define PDU_FAULT(why)			((struct pdu_fault){ .code = (why) })
-#define PDU_FIELD_FAULT(why, member)	((struct pdu_fault){ (why), offsetof(union pdu, member) })
+#define PDU_ERROR(why)			((struct pdu_error){ .code = (why) })
+#define PDU_FIELD_ERROR(why, member)	((struct pdu_error){ (why), offsetof(union pdu, member) })
 
 struct pdu_common {
 	__u8	type;
@@ -105,9 +105,9 @@ struct pdu_transfer {
 	size_t received;
 };
 
-struct pdu_fault pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout);
-struct pdu_fault pdu_check_ic(const struct pdu_ic *ic);
-struct pdu_fault pdu_check_data(const struct pdu_data *pdu, size_t data_len,
+struct pdu_error pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout);
+struct pdu_error pdu_check_ic(const struct pdu_ic *ic);
+struct pdu_error pdu_check_data(const struct pdu_data *pdu, size_t data_len,
 				const struct pdu_transfer *transfer);
 int pdu_check_sgl(const union sqe *cmd, size_t capsule_len);
 

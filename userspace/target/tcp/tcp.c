@@ -16,7 +16,7 @@
 
 #define TICK_MS			250	/* how often timeouts are looked at */
 #define RECEIVE_BATCH		64
-#define LANE_BUDGET		(4 * MiB)
+#define BUDGET_SIZE		(4 * MiB)
 #define MAX_DATA_HEAD		128	/* a C2HData header at the widest alignment */
 
 enum slot_state {
@@ -31,7 +31,7 @@ struct slot {
 	STAILQ_ENTRY(slot) link;
 	enum slot_state state;
 	uint64_t waiting_since;		/* when it began to wait for the host, or 0 */
-	struct lane *lane;		/* the budget that its buffer is charged to, if any */
+	struct budget *budget;		/* the budget that its buffer is charged to, if any */
 	struct pdu_transfer transfer;
 	union {
 		struct pdu_data pdu;
@@ -48,12 +48,12 @@ STAILQ_HEAD(slot_list, slot);
  * until it has room.  Commands that may be slow have separate budgets, so that they do
  * not delay the others.
  */
-struct lane {
+struct budget {
 	size_t used;
 	struct slot_list waiting;
 };
 
-enum { LANE_PLAIN, LANE_DURABLE, LANE_TOKENIZE, NR_LANES };
+enum { BUDGET_PLAIN, BUDGET_DURABLE, BUDGET_TOKENIZE, NR_BUDGETS };
 
 struct conn {
 	struct queue queue;
@@ -72,7 +72,7 @@ struct conn {
 	struct pdu_layout layout;
 
 	struct slot_list free, sending;
-	struct lane lanes[NR_LANES];
+	struct budget budgets[NR_BUDGETS];
 	unsigned int nr_deferred;
 	uint8_t ids_in_use[(UINT16_MAX + 1) / NBBY];
 
@@ -116,20 +116,20 @@ static int send_now(struct conn *conn, const void *pdu, size_t len)
 	return 0;
 }
 
-static int terminate(struct conn *conn, struct pdu_fault fault)
+static int terminate(struct conn *conn, struct pdu_error error)
 {
 	struct {
 		struct pdu_term term;
-		struct pdu_common culprit;
+		struct pdu_common bad_header;
 	} pdu = {
 		.term.common = pdu_common(PDU_C2H_TERM, sizeof(pdu.term), sizeof(pdu)),
-		.term.code = htole16(fault.code),
-		.term.field[0] = htole16(fault.field),
-		.culprit = conn->pdu.common,
+		.term.code = htole16(error.code),
+		.term.field[0] = htole16(error.field),
+		.bad_header = conn->pdu.common,
 	};
 
 	log_limited("%s: closed after a bad PDU (type %u, error %u, offset %u)", conn->queue.peer,
-		    conn->pdu.common.type, fault.code, fault.field);
+		    conn->pdu.common.type, error.code, error.field);
 	/* Do not send it in the middle of another PDU. */
 	if (STAILQ_EMPTY(&conn->sending))
 		send_now(conn, &pdu, sizeof(pdu));
@@ -215,14 +215,15 @@ static void *alloc_zeroed(size_t size)
 	return buf ? memset(buf, 0, size) : NULL;
 }
 
-static void admit(struct conn *conn, struct lane *lane)
+static void admit(struct conn *conn, struct budget *budget)
 {
 	struct slot *slot;
 
-	while ((slot = STAILQ_FIRST(&lane->waiting)) && lane->used + slot->req.len <= LANE_BUDGET) {
-		pop(&lane->waiting);
-		slot->lane = lane;
-		lane->used += slot->req.len;
+	while ((slot = STAILQ_FIRST(&budget->waiting)) &&
+	       budget->used + slot->req.len <= BUDGET_SIZE) {
+		pop(&budget->waiting);
+		slot->budget = budget;
+		budget->used += slot->req.len;
 		slot->req.data = alloc_zeroed(slot->req.len);
 		if (!slot->req.data)
 			respond(conn, slot, -ENOMEM);
@@ -235,24 +236,24 @@ static void admit(struct conn *conn, struct lane *lane)
 
 static void await_buffer(struct conn *conn, struct slot *slot)
 {
-	struct lane *lane = &conn->lanes[LANE_PLAIN];
+	struct budget *budget = &conn->budgets[BUDGET_PLAIN];
 
 	if (slot->req.cmd.opcode == BPE_NVME_OPCODE)
-		lane = &conn->lanes[LANE_TOKENIZE];
+		budget = &conn->budgets[BUDGET_TOKENIZE];
 	else if (request_is_durable(&slot->req))
-		lane = &conn->lanes[LANE_DURABLE];
-	STAILQ_INSERT_TAIL(&lane->waiting, slot, link);
-	admit(conn, lane);
+		budget = &conn->budgets[BUDGET_DURABLE];
+	STAILQ_INSERT_TAIL(&budget->waiting, slot, link);
+	admit(conn, budget);
 }
 
 static void retire(struct conn *conn, struct slot *slot)
 {
-	struct lane *lane = slot->lane;
+	struct budget *budget = slot->budget;
 
 	free_slot(conn, slot);
-	if (lane) {
-		lane->used -= slot->req.len;
-		admit(conn, lane);
+	if (budget) {
+		budget->used -= slot->req.len;
+		admit(conn, budget);
 	}
 }
 
@@ -343,14 +344,14 @@ static int expect_pdu(struct conn *conn)
 /* The response offers no digests, whatever the host asked for. */
 static int got_ic_request(struct conn *conn)
 {
-	struct pdu_fault fault = pdu_check_ic(&conn->pdu.ic);
+	struct pdu_error error = pdu_check_ic(&conn->pdu.ic);
 	const struct pdu_ic response = {
 		.common = pdu_common(PDU_IC_RESP, sizeof(response), sizeof(response)),
 		.limit = htole32(MAX_TRANSFER),
 	};
 
-	if (fault.code)
-		return terminate(conn, fault);
+	if (error.code)
+		return terminate(conn, error);
 	if (conn->pdu.ic.digests)
 		log_limited("%s: digests are not supported; connect without them",
 			    conn->queue.peer);
@@ -367,7 +368,7 @@ static int got_capsule(struct conn *conn)
 
 	req->len = le32toh(req->cmd.sgl.len);
 	if (!err)
-		err = request_screen(req);
+		err = request_permit(req);
 	if (err)
 		respond(conn, slot, err);
 	else if (req->len == conn->layout.data_len)
@@ -388,10 +389,10 @@ static int got_command(struct conn *conn)
 	 * status for the completion of the first command, which may still write.
 	 */
 	if (isset(conn->ids_in_use, id))
-		return terminate(conn, PDU_FIELD_FAULT(FAULT_HEADER_FIELD, command.sqe.command_id));
+		return terminate(conn, PDU_FIELD_ERROR(ERROR_HEADER_FIELD, command.sqe.command_id));
 	slot = pop(&conn->free);
 	if (!slot)
-		return terminate(conn, PDU_FAULT(FAULT_SEQUENCE));
+		return terminate(conn, PDU_ERROR(ERROR_SEQUENCE));
 	setbit(conn->ids_in_use, id);
 	memset(slot, 0, sizeof(*slot));
 	slot->req.cmd = conn->pdu.command.sqe;
@@ -420,15 +421,15 @@ static int got_data(struct conn *conn)
 static int got_data_header(struct conn *conn)
 {
 	size_t tag = le16toh(conn->pdu.data.tag), len = conn->layout.data_len;
-	struct pdu_fault fault;
+	struct pdu_error error;
 	struct slot *slot;
 
 	if (tag >= MAX_QUEUE_SIZE || conn->slots[tag].state != SLOT_AWAITING_DATA)
-		return terminate(conn, PDU_FIELD_FAULT(FAULT_HEADER_FIELD, data.tag));
+		return terminate(conn, PDU_FIELD_ERROR(ERROR_HEADER_FIELD, data.tag));
 	slot = &conn->slots[tag];
-	fault = pdu_check_data(&conn->pdu.data, len, &slot->transfer);
-	if (fault.code)
-		return terminate(conn, fault);
+	error = pdu_check_data(&conn->pdu.data, len, &slot->transfer);
+	if (error.code)
+		return terminate(conn, error);
 	conn->rx_slot = slot;
 	return expect(conn, (char *)slot->req.data + slot->transfer.received, len, got_data);
 }
@@ -441,15 +442,15 @@ static int got_common(struct conn *conn)
 		[PDU_H2C_DATA]	= got_data_header,
 	};
 	const struct pdu_common *common = &conn->pdu.common;
-	struct pdu_fault fault = pdu_parse_common(common, &conn->layout);
+	struct pdu_error error = pdu_parse_common(common, &conn->layout);
 
-	if (fault.code)
-		return terminate(conn, fault);
+	if (error.code)
+		return terminate(conn, error);
 	if (common->type == PDU_H2C_TERM)
 		return -ECONNRESET;
 	/* ICReq must be the first PDU, and must not be repeated. */
 	if ((common->type == PDU_IC_REQ) != !conn->alignment)
-		return terminate(conn, PDU_FAULT(FAULT_SEQUENCE));
+		return terminate(conn, PDU_ERROR(ERROR_SEQUENCE));
 	return expect(conn, conn->pdu.bytes + sizeof(*common),
 		      conn->layout.head_len - sizeof(*common), handlers[common->type]);
 }
@@ -591,8 +592,8 @@ struct queue *tcp_new(struct target *target, int fd)
 	STAILQ_INIT(&conn->done);
 	STAILQ_INIT(&conn->sending);
 	STAILQ_INIT(&conn->free);
-	for (size_t i = 0; i < NR_LANES; i++)
-		STAILQ_INIT(&conn->lanes[i].waiting);
+	for (size_t i = 0; i < NR_BUDGETS; i++)
+		STAILQ_INIT(&conn->budgets[i].waiting);
 	for (size_t i = 0; i < MAX_QUEUE_SIZE; i++)
 		STAILQ_INSERT_TAIL(&conn->free, &conn->slots[i], link);
 	return &conn->queue;

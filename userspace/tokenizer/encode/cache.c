@@ -49,7 +49,7 @@ void tok_short_release(struct short_cache *cache)
 	tok_table_free(cache->set, sizeof(*cache->set) << cache->order);
 }
 
-void tok_short_tend(struct short_cache *cache)
+void tok_short_maybe_grow(struct short_cache *cache)
 {
 	size_t nr_sets = (size_t)1 << cache->order;
 	struct short_cache grown;
@@ -90,7 +90,7 @@ void tok_long_release(struct long_cache *cache)
 }
 
 /* Empties the cache, and enlarges it if the limit allows. */
-static void long_renew(struct long_cache *cache)
+static void long_reset(struct long_cache *cache)
 {
 	unsigned int order = next_order(long_orders, ARRAY_SIZE(long_orders), cache->order);
 
@@ -130,7 +130,7 @@ void tok_long_put(struct long_cache *cache, uint64_t hash, const uint8_t *piece,
 	uint32_t *record;
 
 	if (!cache->slot || cache->log_len + words > (size_t)LOG_WORDS_PER_SLOT << cache->order)
-		long_renew(cache);
+		long_reset(cache);
 	if (!cache->slot)
 		return;
 	record = cache->log + cache->log_len;

@@ -64,7 +64,7 @@ struct long_cache {
 int tok_short_init(struct short_cache *cache);
 void tok_short_release(struct short_cache *cache);
 /* Grows the cache if it is crowded.  That invalidates all pointers to its sets. */
-void tok_short_tend(struct short_cache *cache);
+void tok_short_maybe_grow(struct short_cache *cache);
 
 void tok_long_release(struct long_cache *cache);
 /* Returns how many ids it stored in @ids, or 0 for a piece that it does not have. */

@@ -55,11 +55,11 @@ void tok_encoder_free(struct tok_encoder *enc)
 static int encode_pieces(struct tok_encoder *enc, const struct tok_pieces *pieces,
 			 const uint8_t *end, struct tok_ids *out)
 {
-	struct tok_pieces window = *pieces;
+	struct tok_pieces slice = *pieces;
 
-	if (window.nr && (size_t)(end - window.text) < window.len + SHORT_KEY_SIZE)
-		window.text = memcpy(enc->padded, window.text, window.len);
-	return tok_put_pieces(&enc->memory, enc->vocab, &window, out);
+	if (slice.nr && (size_t)(end - slice.text) < slice.len + SHORT_KEY_SIZE)
+		slice.text = memcpy(enc->padded, slice.text, slice.len);
+	return tok_put_pieces(&enc->memory, enc->vocab, &slice, out);
 }
 
 static struct tok_text piece_of(const struct tok_pieces *pieces, size_t i)

@@ -13,9 +13,9 @@ struct tok_encoder {
 	struct tok_splitter *splitter;
 
 	/* The word boundaries in one slice of text. */
-	uint16_t bound[SPLIT_WINDOW + 2];
+	uint16_t bound[SPLIT_SLICE + 2];
 	/* A copy of a text's last slice, padded so that a cache key can be read past its end. */
-	uint8_t padded[SPLIT_WINDOW + SHORT_KEY_SIZE];
+	uint8_t padded[SPLIT_SLICE + SHORT_KEY_SIZE];
 
 	/* For records.c, which allocates it on first use. */
 	uint8_t *scratch;

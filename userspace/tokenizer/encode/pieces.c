@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "pieces.h"
 
-#define TWIN_ORDER	8
+#define SEEN_ORDER	8
 
 _Static_assert(BATCH_MAX_LEN == LONG_MAX_LEN, "whatever a batch merges is cached");
 
@@ -11,7 +11,7 @@ struct lookup {
 	const uint8_t *text;
 	size_t len;
 	uint64_t hash;
-	const struct lookup *twin;	/* the first lookup with these bytes, maybe this one */
+	const struct lookup *first;	/* the first lookup with these bytes, maybe this one */
 	size_t in_batch;
 };
 
@@ -77,7 +77,7 @@ static bool look_up(struct tok_memory *memory, const struct tok_model *model,
 	return true;
 }
 
-static bool is_twin(const struct lookup *a, const struct lookup *b)
+static bool same_piece(const struct lookup *a, const struct lookup *b)
 {
 	return a->hash == b->hash && a->len == b->len && !memcmp(a->text, b->text, a->len);
 }
@@ -103,9 +103,9 @@ static void merge_together(struct tok_memory *memory, const struct tok_vocab *vo
 	for (size_t i = 0; i < nr; i++) {
 		const struct lookup *look = unknown[i];
 
-		look->miss->nr_ids = tok_batch_ids(&memory->batch, look->twin->in_batch,
+		look->miss->nr_ids = tok_batch_ids(&memory->batch, look->first->in_batch,
 						   memory->ids + look->miss->at);
-		if (look->twin == look)
+		if (look->first == look)
 			remember(memory, look);
 	}
 }
@@ -115,13 +115,13 @@ static int resolve(struct tok_memory *memory, const struct tok_vocab *vocab, str
 {
 	struct lookup look[BATCH_PIECES], *unknown[BATCH_PIECES];
 	const struct tok_model *model = &vocab->model;
-	uint8_t seen[1 << TWIN_ORDER] = { 0 };
+	uint8_t seen[1 << SEEN_ORDER] = { 0 };
 	size_t nr_unknown = 0;
 
 	start_lookups(memory, model, miss, look, nr);
 	batch_clear(&memory->batch);
 	for (struct lookup *l = look; l < look + nr; l++) {
-		uint8_t *twin = &seen[l->hash >> (64 - TWIN_ORDER)];
+		uint8_t *first = &seen[l->hash >> (64 - SEEN_ORDER)];
 
 		if (look_up(memory, model, l))
 			continue;
@@ -133,12 +133,12 @@ static int resolve(struct tok_memory *memory, const struct tok_vocab *vocab, str
 			continue;
 		}
 		unknown[nr_unknown++] = l;
-		if (!*twin || !is_twin(unknown[*twin - 1], l)) {
-			*twin = nr_unknown;
+		if (!*first || !same_piece(unknown[*first - 1], l)) {
+			*first = nr_unknown;
 			l->in_batch = tok_batch_add(&memory->batch, &vocab->merges, model, l->text,
 						    l->len);
 		}
-		l->twin = unknown[*twin - 1];
+		l->first = unknown[*first - 1];
 	}
 	if (nr_unknown)
 		merge_together(memory, vocab, unknown, nr_unknown);
@@ -186,7 +186,7 @@ int tok_flush(struct tok_memory *memory, const struct tok_vocab *vocab, struct t
 	memory->nr_hits = 0;
 	memory->nr_misses = 0;
 	memory->nr_bytes = 0;
-	tok_short_tend(&memory->shorts);
+	tok_short_maybe_grow(&memory->shorts);
 	return ret;
 }
 
@@ -230,7 +230,7 @@ static noinline void start_probes(const struct short_cache *cache, const uint8_t
 	}
 }
 
-static void put_off(struct tok_memory *memory, const uint8_t *piece, size_t len, size_t nr_hits)
+static void defer_miss(struct tok_memory *memory, const uint8_t *piece, size_t len, size_t nr_hits)
 {
 	uint8_t *to = memory->bytes + memory->nr_bytes;
 
@@ -252,8 +252,8 @@ static void probe_pieces(struct tok_memory *memory, const uint8_t *text, const u
 
 		if (unlikely(!short_matches(&set->way[0], probe[i].key))) {
 			if (!short_matches(&set->way[1], probe[i].key)) {
-				put_off(memory, text + bound[i], bound[i + 1] - bound[i],
-					ids - memory->hits);
+				defer_miss(memory, text + bound[i], bound[i + 1] - bound[i],
+					   ids - memory->hits);
 				continue;
 			}
 			short_push(set, set->way[1]);

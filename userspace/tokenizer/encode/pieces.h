@@ -16,7 +16,7 @@
 /* Reaching any of these triggers a flush.  One round of PROBES pieces may overshoot them. */
 #define ENOUGH_MISSES	64
 #define ENOUGH_HITS	4096
-#define ENOUGH_BYTES	(BATCH_BYTES - SPLIT_WINDOW)
+#define ENOUGH_BYTES	(BATCH_BYTES - SPLIT_SLICE)
 /* Ids are copied in groups of this size, so a copy may run past the last id. */
 #define COPY_STEP	16
 

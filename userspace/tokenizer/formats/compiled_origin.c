@@ -50,7 +50,7 @@ static bool same_time(const struct compiled_origin *origin, const struct stat *s
  * another vocabulary is noticed.  Paths such as /dev/stdin are resolved, because they
  * name a different file in each process.
  */
-static bool lasting_path(const char *path, char out[PATH_MAX])
+static bool stable_path(const char *path, char out[PATH_MAX])
 {
 	char cwd[PATH_MAX] = "";
 
@@ -87,7 +87,7 @@ int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, c
 	struct stat now;
 	int ret;
 
-	if (!origins || !S_ISREG(src->st.st_mode) || !lasting_path(path, name))
+	if (!origins || !S_ISREG(src->st.st_mode) || !stable_path(path, name))
 		return 0;
 	ret = hash_file(src->fd, src->len, &hash);
 	if (ret || fstat(src->fd, &now))

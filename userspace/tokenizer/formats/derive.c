@@ -20,7 +20,7 @@ struct run {
 	const uint8_t *word;
 	size_t nr;
 	uint16_t bound[MAX_LEN + 1];
-	float bid[MAX_LEN];
+	float pair_score[MAX_LEN];
 };
 
 static uint32_t span_id(const struct run *run, size_t from, size_t to)
@@ -28,11 +28,11 @@ static uint32_t span_id(const struct run *run, size_t from, size_t to)
 	return word_id(run->model, run->word + run->bound[from], run->bound[to] - run->bound[from]);
 }
 
-static void set_bid(struct run *run, size_t at)
+static void score_pair(struct run *run, size_t at)
 {
 	uint32_t id = at + 1 < run->nr ? span_id(run, at, at + 2) : TOK_NO_ID;
 
-	run->bid[at] = id == TOK_NO_ID ? NO_SCORE : run->score[id];
+	run->pair_score[at] = id == TOK_NO_ID ? NO_SCORE : run->score[id];
 }
 
 /* Whether merging gets the word down to two parts. */
@@ -45,26 +45,26 @@ static bool run_word(struct run *run, const uint8_t *word, size_t len)
 			run->bound[run->nr++] = i;
 	run->bound[run->nr] = len;
 	for (size_t i = 0; run->nr > 2 && i < run->nr; i++)
-		set_bid(run, i);
+		score_pair(run, i);
 
 	while (run->nr > 2) {
 		size_t best = 0;
 
 		for (size_t i = 1; i + 1 < run->nr; i++)
-			if (run->bid[i] > run->bid[best])
+			if (run->pair_score[i] > run->pair_score[best])
 				best = i;
-		if (run->bid[best] == NO_SCORE)
+		if (run->pair_score[best] == NO_SCORE)
 			return false;
 		run->nr--;
 		for (size_t i = best + 1; i <= run->nr; i++) {
 			run->bound[i] = run->bound[i + 1];
-			run->bid[i - 1] = run->bid[i];
+			run->pair_score[i - 1] = run->pair_score[i];
 		}
 		if (run->nr == 2)
 			break;
-		set_bid(run, best);
+		score_pair(run, best);
 		if (best)
-			set_bid(run, best - 1);
+			score_pair(run, best - 1);
 	}
 	return run->nr == 2;
 }

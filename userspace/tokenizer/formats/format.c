@@ -9,7 +9,7 @@
 static const struct {
 	const char *magic;
 	const char *what;
-} strangers[] = {
+} wrong_files[] = {
 	{ "version https://git-lfs", "a Git LFS pointer, not the file itself; run `git lfs pull`" },
 	{ "/annex/objects/", "a git-annex pointer, not the file itself; run `git annex get`" },
 	{ "<", "an HTML page, not a vocabulary; download the raw file" },
@@ -41,11 +41,11 @@ static bool is_sentencepiece(const uint8_t *p, size_t len)
 	       p[4 + p[3]] == 0x15;
 }
 
-static int name_stranger(const char *start, size_t len, struct tok_error *err)
+static int wrong_format(const char *start, size_t len, struct tok_error *err)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
-		if (!strncmp(start, strangers[i].magic, strlen(strangers[i].magic)))
-			return tok_fail(err, -EINVAL, "this is %s", strangers[i].what);
+	for (size_t i = 0; i < ARRAY_SIZE(wrong_files); i++)
+		if (!strncmp(start, wrong_files[i].magic, strlen(wrong_files[i].magic)))
+			return tok_fail(err, -EINVAL, "this is %s", wrong_files[i].what);
 	if (len < 4)
 		return tok_fail(err, -EINVAL, TRUNCATED "; fetch it again");
 	return tok_fail(err, -EINVAL, "unknown file format; " GIVE);
@@ -76,5 +76,5 @@ int tok_source_format(struct tok_source *src, struct tok_error *err)
 		return tok_fail(err, -EINVAL, "the file is empty; fetch it again");
 	if (*start == '{' || start == end)
 		return TOK_FORMAT_JSON;
-	return tok_is_rank_file(start) ? TOK_FORMAT_RANKS : name_stranger(start, end - start, err);
+	return tok_is_rank_file(start) ? TOK_FORMAT_RANKS : wrong_format(start, end - start, err);
 }

@@ -100,7 +100,8 @@ static const struct gguf_pre table[] = {
 		.ignore_merges = true,
 	}, {
 		.names = "exaone-moe ",
-		.regex = { RE_CONTRACTION "|" RE_LEAD "(?:\\p{L}\\p{M}*(?: \\p{L}\\p{M}*)*)+|\\p{N}|"
+		.regex = { RE_CONTRACTION "|" RE_LEAD
+			   "(?:\\p{L}\\p{M}*(?: \\p{L}\\p{M}*)*)+|\\p{N}|"
 			   RE_OTHER "[\\r\\n/]?|\\s*[\\r\\n]|\\s+(?!\\S)|\\s+" },
 	},
 };

@@ -6,7 +6,7 @@
 #include "compiled.h"
 #include "readers.h"
 
-#define NOT_MINE	1
+#define OTHER_FORMAT	1
 
 static bool mentions(const char *text, size_t len, const char *key)
 {
@@ -30,7 +30,7 @@ static int read_other_json(struct tok_model *model, const char *text, size_t len
 		else if (tok_json_get(root, "config")->type == JSON_OBJECT)
 			ret = tok_read_tekken(model, root, err);
 		else
-			ret = NOT_MINE;
+			ret = OTHER_FORMAT;
 		free(root);
 	}
 	free(copy);
@@ -51,7 +51,7 @@ static int read_json(struct tok_model *model, struct tok_source *src, const char
 	if (mentions(text, len, "\"default_num_special_tokens\"") ||
 	    mentions(text, len, "\"rank_file\"")) {
 		ret = read_other_json(model, text, len, path, err);
-		if (ret != NOT_MINE)
+		if (ret != OTHER_FORMAT)
 			return ret;
 	}
 	return tok_read_hf(model, text, len, err);

@@ -105,7 +105,7 @@ static int translate(const char *p, char *out, struct tok_error *err)
  * tiktoken drops what its pattern does not match.  These patterns match all text, and
  * have tuned splitters.
  */
-static const char *const total[] = { BYTE_LEVEL_REGEX, RE_LLAMA3, RE_QWEN2, RE_O200K, RE_TEKKEN };
+static const char *const gapless[] = { BYTE_LEVEL_REGEX, RE_LLAMA3, RE_QWEN2, RE_O200K, RE_TEKKEN };
 
 int tok_ranks_add_pattern(struct tok_model *model, const struct json *pattern,
 			  struct tok_error *err)
@@ -115,9 +115,10 @@ int tok_ranks_add_pattern(struct tok_model *model, const struct json *pattern,
 
 	if (pattern->type != JSON_STRING || !pattern->len || strlen(pattern->str) != pattern->len)
 		return tok_fail(err, -EINVAL, "\"pattern\" must be a regular expression");
-	for (size_t i = 0; i < ARRAY_SIZE(total); i++)
-		if (json_is(pattern, total[i]))
-			return tok_model_add_step(model, total[i], TOK_SPLIT_ISOLATED, false, err);
+	for (size_t i = 0; i < ARRAY_SIZE(gapless); i++)
+		if (json_is(pattern, gapless[i]))
+			return tok_model_add_step(model, gapless[i], TOK_SPLIT_ISOLATED, false,
+						  err);
 
 	regex = malloc(2 * (size_t)pattern->len + 1);
 	if (!regex)

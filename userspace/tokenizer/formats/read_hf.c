@@ -317,7 +317,8 @@ static int read_added(struct reader *rd)
 				return invalid(rd, "two tokens have id %u", id);
 		}
 		if (id != stated)
-			return invalid(rd, "added token \"%.64s\" states id %u, but its position gives %u",
+			return invalid(rd,
+				       "added token \"%.64s\" states id %u, but its position gives %u",
 				       content->str, stated, id);
 		ret = tok_model_add_added(rd->model, id, content->str, content->len, flags,
 					  rd->err);

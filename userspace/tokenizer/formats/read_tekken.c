@@ -7,7 +7,7 @@
 #define BOS	"<s>"
 
 /* The special tokens that mistral-common assumes if a file lists none. */
-static const char *const usual[] = {
+static const char *const default_specials[] = {
 	"<unk>", BOS, "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]",
 	"[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]",
 	"[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]",
@@ -55,7 +55,8 @@ static int alloc_model(struct reader *rd, const struct json *config)
 		return invalid(rd, "\"vocab\" has fewer tokens than \"config\" says");
 	if (rd->specials->type != JSON_NULL &&
 	    (rd->specials->type != JSON_ARRAY || rd->specials->len > rd->nr_specials))
-		return invalid(rd, "\"special_tokens\" is not a list of at most %u tokens", rd->nr_specials);
+		return invalid(rd, "\"special_tokens\" is not a list of at most %u tokens",
+			       rd->nr_specials);
 
 	size = (struct tok_model_size){
 		.ids = rd->nr_ids,
@@ -90,12 +91,12 @@ static int read_specials(struct reader *rd)
 			return ret;
 	}
 	for (; id < rd->nr_specials && !ret; id++) {
-		char filler[KNOWN_MAX_NAME];
-		const char *name = filler;
+		char numbered[KNOWN_MAX_NAME];
+		const char *name = numbered;
 
-		snprintf(filler, sizeof(filler), "<SPECIAL_%u>", id);
-		if (rd->specials->type == JSON_NULL && id < ARRAY_SIZE(usual))
-			name = usual[id];
+		snprintf(numbered, sizeof(numbered), "<SPECIAL_%u>", id);
+		if (rd->specials->type == JSON_NULL && id < ARRAY_SIZE(default_specials))
+			name = default_specials[id];
 		ret = add_special(rd, id, name, strlen(name));
 	}
 	return ret;

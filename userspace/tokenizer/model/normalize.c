@@ -62,7 +62,7 @@ static inline unsigned int info_of(uint32_t code)
 	return tok_nfc_info[tok_nfc_index[code / NFC_BLOCK] * NFC_BLOCK + code % NFC_BLOCK];
 }
 
-bool tok_nfc_parts(const uint8_t *p, const uint8_t *end)
+bool tok_nfc_boundary(const uint8_t *p, const uint8_t *end)
 {
 	return !utf8_is_tail(*p) && !info_of(rune_at(p, end).code);
 }

@@ -45,6 +45,6 @@ void tok_normalizer_trim(struct tok_normalizer *norm, size_t keep);
 int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned int how);
 
 /* Whether a character starts at @p, and NFC treats the text on each side independently. */
-bool tok_nfc_parts(const uint8_t *p, const uint8_t *end);
+bool tok_nfc_boundary(const uint8_t *p, const uint8_t *end);
 
 #endif /* BPE_TOK_NORMALIZE_H */

@@ -58,7 +58,7 @@ static enum tok_record_kind scan_word(struct tok_window *win, const char *word)
 {
 	for (; *word; word++)
 		if (!take(win, *word))
-			return json_fault(win);
+			return json_error(win);
 	return 0;
 }
 
@@ -77,14 +77,14 @@ static enum tok_record_kind scan_number(struct tok_window *win)
 	if (peek(win) == 'I')
 		return scan_word(win, "Infinity");
 	if (!take(win, '0') && !take_digits(win))
-		return json_fault(win);
+		return json_error(win);
 	if (take(win, '.') && !take_digits(win))
-		return json_fault(win);
+		return json_error(win);
 	if (!take(win, 'e') && !take(win, 'E'))
 		return 0;
 	if (!take(win, '+'))
 		take(win, '-');
-	return take_digits(win) ? 0 : json_fault(win);
+	return take_digits(win) ? 0 : json_error(win);
 }
 
 /* Skips the rest of an open string.  Sets *@flaw to its first flaw, unless that is set. */
@@ -92,24 +92,24 @@ static enum tok_record_kind skip_string(struct tok_window *win, enum tok_record_
 {
 	uint8_t spare[SPARE_ROOM + STRING_SLACK];
 	struct tok_string str = { .buf = spare, .room = SPARE_ROOM, .flaw = *flaw };
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	do
-		fault = tok_read_string(win, &str);
-	while (!fault && !str.closed);
+		error = tok_read_string(win, &str);
+	while (!error && !str.closed);
 	*flaw = str.flaw;
-	return fault;
+	return error;
 }
 
 /* Keeps the first part of an open string in @str, and skips the rest. */
 static enum tok_record_kind scan_string(struct tok_window *win, struct tok_string *str)
 {
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	str->closed = false;
 	str->flaw = 0;
-	fault = tok_read_string(win, str);
-	return fault || str->closed ? fault : skip_string(win, &str->flaw);
+	error = tok_read_string(win, str);
+	return error || str->closed ? error : skip_string(win, &str->flaw);
 }
 
 static enum tok_record_kind scan_name(struct scan *scan)
@@ -118,14 +118,14 @@ static enum tok_record_kind scan_name(struct scan *scan)
 	const struct tok_records *records = win->records;
 	uint8_t buf[TOK_MAX_KEY + STRING_SLACK];
 	struct tok_string name = { .buf = buf, .room = TOK_MAX_KEY };
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	skip_space(win);
 	if (!take(win, '"'))
-		return json_fault(win);
-	fault = scan_string(win, &name);
-	if (fault)
-		return fault;
+		return json_error(win);
+	error = scan_string(win, &name);
+	if (error)
+		return error;
 	scan->is_field = scan->depth == 1 && !name.flaw && name.len == records->key_len &&
 			 !memcmp(buf, records->key, name.len);
 	if (scan->is_field)
@@ -137,7 +137,7 @@ static enum tok_record_kind scan_name(struct scan *scan)
 static enum tok_record_kind scan_scalar(struct scan *scan)
 {
 	struct tok_window *win = scan->win;
-	enum tok_record_kind fault, flaw = 0;
+	enum tok_record_kind error, flaw = 0;
 
 	switch (peek(win)) {
 	case '"':
@@ -145,9 +145,9 @@ static enum tok_record_kind scan_scalar(struct scan *scan)
 		if (!scan->is_field)
 			return skip_string(win, &flaw);
 		scan->pos = window_pos(win);
-		fault = scan_string(win, scan->text);
+		error = scan_string(win, scan->text);
 		scan->verdict = scan->text->flaw;
-		return fault;
+		return error;
 	case 't':
 		return scan_word(win, "true");
 	case 'f':
@@ -173,7 +173,7 @@ static enum tok_record_kind descend(struct scan *scan)
 {
 	for (;;) {
 		uint8_t c = skip_space(scan->win), closer = c == '{' ? '}' : ']';
-		enum tok_record_kind fault;
+		enum tok_record_kind error;
 
 		if (c != '{' && c != '[')
 			return scan_scalar(scan);
@@ -183,9 +183,9 @@ static enum tok_record_kind descend(struct scan *scan)
 		scan->closer[scan->depth++] = closer;
 		if (skip_space(scan->win) == closer)
 			return 0;
-		fault = begin_item(scan);
-		if (fault)
-			return fault;
+		error = begin_item(scan);
+		if (error)
+			return error;
 	}
 }
 
@@ -197,21 +197,21 @@ static enum tok_record_kind ascend(struct scan *scan)
 		if (take(scan->win, ','))
 			return begin_item(scan);
 		if (!take(scan->win, scan->closer[scan->depth - 1]))
-			return json_fault(scan->win);
+			return json_error(scan->win);
 	}
 	return 0;
 }
 
 static enum tok_record_kind scan_object(struct scan *scan)
 {
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	do {
-		fault = descend(scan);
-		if (!fault)
-			fault = ascend(scan);
-		if (fault)
-			return fault;
+		error = descend(scan);
+		if (!error)
+			error = ascend(scan);
+		if (error)
+			return error;
 	} while (scan->depth);
 	return skip_space(scan->win) == '\n' ? scan->verdict : TOK_RECORD_TRAILING;
 }

@@ -37,7 +37,7 @@ enum tok_record_kind tok_scan_line(struct tok_window *win, struct tok_string *te
  * The error for an unexpected byte at @win: truncated if the line ends there, and
  * otherwise a syntax error.  Two bytes must be in the buffer.
  */
-static inline enum tok_record_kind json_fault(const struct tok_window *win)
+static inline enum tok_record_kind json_error(const struct tok_window *win)
 {
 	return win->p[win->p[0] == '\r'] == '\n' ? TOK_RECORD_TRUNCATED : TOK_RECORD_SYNTAX;
 }

@@ -155,7 +155,7 @@ enum tok_record_kind tok_read_string(struct tok_window *win, struct tok_string *
 		}
 		if (*win->p == '\\')
 			enter_bad_escape(win);
-		return json_fault(win);
+		return json_error(win);
 	}
 	return TOK_RECORD_DOCUMENT;
 }

@@ -42,7 +42,7 @@ struct tok_masks {
 } __attribute__((aligned(64)));
 
 /*
- * Stores the end of each piece of @text, which is no longer than SPLIT_WINDOW.  Returns
+ * Stores the end of each piece of @text, which is no longer than SPLIT_SLICE.  Returns
  * their number, or 0 if @pattern->mark gives up.
  */
 size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,

@@ -23,7 +23,7 @@ struct tok_splitter;
  *	text.
  * @len: their total length
  * @nr: their number, or 0 for a single piece, which may be of any length.
- *	Otherwise @len is at most SPLIT_WINDOW.
+ *	Otherwise @len is at most SPLIT_SLICE.
  * @bound: piece i is from @bound[i] to @bound[i + 1], and @bound[0] is 0
  */
 struct tok_pieces {

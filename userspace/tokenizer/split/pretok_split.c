@@ -3,7 +3,7 @@
 #include "pretok_stage.h"
 
 /* For fewer bytes than this, tok_split() is slower than matching one piece at a time. */
-#define MIN_WINDOW	24
+#define MIN_SLICE	24
 
 struct span {
 	const uint8_t *start;
@@ -16,7 +16,7 @@ struct level {
 	struct span rest;
 
 	/* For a tuned pattern: the remaining pieces of @slice, from @bound[@next] on */
-	const uint8_t *window;
+	const uint8_t *slice;
 	size_t next;
 	size_t nr;
 	uint16_t bound[1 + SPLIT_MAX_ENDS];
@@ -93,14 +93,14 @@ static inline void skip_tuned(struct level *level, enum tok_isa isa)
 	const struct tok_pattern *pattern = level->stage->pattern;
 	struct span *rest = &level->rest;
 
-	if (level->next == level->nr && rest->end - rest->start >= MIN_WINDOW) {
-		level->window = rest->start;
+	if (level->next == level->nr && rest->end - rest->start >= MIN_SLICE) {
+		level->slice = rest->start;
 		level->next = 0;
 		level->nr = tok_split(pattern, isa, rest->start, rest->end - rest->start,
 				      level->bound);
 	}
 	if (level->next < level->nr)
-		rest->start = level->window + level->bound[level->next++];
+		rest->start = level->slice + level->bound[level->next++];
 	else
 		rest->start = pattern->match(pattern, rest->start, rest->end);
 }
@@ -178,8 +178,8 @@ static inline int next_piece(struct tok_splitter *sp, struct span *piece)
 }
 
 /* A model with a single tuned step needs no levels: each slice is one batch. */
-static int next_window(struct tok_splitter *sp, const struct tok_pattern *pattern,
-		       struct tok_pieces *pieces)
+static int next_slice(struct tok_splitter *sp, const struct tok_pattern *pattern,
+		      struct tok_pieces *pieces)
 {
 	const uint8_t *p = sp->text.start, *end = sp->text.end;
 	size_t nr;
@@ -193,7 +193,7 @@ static int next_window(struct tok_splitter *sp, const struct tok_pattern *patter
 }
 
 /* Appends to a batch of @nr pieces as many as fit from the last level's current slice. */
-static size_t take_window(struct tok_splitter *sp, const uint8_t *text, size_t nr)
+static size_t take_slice(struct tok_splitter *sp, const uint8_t *text, size_t nr)
 {
 	struct level *level = &sp->level[sp->nr_levels - 1];
 	size_t next = level->next;
@@ -201,8 +201,8 @@ static size_t take_window(struct tok_splitter *sp, const uint8_t *text, size_t n
 
 	if (next == level->nr)
 		return nr;
-	shift = level->window - text;
-	for (; next < level->nr && shift + level->bound[next] <= SPLIT_WINDOW; next++)
+	shift = level->slice - text;
+	for (; next < level->nr && shift + level->bound[next] <= SPLIT_SLICE; next++)
 		sp->bound[++nr] = shift + level->bound[next];
 	level->next = next;
 	level->rest.start = text + sp->bound[nr];
@@ -220,12 +220,12 @@ static int fill_batch(struct tok_splitter *sp, struct tok_pieces *pieces)
 	for (;; end = piece.end) {
 		sp->bound[++nr] = end - text;
 		if (sp->nr_levels)
-			nr = take_window(sp, text, nr);
+			nr = take_slice(sp, text, nr);
 		end = text + sp->bound[nr];
 		ret = next_piece(sp, &piece);
 		if (ret <= 0)
 			break;
-		if (piece.start != end || piece.end - text > SPLIT_WINDOW) {
+		if (piece.start != end || piece.end - text > SPLIT_SLICE) {
 			sp->held = piece;
 			break;
 		}
@@ -240,7 +240,7 @@ int tok_splitter_next(struct tok_splitter *sp, struct tok_pieces *pieces)
 	struct span first = sp->held;
 
 	if (sp->nr_levels == 1 && sp->level[0].stage->pattern)
-		return next_window(sp, sp->level[0].stage->pattern, pieces);
+		return next_slice(sp, sp->level[0].stage->pattern, pieces);
 	sp->held = (struct span){ 0 };
 	if (first.start == first.end) {
 		int ret = next_piece(sp, &first);
@@ -249,5 +249,5 @@ int tok_splitter_next(struct tok_splitter *sp, struct tok_pieces *pieces)
 			return ret;
 	}
 	*pieces = (struct tok_pieces){ first.start, first.end - first.start, 0, sp->bound };
-	return pieces->len > SPLIT_WINDOW ? 1 : fill_batch(sp, pieces);
+	return pieces->len > SPLIT_SLICE ? 1 : fill_batch(sp, pieces);
 }

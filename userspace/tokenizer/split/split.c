@@ -28,10 +28,10 @@ static size_t split_plain(const struct tok_pattern *pattern, const uint8_t *text
  */
 static size_t last_certain(const struct tok_pattern *pattern, const uint8_t *text)
 {
-	size_t at = SPLIT_WINDOW - 2 * UTF8_MAX;
+	size_t at = SPLIT_SLICE - 2 * UTF8_MAX;
 
 	for (; at; at--) {
-		struct tok_char c = char_at(text + at, text + SPLIT_WINDOW);
+		struct tok_char c = char_at(text + at, text + SPLIT_SLICE);
 
 		if (!utf8_is_tail(text[at]) && !is_space(c.class) &&
 		    !(pattern->cased && char_in(c, CATS_UPPER)))
@@ -43,18 +43,18 @@ static size_t last_certain(const struct tok_pattern *pattern, const uint8_t *tex
 size_t tok_split(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
 		 size_t len, uint16_t ends[SPLIT_MAX_ENDS])
 {
-	size_t window = min_size(len, SPLIT_WINDOW);
-	size_t limit = window == len ? len : last_certain(pattern, text);
+	size_t slice = min_size(len, SPLIT_SLICE);
+	size_t limit = slice == len ? len : last_certain(pattern, text);
 	size_t nr = 0;
 
 	if (HAVE_MASKS && isa != TOK_ISA_PLAIN && pattern->mark)
-		nr = tok_split_masks(pattern, isa, text, window, ends);
+		nr = tok_split_masks(pattern, isa, text, slice, ends);
 	if (!nr)
-		nr = split_plain(pattern, text, window, ends);
+		nr = split_plain(pattern, text, slice, ends);
 	while (nr && ends[nr - 1] > limit)
 		nr--;
 	/* The SIMD code splits white space at the end of the text like any other, so rejoin it. */
-	if (pattern->whole_tail && window == len && nr > 1 &&
+	if (pattern->whole_tail && slice == len && nr > 1 &&
 	    pattern->match(pattern, text + (nr > 2 ? ends[nr - 3] : 0), text + len) == text + len)
 		ends[--nr - 1] = len;
 	return nr;

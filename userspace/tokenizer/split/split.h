@@ -11,10 +11,10 @@
 #include "tokenizer/base/unicode.h"
 
 /* Text is split in slices of this many bytes. */
-#define SPLIT_WINDOW	2048
-#define SPLIT_BLOCKS	(SPLIT_WINDOW / 64)
+#define SPLIT_SLICE	2048
+#define SPLIT_BLOCKS	(SPLIT_SLICE / 64)
 /* The room that tok_split() needs for its result. */
-#define SPLIT_MAX_ENDS	(SPLIT_WINDOW + 64)
+#define SPLIT_MAX_ENDS	(SPLIT_SLICE + 64)
 
 struct tok_masks;
 
@@ -102,7 +102,7 @@ enum tok_isa tok_best_isa(void);
 
 /*
  * Stores the end offsets of the first pieces of @text, as many as are certain
- * within SPLIT_WINDOW bytes, and returns their number.  That may be 0 when a
+ * within SPLIT_SLICE bytes, and returns their number.  That may be 0 when a
  * piece or a run of white space is long: @pattern->match then has to find it.
  */
 size_t tok_split(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,

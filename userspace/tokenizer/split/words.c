@@ -27,14 +27,14 @@ static bool is_kept(const struct tok_model *model, uint32_t code)
  * Whether a lossy model allows a boundary here.  A dropped character lets its neighbours
  * merge, and an unknown token is held back until the next word: see merge.c.
  */
-static noinline bool loss_parts(const struct tok_model *model, uint32_t before, uint32_t after)
+static noinline bool lossy_boundary(const struct tok_model *model, uint32_t before, uint32_t after)
 {
 	if (model->unk == TOK_NO_ID)
 		return is_kept(model, before) && is_kept(model, after);
 	return is_word(model, before) || is_word(model, after);
 }
 
-static inline bool parts(const struct tok_words *words, uint32_t before, uint32_t after)
+static inline bool is_boundary(const struct tok_words *words, uint32_t before, uint32_t after)
 {
 	size_t bit;
 
@@ -43,14 +43,14 @@ static inline bool parts(const struct tok_words *words, uint32_t before, uint32_
 	if (after == ' ' && words->at_spaces)
 		return true;
 	bit = pair_hash(before, after);
-	if (unlikely(words->lossy) && !loss_parts(words->lossy, before, after))
+	if (unlikely(words->lossy) && !lossy_boundary(words->lossy, before, after))
 		return false;
 	return !(words->hashed[bit / 64] >> bit % 64 & 1);
 }
 
-bool tok_words_part(const struct tok_words *words, uint32_t before, uint32_t after)
+bool tok_words_boundary(const struct tok_words *words, uint32_t before, uint32_t after)
 {
-	return parts(words, before, after);
+	return is_boundary(words, before, after);
 }
 
 static void join(struct tok_words *words, const struct tok_model *model,
@@ -85,7 +85,7 @@ struct tok_words *tok_words_new(const struct tok_model *model)
 	words->lossy = model->lossy ? model : NULL;
 	for (uint32_t a = 0; a < 128; a++)
 		for (uint32_t b = 0; b < 128; b++)
-			words->ascii[a][b] = !model->lossy || loss_parts(model, a, b);
+			words->ascii[a][b] = !model->lossy || lossy_boundary(model, a, b);
 	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
 		join(words, model, &model->merge[rank]);
 	for (uint32_t i = 0; i < 128; i++)
@@ -102,16 +102,16 @@ static const uint8_t *word_end(const struct tok_words *words, const uint8_t *p, 
 		uint32_t before = c.code;
 
 		c = rune_at(p, end);
-		if (parts(words, before, c.code))
+		if (is_boundary(words, before, c.code))
 			break;
 	}
 	return p;
 }
 
 struct tok_pieces tok_words_next(const struct tok_words *words, const uint8_t *p,
-				 const uint8_t *end, uint16_t bound[SPLIT_WINDOW + 2])
+				 const uint8_t *end, uint16_t bound[SPLIT_SLICE + 2])
 {
-	size_t len = min_size(end - p, SPLIT_WINDOW), nr = 0;
+	size_t len = min_size(end - p, SPLIT_SLICE), nr = 0;
 	struct rune c = rune_at(p, end);
 	uint32_t before = c.code;
 
@@ -128,7 +128,7 @@ struct tok_pieces tok_words_next(const struct tok_words *words, const uint8_t *p
 		}
 		c = rune_at(p + at, end);
 		bound[nr + 1] = at;
-		nr += parts(words, before, c.code);
+		nr += is_boundary(words, before, c.code);
 		before = c.code;
 		at += c.len;
 	}

@@ -31,10 +31,10 @@ struct tok_words {
 struct tok_words *tok_words_new(const struct tok_model *model);
 
 /* Whether there is a word boundary between these two characters. */
-bool tok_words_part(const struct tok_words *words, uint32_t before, uint32_t after);
+bool tok_words_boundary(const struct tok_words *words, uint32_t before, uint32_t after);
 
 /* Returns the first words from @p, which is before @end, and stores their bounds in @bound. */
 struct tok_pieces tok_words_next(const struct tok_words *words, const uint8_t *p,
-				 const uint8_t *end, uint16_t bound[SPLIT_WINDOW + 2]);
+				 const uint8_t *end, uint16_t bound[SPLIT_SLICE + 2]);
 
 #endif /* BPE_TOK_WORDS_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "batch.h"
 
-#define NO_BID	((int32_t)(NO_RANK << 8))
+#define NO_PRIO	((int32_t)(NO_RANK << 8))
 
 static inline struct batch_pair fetch_pair(const struct tok_pairs *pairs, uint64_t key,
 					   size_t base, size_t at)
@@ -31,7 +31,7 @@ size_t tok_batch_add(struct tok_batch *batch, const struct tok_merges *merges,
 	/* Include the symbol after the last, because its @prev link gets written. */
 	for (at = 0; at <= nr; at += BATCH_STEP) {
 		for (size_t i = 0; i < BATCH_STEP; i++)
-			batch->bid[base + at + i] = NO_BID;
+			batch->prio[base + at + i] = NO_PRIO;
 		for (size_t i = 0; i < BATCH_STEP; i++)
 			batch->next[base + at + i] = (uint8_t)at + ramp[i] + 1;
 		for (size_t i = 0; i < BATCH_STEP; i++)
@@ -42,23 +42,23 @@ size_t tok_batch_add(struct tok_batch *batch, const struct tok_merges *merges,
 	return batch->nr_pieces++;
 }
 
-static __always_inline void place_bids(struct tok_batch *batch, const struct tok_pairs *pairs,
-				       size_t nr)
+static __always_inline void set_prios(struct tok_batch *batch, const struct tok_pairs *pairs,
+				      size_t nr)
 {
 	for (const struct batch_pair *pair = batch->pair; pair < batch->pair + nr; pair++) {
 		uint32_t rank = pair_find(pairs, pair->key, pair->home);
 
-		batch->bid[pair->base + pair->at] = (int32_t)(rank << 8 | pair->at);
+		batch->prio[pair->base + pair->at] = (int32_t)(rank << 8 | pair->at);
 	}
 }
 
-static __always_inline int32_t best_bid(const int32_t *bid, size_t len)
+static __always_inline int32_t min_prio(const int32_t *prio, size_t len)
 {
-	int32_t best = NO_BID;
+	int32_t best = NO_PRIO;
 
-	for (const int32_t *end = bid + len; bid < end; bid += BATCH_STEP)
+	for (const int32_t *end = prio + len; prio < end; prio += BATCH_STEP)
 		for (size_t i = 0; i < BATCH_STEP; i++)
-			best = bid[i] < best ? bid[i] : best;
+			best = prio[i] < best ? prio[i] : best;
 	return best;
 }
 
@@ -69,8 +69,8 @@ static __always_inline size_t choose_merges(const struct tok_batch *batch, const
 	size_t left = 0;
 
 	for (size_t i = 0; i < nr; i++) {
-		int32_t best = best_bid(batch->bid + active[i].base, active[i].len);
-		bool merges = best < NO_BID;
+		int32_t best = min_prio(batch->prio + active[i].base, active[i].len);
+		bool merges = best < NO_PRIO;
 
 		__builtin_prefetch(&result[merges ? best >> 8 : 0]);
 		active[left] = active[i];
@@ -100,8 +100,8 @@ static __always_inline size_t do_merges(struct tok_batch *batch, const struct to
 		id[at] = made;
 		next[at] = after;
 		prev[after] = at;
-		batch->bid[base + at] = NO_BID;
-		batch->bid[base + gone] = NO_BID;
+		batch->prio[base + at] = NO_PRIO;
+		batch->prio[base + gone] = NO_PRIO;
 
 		after &= -(size_t)has_after;
 		before &= -(size_t)has_before;
@@ -123,7 +123,7 @@ static __always_inline void merge_rounds(struct tok_batch *batch, const struct t
 
 	memcpy(active, batch->piece, nr * sizeof(*active));
 	while (nr) {
-		place_bids(batch, &pairs, nr_pairs);
+		set_prios(batch, &pairs, nr_pairs);
 		nr = choose_merges(batch, merges->result, active, nr);
 		nr_pairs = do_merges(batch, &pairs, merges->result, active, nr);
 	}

@@ -11,7 +11,7 @@
 #include "tokenizer/split/split.h"
 
 #define BATCH_PIECES	128
-#define BATCH_BYTES	((size_t)2 * SPLIT_WINDOW)
+#define BATCH_BYTES	((size_t)2 * SPLIT_SLICE)
 #define BATCH_MAX_LEN	255
 /* Each piece is padded to a multiple of this, the step of the search for the next merge. */
 #define BATCH_STEP	16
@@ -40,7 +40,7 @@ struct tok_batch {
 	struct batch_piece piece[BATCH_PIECES];
 	struct batch_pair pair[BATCH_BYTES + 1];
 	uint32_t id[BATCH_SYMBOLS];
-	int32_t bid[BATCH_SYMBOLS];
+	int32_t prio[BATCH_SYMBOLS];
 	uint8_t next[BATCH_SYMBOLS];
 	uint8_t prev[BATCH_SYMBOLS];
 };

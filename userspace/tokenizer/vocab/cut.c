@@ -26,14 +26,14 @@
 /* Normalizing shrinks a text by at most this factor. */
 #define MAX_SHRINK	4
 
-struct window {
+struct text_window {
 	const struct tok_vocab *vocab;
 	const uint8_t *start;
 	const uint8_t *end;
 	unsigned int flags;
 };
 
-static bool pieces_part(const struct window *w, const uint8_t *p)
+static bool pieces_allow_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_vocab *vocab = w->vocab;
 	uint32_t before, after;
@@ -44,11 +44,11 @@ static bool pieces_part(const struct window *w, const uint8_t *p)
 		return false;
 	before = rune_before(w->start, p).code;
 	after = rune_at(p, w->end).code;
-	return tok_words_part(vocab->words, before == SPACE_MARK_CODE ? ' ' : before,
-			      after == SPACE_MARK_CODE ? ' ' : after);
+	return tok_words_boundary(vocab->words, before == SPACE_MARK_CODE ? ' ' : before,
+				  after == SPACE_MARK_CODE ? ' ' : after);
 }
 
-static const struct tok_added *added_at(const struct window *w, int pass, const uint8_t *p)
+static const struct tok_added *added_at(const struct text_window *w, int pass, const uint8_t *p)
 {
 	return tok_added_at(&w->vocab->pass[pass], &w->vocab->model, *p, p + 1, w->end);
 }
@@ -57,7 +57,7 @@ static const struct tok_added *added_at(const struct window *w, int pass, const 
  * Returns the end of the longest token at @p, or @p if there is none.  A stretch of text
  * may start anywhere, so tokens that begin with its prefix space count too.
  */
-static const uint8_t *added_end(const struct window *w, int pass, const uint8_t *p)
+static const uint8_t *added_end(const struct text_window *w, int pass, const uint8_t *p)
 {
 	const struct tok_vocab *vocab = w->vocab;
 	const struct tok_added *added = added_at(w, pass, p);
@@ -71,7 +71,8 @@ static const uint8_t *added_end(const struct window *w, int pass, const uint8_t 
 }
 
 /* Whether a token that starts before @p ends at or after @least. */
-static bool added_reaches(const struct window *w, int pass, const uint8_t *p, const uint8_t *least)
+static bool added_reaches(const struct text_window *w, int pass, const uint8_t *p,
+			  const uint8_t *least)
 {
 	const uint8_t *from = least - min_size(least - w->start, w->vocab->pass[pass].max_len);
 
@@ -89,7 +90,7 @@ static bool added_reaches(const struct window *w, int pass, const uint8_t *p, co
  * Stripping stops at a character that is not white space, so it crosses @p only after
  * white space or from a token that ends there.
  */
-static bool flags_reach(const struct window *w, int pass, const uint8_t *p)
+static bool flags_reach(const struct text_window *w, int pass, const uint8_t *p)
 {
 	unsigned int flags = w->vocab->pass[pass].flags;
 
@@ -103,7 +104,7 @@ static bool flags_reach(const struct window *w, int pass, const uint8_t *p)
 	       (added_at(w, pass, p) || added_reaches(w, pass, p, p));
 }
 
-static bool pass_active(const struct window *w, int pass)
+static bool pass_active(const struct text_window *w, int pass)
 {
 	return added_pass_active(&w->vocab->pass[pass], w->flags);
 }
@@ -112,7 +113,7 @@ static bool pass_active(const struct window *w, int pass)
  * Whether @pass does the same to the parts as to the whole.  With @inside, it is also
  * required that no token ends at @p.
  */
-static bool pass_parts(const struct window *w, int pass, const uint8_t *p, bool inside)
+static bool pass_allows_cut(const struct text_window *w, int pass, const uint8_t *p, bool inside)
 {
 	return !pass_active(w, pass) ||
 	       (!added_reaches(w, pass, p, inside ? p : p + 1) && !flags_reach(w, pass, p));
@@ -122,7 +123,7 @@ static bool pass_parts(const struct window *w, int pass, const uint8_t *p, bool 
  * Whether an added token is certain to start at @p.  That is known only for the first
  * active pass, and only if it sees text that has not been normalized.
  */
-static bool added_starts(const struct window *w, const uint8_t *p)
+static bool added_starts(const struct text_window *w, const uint8_t *p)
 {
 	int pass = pass_active(w, PASS_RAW) ? PASS_RAW : PASS_NORMALIZED;
 	const struct tok_added *added;
@@ -130,7 +131,7 @@ static bool added_starts(const struct window *w, const uint8_t *p)
 	if (!pass_active(w, pass) || (pass == PASS_NORMALIZED && model_rewrites(&w->vocab->model)))
 		return false;
 	added = added_at(w, pass, p);
-	return added && added_yields_id(added, w->flags) && pass_parts(w, pass, p, false);
+	return added && added_yields_id(added, w->flags) && pass_allows_cut(w, pass, p, false);
 }
 
 static bool prefixes_after_added(const struct tok_model *model)
@@ -139,13 +140,13 @@ static bool prefixes_after_added(const struct tok_model *model)
 }
 
 /* The text within @reach of @p that normalizes the same alone as in its context. */
-static struct tok_text surroundings(const struct window *w, const uint8_t *p, size_t reach)
+static struct tok_text surroundings(const struct text_window *w, const uint8_t *p, size_t reach)
 {
 	struct tok_text s = { p - min_size(reach, p - w->start), p + min_size(reach, w->end - p) };
 
-	while (s.p > w->start && s.p < p && !tok_nfc_parts(s.p, w->end))
+	while (s.p > w->start && s.p < p && !tok_nfc_boundary(s.p, w->end))
 		s.p++;
-	while (s.end < w->end && s.end > p && !tok_nfc_parts(s.end, w->end))
+	while (s.end < w->end && s.end > p && !tok_nfc_boundary(s.end, w->end))
 		s.end--;
 	return s;
 }
@@ -166,14 +167,14 @@ static size_t append_normalized(const struct tok_model *model, struct tok_text t
 }
 
 /* A first-pass token may end a stretch inside a run of marks, which then composes differently. */
-static bool may_be_one_stretch(const struct window *w, struct tok_text s, size_t reach)
+static bool may_be_one_stretch(const struct text_window *w, struct tok_text s, size_t reach)
 {
 	return !pass_active(w, PASS_RAW) ||
 	       (reach + w->vocab->pass[PASS_RAW].max_len <= TOK_CUT_CONTEXT &&
 		!added_reaches(w, PASS_RAW, s.end, s.p + 1));
 }
 
-static bool normalized_parts(const struct window *w, const uint8_t *p)
+static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
 	size_t need = UTF8_MAX + (pass_active(w, PASS_NORMALIZED) ?
@@ -181,7 +182,7 @@ static bool normalized_parts(const struct window *w, const uint8_t *p)
 	size_t reach = min_size(MAX_SHRINK * (need + PRETOK_CUT_CONTEXT), MAX_REACH), mid, len;
 	struct tok_text s = surroundings(w, p, reach);
 	uint8_t text[2 * NFC_GROWTH * MAX_REACH];
-	struct window local = { w->vocab, text, text, w->flags };
+	struct text_window local = { w->vocab, text, text, w->flags };
 
 	need = max_size(need, PRETOK_CUT_CONTEXT);
 	mid = append_normalized(model, (struct tok_text){ s.p, p }, text, 0);
@@ -192,27 +193,27 @@ static bool normalized_parts(const struct window *w, const uint8_t *p)
 	    !may_be_one_stretch(w, s, reach))
 		return false;
 	local.end = text + len;
-	return pieces_part(&local, text + mid) &&
-	       pass_parts(&local, PASS_NORMALIZED, text + mid, prefixes_after_added(model));
+	return pieces_allow_cut(&local, text + mid) &&
+	       pass_allows_cut(&local, PASS_NORMALIZED, text + mid, prefixes_after_added(model));
 }
 
-static bool plain_text_parts(const struct window *w, const uint8_t *p)
+static bool plain_text_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
 	bool inside = prefixes_after_added(model);
 
 	/* Checking the raw text first avoids most of the normalizing, and loses few cuts. */
-	if (!pieces_part(w, p) || (model->nfc && !tok_nfc_parts(p, w->end)) ||
-	    !pass_parts(w, PASS_RAW, p, inside))
+	if (!pieces_allow_cut(w, p) || (model->nfc && !tok_nfc_boundary(p, w->end)) ||
+	    !pass_allows_cut(w, PASS_RAW, p, inside))
 		return false;
 	if (model->nfc || (model->marks_early && pass_active(w, PASS_NORMALIZED)))
-		return normalized_parts(w, p);
-	return pass_parts(w, PASS_NORMALIZED, p, inside);
+		return normalized_allows_cut(w, p);
+	return pass_allows_cut(w, PASS_NORMALIZED, p, inside);
 }
 
-static bool is_cut(const struct window *w, size_t at)
+static bool is_cut(const struct text_window *w, size_t at)
 {
-	return plain_text_parts(w, w->start + at) || added_starts(w, w->start + at);
+	return plain_text_allows_cut(w, w->start + at) || added_starts(w, w->start + at);
 }
 
 /* The first position that is too near the end to be checked. */
@@ -225,7 +226,7 @@ size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len,
 		    unsigned int flags)
 {
 	size_t stop = search_end(len, flags);
-	struct window w = { vocab, text, len ? (const uint8_t *)text + len : text, flags };
+	struct text_window w = { vocab, text, len ? (const uint8_t *)text + len : text, flags };
 
 	from = max_size(from, flags & TOK_FROM_CUT ? TOK_CUT_CONTEXT : 1);
 	for (size_t at = from; at < stop; at++)
@@ -238,7 +239,7 @@ size_t tok_find_last_cut(const struct tok_vocab *vocab, const void *text, size_t
 			 size_t upto, unsigned int flags)
 {
 	size_t stop = search_end(len, flags);
-	struct window w = { vocab, text, (const uint8_t *)text + len, flags };
+	struct text_window w = { vocab, text, (const uint8_t *)text + len, flags };
 
 	for (size_t at = stop ? min_size(upto, stop - 1) : 0; at > after; at--)
 		if (is_cut(&w, at))

@@ -90,37 +90,37 @@ static inline uint32_t min_of(const uint32_t *v, size_t nr)
 static inline size_t merge_short(const struct tok_merges *merges, const uint8_t *piece, size_t len,
 				 uint32_t *ids)
 {
-	const uint32_t no_bid = NO_RANK << 8;
+	const uint32_t no_prio = NO_RANK << 8;
 	uint8_t next[MERGE_SHORT], prev[MERGE_SHORT + 1];
-	uint32_t bid[MERGE_SHORT + 4], best;
+	uint32_t prio[MERGE_SHORT + 4], best;
 	size_t nr = 0;
 
 	for (size_t i = 0; i < len; i++) {
 		if (piece)
 			ids[i] = merges->byte_id[piece[i]];
 		if (i + 1 == len)
-			bid[i] = no_bid;
+			prio[i] = no_prio;
 		else if (piece)
-			bid[i] = byte_rank(merges, piece + i) << 8 | i;
+			prio[i] = byte_rank(merges, piece + i) << 8 | i;
 		else
-			bid[i] = rank_of(merges, ids[i], ids[i + 1]) << 8 | i;
+			prio[i] = rank_of(merges, ids[i], ids[i + 1]) << 8 | i;
 		next[i] = i + 1;
 		prev[i + 1] = i;
 	}
 	for (size_t i = 0; i < 4; i++)
-		bid[len + i] = no_bid;
+		prio[len + i] = no_prio;
 
-	while ((best = min_of(bid, len)) < no_bid) {
+	while ((best = min_of(prio, len)) < no_prio) {
 		size_t at = best & UINT8_MAX, gone = next[at], after = next[gone];
 		uint32_t id = merges->result[best >> 8];
 
 		ids[at] = id;
 		next[at] = after;
 		prev[after] = at;
-		bid[gone] = no_bid;
-		bid[at] = after < len ? rank_of(merges, id, ids[after]) << 8 | at : no_bid;
+		prio[gone] = no_prio;
+		prio[at] = after < len ? rank_of(merges, id, ids[after]) << 8 | at : no_prio;
 		if (at)
-			bid[prev[at]] = rank_of(merges, ids[prev[at]], id) << 8 | prev[at];
+			prio[prev[at]] = rank_of(merges, ids[prev[at]], id) << 8 | prev[at];
 	}
 	for (size_t i = 0; i < len; i = next[i])
 		ids[nr++] = ids[i];
