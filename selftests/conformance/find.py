@@ -41,7 +41,7 @@ def vectors(vocab: Path, others: list[Path]) -> Path | None:
 
 
 def origin(vocab: Path, others: list[Path]) -> HuggingFace | None:
-    """The tokenizer.json with the same tokens as a GGUF, without its NFC, which a GGUF cannot state."""
+    """The tokenizer.json with the same tokens as a GGUF, minus NFC, which GGUF cannot state."""
     stat = vocab.stat()
     key = ["GGUF tokens", str(vocab.resolve()), str(stat.st_size), str(stat.st_ctime_ns)]
     tokens = remember(key, lambda: digest(gguf.tokens(vocab)))
