@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Authentication Send and Receive: a queue's way through DH-HMAC-CHAP.
+ * Authentication Send and Receive: the DH-HMAC-CHAP state machine of a queue.
  *
  *	host	Negotiate            Reply            Success2, if mutual
  *	target	          Challenge        Success1
  *
- * A failure is final: the connection has one try, and then a moment to learn
- * why.  A queue that authenticates again keeps working meanwhile.
+ * A failure is final: a connection gets one attempt, and then a short grace period in
+ * which to read the reason.  A queue keeps working while it authenticates again.
  */
 #include <ctype.h>
 #include <errno.h>
@@ -37,8 +37,8 @@ struct auth {
 	enum auth_state state;
 	struct dhchap chap;
 	uint32_t sequence;
-	uint64_t listed_since;		/* as in the credentials that it proved; 0 before that */
-	uint64_t checked_loads;		/* of the secrets, when auth_is_revoked() last looked */
+	uint64_t listed_since;		/* from the host's credentials; 0 until it authenticates */
+	uint64_t checked_loads;		/* secrets.nr_loads at the last auth_is_revoked() */
 
 	/* The target's last message.  A challenge stays here until it is answered. */
 	size_t out_len;
@@ -69,7 +69,7 @@ void auth_free(struct auth *auth)
 	OPENSSL_clear_free(auth, sizeof(*auth));
 }
 
-/* Whether the host has been taken out of the secrets, even for a moment, since it proved one. */
+/* Whether the host has been removed from the secrets, even briefly, since it authenticated. */
 bool auth_is_revoked(struct auth *auth)
 {
 	struct secrets *secrets = &auth->queue->target->secrets;
@@ -89,7 +89,7 @@ static struct auth_header header(const struct auth *auth, enum auth_kind kind)
 	};
 }
 
-/* The name is a stranger's, and must not forge lines of the log. */
+/* The name comes from an unauthenticated host, which must not be able to forge log lines. */
 static void log_refusal(const struct auth *auth, const char *why)
 {
 	char name[MAX_NQN_LEN + 1] = "";
@@ -102,11 +102,11 @@ static void log_refusal(const struct auth *auth, const char *why)
 	log_limited("%s: refused %s: %s", auth->queue->peer, name, why);
 }
 
-static void refuse(struct auth *auth, enum auth_fault fault, const char *why)
+static void refuse(struct auth *auth, enum auth_error error, const char *why)
 {
 	log_refusal(auth, why);
 	dhchap_wipe(&auth->chap);
-	auth->out.failure = (struct auth_failure){ header(auth, AUTH_FAILURE1), 1, fault };
+	auth->out.failure = (struct auth_failure){ header(auth, AUTH_FAILURE1), 1, error };
 	auth->out_len = sizeof(auth->out.failure);
 	auth->state = SEND_FAILURE1;
 	auth->queue->close_at = MIN(auth->queue->close_at, boottime_ms() + FAILURE_GRACE_MS);
@@ -161,8 +161,8 @@ static bool host_is_genuine(const struct auth *auth, const struct secret *secret
 }
 
 /* Returns why the host is refused, or NULL with the answer to its challenge in place. */
-static const char *judge(struct auth *auth, const struct auth_message *reply,
-			 struct credentials *keys)
+static const char *verify_reply(struct auth *auth, const struct auth_message *reply,
+				struct credentials *keys)
 {
 	const struct dhchap_prover controller = {
 		"Controller", auth->connect.subsysnqn, auth->connect.hostnqn, &keys->controller
@@ -188,7 +188,10 @@ static const char *judge(struct auth *auth, const struct auth_message *reply,
 
 static void take_reply(struct auth *auth, const struct auth_message *reply)
 {
-	/* For an unknown host the same sums are done on zeros, and their outcome ignored. */
+	/*
+	 * For an unknown host the same computation runs on a zero key, and its result is
+	 * ignored.
+	 */
 	struct credentials keys = { .host.len = MAX_HASH_LEN };
 	struct dhchap *chap = &auth->chap;
 	const char *problem;
@@ -198,7 +201,7 @@ static void take_reply(struct auth *auth, const struct auth_message *reply)
 		refuse(auth, AUTH_BAD_PAYLOAD, "its reply does not fit the challenge");
 		return;
 	}
-	problem = judge(auth, reply, &keys);
+	problem = verify_reply(auth, reply, &keys);
 	if (!problem)
 		auth->listed_since = keys.listed_since;
 	OPENSSL_cleanse(&keys, sizeof(keys));
@@ -231,19 +234,19 @@ static bool is_in_turn(const struct auth *auth, const struct auth_message *msg)
 	return auth->state == (msg->kind == AUTH_REPLY ? AWAIT_REPLY : AWAIT_SUCCESS2);
 }
 
-/* The command succeeds even if its message is refused: the next Receive tells of that. */
+/* The command succeeds even if its message is refused: the next Receive reports the failure. */
 static int auth_send(struct auth *auth, const uint8_t *data, size_t len)
 {
 	struct auth_message msg;
-	enum auth_fault fault = auth_message_parse(data, len, &msg);
+	enum auth_error error = auth_message_parse(data, len, &msg);
 
 	if (auth->state == SEND_FAILURE1)
 		return -EPROTO;
 	if (auth->state == AWAIT_NEGOTIATE)
 		auth->chap.transaction = msg.transaction;
 
-	if (fault)
-		refuse(auth, fault, "its message is malformed, or offers nothing that we support");
+	if (error)
+		refuse(auth, error, "its message is malformed, or offers nothing that we support");
 	else if (msg.kind == AUTH_FAILURE2)
 		refuse(auth, AUTH_FAILED, "it gave up; do the controller secrets match?");
 	else if (!is_in_turn(auth, &msg))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A request's way from the transport to its handler, through workers, and back. */
+/* Passes a request from the transport to its handler and the workers, and back. */
 #include <errno.h>
 
 #include "controller.h"
@@ -8,10 +8,10 @@
 #define CDW12_FUA	(1U << 30)
 
 /*
- * A stranger may connect and authenticate, and no more.  The transport asks
- * this of every command, before it sets a buffer aside.
+ * A host that is not yet trusted may only connect and authenticate.  The transport calls
+ * this for every command, before it allocates a buffer for the transfer.
  */
-int request_screen(const struct request *req)
+int request_permit(const struct request *req)
 {
 	const struct queue *queue = req->queue;
 
@@ -26,12 +26,12 @@ int request_screen(const struct request *req)
 	return req->len > MAX_CAPSULE_DATA ? -EINVAL : 0;
 }
 
-/* For a command that request_screen() has let through. */
+/* For a command that request_permit() has let through. */
 int request_execute(struct request *req)
 {
 	struct controller *ctrl = req->queue->controller;
 
-	/* An expired controller stays so: its host may have moved on to another. */
+	/* An expired controller stays expired, because its host may have moved on to another. */
 	if (queue_check(req->queue))
 		return -ECANCELED;
 	if (ctrl)

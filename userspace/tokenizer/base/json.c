@@ -3,11 +3,11 @@
 
 #include "bytes.h"
 #include "json.h"
-#include "unicode.h"
+#include "rune.h"
 
 #define MAX_DEPTH	64
 
-/* The NUL at @end matches no rule, so no scan needs a bound of its own. */
+/* No grammar rule accepts the NUL at @end, so the scans need no bounds check. */
 struct parser {
 	char *pos;
 	const char *end;
@@ -43,7 +43,7 @@ static bool take_digits(struct parser *ps)
 	return ps->pos > start;
 }
 
-/* The first guess fits a tokenizer.json, and what is not used of it is never touched. */
+/* The first size is enough for a tokenizer.json.  Unused pages are never touched. */
 static noinline int grow(struct parser *ps)
 {
 	size_t cap = ps->cap * 2 + (ps->end - ps->pos) / 8 + 1024;
@@ -107,17 +107,6 @@ static bool take_hex4(struct parser *ps, uint32_t *code)
 	return true;
 }
 
-static char *put_utf8(char *out, uint32_t code)
-{
-	static const uint8_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	*out++ = (char)(lead[tail] | code >> 6 * tail);
-	while (tail--)
-		*out++ = (char)(0x80 | (code >> 6 * tail & 0x3f));
-	return out;
-}
-
 /* Returns the end of what it wrote at @out, or NULL for a bad escape. */
 static char *unescape(struct parser *ps, char *out)
 {
@@ -138,12 +127,12 @@ static char *unescape(struct parser *ps, char *out)
 			return NULL;
 		code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
 	}
-	return put_utf8(out, code);
+	return out + rune_put(code, (uint8_t *)out);
 }
 
 /*
- * Skips, sixteen bytes at a time, most characters of one or two bytes that stand for
- * themselves.  Those are all that a byte-level vocabulary has.
+ * Skips unescaped characters of one or two bytes, sixteen bytes at a time, and may stop
+ * early.  The tokens of a byte-level vocabulary have no other characters.
  */
 static char *skip_short_chars(char *p, const char *end)
 {
@@ -152,13 +141,16 @@ static char *skip_short_chars(char *p, const char *end)
 		u8x16 lead = bytes_between(here, 0xc2, 0xdf), tail = bytes_between(here, 0x80, 0xbf);
 		u8x16 ascii = bytes_between(here, ' ', 0x7f) & (u8x16)(here != '"') &
 			      (u8x16)(here != '\\');
-		/* Stopping before each stray tail makes any other tail a lead's. */
+		/*
+		 * Stop before a stray continuation byte, so that all those skipped
+		 * follow a lead byte.
+		 */
 		size_t len = bytes_first(~(ascii | lead | tail) |
 					 (lead ^ bytes_between(next, 0x80, 0xbf)));
 
 		if (utf8_is_tail(*p))
 			break;
-		/* Not between a lead and its tail. */
+		/* Do not stop in the middle of a character. */
 		p += len - (len && lead[len - 1]);
 		if (len < sizeof(u8x16))
 			break;
@@ -166,7 +158,7 @@ static char *skip_short_chars(char *p, const char *end)
 	return p;
 }
 
-/* Moves the characters that stand for themselves to @out, and returns their end. */
+/* Moves a run of unescaped characters to @out, and returns where it ends there. */
 static char *take_literal(struct parser *ps, char *out)
 {
 	char *p = skip_short_chars(ps->pos, ps->end);
@@ -270,7 +262,7 @@ static int explain(const struct parser *ps, struct tok_error *err)
 	bool non_ascii = (uint8_t)*ps->pos >= 0x80;
 	uint32_t code;
 
-	/* The end may also have come in the middle of a character. */
+	/* The file may also have been cut off in the middle of a character. */
 	if (ps->end - ps->pos < (non_ascii ? UTF8_MAX : 1))
 		return tok_fail(err, -EINVAL,
 				"the file is truncated: its JSON stops at line %zu; fetch it again",

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "unicode.h"
@@ -9,11 +10,6 @@
 
 #define CACHE_LINE	64UL
 #define HUGE_PAGE	(2UL << 20)
-
-static size_t round_up(size_t n, size_t unit)
-{
-	return (n + unit - 1) / unit * unit;
-}
 
 static bool wants_huge_pages(size_t size)
 {
@@ -32,7 +28,7 @@ static void *map_huge(size_t size)
 	if (lead)
 		munmap(map, lead);
 	munmap(map + lead + size, HUGE_PAGE - lead);
-	/* Only a hint, and only heeded before the first touch. */
+	/* This is only a hint, and has an effect only before the pages are first touched. */
 	madvise(map + lead, size, MADV_HUGEPAGE);
 	return map + lead;
 }
@@ -42,15 +38,15 @@ void *tok_table_alloc(size_t size)
 	void *table;
 
 	if (wants_huge_pages(size))
-		return map_huge(round_up(size, HUGE_PAGE));
-	table = aligned_alloc(CACHE_LINE, round_up(size + 1, CACHE_LINE));
+		return map_huge(roundup(size, HUGE_PAGE));
+	table = aligned_alloc(CACHE_LINE, roundup(size + 1, CACHE_LINE));
 	return table ? memset(table, 0, size) : NULL;
 }
 
 void tok_table_free(void *table, size_t size)
 {
 	if (table && wants_huge_pages(size))
-		munmap(table, round_up(size, HUGE_PAGE));
+		munmap(table, roundup(size, HUGE_PAGE));
 	else
 		free(table);
 }
@@ -61,14 +57,15 @@ void tok_advise_huge(void *array, size_t size)
 
 	if (size < 2 * HUGE_PAGE)
 		return;
-	/* From the start of the page, so that the mapping stays one and can be remapped. */
+	/* Start at a page boundary, so that the mapping is not split and can still be remapped. */
 	lead = (uintptr_t)array % getpagesize();
 	madvise((uint8_t *)array - lead, lead + size, MADV_HUGEPAGE);
 }
 
 /*
- * Messages quote the vocabulary, which must not get to drive a terminal.  They
- * also stay UTF-8 where a quotation was cut short inside a character.
+ * Messages quote the vocabulary, so control characters are replaced before they can
+ * reach a terminal.  So are the remains of a character that was truncated, which keeps
+ * the message valid UTF-8.
  */
 static void make_printable(char *msg)
 {

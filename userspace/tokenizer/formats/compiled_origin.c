@@ -17,7 +17,7 @@ uint64_t tok_compiled_checksum(struct compiled_span file)
 	return XXH3_64bits((uint8_t *)file.data + from, file.size - from);
 }
 
-/* Of the first @len bytes, or as many as there are. */
+/* Hashes the first @len bytes, or the whole file if it is shorter. */
 static int hash_file(int fd, uint64_t len, uint64_t *hash)
 {
 	uint8_t buf[16384];
@@ -25,12 +25,11 @@ static int hash_file(int fd, uint64_t len, uint64_t *hash)
 
 	XXH3_64bits_reset(&state);
 	for (uint64_t at = 0; at < len;) {
-		ssize_t got = pread(fd, buf, min_size(len - at, sizeof(buf)), (off_t)at);
+		size_t want = min_size(len - at, sizeof(buf));
+		ssize_t got = TEMP_FAILURE_RETRY(pread(fd, buf, want, (off_t)at));
 
 		if (!got)
 			break;
-		if (got < 0 && errno == EINTR)
-			continue;
 		if (got < 0)
 			return -errno;
 		XXH3_64bits_update(&state, buf, got);
@@ -47,10 +46,11 @@ static bool same_time(const struct compiled_origin *origin, const struct stat *s
 }
 
 /*
- * Links are kept, so that pointing one at another vocabulary is noticed.  But
- * /dev/stdin and its kin mean another file to each process.
+ * Makes @path absolute.  Symbolic links are not resolved, so that pointing one at
+ * another vocabulary is noticed.  Paths such as /dev/stdin are resolved, because they
+ * name a different file in each process.
  */
-static bool lasting_path(const char *path, char out[PATH_MAX])
+static bool stable_path(const char *path, char out[PATH_MAX])
 {
 	char cwd[PATH_MAX] = "";
 
@@ -79,7 +79,7 @@ int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, c
 		.size = htole64(src->st.st_size),
 		.mtime_sec = htole64(src->st.st_mtim.tv_sec),
 		.mtime_nsec = htole64(src->st.st_mtim.tv_nsec),
-		/* Not the gigabytes of weights that follow a GGUF's vocabulary. */
+		/* Only what was read is hashed, and not the gigabytes of weights in a GGUF. */
 		.hashed = htole64(src->len),
 	};
 	char name[PATH_MAX];
@@ -87,7 +87,7 @@ int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, c
 	struct stat now;
 	int ret;
 
-	if (!origins || !S_ISREG(src->st.st_mode) || !lasting_path(path, name))
+	if (!origins || !S_ISREG(src->st.st_mode) || !stable_path(path, name))
 		return 0;
 	ret = hash_file(src->fd, src->len, &hash);
 	if (ret || fstat(src->fd, &now))
@@ -99,7 +99,7 @@ int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, c
 	return ret ? ret : tok_origins_append(origins, name, strlen(name) + 1);
 }
 
-/* Takes one from @rest and returns its path, or NULL if no whole one is left. */
+/* Takes the next origin from @rest and returns its path, or NULL if no complete one is left. */
 static const char *next_origin(struct compiled_span *rest, struct compiled_origin *origin)
 {
 	char *path, *end;
@@ -121,7 +121,7 @@ static bool same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* A file that we cannot see or read is as good as missing. */
+/* A file that is missing or unreadable counts as unchanged. */
 static bool has_changed(const struct compiled_origin *origin, const char *path,
 			const struct stat *self)
 {

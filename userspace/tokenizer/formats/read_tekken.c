@@ -6,8 +6,8 @@
 
 #define BOS	"<s>"
 
-/* What mistral-common assumes of a file that lists none. */
-static const char *const usual[] = {
+/* The special tokens that mistral-common assumes if a file lists none. */
+static const char *const default_specials[] = {
 	"<unk>", BOS, "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]",
 	"[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]",
 	"[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]",
@@ -23,9 +23,7 @@ struct reader {
 	uint32_t nr_specials;
 };
 
-#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
-
-/* Checks that each item of @list has the string @key and its place as its rank. */
+/* Checks that each item of @list has the string @key and that its rank equals its index. */
 static int size_list(struct reader *rd, const struct json *list, const char *key, size_t *bytes)
 {
 	const struct json *item;
@@ -36,7 +34,7 @@ static int size_list(struct reader *rd, const struct json *list, const char *key
 
 		if (text->type != JSON_STRING ||
 		    !tok_json_index(tok_json_get(item, "rank"), MAX_IDS, &rank) || rank != nr)
-			return invalid(rd, "the token of rank %u is out of place or lacks \"%s\"",
+			return invalid(rd, "the token of rank %u is out of order or lacks \"%s\"",
 				       nr, key);
 		*bytes += text->len;
 		nr++;
@@ -57,7 +55,8 @@ static int alloc_model(struct reader *rd, const struct json *config)
 		return invalid(rd, "\"vocab\" has fewer tokens than \"config\" says");
 	if (rd->specials->type != JSON_NULL &&
 	    (rd->specials->type != JSON_ARRAY || rd->specials->len > rd->nr_specials))
-		return invalid(rd, "\"special_tokens\" is no list of at most %u", rd->nr_specials);
+		return invalid(rd, "\"special_tokens\" is not a list of at most %u tokens",
+			       rd->nr_specials);
 
 	size = (struct tok_model_size){
 		.ids = rd->nr_ids,
@@ -92,12 +91,12 @@ static int read_specials(struct reader *rd)
 			return ret;
 	}
 	for (; id < rd->nr_specials && !ret; id++) {
-		char filler[KNOWN_MAX_NAME];
-		const char *name = filler;
+		char numbered[KNOWN_MAX_NAME];
+		const char *name = numbered;
 
-		snprintf(filler, sizeof(filler), "<SPECIAL_%u>", id);
-		if (rd->specials->type == JSON_NULL && id < ARRAY_SIZE(usual))
-			name = usual[id];
+		snprintf(numbered, sizeof(numbered), "<SPECIAL_%u>", id);
+		if (rd->specials->type == JSON_NULL && id < ARRAY_SIZE(default_specials))
+			name = default_specials[id];
 		ret = add_special(rd, id, name, strlen(name));
 	}
 	return ret;

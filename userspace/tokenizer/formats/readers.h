@@ -9,26 +9,12 @@
 #include "tokenizer/base/json.h"
 #include "tokenizer/base/source.h"
 #include "tokenizer/model/model.h"
+#include "tokenizer/split/patterns.h"
 
 #define TRUNCATED	"the file is truncated"
 
-/* Split patterns that several formats name, spelled as in the models' tokenizer.json. */
-#define RE_SUFFIX	"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-#define RE_LEAD		"[^\\r\\n\\p{L}\\p{N}]?"
-#define RE_UPPER	"[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
-#define RE_LOWER	"[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
-#define RE_OTHER	" ?[^\\s\\p{L}\\p{N}]+"
-#define RE_SPACES	"\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
-#define RE_UNCASED(digits) \
-	RE_SUFFIX "|" RE_LEAD "\\p{L}+|" digits "|" RE_OTHER "[\\r\\n]*|" RE_SPACES
-#define RE_CASED(suffix, digits) \
-	RE_LEAD RE_UPPER "*" RE_LOWER "+" suffix "|" RE_LEAD RE_UPPER "+" RE_LOWER "*" suffix \
-	"|" digits "|" RE_OTHER "[\\r\\n/]*|" RE_SPACES
-
-#define RE_LLAMA3	RE_UNCASED("\\p{N}{1,3}")
-#define RE_QWEN2	RE_UNCASED("\\p{N}")
-#define RE_O200K	RE_CASED(RE_SUFFIX "?", "\\p{N}{1,3}")
-#define RE_TEKKEN	RE_CASED("", "\\p{N}")
+/* @rd points to a reader's own state, which must have a member @err. */
+#define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
 
 enum tok_format {
 	TOK_FORMAT_JSON,
@@ -43,7 +29,7 @@ int tok_source_format(struct tok_source *src, struct tok_error *err);
 /* Chooses the file in @folder that holds its vocabulary. */
 int tok_folder_pick(const char *folder, char path[PATH_MAX], struct tok_error *err);
 
-/* The first part of the split GGUF that @path is a later part of, by name.  False if none. */
+/* If @path names a later part of a split GGUF, stores the first part's name and returns true. */
 bool tok_gguf_first_part(const char *path, char first[PATH_MAX]);
 
 /* Fails with -ENODATA on a later part of a split GGUF. */
@@ -53,22 +39,45 @@ int tok_read_gguf(struct tok_model *model, struct tok_source *src, struct tok_er
 bool tok_is_rank_file(const char *text);
 int tok_read_tiktoken(struct tok_model *model, struct tok_source *src, struct tok_error *err);
 
-/* The JSON at @path that names a rank file, and gives what that lacks. */
+/* Reads the JSON file at @path, which names a rank file and adds the settings that it lacks. */
 int tok_read_tiktoken_json(struct tok_model *model, const struct json *root, const char *path,
 			   struct tok_error *err);
 int tok_read_tekken(struct tok_model *model, const struct json *root, struct tok_error *err);
+
+/* The byte that a token such as <0x0A> stands for, or -1.  @str need not end in a NUL. */
+static inline int parse_byte_token(const char *str, size_t len)
+{
+	char hex[3] = "";
+
+	if (len != strlen("<0x0A>") || memcmp(str, "<0x", 3) != 0 || str[5] != '>')
+		return -1;
+	memcpy(hex, str + 3, 2);
+	return strspn(hex, "0123456789ABCDEF") == 2 ? (int)strtol(hex, NULL, 16) : -1;
+}
+
+/* Decodes a token as its file spells it.  Returns its size, or 0 if merging cannot produce it. */
+static inline size_t decode_word(const struct tok_model *model, const char *str, size_t len,
+				 uint8_t *out)
+{
+	if (!model->chars)
+		return tok_unspell(str, len, out);
+	/* Every space becomes U+2581 before merging, so no merge produces a real space. */
+	if (len > MAX_TOKEN_LEN || memchr(str, ' ', len))
+		return 0;
+	return tok_unmark(str, len, out);
+}
 
 /* The score of a word that merging must not yield. */
 #define NO_SCORE	(-INFINITY)
 
 /*
- * Fills in the merges of a model that has none, but joins the two neighbours
- * that make the word of the highest @score, and the leftmost of equals.  @score
- * is indexed by id.  The model needs room for one merge a word.
+ * Derives the merges of a model that has scores instead.  Such a model joins the two
+ * neighbours that make the word with the highest @score, and the leftmost pair on a tie.
+ * @score is indexed by id.  The model needs room for one merge for each word.
  */
 int tok_derive_merges(struct tok_model *model, const float *score, struct tok_error *err);
 
-/* Its last step: the merges are sorted by @score, and then the longest word first. */
+/* The last step of tok_derive_merges().  The merges are sorted by @score, then longest first. */
 int tok_check_ties(const struct tok_model *model, const float *score, struct tok_error *err);
 
 #endif /* BPE_TOK_READERS_H */

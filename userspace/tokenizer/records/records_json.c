@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: MIT
 /*
- * The grammar of a JSON line, as Python's json module has it.  Functions return a fault, or
- * TOK_RECORD_DOCUMENT, which is 0, for none.
+ * Checks a JSON line against the grammar of Python's json module.  Functions return the
+ * kind of error, or TOK_RECORD_DOCUMENT, which is 0, if there is none.
  */
 #include "records_json.h"
+#include "tokenizer/base/unicode.h"
 
 #define MAX_DEPTH	1024
-/* For strings that are not kept.  It holds any name that could be the key. */
+/* The size of the buffer for strings that are skipped. */
 #define SPARE_ROOM	1024
-#define BOM		"\xef\xbb\xbf"
 
 /**
- * struct scan - a line on its way
+ * struct scan - the state of scanning one line
  * @win: the text
  * @text: the first part of the field's last value, if that is a string
  * @pos: where that string began
- * @verdict: what the line is if its grammar holds
+ * @verdict: the kind of the record, if the line turns out to be valid JSON
  * @is_field: the next value is the field's
- * @depth: open objects and arrays
- * @closer: the bracket that each of them waits for
+ * @depth: the number of open objects and arrays
+ * @closer: the closing bracket that each of them needs
  */
 struct scan {
 	struct tok_window *win;
@@ -58,7 +58,7 @@ static enum tok_record_kind scan_word(struct tok_window *win, const char *word)
 {
 	for (; *word; word++)
 		if (!take(win, *word))
-			return json_fault(win);
+			return json_error(win);
 	return 0;
 }
 
@@ -77,39 +77,39 @@ static enum tok_record_kind scan_number(struct tok_window *win)
 	if (peek(win) == 'I')
 		return scan_word(win, "Infinity");
 	if (!take(win, '0') && !take_digits(win))
-		return json_fault(win);
+		return json_error(win);
 	if (take(win, '.') && !take_digits(win))
-		return json_fault(win);
+		return json_error(win);
 	if (!take(win, 'e') && !take(win, 'E'))
 		return 0;
 	if (!take(win, '+'))
 		take(win, '-');
-	return take_digits(win) ? 0 : json_fault(win);
+	return take_digits(win) ? 0 : json_error(win);
 }
 
-/* Passes the rest of an open string, and adds to what @flaw says of it. */
+/* Skips the rest of an open string.  Sets *@flaw to its first flaw, unless that is set. */
 static enum tok_record_kind skip_string(struct tok_window *win, enum tok_record_kind *flaw)
 {
 	uint8_t spare[SPARE_ROOM + STRING_SLACK];
 	struct tok_string str = { .buf = spare, .room = SPARE_ROOM, .flaw = *flaw };
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	do
-		fault = tok_read_string(win, &str);
-	while (!fault && !str.closed);
+		error = tok_read_string(win, &str);
+	while (!error && !str.closed);
 	*flaw = str.flaw;
-	return fault;
+	return error;
 }
 
-/* Keeps the first part of an open string in @str, and passes the others. */
+/* Keeps the first part of an open string in @str, and skips the rest. */
 static enum tok_record_kind scan_string(struct tok_window *win, struct tok_string *str)
 {
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	str->closed = false;
 	str->flaw = 0;
-	fault = tok_read_string(win, str);
-	return fault || str->closed ? fault : skip_string(win, &str->flaw);
+	error = tok_read_string(win, str);
+	return error || str->closed ? error : skip_string(win, &str->flaw);
 }
 
 static enum tok_record_kind scan_name(struct scan *scan)
@@ -118,14 +118,14 @@ static enum tok_record_kind scan_name(struct scan *scan)
 	const struct tok_records *records = win->records;
 	uint8_t buf[TOK_MAX_KEY + STRING_SLACK];
 	struct tok_string name = { .buf = buf, .room = TOK_MAX_KEY };
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	skip_space(win);
 	if (!take(win, '"'))
-		return json_fault(win);
-	fault = scan_string(win, &name);
-	if (fault)
-		return fault;
+		return json_error(win);
+	error = scan_string(win, &name);
+	if (error)
+		return error;
 	scan->is_field = scan->depth == 1 && !name.flaw && name.len == records->key_len &&
 			 !memcmp(buf, records->key, name.len);
 	if (scan->is_field)
@@ -137,7 +137,7 @@ static enum tok_record_kind scan_name(struct scan *scan)
 static enum tok_record_kind scan_scalar(struct scan *scan)
 {
 	struct tok_window *win = scan->win;
-	enum tok_record_kind fault, flaw = 0;
+	enum tok_record_kind error, flaw = 0;
 
 	switch (peek(win)) {
 	case '"':
@@ -145,9 +145,9 @@ static enum tok_record_kind scan_scalar(struct scan *scan)
 		if (!scan->is_field)
 			return skip_string(win, &flaw);
 		scan->pos = window_pos(win);
-		fault = scan_string(win, scan->text);
+		error = scan_string(win, scan->text);
 		scan->verdict = scan->text->flaw;
-		return fault;
+		return error;
 	case 't':
 		return scan_word(win, "true");
 	case 'f':
@@ -161,19 +161,19 @@ static enum tok_record_kind scan_scalar(struct scan *scan)
 	}
 }
 
-/* What precedes each value in the innermost object or array. */
+/* Scans the name before a value, if the innermost container is an object. */
 static enum tok_record_kind begin_item(struct scan *scan)
 {
 	scan->is_field = false;
 	return scan->closer[scan->depth - 1] == '}' ? scan_name(scan) : 0;
 }
 
-/* Opens objects and arrays until it has passed a scalar, or stands in an empty one. */
+/* Opens objects and arrays until it has scanned a scalar or found an empty one. */
 static enum tok_record_kind descend(struct scan *scan)
 {
 	for (;;) {
 		uint8_t c = skip_space(scan->win), closer = c == '{' ? '}' : ']';
-		enum tok_record_kind fault;
+		enum tok_record_kind error;
 
 		if (c != '{' && c != '[')
 			return scan_scalar(scan);
@@ -183,13 +183,13 @@ static enum tok_record_kind descend(struct scan *scan)
 		scan->closer[scan->depth++] = closer;
 		if (skip_space(scan->win) == closer)
 			return 0;
-		fault = begin_item(scan);
-		if (fault)
-			return fault;
+		error = begin_item(scan);
+		if (error)
+			return error;
 	}
 }
 
-/* Closes objects and arrays until another value is due, or none is open. */
+/* Closes objects and arrays until another value is expected, or all are closed. */
 static enum tok_record_kind ascend(struct scan *scan)
 {
 	for (; scan->depth; scan->depth--) {
@@ -197,21 +197,21 @@ static enum tok_record_kind ascend(struct scan *scan)
 		if (take(scan->win, ','))
 			return begin_item(scan);
 		if (!take(scan->win, scan->closer[scan->depth - 1]))
-			return json_fault(scan->win);
+			return json_error(scan->win);
 	}
 	return 0;
 }
 
 static enum tok_record_kind scan_object(struct scan *scan)
 {
-	enum tok_record_kind fault;
+	enum tok_record_kind error;
 
 	do {
-		fault = descend(scan);
-		if (!fault)
-			fault = ascend(scan);
-		if (fault)
-			return fault;
+		error = descend(scan);
+		if (!error)
+			error = ascend(scan);
+		if (error)
+			return error;
 	} while (scan->depth);
 	return skip_space(scan->win) == '\n' ? scan->verdict : TOK_RECORD_TRAILING;
 }
@@ -220,16 +220,16 @@ static enum tok_record_kind scan_line(struct scan *scan)
 {
 	struct tok_window *win = scan->win;
 
-	window_want(win, strlen(BOM));
-	if (!memcmp(win->p, BOM, strlen(BOM)))
-		win->p += strlen(BOM);
+	window_want(win, strlen(UTF8_BOM));
+	if (!memcmp(win->p, UTF8_BOM, strlen(UTF8_BOM)))
+		win->p += strlen(UTF8_BOM);
 	switch (skip_space(win)) {
 	case '{':
 		return scan_object(scan);
 	case '\n':
 		return TOK_RECORD_BLANK;
 	case '[':
-		/* Whether or not it ends here: a file that is one array has many lines. */
+		/* The array need not end on this line: the whole file may be one array. */
 		return TOK_RECORD_ARRAY;
 	default:
 		if (scan_scalar(scan) || skip_space(win) != '\n')

@@ -2,8 +2,8 @@
 /* Running the steps: each level yields pieces, which the next takes as its text. */
 #include "pretok_stage.h"
 
-/* Below this many bytes a window costs more than it saves. */
-#define MIN_WINDOW	24
+/* For fewer bytes than this, tok_split() is slower than matching one piece at a time. */
+#define MIN_SLICE	24
 
 struct span {
 	const uint8_t *start;
@@ -12,16 +12,16 @@ struct span {
 
 struct level {
 	const struct tok_stage *stage;
-	/* What has not been yielded */
+	/* The text that remains to be split */
 	struct span rest;
 
-	/* With a pattern: the pieces of @window that are left, from @bound[@next] on */
-	const uint8_t *window;
+	/* For a tuned pattern: the remaining pieces of @slice, from @bound[@next] on */
+	const uint8_t *slice;
 	size_t next;
 	size_t nr;
 	uint16_t bound[1 + SPLIT_MAX_ENDS];
 
-	/* Without: the next match if @found, and otherwise all that is left is a gap */
+	/* For any other: the next match if @found, and otherwise the remaining text is one gap */
 	struct tok_search search;
 	struct span match;
 	bool found;
@@ -30,10 +30,10 @@ struct level {
 struct tok_splitter {
 	enum tok_isa isa;
 	unsigned int nr_levels;
-	/* The levels that have a text.  With none, @text is yet to be begun. */
+	/* The number of levels in use.  If it is 0, splitting of @text has not begun. */
 	unsigned int depth;
 	struct span text;
-	/* A piece that did not fit the batch before, unless it is empty */
+	/* A piece that did not fit in the previous batch, or else empty */
 	struct span held;
 	uint16_t bound[1 + SPLIT_MAX_ENDS];
 	struct level level[];
@@ -93,14 +93,14 @@ static inline void skip_tuned(struct level *level, enum tok_isa isa)
 	const struct tok_pattern *pattern = level->stage->pattern;
 	struct span *rest = &level->rest;
 
-	if (level->next == level->nr && rest->end - rest->start >= MIN_WINDOW) {
-		level->window = rest->start;
+	if (level->next == level->nr && rest->end - rest->start >= MIN_SLICE) {
+		level->slice = rest->start;
 		level->next = 0;
 		level->nr = tok_split(pattern, isa, rest->start, rest->end - rest->start,
 				      level->bound);
 	}
 	if (level->next < level->nr)
-		rest->start = level->window + level->bound[level->next++];
+		rest->start = level->slice + level->bound[level->next++];
 	else
 		rest->start = pattern->match(pattern, rest->start, rest->end);
 }
@@ -177,9 +177,9 @@ static inline int next_piece(struct tok_splitter *sp, struct span *piece)
 	}
 }
 
-/* One tuned step needs no levels: a window is a batch. */
-static int next_window(struct tok_splitter *sp, const struct tok_pattern *pattern,
-		       struct tok_pieces *pieces)
+/* A model with a single tuned step needs no levels: each slice is one batch. */
+static int next_slice(struct tok_splitter *sp, const struct tok_pattern *pattern,
+		      struct tok_pieces *pieces)
 {
 	const uint8_t *p = sp->text.start, *end = sp->text.end;
 	size_t nr;
@@ -192,8 +192,8 @@ static int next_window(struct tok_splitter *sp, const struct tok_pattern *patter
 	return 1;
 }
 
-/* Adds to the @nr pieces of a batch what fits of the last level's window, which follows them. */
-static size_t take_window(struct tok_splitter *sp, const uint8_t *text, size_t nr)
+/* Appends to a batch of @nr pieces as many as fit from the last level's current slice. */
+static size_t take_slice(struct tok_splitter *sp, const uint8_t *text, size_t nr)
 {
 	struct level *level = &sp->level[sp->nr_levels - 1];
 	size_t next = level->next;
@@ -201,15 +201,15 @@ static size_t take_window(struct tok_splitter *sp, const uint8_t *text, size_t n
 
 	if (next == level->nr)
 		return nr;
-	shift = level->window - text;
-	for (; next < level->nr && shift + level->bound[next] <= SPLIT_WINDOW; next++)
+	shift = level->slice - text;
+	for (; next < level->nr && shift + level->bound[next] <= SPLIT_SLICE; next++)
 		sp->bound[++nr] = shift + level->bound[next];
 	level->next = next;
 	level->rest.start = text + sp->bound[nr];
 	return nr;
 }
 
-/* Adds to a batch of one piece those that are adjacent and fit. */
+/* Extends a batch of one piece with the following pieces, while they are adjacent and fit. */
 static int fill_batch(struct tok_splitter *sp, struct tok_pieces *pieces)
 {
 	const uint8_t *text = pieces->text, *end = text + pieces->len;
@@ -220,12 +220,12 @@ static int fill_batch(struct tok_splitter *sp, struct tok_pieces *pieces)
 	for (;; end = piece.end) {
 		sp->bound[++nr] = end - text;
 		if (sp->nr_levels)
-			nr = take_window(sp, text, nr);
+			nr = take_slice(sp, text, nr);
 		end = text + sp->bound[nr];
 		ret = next_piece(sp, &piece);
 		if (ret <= 0)
 			break;
-		if (piece.start != end || piece.end - text > SPLIT_WINDOW) {
+		if (piece.start != end || piece.end - text > SPLIT_SLICE) {
 			sp->held = piece;
 			break;
 		}
@@ -240,7 +240,7 @@ int tok_splitter_next(struct tok_splitter *sp, struct tok_pieces *pieces)
 	struct span first = sp->held;
 
 	if (sp->nr_levels == 1 && sp->level[0].stage->pattern)
-		return next_window(sp, sp->level[0].stage->pattern, pieces);
+		return next_slice(sp, sp->level[0].stage->pattern, pieces);
 	sp->held = (struct span){ 0 };
 	if (first.start == first.end) {
 		int ret = next_piece(sp, &first);
@@ -249,5 +249,5 @@ int tok_splitter_next(struct tok_splitter *sp, struct tok_pieces *pieces)
 			return ret;
 	}
 	*pieces = (struct tok_pieces){ first.start, first.end - first.start, 0, sp->bound };
-	return pieces->len > SPLIT_WINDOW ? 1 : fill_batch(sp, pieces);
+	return pieces->len > SPLIT_SLICE ? 1 : fill_batch(sp, pieces);
 }

@@ -4,36 +4,36 @@
  * tokens, the same normalized text between those, and the same pieces as the
  * whole, since pieces are merged one by one.
  *
- * Added tokens.  If none occurs across the position, then a pass arrives there
- * between two matches, whatever came before, and finds the same matches on either
- * side.  It keeps the same ones, and strips the same white space, unless a flag
- * makes a match look across the position: see flags_reach().
+ * Added tokens.  If none spans the position, then a pass reaches it between two matches,
+ * whatever came before, and finds the same matches on either side.  It also keeps the
+ * same ones and strips the same white space, unless a token's flags make a match depend
+ * on the other side: see flags_reach().
  *
- * The position is then at the start of a match, where the text is divided anyway;
- * or at the end of one; or inside plain text.  TOK_FROM_CUT withholds the prefix
- * space, so the end of a match will not do if the model puts one there.
+ * The position is then at the start of a match, where the text is divided anyway; or at
+ * the end of one; or inside plain text.  TOK_FROM_CUT withholds the prefix space, so the
+ * end of a match is not a cut if the model puts one there.
  *
- * Plain text.  NFC must treat the two sides apart, and all that follows is asked
- * of the normalized text.  There the characters around the position decide: see
- * tok_pretok_cuts(), or for a model of characters, words.h.  Such a model's steps
- * match single characters, so they split both parts as they do the whole.
+ * Plain text.  NFC must treat the two sides independently, and the remaining checks
+ * apply to the normalized text.  There the characters around the position decide: see
+ * tok_pretok_cuts(), or words.h for a model that merges characters.  Such a model's
+ * steps match single characters, so they split both parts as they do the whole.
  */
 #include "vocab.h"
 #include "tokenizer/base/rune.h"
 
 /* The most text that is normalized on either side, leaving room to read a character. */
 #define MAX_REACH	(TOK_CUT_CONTEXT - UTF8_MAX)
-/* Normalizing leaves at least one byte for so many. */
+/* Normalizing shrinks a text by at most this factor. */
 #define MAX_SHRINK	4
 
-struct window {
+struct text_window {
 	const struct tok_vocab *vocab;
 	const uint8_t *start;
 	const uint8_t *end;
 	unsigned int flags;
 };
 
-static bool pieces_part(const struct window *w, const uint8_t *p)
+static bool pieces_allow_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_vocab *vocab = w->vocab;
 	uint32_t before, after;
@@ -44,17 +44,20 @@ static bool pieces_part(const struct window *w, const uint8_t *p)
 		return false;
 	before = rune_before(w->start, p).code;
 	after = rune_at(p, w->end).code;
-	return tok_words_part(vocab->words, before == SPACE_MARK_CODE ? ' ' : before,
-			      after == SPACE_MARK_CODE ? ' ' : after);
+	return tok_words_boundary(vocab->words, before == SPACE_MARK_CODE ? ' ' : before,
+				  after == SPACE_MARK_CODE ? ' ' : after);
 }
 
-static const struct tok_added *added_at(const struct window *w, int pass, const uint8_t *p)
+static const struct tok_added *added_at(const struct text_window *w, int pass, const uint8_t *p)
 {
 	return tok_added_at(&w->vocab->pass[pass], &w->vocab->model, *p, p + 1, w->end);
 }
 
-/* Where the longest token from @p ends, or @p.  A stretch, and so a prefix, may start anywhere. */
-static const uint8_t *added_end(const struct window *w, int pass, const uint8_t *p)
+/*
+ * Returns the end of the longest token at @p, or @p if there is none.  A stretch of text
+ * may start anywhere, so tokens that begin with its prefix space count too.
+ */
+static const uint8_t *added_end(const struct text_window *w, int pass, const uint8_t *p)
 {
 	const struct tok_vocab *vocab = w->vocab;
 	const struct tok_added *added = added_at(w, pass, p);
@@ -68,7 +71,8 @@ static const uint8_t *added_end(const struct window *w, int pass, const uint8_t 
 }
 
 /* Whether a token that starts before @p ends at or after @least. */
-static bool added_reaches(const struct window *w, int pass, const uint8_t *p, const uint8_t *least)
+static bool added_reaches(const struct text_window *w, int pass, const uint8_t *p,
+			  const uint8_t *least)
 {
 	const uint8_t *from = least - min_size(least - w->start, w->vocab->pass[pass].max_len);
 
@@ -82,10 +86,11 @@ static bool added_reaches(const struct window *w, int pass, const uint8_t *p, co
 }
 
 /*
- * Stripping stops at a character that is not white space, so it passes @p only
- * after white space or from a token that ends there.
+ * Whether the flags of some token could make a match depend on text across @p.
+ * Stripping stops at a character that is not white space, so it crosses @p only after
+ * white space or from a token that ends there.
  */
-static bool flags_reach(const struct window *w, int pass, const uint8_t *p)
+static bool flags_reach(const struct text_window *w, int pass, const uint8_t *p)
 {
 	unsigned int flags = w->vocab->pass[pass].flags;
 
@@ -99,20 +104,26 @@ static bool flags_reach(const struct window *w, int pass, const uint8_t *p)
 	       (added_at(w, pass, p) || added_reaches(w, pass, p, p));
 }
 
-static bool pass_active(const struct window *w, int pass)
+static bool pass_active(const struct text_window *w, int pass)
 {
 	return added_pass_active(&w->vocab->pass[pass], w->flags);
 }
 
-/* Whether @pass does the same to the parts as to the whole.  With @inside, no token ends at @p. */
-static bool pass_parts(const struct window *w, int pass, const uint8_t *p, bool inside)
+/*
+ * Whether @pass does the same to the parts as to the whole.  With @inside, it is also
+ * required that no token ends at @p.
+ */
+static bool pass_allows_cut(const struct text_window *w, int pass, const uint8_t *p, bool inside)
 {
 	return !pass_active(w, pass) ||
 	       (!added_reaches(w, pass, p, inside ? p : p + 1) && !flags_reach(w, pass, p));
 }
 
-/* Only the first pass that runs is sure of its matches, and only in text that stays as it is. */
-static bool added_starts(const struct window *w, const uint8_t *p)
+/*
+ * Whether an added token is certain to start at @p.  That is known only for the first
+ * active pass, and only if it sees text that has not been normalized.
+ */
+static bool added_starts(const struct text_window *w, const uint8_t *p)
 {
 	int pass = pass_active(w, PASS_RAW) ? PASS_RAW : PASS_NORMALIZED;
 	const struct tok_added *added;
@@ -120,7 +131,7 @@ static bool added_starts(const struct window *w, const uint8_t *p)
 	if (!pass_active(w, pass) || (pass == PASS_NORMALIZED && model_rewrites(&w->vocab->model)))
 		return false;
 	added = added_at(w, pass, p);
-	return added && added_yields_id(added, w->flags) && pass_parts(w, pass, p, false);
+	return added && added_yields_id(added, w->flags) && pass_allows_cut(w, pass, p, false);
 }
 
 static bool prefixes_after_added(const struct tok_model *model)
@@ -128,14 +139,14 @@ static bool prefixes_after_added(const struct tok_model *model)
 	return model->prefix == TOK_PREFIX_ALWAYS || model->prefix == TOK_PREFIX_MISSING;
 }
 
-/* The text within @reach of @p that normalizes alone as it does in its place. */
-static struct tok_text surroundings(const struct window *w, const uint8_t *p, size_t reach)
+/* The text within @reach of @p that normalizes the same alone as in its context. */
+static struct tok_text surroundings(const struct text_window *w, const uint8_t *p, size_t reach)
 {
 	struct tok_text s = { p - min_size(reach, p - w->start), p + min_size(reach, w->end - p) };
 
-	while (s.p > w->start && s.p < p && !tok_nfc_parts(s.p, w->end))
+	while (s.p > w->start && s.p < p && !tok_nfc_boundary(s.p, w->end))
 		s.p++;
-	while (s.end < w->end && s.end > p && !tok_nfc_parts(s.end, w->end))
+	while (s.end < w->end && s.end > p && !tok_nfc_boundary(s.end, w->end))
 		s.end--;
 	return s;
 }
@@ -155,15 +166,15 @@ static size_t append_normalized(const struct tok_model *model, struct tok_text t
 	return len + (text.end - text.p);
 }
 
-/* A raw token may end a stretch inside a run of marks, which then composes otherwise. */
-static bool may_be_one_stretch(const struct window *w, struct tok_text s, size_t reach)
+/* A first-pass token may end a stretch inside a run of marks, which then composes differently. */
+static bool may_be_one_stretch(const struct text_window *w, struct tok_text s, size_t reach)
 {
 	return !pass_active(w, PASS_RAW) ||
 	       (reach + w->vocab->pass[PASS_RAW].max_len <= TOK_CUT_CONTEXT &&
 		!added_reaches(w, PASS_RAW, s.end, s.p + 1));
 }
 
-static bool normalized_parts(const struct window *w, const uint8_t *p)
+static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
 	size_t need = UTF8_MAX + (pass_active(w, PASS_NORMALIZED) ?
@@ -171,7 +182,7 @@ static bool normalized_parts(const struct window *w, const uint8_t *p)
 	size_t reach = min_size(MAX_SHRINK * (need + PRETOK_CUT_CONTEXT), MAX_REACH), mid, len;
 	struct tok_text s = surroundings(w, p, reach);
 	uint8_t text[2 * NFC_GROWTH * MAX_REACH];
-	struct window local = { w->vocab, text, text, w->flags };
+	struct text_window local = { w->vocab, text, text, w->flags };
 
 	need = max_size(need, PRETOK_CUT_CONTEXT);
 	mid = append_normalized(model, (struct tok_text){ s.p, p }, text, 0);
@@ -182,30 +193,30 @@ static bool normalized_parts(const struct window *w, const uint8_t *p)
 	    !may_be_one_stretch(w, s, reach))
 		return false;
 	local.end = text + len;
-	return pieces_part(&local, text + mid) &&
-	       pass_parts(&local, PASS_NORMALIZED, text + mid, prefixes_after_added(model));
+	return pieces_allow_cut(&local, text + mid) &&
+	       pass_allows_cut(&local, PASS_NORMALIZED, text + mid, prefixes_after_added(model));
 }
 
-static bool plain_text_parts(const struct window *w, const uint8_t *p)
+static bool plain_text_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
 	bool inside = prefixes_after_added(model);
 
-	/* Asking the raw text first spares most of the normalizing, and loses few cuts. */
-	if (!pieces_part(w, p) || (model->nfc && !tok_nfc_parts(p, w->end)) ||
-	    !pass_parts(w, PASS_RAW, p, inside))
+	/* Checking the raw text first avoids most of the normalizing, and loses few cuts. */
+	if (!pieces_allow_cut(w, p) || (model->nfc && !tok_nfc_boundary(p, w->end)) ||
+	    !pass_allows_cut(w, PASS_RAW, p, inside))
 		return false;
 	if (model->nfc || (model->marks_early && pass_active(w, PASS_NORMALIZED)))
-		return normalized_parts(w, p);
-	return pass_parts(w, PASS_NORMALIZED, p, inside);
+		return normalized_allows_cut(w, p);
+	return pass_allows_cut(w, PASS_NORMALIZED, p, inside);
 }
 
-static bool is_cut(const struct window *w, size_t at)
+static bool is_cut(const struct text_window *w, size_t at)
 {
-	return plain_text_parts(w, w->start + at) || added_starts(w, w->start + at);
+	return plain_text_allows_cut(w, w->start + at) || added_starts(w, w->start + at);
 }
 
-/* The first position that is too near the end to be judged. */
+/* The first position that is too near the end to be checked. */
 static size_t search_end(size_t len, unsigned int flags)
 {
 	return flags & TOK_TO_CUT ? len - min_size(len, TOK_CUT_CONTEXT) : len;
@@ -215,7 +226,7 @@ size_t tok_find_cut(const struct tok_vocab *vocab, const void *text, size_t len,
 		    unsigned int flags)
 {
 	size_t stop = search_end(len, flags);
-	struct window w = { vocab, text, len ? (const uint8_t *)text + len : text, flags };
+	struct text_window w = { vocab, text, len ? (const uint8_t *)text + len : text, flags };
 
 	from = max_size(from, flags & TOK_FROM_CUT ? TOK_CUT_CONTEXT : 1);
 	for (size_t at = from; at < stop; at++)
@@ -228,7 +239,7 @@ size_t tok_find_last_cut(const struct tok_vocab *vocab, const void *text, size_t
 			 size_t upto, unsigned int flags)
 {
 	size_t stop = search_end(len, flags);
-	struct window w = { vocab, text, (const uint8_t *)text + len, flags };
+	struct text_window w = { vocab, text, (const uint8_t *)text + len, flags };
 
 	for (size_t at = stop ? min_size(upto, stop - 1) : 0; at > after; at--)
 		if (is_cut(&w, at))
