@@ -66,7 +66,7 @@ static int bpe_base_send(struct bpe_request *req, struct bpe_range room)
 	else
 		err = bpe_link_connect(&req->link) ?:
 		      bpe_pin_write(req, out.len) ?:
-		      bpe_header_void(req) ?:
+		      bpe_header_invalidate(req) ?:
 		      bpe_link_send(&req->link, &cmd) ?:
 		      bpe_link_wait(&req->link, &cmd, true);
 	bpe_cmd_free(&cmd);
@@ -76,18 +76,18 @@ static int bpe_base_send(struct bpe_request *req, struct bpe_range room)
 int bpe_base_run(struct bpe_request *req)
 {
 	struct bpe_range room = bpe_result_room(req);
-	u64 ready;
+	u64 prepared;
 	int err;
 
 	/* The device's byte totals are 32-bit. */
 	room.len = round_down(min_t(u64, room.len, U32_MAX), 1U << req->link.ns->block_shift);
 
-	err = bpe_base_check_end(req) ?: bpe_ready_len(req, &ready);
+	err = bpe_base_check_end(req) ?: bpe_prepared_len(req, &prepared);
 	if (err)
 		return err;
-	if (ready < room.len) {
+	if (prepared < room.len) {
 		req->out_bytes = room.len;
-		return bpe_header_before_ready(req, ready) ?: BPE_NOT_READY;
+		return bpe_header_before_prepare(req, prepared) ?: BPE_NOT_READY;
 	}
 
 	err = bpe_base_send(req, room);

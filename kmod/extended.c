@@ -3,141 +3,16 @@
  * Tokenizing with the extended form.
  *
  * A text that fits goes as one command, which gets whatever output is ready and
- * says how much it needs if that is too little.  Any other goes in strides
- * (strides.c).  Either way no more of the output is readied than the result
+ * says how much it needs if that is too little.  Any other goes in chunks
+ * (chunks.c).  Either way no more of the output is readied than the result
  * takes, and a result that does not fit changes nothing.
  */
 #include "internal.h"
 
-static_assert(BPE_F_SPECIAL == BPE_NVME_F_SPECIAL);
-static_assert(BPE_F_NO_BOS == BPE_NVME_F_NO_BOS);
-static_assert(BPE_F_COUNT_ONLY == BPE_NVME_F_COUNT_ONLY);
-static_assert(BPE_F_NO_HEADER == BPE_NVME_F_NO_HEADER);
-static_assert(BPE_F_U16 == BPE_NVME_F_U16);
-static_assert(BPE_F_EOD_BEFORE == BPE_NVME_F_EOD_BEFORE);
-static_assert(BPE_F_EOD_AFTER == BPE_NVME_F_EOD_AFTER);
-static_assert(BPE_F_SKIP_BAD == BPE_NVME_F_SKIP_BAD);
-static_assert(BPE_KEY_SIZE == BPE_NVME_MAX_KEY);
-static_assert(BPE_VOCAB_SIZE == BPE_NVME_VOCAB_SIZE);
-static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V1);
-
-static unsigned int bpe_id_size(u32 flags)
-{
-	return flags & BPE_F_U16 ? sizeof(u16) : sizeof(u32);
-}
-
-/* The bytes of a result before its table. */
-u64 bpe_ids_size(u32 flags, u64 nr_tokens)
-{
-	if (flags & BPE_F_COUNT_ONLY)
-		return 0;
-	return (flags & BPE_F_NO_HEADER ? 0 : BPE_NVME_HEADER_SIZE) +
-	       nr_tokens * bpe_id_size(flags);
-}
-
-loff_t bpe_table_pos(const struct bpe_request *req)
-{
-	return round_up(req->room.pos + bpe_ids_size(req->args.flags, req->count.tokens),
-			BPE_TABLE_ALIGN);
-}
-
-/* Builds the command for @part, with as long a window and as much of @out as it holds. */
-int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
-		       struct bpe_range *out, struct bpe_range table, u32 flags)
-{
-	const struct bpe_ns *ns = req->link.ns;
-	u64 block_mask = (1U << ns->block_shift) - 1;
-	struct bpe_range window;
-	int err;
-
-	window.pos = max_t(loff_t, req->window.pos, part.pos - ns->cut_context);
-	window.len = min_t(u64, bpe_range_end(req->window) - window.pos, bpe_max_window(req));
-	err = bpe_cmd_build(cmd, req, &window, out, table);
-	if (err)
-		return err;
-
-	if (window.pos > req->text.pos)
-		flags |= BPE_NVME_F_TEXT_BEFORE;
-	if (bpe_range_end(window) < bpe_range_end(req->text)) {
-		flags |= BPE_NVME_F_TEXT_AFTER;
-		if (bpe_range_end(window) - bpe_range_end(part) < (loff_t)ns->cut_context) {
-			bpe_cmd_free(cmd);
-			return BPE_REASON_FRAGMENTED;
-		}
-	}
-
-	cmd->slot.bytes = part.len;
-	cmd->params->flags = cpu_to_le32(flags);
-	memcpy(cmd->params->vocab, req->args.vocab, BPE_VOCAB_SIZE);
-	cmd->params->text_offset = cpu_to_le64(window.len ? window.pos & block_mask : 0);
-	cmd->params->text_len = cpu_to_le64(window.len);
-	cmd->params->part_offset = cpu_to_le64(part.pos - window.pos);
-	cmd->params->part_len = cpu_to_le64(part.len);
-	cmd->params->out_offset = cpu_to_le64(out->len ? out->pos & block_mask : 0);
-	cmd->params->out_len = cpu_to_le64(out->len);
-	cmd->params->record_mode = cpu_to_le32(req->args.record_mode);
-	cmd->params->eod = cpu_to_le32(req->args.eod);
-	return 0;
-}
-
-/*
- * Waits for @cmd and believes its answer only if it can be true.  @count is set
- * on success, and with BPE_REASON_TOO_SMALL.
- */
-int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
-			struct bpe_count *count)
-{
-	u64 text_len = le64_to_cpu(cmd->params->text_len);
-	u32 flags = le32_to_cpu(cmd->params->flags);
-	int err = bpe_link_wait(&req->link, cmd, retry);
-	bool fits;
-
-	if (!err && (cmd->result & BPE_NVME_RESULT_VALID))
-		count->tokens = cmd->result & ~BPE_NVME_RESULT_VALID;
-	else if (err == BPE_REASON_TOO_SMALL)
-		count->tokens = div_u64(cmd->result - bpe_ids_size(flags, 0), bpe_id_size(flags));
-	else
-		return err ?: BPE_REASON_BAD_RESULT;
-
-	if (!err && req->args.record_mode) {
-		count->records = count->tokens >> BPE_NVME_RESULT_RECORDS_SHIFT;
-		count->tokens = lower_32_bits(count->tokens);
-	}
-	if (count->tokens > bpe_max_tokens(text_len) || count->records > text_len)
-		return BPE_REASON_BAD_RESULT;
-	fits = bpe_ids_size(flags, count->tokens) <= le64_to_cpu(cmd->params->out_len);
-	return fits == !err ? err : BPE_REASON_BAD_RESULT;
-}
-
-/* Records the result's size, and says what stands between it and the output. */
-int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 ready)
-{
-	u32 flags = req->args.flags;
-
-	if (count.tokens > bpe_max_tokens(req->window.len) || count.records > req->window.len)
-		return BPE_REASON_BAD_RESULT;
-	if (bpe_ids_size(flags, 0) && count.tokens >= BPE_NVME_NO_RESULT)
-		return BPE_REASON_TOO_LARGE;
-
-	req->count = count;
-	req->out_bytes = bpe_ids_size(flags, count.tokens);
-	if (count.records && !(flags & BPE_F_COUNT_ONLY))
-		req->out_bytes = bpe_table_pos(req) - req->room.pos +
-				 count.records * sizeof(__le32);
-
-	if (req->out_bytes > req->args.out_len)
-		return BPE_REASON_TOO_SMALL;
-	if (req->out_bytes > req->room.len)
-		return BPE_REASON_FILE_LIMIT;
-	if (req->out_bytes > ready)
-		return bpe_header_before_ready(req, ready) ?: BPE_NOT_READY;
-	return 0;
-}
-
 /* Returns BPE_REASON_FRAGMENTED, with nothing written, if one command is not enough. */
-static int bpe_run_whole(struct bpe_request *req, u64 ready)
+static int bpe_run_whole(struct bpe_request *req, u64 prepared)
 {
-	struct bpe_range out = { req->room.pos, ready };
+	struct bpe_range out = { req->room.pos, prepared };
 	u32 flags = req->args.flags & BPE_F_WIRE;
 	struct bpe_count count = {};
 	struct bpe_cmd cmd;
@@ -152,9 +27,9 @@ static int bpe_run_whole(struct bpe_request *req, u64 ready)
 	bpe_cmd_free(&cmd);
 
 	if (!err)
-		return bpe_extended_count(req, count, ready);
+		return bpe_extended_count(req, count, prepared);
 	if (err == BPE_REASON_TOO_SMALL)
-		return bpe_extended_count(req, count, ready) ?: BPE_REASON_FRAGMENTED;
+		return bpe_extended_count(req, count, prepared) ?: BPE_REASON_FRAGMENTED;
 	return err;
 }
 
@@ -175,19 +50,19 @@ static bool bpe_may_run_whole(const struct bpe_request *req)
 
 int bpe_extended_run(struct bpe_request *req)
 {
-	u64 ready = 0;
+	u64 prepared = 0;
 	int err;
 
 	if (req->out.file) {
-		err = bpe_ready_len(req, &ready);
+		err = bpe_prepared_len(req, &prepared);
 		if (err)
 			return err;
 	}
 
 	if (bpe_may_run_whole(req)) {
-		err = bpe_run_whole(req, ready);
+		err = bpe_run_whole(req, prepared);
 		if (err != BPE_REASON_FRAGMENTED)
 			return err;
 	}
-	return bpe_strides_run(req, ready);
+	return bpe_chunks_run(req, prepared);
 }

@@ -41,7 +41,7 @@ static int bpe_header_write(struct bpe_request *req, u32 count)
 }
 
 /* Here and in bpe_header_commit(), bpe_pin_write() has covered the header. */
-int bpe_header_void(struct bpe_request *req)
+int bpe_header_invalidate(struct bpe_request *req)
 {
 	if (!bpe_has_header(req))
 		return 0;
@@ -56,13 +56,13 @@ int bpe_header_commit(struct bpe_request *req, u32 count)
 }
 
 /*
- * Called when only the first @ready bytes of the room can be written.  If the
+ * Called when only the first @prepared bytes of the room can be written.  If the
  * file goes on after those, readying may overwrite the ids of an older result.
  */
-int bpe_header_before_ready(struct bpe_request *req, u64 ready)
+int bpe_header_before_prepare(struct bpe_request *req, u64 prepared)
 {
-	if (!bpe_has_header(req) || ready < BPE_NVME_HEADER_SIZE ||
-	    req->room.pos + ready >= i_size_read(req->out.inode))
+	if (!bpe_has_header(req) || prepared < BPE_NVME_HEADER_SIZE ||
+	    req->room.pos + prepared >= i_size_read(req->out.inode))
 		return 0;
-	return bpe_pin_write(req, BPE_NVME_HEADER_SIZE) ?: bpe_header_void(req);
+	return bpe_pin_write(req, BPE_NVME_HEADER_SIZE) ?: bpe_header_invalidate(req);
 }

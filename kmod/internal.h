@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A request moves one way: validate (validate.c, file.c), admit (admit.c), pin
- * (pin.c), map (extent.c, iomap.c), submit (extended.c and strides.c or base.c,
+ * (pin.c), map (extent.c, iomap.c), submit (extended.c and chunks.c or base.c,
  * command.c, link.c, budget.c, nvme.c) and complete.  request.c leads it along,
  * and Documentation/internals.rst says why that is safe.
  *
@@ -145,7 +145,7 @@ struct bpe_ns {
 /**
  * struct bpe_link - one request's way to its namespace
  * @req: that request; NULL for the link with which a namespace is attached
- * @ns: the namespace
+ * @ns: the namespace, to which the link's owner holds a reference
  * @disk: its disk, which the caller keeps open
  * @path: the disk that takes the commands, referenced; NULL until one is found
  * @settled: when the last lost command can no longer write; 0 if none was lost
@@ -350,9 +350,9 @@ int bpe_pin(struct bpe_request *req);
 int bpe_pin_write(struct bpe_request *req, u64 len);
 int bpe_unpin(struct bpe_request *req);
 
-/* ready.c */
-int bpe_ready_len(const struct bpe_request *req, u64 *len);
-int bpe_ready(struct bpe_request *req);
+/* prepare.c */
+int bpe_prepared_len(const struct bpe_request *req, u64 *len);
+int bpe_prepare_output(struct bpe_request *req);
 
 /* zeroes.c */
 int bpe_zero(const struct bpe_file *out, struct bpe_range range);
@@ -386,22 +386,24 @@ int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len
 /* header.c */
 bool bpe_header_is_synced(const struct bpe_request *req);
 int bpe_header_sync(const struct bpe_request *req);
-int bpe_header_void(struct bpe_request *req);
+int bpe_header_invalidate(struct bpe_request *req);
 int bpe_header_commit(struct bpe_request *req, u32 count);
-int bpe_header_before_ready(struct bpe_request *req, u64 ready);
+int bpe_header_before_prepare(struct bpe_request *req, u64 prepared);
 
-/* extended.c */
+/* extended_cmd.c */
 u64 bpe_ids_size(u32 flags, u64 nr_tokens);
 loff_t bpe_table_pos(const struct bpe_request *req);
 int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
 		       struct bpe_range *out, struct bpe_range table, u32 flags);
 int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
 			struct bpe_count *count);
-int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 ready);
+int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared);
+
+/* extended.c */
 int bpe_extended_run(struct bpe_request *req);
 
-/* strides.c */
-int bpe_strides_run(struct bpe_request *req, u64 ready);
+/* chunks.c */
+int bpe_chunks_run(struct bpe_request *req, u64 prepared);
 
 /* base.c */
 int bpe_base_check(const struct bpe_request *req);

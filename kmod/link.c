@@ -199,8 +199,6 @@ void bpe_link_close(struct bpe_link *link)
 {
 	if (link->path)
 		put_disk(link->path);
-	if (link->ns)
-		bpe_ns_put(link->ns);
 }
 
 static int bpe_send_once(struct bpe_link *link, struct bpe_cmd *cmd)

@@ -152,6 +152,7 @@ static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args)
 	mutex_unlock(&bpe_attach_mutex);
 out:
 	bpe_link_close(&link);
+	bpe_ns_put(ns);
 	return err;
 }
 

@@ -160,7 +160,7 @@ static int bpe_empty_cache(struct inode *inode, struct bpe_range range)
  * block holds someone else's old data.  Once the window has no holes, faults
  * have nothing left to map.
  */
-static int bpe_prepare_input(struct bpe_request *req)
+static int bpe_pin_input(struct bpe_request *req)
 {
 	struct bpe_range written = req->window;
 	int err;
@@ -180,7 +180,7 @@ static int bpe_prepare_input(struct bpe_request *req)
 	return err;
 }
 
-static int bpe_prepare_output(struct bpe_request *req)
+static int bpe_pin_output(struct bpe_request *req)
 {
 	return bpe_file_check(&req->out, true) ?:
 	       bpe_empty_cache(req->out.inode, bpe_result_room(req));
@@ -208,11 +208,11 @@ int bpe_pin(struct bpe_request *req)
 		inode_dio_wait(out);
 	filemap_invalidate_lock_two(in->i_mapping, out ? out->i_mapping : NULL);
 
-	err = bpe_prepare_input(req);
+	err = bpe_pin_input(req);
 	if (req->pin.shared)
 		filemap_invalidate_unlock(in->i_mapping);
 	if (!err && out)
-		err = bpe_prepare_output(req);
+		err = bpe_pin_output(req);
 	if (err)
 		bpe_unpin(req);
 	return err;

@@ -16,8 +16,6 @@
 #include <linux/slab.h>
 
 #include "internal.h"
-
-#define CREATE_TRACE_POINTS
 #include "trace.h"
 
 /* Rounds of pinning before a request gives way to those who keep undoing its output. */
@@ -27,6 +25,8 @@
 static void bpe_drop_files(struct bpe_request *req)
 {
 	bpe_link_close(&req->link);
+	if (req->link.ns)
+		bpe_ns_put(req->link.ns);
 	bpe_file_put(&req->out);
 	bpe_file_put(&req->in);
 	req->link = (struct bpe_link){};
@@ -79,9 +79,9 @@ static bool bpe_output_in_doubt(const struct bpe_request *req, int err)
 }
 
 /* An older result must not pass for this one. */
-static void bpe_void_result(struct bpe_request *req)
+static void bpe_invalidate_result(struct bpe_request *req)
 {
-	if (req->pin.dirty.len >= BPE_NVME_HEADER_SIZE && bpe_header_void(req))
+	if (req->pin.dirty.len >= BPE_NVME_HEADER_SIZE && bpe_header_invalidate(req))
 		pr_warn_ratelimited("bpe: %s: inode %llu may hold an old result\n",
 				    req->out.inode->i_sb->s_id, (u64)req->out.inode->i_ino);
 }
@@ -108,7 +108,7 @@ static int bpe_attempt(struct bpe_request *req)
 		bpe_link_settle(&req->link);
 	}
 	if (bpe_output_in_doubt(req, err))
-		bpe_void_result(req);
+		bpe_invalidate_result(req);
 
 	trace_bpe_unpin(req);
 	unpin_err = bpe_unpin(req);
@@ -125,7 +125,7 @@ static int bpe_run_attempts(struct bpe_request *req)
 			return err;
 		if (attempt == BPE_MAX_ATTEMPTS)
 			return BPE_REASON_CHANGED;
-		err = bpe_ready(req);
+		err = bpe_prepare_output(req);
 		if (err)
 			return err;
 	}

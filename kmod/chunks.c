@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A request that one command cannot do: a large or fragmented text, or one of
- * records.  It is cut into strides.  One pass counts them, so that each knows
+ * records.  It is cut into chunks.  One pass counts them, so that each knows
  * where its ids and its table entries go, and a second writes them.
  */
 #include <linux/sizes.h>
@@ -9,29 +9,29 @@
 
 #include "internal.h"
 
-#define BPE_MAX_STRIDE	SZ_2M
+#define BPE_MAX_CHUNK	SZ_2M
 #define BPE_DEPTH	8	/* commands in flight for one request */
 
 /* Short enough that its text and its ids fit the lists even if no two blocks are adjacent. */
-static u32 bpe_stride(const struct bpe_request *req)
+static u32 bpe_chunk_size(const struct bpe_request *req)
 {
 	const struct bpe_ns *ns = req->link.ns;
 	u32 block_size = i_blocksize(req->in.inode);
 
 	if (req->out.inode)
 		block_size = min(block_size, i_blocksize(req->out.inode));
-	return min3((u32)BPE_MAX_STRIDE, ns->max_text / 4, ns->max_extents * (block_size / 8));
+	return min3((u32)BPE_MAX_CHUNK, ns->max_text / 4, ns->max_extents * (block_size / 8));
 }
 
-static u32 bpe_nr_strides(const struct bpe_request *req)
+static u32 bpe_nr_chunks(const struct bpe_request *req)
 {
-	return DIV_ROUND_UP_ULL(req->part.len, bpe_stride(req)) ?: 1;
+	return DIV_ROUND_UP_ULL(req->part.len, bpe_chunk_size(req)) ?: 1;
 }
 
 /**
- * struct bpe_pass - one pass over the strides
+ * struct bpe_pass - one pass over the chunks
  * @flags: of its commands; without BPE_F_COUNT_ONLY they write
- * @out_pos: where the next stride's ids go
+ * @out_pos: where the next chunk's ids go
  * @table_pos: and its table entries
  * @cmds: a ring of those in flight
  */
@@ -42,12 +42,12 @@ struct bpe_pass {
 	struct bpe_cmd	cmds[BPE_DEPTH];
 };
 
-static int bpe_stride_start(struct bpe_request *req, struct bpe_pass *pass, u32 i)
+static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i)
 {
-	u64 skip = (u64)i * bpe_stride(req);
+	u64 skip = (u64)i * bpe_chunk_size(req);
 	u64 slot = bpe_ids_size(pass->flags, req->counts[i].tokens);
 	struct bpe_range part = { req->part.pos + skip,
-				  min_t(u64, bpe_stride(req), req->part.len - skip) };
+				  min_t(u64, bpe_chunk_size(req), req->part.len - skip) };
 	struct bpe_range out = { pass->out_pos, slot };
 	struct bpe_range table = { pass->table_pos, req->counts[i].records * sizeof(__le32) };
 	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
@@ -65,7 +65,7 @@ static int bpe_stride_start(struct bpe_request *req, struct bpe_pass *pass, u32 
 	return err;
 }
 
-static int bpe_stride_finish(struct bpe_request *req, struct bpe_pass *pass, u32 i, bool retry)
+static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 i, bool retry)
 {
 	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
 	struct bpe_count count = {};
@@ -86,7 +86,7 @@ static int bpe_stride_finish(struct bpe_request *req, struct bpe_pass *pass, u32
 /* Returns only when no command is in flight any more, also on failure. */
 static int bpe_run_pass(struct bpe_request *req, u32 flags)
 {
-	u32 nr = bpe_nr_strides(req), sent = 0, done = 0;
+	u32 nr = bpe_nr_chunks(req), sent = 0, done = 0;
 	struct bpe_pass *pass;
 	int err = 0;
 
@@ -99,10 +99,10 @@ static int bpe_run_pass(struct bpe_request *req, u32 flags)
 
 	while (done < sent || (!err && sent < nr)) {
 		if (!err && sent < nr && sent - done < BPE_DEPTH) {
-			err = bpe_stride_start(req, pass, sent);
+			err = bpe_chunk_start(req, pass, sent);
 			sent += !err;
 		} else {
-			int ret = bpe_stride_finish(req, pass, done++, !err);
+			int ret = bpe_chunk_finish(req, pass, done++, !err);
 
 			err = err ?: ret;
 		}
@@ -111,15 +111,15 @@ static int bpe_run_pass(struct bpe_request *req, u32 flags)
 	return err;
 }
 
-static int bpe_count_strides(struct bpe_request *req)
+static int bpe_count_chunks(struct bpe_request *req)
 {
-	req->counts = kvcalloc(bpe_nr_strides(req), sizeof(*req->counts), GFP_KERNEL_ACCOUNT);
+	req->counts = kvcalloc(bpe_nr_chunks(req), sizeof(*req->counts), GFP_KERNEL_ACCOUNT);
 	return req->counts ? bpe_run_pass(req, BPE_F_COUNT_ONLY) : -ENOMEM;
 }
 
-static int bpe_write_strides(struct bpe_request *req, u64 ready)
+static int bpe_write_chunks(struct bpe_request *req, u64 prepared)
 {
-	u32 i, nr = bpe_nr_strides(req);
+	u32 i, nr = bpe_nr_chunks(req);
 	struct bpe_count total = {};
 	int err;
 
@@ -127,26 +127,26 @@ static int bpe_write_strides(struct bpe_request *req, u64 ready)
 		total.tokens += req->counts[i].tokens;
 		total.records += req->counts[i].records;
 	}
-	err = bpe_extended_count(req, total, ready);
+	err = bpe_extended_count(req, total, prepared);
 	if (err || (req->args.flags & BPE_F_COUNT_ONLY))
 		return err;
 
 	return bpe_pin_write(req, req->out_bytes) ?:
-	       bpe_header_void(req) ?:
+	       bpe_header_invalidate(req) ?:
 	       bpe_run_pass(req, 0) ?:
 	       bpe_header_commit(req, total.tokens);
 }
 
-int bpe_strides_run(struct bpe_request *req, u64 ready)
+int bpe_chunks_run(struct bpe_request *req, u64 prepared)
 {
 	int err;
 
 	/* Counts from an earlier pin hold unless the text has changed since. */
 	if (req->counts) {
-		err = bpe_write_strides(req, ready);
+		err = bpe_write_chunks(req, prepared);
 		if (err != BPE_REASON_CHANGED || !bpe_link_settled(&req->link))
 			return err;
 		kvfree(req->counts);
 	}
-	return bpe_count_strides(req) ?: bpe_write_strides(req, ready);
+	return bpe_count_chunks(req) ?: bpe_write_chunks(req, prepared);
 }

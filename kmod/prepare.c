@@ -67,7 +67,7 @@ static u64 bpe_before_eof(const struct bpe_file *f, loff_t pos, u64 len)
 }
 
 /* Under the pin: how many bytes at the start of the room the device may write. */
-int bpe_ready_len(const struct bpe_request *req, u64 *len)
+int bpe_prepared_len(const struct bpe_request *req, u64 *len)
 {
 	struct bpe_range range = bpe_result_room(req);
 	int err;
@@ -175,7 +175,7 @@ static int bpe_fill_gaps(struct bpe_request *req, void *ones)
 }
 
 /* Readies the first req->out_bytes of the room, and touches no other byte. */
-int bpe_ready(struct bpe_request *req)
+int bpe_prepare_output(struct bpe_request *req)
 {
 	struct bpe_filler filler = { .inode = req->out.inode };
 	void *ones;

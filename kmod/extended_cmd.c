@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/* One command in the extended form: building it, checking its answer, and sizing the result. */
+#include "internal.h"
+
+static_assert(BPE_F_SPECIAL == BPE_NVME_F_SPECIAL);
+static_assert(BPE_F_NO_BOS == BPE_NVME_F_NO_BOS);
+static_assert(BPE_F_COUNT_ONLY == BPE_NVME_F_COUNT_ONLY);
+static_assert(BPE_F_NO_HEADER == BPE_NVME_F_NO_HEADER);
+static_assert(BPE_F_U16 == BPE_NVME_F_U16);
+static_assert(BPE_F_EOD_BEFORE == BPE_NVME_F_EOD_BEFORE);
+static_assert(BPE_F_EOD_AFTER == BPE_NVME_F_EOD_AFTER);
+static_assert(BPE_F_SKIP_BAD == BPE_NVME_F_SKIP_BAD);
+static_assert(BPE_KEY_SIZE == BPE_NVME_MAX_KEY);
+static_assert(BPE_VOCAB_SIZE == BPE_NVME_VOCAB_SIZE);
+static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V1);
+
+static unsigned int bpe_id_size(u32 flags)
+{
+	return flags & BPE_F_U16 ? sizeof(u16) : sizeof(u32);
+}
+
+/* The bytes of a result before its table. */
+u64 bpe_ids_size(u32 flags, u64 nr_tokens)
+{
+	if (flags & BPE_F_COUNT_ONLY)
+		return 0;
+	return (flags & BPE_F_NO_HEADER ? 0 : BPE_NVME_HEADER_SIZE) +
+	       nr_tokens * bpe_id_size(flags);
+}
+
+loff_t bpe_table_pos(const struct bpe_request *req)
+{
+	return round_up(req->room.pos + bpe_ids_size(req->args.flags, req->count.tokens),
+			BPE_TABLE_ALIGN);
+}
+
+/* Builds the command for @part, with as long a window and as much of @out as it holds. */
+int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
+		       struct bpe_range *out, struct bpe_range table, u32 flags)
+{
+	const struct bpe_ns *ns = req->link.ns;
+	u64 block_mask = (1U << ns->block_shift) - 1;
+	struct bpe_range window;
+	int err;
+
+	window.pos = max_t(loff_t, req->window.pos, part.pos - ns->cut_context);
+	window.len = min_t(u64, bpe_range_end(req->window) - window.pos, bpe_max_window(req));
+	err = bpe_cmd_build(cmd, req, &window, out, table);
+	if (err)
+		return err;
+
+	if (window.pos > req->text.pos)
+		flags |= BPE_NVME_F_TEXT_BEFORE;
+	if (bpe_range_end(window) < bpe_range_end(req->text)) {
+		flags |= BPE_NVME_F_TEXT_AFTER;
+		if (bpe_range_end(window) - bpe_range_end(part) < (loff_t)ns->cut_context) {
+			bpe_cmd_free(cmd);
+			return BPE_REASON_FRAGMENTED;
+		}
+	}
+
+	cmd->slot.bytes = part.len;
+	cmd->params->flags = cpu_to_le32(flags);
+	memcpy(cmd->params->vocab, req->args.vocab, BPE_VOCAB_SIZE);
+	cmd->params->text_offset = cpu_to_le64(window.len ? window.pos & block_mask : 0);
+	cmd->params->text_len = cpu_to_le64(window.len);
+	cmd->params->part_offset = cpu_to_le64(part.pos - window.pos);
+	cmd->params->part_len = cpu_to_le64(part.len);
+	cmd->params->out_offset = cpu_to_le64(out->len ? out->pos & block_mask : 0);
+	cmd->params->out_len = cpu_to_le64(out->len);
+	cmd->params->record_mode = cpu_to_le32(req->args.record_mode);
+	cmd->params->eod = cpu_to_le32(req->args.eod);
+	return 0;
+}
+
+/*
+ * Waits for @cmd and believes its answer only if it can be true.  @count is set
+ * on success, and with BPE_REASON_TOO_SMALL.
+ */
+int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
+			struct bpe_count *count)
+{
+	u64 text_len = le64_to_cpu(cmd->params->text_len);
+	u32 flags = le32_to_cpu(cmd->params->flags);
+	int err = bpe_link_wait(&req->link, cmd, retry);
+	bool fits;
+
+	if (!err && (cmd->result & BPE_NVME_RESULT_VALID))
+		count->tokens = cmd->result & ~BPE_NVME_RESULT_VALID;
+	else if (err == BPE_REASON_TOO_SMALL)
+		count->tokens = div_u64(cmd->result - bpe_ids_size(flags, 0), bpe_id_size(flags));
+	else
+		return err ?: BPE_REASON_BAD_RESULT;
+
+	if (!err && req->args.record_mode) {
+		count->records = count->tokens >> BPE_NVME_RESULT_RECORDS_SHIFT;
+		count->tokens = lower_32_bits(count->tokens);
+	}
+	if (count->tokens > bpe_max_tokens(text_len) || count->records > text_len)
+		return BPE_REASON_BAD_RESULT;
+	fits = bpe_ids_size(flags, count->tokens) <= le64_to_cpu(cmd->params->out_len);
+	return fits == !err ? err : BPE_REASON_BAD_RESULT;
+}
+
+/* Records the result's size, and says what stands between it and the output. */
+int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared)
+{
+	u32 flags = req->args.flags;
+
+	if (count.tokens > bpe_max_tokens(req->window.len) || count.records > req->window.len)
+		return BPE_REASON_BAD_RESULT;
+	if (bpe_ids_size(flags, 0) && count.tokens >= BPE_NVME_NO_RESULT)
+		return BPE_REASON_TOO_LARGE;
+
+	req->count = count;
+	req->out_bytes = bpe_ids_size(flags, count.tokens);
+	if (count.records && !(flags & BPE_F_COUNT_ONLY))
+		req->out_bytes = bpe_table_pos(req) - req->room.pos +
+				 count.records * sizeof(__le32);
+
+	if (req->out_bytes > req->args.out_len)
+		return BPE_REASON_TOO_SMALL;
+	if (req->out_bytes > req->room.len)
+		return BPE_REASON_FILE_LIMIT;
+	if (req->out_bytes > prepared)
+		return bpe_header_before_prepare(req, prepared) ?: BPE_NOT_READY;
+	return 0;
+}
