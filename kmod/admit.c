@@ -145,7 +145,7 @@ static int bpe_set_limit(const char *text, const struct kernel_param *param)
 }
 
 /* On success the request may have ended, and been reused, by the time this returns. */
-int bpe_admit(struct bpe_request *req, bool may_wait)
+int bpe_admit(struct bpe_request *req, bool may_wait, enum bpe_reason *why)
 {
 	struct bpe_user *user = kmalloc(sizeof(*user), GFP_KERNEL);
 	int err = 0;
@@ -160,7 +160,7 @@ int bpe_admit(struct bpe_request *req, bool may_wait)
 	} else if (may_wait) {
 		list_add_tail(&req->waiting, &user->waiting);
 	} else {
-		err = BPE_REASON_TOO_MANY;
+		err = bpe_fail(why, BPE_REASON_TOO_MANY);
 		bpe_user_leave(user);
 	}
 	spin_unlock(&bpe_users_lock);
@@ -194,7 +194,7 @@ void bpe_retire(struct bpe_request *req)
 	spin_unlock(&bpe_users_lock);
 }
 
-int bpe_charge_descriptors(u32 nr, struct bpe_user **userp)
+int bpe_charge_descriptors(u32 nr, struct bpe_user **userp, enum bpe_reason *why)
 {
 	struct bpe_user *user = kmalloc(sizeof(*user), GFP_KERNEL);
 	int err = 0;
@@ -207,7 +207,7 @@ int bpe_charge_descriptors(u32 nr, struct bpe_user **userp)
 		user->descriptors += nr;
 		*userp = user;
 	} else {
-		err = BPE_REASON_QUEUE_LIMIT;
+		err = bpe_fail(why, BPE_REASON_QUEUE_LIMIT);
 		bpe_user_leave(user);
 	}
 	spin_unlock(&bpe_users_lock);

@@ -6,74 +6,78 @@
 #include "internal.h"
 
 /* Refuses what the device would quietly get wrong. */
-int bpe_base_check(const struct bpe_request *req)
+int bpe_base_check(const struct bpe_request *req, enum bpe_reason *why)
 {
 	const struct bpe_tokenize *args = &req->args;
 	unsigned int block_size = 1U << req->link.ns->block_shift;
 
 	if ((args->flags & ~BPE_F_NO_NUL) != BPE_F_SPECIAL ||
 	    memchr_inv(args->vocab, 0, sizeof(args->vocab)))
-		return BPE_REASON_BASE_OPTIONS;
+		return bpe_fail(why, BPE_REASON_BASE_OPTIONS);
 	if (!IS_ALIGNED(args->in_offset | args->out_offset, block_size) ||
 	    args->out_len < block_size)
-		return BPE_REASON_BASE_ALIGNMENT;
+		return bpe_fail(why, BPE_REASON_BASE_ALIGNMENT);
 	if (req->room.len < block_size)
-		return BPE_REASON_FILE_LIMIT;
-	return args->flags & BPE_F_NO_NUL ? 0 : BPE_REASON_BASE_NUL;
+		return bpe_fail(why, BPE_REASON_FILE_LIMIT);
+	return args->flags & BPE_F_NO_NUL ? 0 : bpe_fail(why, BPE_REASON_BASE_NUL);
 }
 
 /* A text that ends inside a block needs a NUL after it, as at the end of a file. */
-static int bpe_base_check_end(const struct bpe_request *req)
+static int bpe_base_check_end(const struct bpe_request *req, enum bpe_reason *why)
 {
 	loff_t end = bpe_range_end(req->text);
 	u8 next;
+	int err;
 
 	if (IS_ALIGNED(end, 1U << req->link.ns->block_shift))
 		return 0;
-	return bpe_extent_read(&req->in, end, &next, 1) ?: next ? BPE_REASON_BASE_ALIGNMENT : 0;
+	err = bpe_extent_read(&req->in, end, &next, 1, why);
+	if (err)
+		return err;
+	return next ? bpe_fail(why, BPE_REASON_BASE_ALIGNMENT) : 0;
 }
 
-static int bpe_base_result(struct bpe_request *req, struct bpe_range out)
+static int bpe_base_result(struct bpe_request *req, struct bpe_range out, enum bpe_reason *why)
 {
 	__le32 header;
 	int err;
 
-	err = bpe_extent_read(&req->out, out.pos, &header, sizeof(header));
+	err = bpe_extent_read(&req->out, out.pos, &header, sizeof(header), why);
 	if (err)
 		return err;
 	req->count.tokens = le32_to_cpu(header);
 	req->out_bytes = sizeof(header) + req->count.tokens * sizeof(u32);
 
 	if (req->count.tokens == BPE_NVME_NO_RESULT)
-		return req->room.len < req->args.out_len ? BPE_REASON_FILE_LIMIT :
-							   BPE_REASON_BASE_NO_RESULT;
+		return bpe_fail(why, req->room.len < req->args.out_len ? BPE_REASON_FILE_LIMIT :
+				     BPE_REASON_BASE_NO_RESULT);
 	if (req->out_bytes > out.len || req->count.tokens > bpe_max_tokens(req->text.len))
-		return BPE_REASON_BAD_RESULT;
+		return bpe_fail(why, BPE_REASON_BAD_RESULT);
 	return 0;
 }
 
-static int bpe_base_send(struct bpe_request *req, struct bpe_range room)
+static int bpe_base_send(struct bpe_request *req, struct bpe_range room, enum bpe_reason *why)
 {
 	struct bpe_range in = req->text, out = room;
 	struct bpe_cmd cmd;
 	int err;
 
-	err = bpe_cmd_build(&cmd, req, &in, &out, (struct bpe_range){});
+	err = bpe_cmd_build(&cmd, req, &in, &out, (struct bpe_range){}, why);
 	if (err)
 		return err;
 	if (in.len < req->text.len || out.len < room.len)
-		err = BPE_REASON_FRAGMENTED;
+		err = bpe_fail(why, BPE_REASON_FRAGMENTED);
 	else
-		err = bpe_link_connect(&req->link) ?:
+		err = bpe_link_connect(&req->link, why) ?:
 		      bpe_pin_write(req, out.len) ?:
-		      bpe_header_invalidate(req) ?:
-		      bpe_link_send(&req->link, &cmd) ?:
-		      bpe_link_wait(&req->link, &cmd, true);
+		      bpe_header_invalidate(req, why) ?:
+		      bpe_link_send(&req->link, &cmd, why) ?:
+		      bpe_link_wait(&req->link, &cmd, true, why);
 	bpe_cmd_free(&cmd);
 	return err;
 }
 
-int bpe_base_run(struct bpe_request *req)
+int bpe_base_run(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct bpe_range room = bpe_result_room(req);
 	u64 prepared;
@@ -82,17 +86,17 @@ int bpe_base_run(struct bpe_request *req)
 	/* The device's byte totals are 32-bit. */
 	room.len = round_down(min_t(u64, room.len, U32_MAX), 1U << req->link.ns->block_shift);
 
-	err = bpe_base_check_end(req) ?: bpe_prepared_len(req, &prepared);
+	err = bpe_base_check_end(req, why) ?: bpe_prepared_len(req, &prepared, why);
 	if (err)
 		return err;
 	if (prepared < room.len) {
 		req->out_bytes = room.len;
-		return bpe_header_before_prepare(req, prepared) ?: BPE_NOT_READY;
+		return bpe_prepare_later(req, prepared, why);
 	}
 
-	err = bpe_base_send(req, room);
-	/* Ours says so where the older device is silent, but without the size. */
-	if (err == BPE_REASON_TOO_SMALL)
-		err = 0;
-	return err ?: bpe_base_result(req, room);
+	/*
+	 * If the output is too small, bpe-target says so and a base-only device is
+	 * silent.  Neither gives the size, and both leave the count invalid.
+	 */
+	return bpe_base_send(req, room, why) ?: bpe_base_result(req, room, why);
 }

@@ -168,7 +168,7 @@ void bpe_slot_put(struct bpe_slot *slot)
 }
 
 /* Waits for the user's turn, unless the request has to stop first.  slot->bytes is set. */
-int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req)
+int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req, enum bpe_reason *why)
 {
 	struct bpe_share *share = req->share;
 	struct bpe_budget *budget = share->budget;
@@ -190,7 +190,7 @@ int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req)
 	bpe_stats_waiting(1);
 	do {
 		granted = wait_event_idle_timeout(slot->wait, READ_ONCE(slot->granted), HZ);
-		err = bpe_request_check(req);
+		err = bpe_request_check(req, why);
 	} while (!granted && !err);
 	bpe_stats_waiting(-1);
 	if (err)

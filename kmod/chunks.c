@@ -42,7 +42,8 @@ struct bpe_pass {
 	struct bpe_cmd	cmds[BPE_DEPTH];
 };
 
-static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i)
+static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i,
+			   enum bpe_reason *why)
 {
 	u64 skip = (u64)i * bpe_chunk_size(req);
 	u64 slot = bpe_ids_size(pass->flags, req->counts[i].tokens);
@@ -53,38 +54,42 @@ static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i
 	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
 	int err;
 
-	err = bpe_extended_build(cmd, req, part, &out, table, pass->flags);
+	err = bpe_extended_build(cmd, req, part, &out, table, pass->flags, why);
 	if (err)
 		return err;
 	pass->out_pos += slot;
 	pass->table_pos += table.len;
 
-	err = out.len < slot ? BPE_REASON_FRAGMENTED : bpe_link_send(&req->link, cmd);
+	if (out.len < slot)
+		err = bpe_fail(why, BPE_REASON_FRAGMENTED);
+	else
+		err = bpe_link_send(&req->link, cmd, why);
 	if (err)
 		bpe_cmd_free(cmd);
 	return err;
 }
 
-static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 i, bool retry)
+static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 i, bool retry,
+			    enum bpe_reason *why)
 {
 	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
 	struct bpe_count count = {};
 	int err;
 
-	err = bpe_extended_finish(req, cmd, retry, &count);
+	err = bpe_extended_finish(req, cmd, retry, &count, why);
 	bpe_cmd_free(cmd);
-	if (err && err != BPE_REASON_TOO_SMALL)
+	if (err)
 		return err;
 
 	if (pass->flags & BPE_F_COUNT_ONLY)
 		req->counts[i] = count;
 	if (count.tokens != req->counts[i].tokens || count.records != req->counts[i].records)
-		return BPE_REASON_CHANGED;
+		return bpe_fail(why, BPE_REASON_CHANGED);
 	return 0;
 }
 
 /* Returns only when no command is in flight any more, also on failure. */
-static int bpe_run_pass(struct bpe_request *req, u32 flags)
+static int bpe_run_pass(struct bpe_request *req, u32 flags, enum bpe_reason *why)
 {
 	u32 nr = bpe_nr_chunks(req), sent = 0, done = 0;
 	struct bpe_pass *pass;
@@ -99,25 +104,28 @@ static int bpe_run_pass(struct bpe_request *req, u32 flags)
 
 	while (done < sent || (!err && sent < nr)) {
 		if (!err && sent < nr && sent - done < BPE_DEPTH) {
-			err = bpe_chunk_start(req, pass, sent);
+			err = bpe_chunk_start(req, pass, sent, why);
 			sent += !err;
+		} else if (!err) {
+			err = bpe_chunk_finish(req, pass, done++, true, why);
 		} else {
-			int ret = bpe_chunk_finish(req, pass, done++, !err);
+			/* The first error is the one that is reported. */
+			enum bpe_reason ignored = BPE_REASON_NONE;
 
-			err = err ?: ret;
+			bpe_chunk_finish(req, pass, done++, false, &ignored);
 		}
 	}
 	kfree(pass);
 	return err;
 }
 
-static int bpe_count_chunks(struct bpe_request *req)
+static int bpe_count_chunks(struct bpe_request *req, enum bpe_reason *why)
 {
 	req->counts = kvcalloc(bpe_nr_chunks(req), sizeof(*req->counts), GFP_KERNEL_ACCOUNT);
-	return req->counts ? bpe_run_pass(req, BPE_F_COUNT_ONLY) : -ENOMEM;
+	return req->counts ? bpe_run_pass(req, BPE_F_COUNT_ONLY, why) : -ENOMEM;
 }
 
-static int bpe_write_chunks(struct bpe_request *req, u64 prepared)
+static int bpe_write_chunks(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 {
 	u32 i, nr = bpe_nr_chunks(req);
 	struct bpe_count total = {};
@@ -127,26 +135,26 @@ static int bpe_write_chunks(struct bpe_request *req, u64 prepared)
 		total.tokens += req->counts[i].tokens;
 		total.records += req->counts[i].records;
 	}
-	err = bpe_extended_count(req, total, prepared);
-	if (err || (req->args.flags & BPE_F_COUNT_ONLY))
+	err = bpe_extended_count(req, total, prepared, why);
+	if (err || req->pin.must_prepare || (req->args.flags & BPE_F_COUNT_ONLY))
 		return err;
 
 	return bpe_pin_write(req, req->out_bytes) ?:
-	       bpe_header_invalidate(req) ?:
-	       bpe_run_pass(req, 0) ?:
-	       bpe_header_commit(req, total.tokens);
+	       bpe_header_invalidate(req, why) ?:
+	       bpe_run_pass(req, 0, why) ?:
+	       bpe_header_commit(req, total.tokens, why);
 }
 
-int bpe_chunks_run(struct bpe_request *req, u64 prepared)
+int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 {
 	int err;
 
 	/* Counts from an earlier pin hold unless the text has changed since. */
 	if (req->counts) {
-		err = bpe_write_chunks(req, prepared);
-		if (err != BPE_REASON_CHANGED || !bpe_link_settled(&req->link))
+		err = bpe_write_chunks(req, prepared, why);
+		if (!bpe_link_settled(&req->link) || !bpe_recover(why, BPE_REASON_CHANGED))
 			return err;
 		kvfree(req->counts);
 	}
-	return bpe_count_chunks(req) ?: bpe_write_chunks(req, prepared);
+	return bpe_count_chunks(req, why) ?: bpe_write_chunks(req, prepared, why);
 }

@@ -47,7 +47,8 @@ void bpe_cmd_free(struct bpe_cmd *cmd)
 
 /* Adds the @nr extents of @table to the output list, as the command's report. */
 static int bpe_cmd_add_table(struct bpe_cmd *cmd, const struct bpe_request *req,
-			     struct bpe_nvme_list *list, struct bpe_range table, u32 *nr)
+			     struct bpe_nvme_list *list, struct bpe_range table, u32 *nr,
+			     enum bpe_reason *why)
 {
 	unsigned int shift = req->link.ns->block_shift;
 	u64 offset = (le64_to_cpu(list->nr_blocks) << shift) + (table.pos & ((1U << shift) - 1));
@@ -57,8 +58,8 @@ static int bpe_cmd_add_table(struct bpe_cmd *cmd, const struct bpe_request *req,
 		return 0;
 	cmd->params->report_offset = cpu_to_le64(offset);
 	cmd->params->report_len = cpu_to_le64(table.len);
-	return bpe_extent_list(&req->out, &mapped, BPE_EXTENT_OWN, nr, list) ?:
-	       mapped.len < table.len ? BPE_REASON_FRAGMENTED : 0;
+	return bpe_extent_list(&req->out, &mapped, BPE_EXTENT_OWN, nr, list, why) ?:
+	       mapped.len < table.len ? bpe_fail(why, BPE_REASON_FRAGMENTED) : 0;
 }
 
 /*
@@ -66,7 +67,8 @@ static int bpe_cmd_add_table(struct bpe_cmd *cmd, const struct bpe_request *req,
  * @table, which is empty in the base form, must fit whole.
  */
 int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
-		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table)
+		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table,
+		  enum bpe_reason *why)
 {
 	const struct bpe_ns *ns = req->link.ns;
 	u32 nr_in = ns->max_extents, nr_table = ns->max_extents, nr_out;
@@ -74,22 +76,22 @@ int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 	struct bpe_range counted = table;
 	int err;
 
-	err = bpe_request_check(req) ?:
-	      bpe_extent_list(&req->in, in, BPE_EXTENT_SHARED, &nr_in, NULL) ?:
-	      bpe_extent_list(&req->out, &counted, BPE_EXTENT_OWN, &nr_table, NULL);
+	err = bpe_request_check(req, why) ?:
+	      bpe_extent_list(&req->in, in, BPE_EXTENT_SHARED, &nr_in, NULL, why) ?:
+	      bpe_extent_list(&req->out, &counted, BPE_EXTENT_OWN, &nr_table, NULL, why);
 	if (err)
 		return err;
 	nr_out = ns->max_extents - nr_table;
-	err = bpe_extent_list(&req->out, out, BPE_EXTENT_OWN, &nr_out, NULL) ?:
+	err = bpe_extent_list(&req->out, out, BPE_EXTENT_OWN, &nr_out, NULL, why) ?:
 	      bpe_cmd_alloc(cmd, ns, nr_in, nr_out + nr_table, req->args.key_len);
 	if (err)
 		return err;
 
 	in_list = cmd->data;
 	out_list = cmd->data + le32_to_cpu(cmd->sqe.out_list_offset);
-	err = bpe_extent_list(&req->in, in, BPE_EXTENT_SHARED, &nr_in, in_list) ?:
-	      bpe_extent_list(&req->out, out, BPE_EXTENT_OWN, &nr_out, out_list) ?:
-	      bpe_cmd_add_table(cmd, req, out_list, table, &nr_table);
+	err = bpe_extent_list(&req->in, in, BPE_EXTENT_SHARED, &nr_in, in_list, why) ?:
+	      bpe_extent_list(&req->out, out, BPE_EXTENT_OWN, &nr_out, out_list, why) ?:
+	      bpe_cmd_add_table(cmd, req, out_list, table, &nr_table, why);
 	if (err) {
 		bpe_cmd_free(cmd);
 		return err;

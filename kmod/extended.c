@@ -9,8 +9,8 @@
  */
 #include "internal.h"
 
-/* Returns BPE_REASON_FRAGMENTED, with nothing written, if one command is not enough. */
-static int bpe_run_whole(struct bpe_request *req, u64 prepared)
+/* Fails with BPE_REASON_FRAGMENTED, with nothing written, if one command is not enough. */
+static int bpe_run_whole(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 {
 	struct bpe_range out = { req->room.pos, prepared };
 	u32 flags = req->args.flags & BPE_F_WIRE;
@@ -18,19 +18,21 @@ static int bpe_run_whole(struct bpe_request *req, u64 prepared)
 	struct bpe_cmd cmd;
 	int err;
 
-	err = bpe_extended_build(&cmd, req, req->part, &out, (struct bpe_range){}, flags);
+	err = bpe_extended_build(&cmd, req, req->part, &out, (struct bpe_range){}, flags, why);
 	if (err)
 		return err;
 	err = bpe_pin_write(req, out.len) ?:
-	      bpe_link_send(&req->link, &cmd) ?:
-	      bpe_extended_finish(req, &cmd, true, &count);
+	      bpe_link_send(&req->link, &cmd, why) ?:
+	      bpe_extended_finish(req, &cmd, true, &count, why) ?:
+	      bpe_extended_count(req, count, prepared, why);
 	bpe_cmd_free(&cmd);
+	if (err || req->pin.must_prepare)
+		return err;
 
-	if (!err)
-		return bpe_extended_count(req, count, prepared);
-	if (err == BPE_REASON_TOO_SMALL)
-		return bpe_extended_count(req, count, prepared) ?: BPE_REASON_FRAGMENTED;
-	return err;
+	/* Enough of the output is prepared, but the command's list could not hold all of it. */
+	if (cmd.status == BPE_NVME_SC_TOO_SMALL)
+		return bpe_fail(why, BPE_REASON_FRAGMENTED);
+	return 0;
 }
 
 static bool bpe_may_run_whole(const struct bpe_request *req)
@@ -48,21 +50,21 @@ static bool bpe_may_run_whole(const struct bpe_request *req)
 	return req->window.len <= max_text || req->part.len <= max_text / 2;
 }
 
-int bpe_extended_run(struct bpe_request *req)
+int bpe_extended_run(struct bpe_request *req, enum bpe_reason *why)
 {
 	u64 prepared = 0;
 	int err;
 
 	if (req->out.file) {
-		err = bpe_prepared_len(req, &prepared);
+		err = bpe_prepared_len(req, &prepared, why);
 		if (err)
 			return err;
 	}
 
 	if (bpe_may_run_whole(req)) {
-		err = bpe_run_whole(req, prepared);
-		if (err != BPE_REASON_FRAGMENTED)
+		err = bpe_run_whole(req, prepared, why);
+		if (!bpe_recover(why, BPE_REASON_FRAGMENTED))
 			return err;
 	}
-	return bpe_chunks_run(req, prepared);
+	return bpe_chunks_run(req, prepared, why);
 }

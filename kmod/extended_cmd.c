@@ -36,7 +36,8 @@ loff_t bpe_table_pos(const struct bpe_request *req)
 
 /* Builds the command for @part, with as long a window and as much of @out as it holds. */
 int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
-		       struct bpe_range *out, struct bpe_range table, u32 flags)
+		       struct bpe_range *out, struct bpe_range table, u32 flags,
+		       enum bpe_reason *why)
 {
 	const struct bpe_ns *ns = req->link.ns;
 	u64 block_mask = (1U << ns->block_shift) - 1;
@@ -45,7 +46,7 @@ int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struc
 
 	window.pos = max_t(loff_t, req->window.pos, part.pos - ns->cut_context);
 	window.len = min_t(u64, bpe_range_end(req->window) - window.pos, bpe_max_window(req));
-	err = bpe_cmd_build(cmd, req, &window, out, table);
+	err = bpe_cmd_build(cmd, req, &window, out, table, why);
 	if (err)
 		return err;
 
@@ -55,7 +56,7 @@ int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struc
 		flags |= BPE_NVME_F_TEXT_AFTER;
 		if (bpe_range_end(window) - bpe_range_end(part) < (loff_t)ns->cut_context) {
 			bpe_cmd_free(cmd);
-			return BPE_REASON_FRAGMENTED;
+			return bpe_fail(why, BPE_REASON_FRAGMENTED);
 		}
 	}
 
@@ -74,43 +75,50 @@ int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struc
 }
 
 /*
- * Waits for @cmd and believes its answer only if it can be true.  @count is set
- * on success, and with BPE_REASON_TOO_SMALL.
+ * Waits for @cmd, checks that its answer is possible, and sets @count.  This also
+ * succeeds with BPE_NVME_SC_TOO_SMALL, for which the device wrote nothing.
  */
 int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
-			struct bpe_count *count)
+			struct bpe_count *count, enum bpe_reason *why)
 {
 	u64 text_len = le64_to_cpu(cmd->params->text_len);
 	u32 flags = le32_to_cpu(cmd->params->flags);
-	int err = bpe_link_wait(&req->link, cmd, retry);
-	bool fits;
+	int err = bpe_link_wait(&req->link, cmd, retry, why);
+	bool too_small, fits;
 
-	if (!err && (cmd->result & BPE_NVME_RESULT_VALID))
-		count->tokens = cmd->result & ~BPE_NVME_RESULT_VALID;
-	else if (err == BPE_REASON_TOO_SMALL)
+	if (err)
+		return err;
+	too_small = cmd->status == BPE_NVME_SC_TOO_SMALL;
+	if (too_small)
 		count->tokens = div_u64(cmd->result - bpe_ids_size(flags, 0), bpe_id_size(flags));
+	else if (cmd->result & BPE_NVME_RESULT_VALID)
+		count->tokens = cmd->result & ~BPE_NVME_RESULT_VALID;
 	else
-		return err ?: BPE_REASON_BAD_RESULT;
+		return bpe_fail(why, BPE_REASON_BAD_RESULT);
 
-	if (!err && req->args.record_mode) {
+	if (!too_small && req->args.record_mode) {
 		count->records = count->tokens >> BPE_NVME_RESULT_RECORDS_SHIFT;
 		count->tokens = lower_32_bits(count->tokens);
 	}
 	if (count->tokens > bpe_max_tokens(text_len) || count->records > text_len)
-		return BPE_REASON_BAD_RESULT;
+		return bpe_fail(why, BPE_REASON_BAD_RESULT);
 	fits = bpe_ids_size(flags, count->tokens) <= le64_to_cpu(cmd->params->out_len);
-	return fits == !err ? err : BPE_REASON_BAD_RESULT;
+	return fits == too_small ? bpe_fail(why, BPE_REASON_BAD_RESULT) : 0;
 }
 
-/* Records the result's size, and says what stands between it and the output. */
-int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared)
+/*
+ * Records the result's size, and fails if the output cannot hold it.  If it
+ * needs more than the @prepared bytes, this sets req->pin.must_prepare.
+ */
+int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared,
+		       enum bpe_reason *why)
 {
 	u32 flags = req->args.flags;
 
 	if (count.tokens > bpe_max_tokens(req->window.len) || count.records > req->window.len)
-		return BPE_REASON_BAD_RESULT;
+		return bpe_fail(why, BPE_REASON_BAD_RESULT);
 	if (bpe_ids_size(flags, 0) && count.tokens >= BPE_NVME_NO_RESULT)
-		return BPE_REASON_TOO_LARGE;
+		return bpe_fail(why, BPE_REASON_TOO_LARGE);
 
 	req->count = count;
 	req->out_bytes = bpe_ids_size(flags, count.tokens);
@@ -119,10 +127,10 @@ int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prep
 				 count.records * sizeof(__le32);
 
 	if (req->out_bytes > req->args.out_len)
-		return BPE_REASON_TOO_SMALL;
+		return bpe_fail(why, BPE_REASON_TOO_SMALL);
 	if (req->out_bytes > req->room.len)
-		return BPE_REASON_FILE_LIMIT;
+		return bpe_fail(why, BPE_REASON_FILE_LIMIT);
 	if (req->out_bytes > prepared)
-		return bpe_header_before_prepare(req, prepared) ?: BPE_NOT_READY;
+		return bpe_prepare_later(req, prepared, why);
 	return 0;
 }

@@ -7,14 +7,14 @@
 
 /* Shortens @range to the start of it whose state is @least or better. */
 int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
-		    enum bpe_extent_state least)
+		    enum bpe_extent_state least, enum bpe_reason *why)
 {
 	struct bpe_extent ext;
 	u64 done;
 	int err;
 
 	for (done = 0; done < range->len; done += ext.len) {
-		err = bpe_iomap(f, range->pos + done, range->len - done, &ext);
+		err = bpe_iomap(f, range->pos + done, range->len - done, &ext, why);
 		if (err)
 			return err;
 		if (ext.state < least)
@@ -26,9 +26,14 @@ int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
 
 /* For ranges whose state the pin vouches for: anything less means that it does not hold. */
 static int bpe_extent_pinned(const struct bpe_file *f, loff_t pos, u64 len,
-			     enum bpe_extent_state least, struct bpe_extent *ext)
+			     enum bpe_extent_state least, struct bpe_extent *ext,
+			     enum bpe_reason *why)
 {
-	return bpe_iomap(f, pos, len, ext) ?: ext->state < least ? BPE_REASON_CHANGED : 0;
+	int err = bpe_iomap(f, pos, len, ext, why);
+
+	if (err)
+		return err;
+	return ext->state < least ? bpe_fail(why, BPE_REASON_CHANGED) : 0;
 }
 
 static void bpe_list_add(struct bpe_nvme_list *list, u64 first, u64 nr_blocks, bool adjacent)
@@ -49,11 +54,13 @@ static void bpe_list_add(struct bpe_nvme_list *list, u64 first, u64 nr_blocks, b
  * @least: the state that all of it is known to have
  * @nr: the most extents to use; set to the number used
  * @list: to add them to, with zeroed room for *@nr more; or NULL just to count them
+ * @why: set to the reason for a failure
  *
- * Return: 0, or why not.
+ * Return: 0 or a negative errno.
  */
 int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
-		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list)
+		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list,
+		    enum bpe_reason *why)
 {
 	u64 done, next = U64_MAX;
 	struct bpe_extent ext;
@@ -67,8 +74,8 @@ int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
 		u64 first, end;
 
 		if (!IS_ALIGNED(base, 1U << shift))
-			return BPE_REASON_KERNEL;
-		err = bpe_extent_pinned(f, range->pos + done, range->len - done, least, &ext);
+			return bpe_fail(why, BPE_REASON_KERNEL);
+		err = bpe_extent_pinned(f, range->pos + done, range->len - done, least, &ext, why);
 		if (err)
 			return err;
 		first = (base + ext.addr) >> shift;
@@ -103,7 +110,8 @@ static int bpe_block_io(struct block_device *bdev, u64 addr, struct page *page, 
 }
 
 /* Moves a few bytes past the page cache, whose locks the pin holds. */
-static int bpe_extent_io(const struct bpe_file *f, loff_t pos, void *buf, size_t len, bool write)
+static int bpe_extent_io(const struct bpe_file *f, loff_t pos, void *buf, size_t len, bool write,
+			 enum bpe_reason *why)
 {
 	enum bpe_extent_state least = write ? BPE_EXTENT_OWN : BPE_EXTENT_SHARED;
 	struct block_device *bdev = f->inode->i_sb->s_bdev;
@@ -120,7 +128,7 @@ static int bpe_extent_io(const struct bpe_file *f, loff_t pos, void *buf, size_t
 		unsigned int skip = pos & (size - 1);
 		size_t n = min_t(size_t, len, size - skip);
 
-		err = bpe_extent_pinned(f, pos, n, least, &ext) ?:
+		err = bpe_extent_pinned(f, pos, n, least, &ext, why) ?:
 		      bpe_block_io(bdev, ext.addr - skip, page, REQ_OP_READ);
 		if (err)
 			break;
@@ -139,13 +147,15 @@ static int bpe_extent_io(const struct bpe_file *f, loff_t pos, void *buf, size_t
 	return err;
 }
 
-int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len)
+int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
+		    enum bpe_reason *why)
 {
-	return bpe_extent_io(f, pos, buf, len, false);
+	return bpe_extent_io(f, pos, buf, len, false, why);
 }
 
 /* bpe_pin_write() has covered the range. */
-int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len)
+int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
+		     enum bpe_reason *why)
 {
-	return bpe_extent_io(f, pos, buf, len, true);
+	return bpe_extent_io(f, pos, buf, len, true, why);
 }

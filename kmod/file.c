@@ -11,7 +11,7 @@
  * read-only.  It checks for that first, so an empty write tells.  With
  * IOCB_NOWAIT the write waits for no lock, and any other answer means nothing.
  */
-static int bpe_check_ext4_writable(const struct bpe_file *f)
+static int bpe_check_ext4_writable(const struct bpe_file *f, enum bpe_reason *why)
 {
 	struct iov_iter nothing;
 	struct kiocb iocb;
@@ -22,7 +22,7 @@ static int bpe_check_ext4_writable(const struct bpe_file *f)
 	iov_iter_kvec(&nothing, ITER_SOURCE, NULL, 0, 0);
 	ret = f->file->f_op->write_iter(&iocb, &nothing);
 	if (ret == -EROFS)
-		return BPE_REASON_READ_ONLY;
+		return bpe_fail(why, BPE_REASON_READ_ONLY);
 	return ret == -EIO ? -EIO : 0;
 }
 
@@ -31,16 +31,16 @@ static int bpe_check_ext4_writable(const struct bpe_file *f)
  * changing that, so it is asked before each.  XFS refuses to map once it has
  * shut down.
  */
-int bpe_file_check_writable(const struct bpe_file *f)
+int bpe_file_check_writable(const struct bpe_file *f, enum bpe_reason *why)
 {
 	struct super_block *sb = f->inode->i_sb;
 	struct bpe_extent ext;
 
 	if (sb_rdonly(sb) || bdev_read_only(sb->s_bdev))
-		return BPE_REASON_READ_ONLY;
+		return bpe_fail(why, BPE_REASON_READ_ONLY);
 	if (sb->s_magic == EXT4_SUPER_MAGIC)
-		return bpe_check_ext4_writable(f);
-	return bpe_iomap(f, 0, 1, &ext);
+		return bpe_check_ext4_writable(f, why);
+	return bpe_iomap(f, 0, 1, &ext, why);
 }
 
 bool bpe_file_is_sync(const struct bpe_file *f)
@@ -48,16 +48,16 @@ bool bpe_file_is_sync(const struct bpe_file *f)
 	return (f->file->f_flags & O_DSYNC) || IS_SYNC(f->inode);
 }
 
-static int bpe_check_output(const struct bpe_file *f)
+static int bpe_check_output(const struct bpe_file *f, enum bpe_reason *why)
 {
-	int err = bpe_file_check_writable(f);
+	int err = bpe_file_check_writable(f, why);
 
 	if (err)
 		return err;
 	if (IS_IMMUTABLE(f->inode))
-		return BPE_REASON_IMMUTABLE;
+		return bpe_fail(why, BPE_REASON_IMMUTABLE);
 	if (IS_APPEND(f->inode) || (f->file->f_flags & O_APPEND))
-		return BPE_REASON_APPEND;
+		return bpe_fail(why, BPE_REASON_APPEND);
 	return 0;
 }
 
@@ -65,14 +65,14 @@ static int bpe_check_output(const struct bpe_file *f)
  * Nothing names data=journal, under which the journal may hold newer data than
  * the blocks.  But it is the only cause left for having no direct I/O.
  */
-static int bpe_check_direct(const struct bpe_file *f)
+static int bpe_check_direct(const struct bpe_file *f, enum bpe_reason *why)
 {
 	struct bpe_extent ext;
 	struct kstat stat;
 	int err;
 
 	/* Fails for inline data. */
-	err = bpe_iomap(f, 0, 1, &ext);
+	err = bpe_iomap(f, 0, 1, &ext, why);
 	if (err)
 		return err;
 
@@ -80,8 +80,8 @@ static int bpe_check_direct(const struct bpe_file *f)
 	if (err)
 		return err;
 	if (!(stat.result_mask & STATX_DIOALIGN))
-		return BPE_REASON_KERNEL;
-	return stat.dio_offset_align ? 0 : BPE_REASON_DATA_JOURNAL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
+	return stat.dio_offset_align ? 0 : bpe_fail(why, BPE_REASON_DATA_JOURNAL);
 }
 
 /*
@@ -104,7 +104,7 @@ static int bpe_check_running(const struct bpe_file *f)
  * A zoned XFS may keep its realtime files on the same device.  Their blocks must
  * never be overwritten, and its garbage collector moves them.
  */
-static int bpe_check_realtime(const struct bpe_file *f)
+static int bpe_check_realtime(const struct bpe_file *f, enum bpe_reason *why)
 {
 	BPE_FILEATTR attr = {};
 	int err;
@@ -112,51 +112,51 @@ static int bpe_check_realtime(const struct bpe_file *f)
 	if (f->inode->i_sb->s_magic != XFS_SUPER_MAGIC)
 		return 0;
 	if (!f->inode->i_op->fileattr_get)
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 	err = f->inode->i_op->fileattr_get(f->file->f_path.dentry, &attr);
 	if (err)
 		return err;
-	return attr.fsx_xflags & FS_XFLAG_REALTIME ? BPE_REASON_CROSS_DEVICE : 0;
+	return attr.fsx_xflags & FS_XFLAG_REALTIME ? bpe_fail(why, BPE_REASON_CROSS_DEVICE) : 0;
 }
 
 /* Only under i_rwsem does the answer stay true. */
-int bpe_file_check(const struct bpe_file *f, bool output)
+int bpe_file_check(const struct bpe_file *f, bool output, enum bpe_reason *why)
 {
 	if (IS_ENCRYPTED(f->inode))
-		return BPE_REASON_ENCRYPTED;
+		return bpe_fail(why, BPE_REASON_ENCRYPTED);
 	if (IS_VERITY(f->inode))
-		return BPE_REASON_VERITY;
+		return bpe_fail(why, BPE_REASON_VERITY);
 	if (IS_DAX(f->inode))
-		return BPE_REASON_DAX;
+		return bpe_fail(why, BPE_REASON_DAX);
 	if (IS_SWAPFILE(f->inode))
-		return BPE_REASON_SWAP;
-	return bpe_check_running(f) ?: bpe_check_realtime(f) ?: bpe_check_direct(f) ?:
-	       (output ? bpe_check_output(f) : 0);
+		return bpe_fail(why, BPE_REASON_SWAP);
+	return bpe_check_running(f) ?: bpe_check_realtime(f, why) ?: bpe_check_direct(f, why) ?:
+	       (output ? bpe_check_output(f, why) : 0);
 }
 
 /*
  * @mode is FMODE_READ for an input, FMODE_WRITE for an output, or 0 to go by how
  * the file was opened.  Call bpe_file_put() whatever this returns.
  */
-int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode)
+int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode, enum bpe_reason *why)
 {
 	int err;
 
 	f->file = fget(fd);
 	if (!f->file || (f->file->f_mode & mode) != mode)
-		return mode == FMODE_WRITE ? BPE_REASON_OUT_FD : BPE_REASON_IN_FD;
+		return bpe_fail(why, mode == FMODE_WRITE ? BPE_REASON_OUT_FD : BPE_REASON_IN_FD);
 
 	f->inode = file_inode(f->file);
 	if (!S_ISREG(f->inode->i_mode))
-		return BPE_REASON_NOT_REGULAR;
+		return bpe_fail(why, BPE_REASON_NOT_REGULAR);
 
-	err = bpe_iomap_open(f);
+	err = bpe_iomap_open(f, why);
 	if (err)
 		return err;
-	err = bpe_file_check(f, !!((mode ?: f->file->f_mode) & FMODE_WRITE));
+	err = bpe_file_check(f, !!((mode ?: f->file->f_mode) & FMODE_WRITE), why);
 	if (err)
 		return err;
-	return bpe_nvme_check_disk(f->inode->i_sb->s_bdev->bd_disk);
+	return bpe_nvme_check_disk(f->inode->i_sb->s_bdev->bd_disk, why);
 }
 
 void bpe_file_put(struct bpe_file *f)

@@ -29,40 +29,40 @@ int bpe_header_sync(const struct bpe_request *req)
 	return vfs_fsync_range(req->out.file, room.pos, bpe_range_end(room) - 1, true);
 }
 
-static int bpe_header_write(struct bpe_request *req, u32 count)
+static int bpe_header_write(struct bpe_request *req, u32 count, enum bpe_reason *why)
 {
 	__le32 header = cpu_to_le32(count);
-	int err = bpe_file_check_writable(&req->out);
+	int err = bpe_file_check_writable(&req->out, why);
 
 	if (err)
 		return err;
 	req->pin.written = true;
-	return bpe_extent_write(&req->out, req->room.pos, &header, sizeof(header));
+	return bpe_extent_write(&req->out, req->room.pos, &header, sizeof(header), why);
 }
 
 /* Here and in bpe_header_commit(), bpe_pin_write() has covered the header. */
-int bpe_header_invalidate(struct bpe_request *req)
+int bpe_header_invalidate(struct bpe_request *req, enum bpe_reason *why)
 {
 	if (!bpe_has_header(req))
 		return 0;
-	return bpe_header_write(req, BPE_NVME_NO_RESULT) ?: bpe_header_sync(req);
+	return bpe_header_write(req, BPE_NVME_NO_RESULT, why) ?: bpe_header_sync(req);
 }
 
-int bpe_header_commit(struct bpe_request *req, u32 count)
+int bpe_header_commit(struct bpe_request *req, u32 count, enum bpe_reason *why)
 {
 	if (!bpe_has_header(req))
 		return 0;
-	return bpe_header_sync(req) ?: bpe_header_write(req, count);
+	return bpe_header_sync(req) ?: bpe_header_write(req, count, why);
 }
 
 /*
  * Called when only the first @prepared bytes of the room can be written.  If the
  * file goes on after those, readying may overwrite the ids of an older result.
  */
-int bpe_header_before_prepare(struct bpe_request *req, u64 prepared)
+int bpe_header_before_prepare(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 {
 	if (!bpe_has_header(req) || prepared < BPE_NVME_HEADER_SIZE ||
 	    req->room.pos + prepared >= i_size_read(req->out.inode))
 		return 0;
-	return bpe_pin_write(req, BPE_NVME_HEADER_SIZE) ?: bpe_header_invalidate(req);
+	return bpe_pin_write(req, BPE_NVME_HEADER_SIZE) ?: bpe_header_invalidate(req, why);
 }

@@ -5,8 +5,7 @@
  * command.c, link.c, budget.c, nvme.c) and complete.  request.c leads it along,
  * and Documentation/internals.rst says why that is safe.
  *
- * Functions that return int give 0, a negative errno, or a positive enum
- * bpe_reason.  bpe_errno() and bpe_reason() tell them apart for userspace.
+ * Functions return 0 or a negative errno.  reason.h explains their @why.
  */
 #ifndef BPE_INTERNAL_H
 #define BPE_INTERNAL_H
@@ -21,6 +20,8 @@
 #include <linux/poll.h>
 #include <linux/workqueue.h>
 
+#include "reason.h"
+
 #define BPE_F_EOD	(BPE_F_EOD_BEFORE | BPE_F_EOD_AFTER)
 #define BPE_F_RECORDS	(BPE_F_EOD | BPE_F_SKIP_BAD)
 /* The options that pass from the ioctl to the wire as they are. */
@@ -31,10 +32,7 @@
 /* A command's output extents must not overlap, so ids and table share no block. */
 #define BPE_TABLE_ALIGN	4096
 
-/* Never seen by userspace: ready the first req->out_bytes of the output, and try again. */
-#define BPE_NOT_READY	INT_MAX
-
-/* Bytes of a file. */
+/* A range of bytes in a file. */
 struct bpe_range {
 	loff_t	pos;
 	u64	len;
@@ -196,11 +194,14 @@ struct bpe_cmd {
  * struct bpe_pin - what a request holds on its files
  * @shared: the input's i_rwsem is only read-held
  * @written: the output may have changed under this pin
+ * @must_prepare: no result was written, because the first req->out_bytes of the
+ *	output have to be prepared before another attempt
  * @dirty: the part of the output in which it may change
  */
 struct bpe_pin {
 	bool			shared;
 	bool			written;
+	bool			must_prepare;
 	struct bpe_range	dirty;
 };
 
@@ -239,9 +240,10 @@ struct bpe_request_ops {
  * @counts: of each of the commands that cover @part, once counted
  * @modified: the output has changed
  * @lingers: the pin outlasts the answer
- * @count: result
- * @out_bytes: result
- * @err: result
+ * @count: tokens and records in the result
+ * @out_bytes: size of the result
+ * @err: 0 or a negative errno, set when the request is answered
+ * @reason: the reason that goes with @err
  */
 struct bpe_request {
 	struct kref		ref;
@@ -271,6 +273,7 @@ struct bpe_request {
 	struct bpe_count	count;
 	u64			out_bytes;
 	int			err;
+	enum bpe_reason		reason;
 };
 
 /* No tokenizer gives more: Unicode's worst normalization makes 11 bytes of one. */
@@ -297,22 +300,22 @@ static inline struct bpe_range bpe_result_room(const struct bpe_request *req)
 }
 
 /* Whether a request should stop before its next step. */
-static inline int bpe_request_check(const struct bpe_request *req)
+static inline int bpe_request_check(const struct bpe_request *req, enum bpe_reason *why)
 {
 	if (READ_ONCE(req->abandoned))
 		return -EINTR;
-	return ktime_after(ktime_get(), req->expires) ? BPE_REASON_TIMEOUT : 0;
+	return ktime_after(ktime_get(), req->expires) ? bpe_fail(why, BPE_REASON_TIMEOUT) : 0;
 }
 
 /* sync.c */
-int bpe_tokenize(struct bpe_tokenize *args);
+int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why);
 
 /* queue.c */
 int bpe_queue_open(struct inode *inode, struct file *file);
-int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args);
-int bpe_queue_submit(struct file *file, struct bpe_batch *args);
-int bpe_queue_collect(struct file *file, struct bpe_batch *args);
-int bpe_queue_cancel(struct file *file, struct bpe_cancel *args);
+int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args, enum bpe_reason *why);
+int bpe_queue_submit(struct file *file, struct bpe_batch *args, enum bpe_reason *why);
+int bpe_queue_collect(struct file *file, struct bpe_batch *args, enum bpe_reason *why);
+int bpe_queue_cancel(struct file *file, struct bpe_cancel *args, enum bpe_reason *why);
 __poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table);
 int bpe_queue_close(struct inode *inode, struct file *file);
 
@@ -320,39 +323,40 @@ int bpe_queue_close(struct inode *inode, struct file *file);
 void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
 		      const struct bpe_request_ops *ops);
 void bpe_submit(struct bpe_request *req, bool may_wait);
-void bpe_answer(struct bpe_request *req, int err);
+void bpe_answer(struct bpe_request *req, int err, enum bpe_reason why);
 struct bpe_cqe bpe_request_result(const struct bpe_request *req);
 void bpe_request_put(struct bpe_request *req);
 
 /* validate.c */
-int bpe_validate(struct bpe_request *req);
-int bpe_query(struct bpe_query *args);
+int bpe_validate(struct bpe_request *req, enum bpe_reason *why);
+int bpe_query(struct bpe_query *args, enum bpe_reason *why);
 
 /* admit.c */
-int bpe_admit(struct bpe_request *req, bool may_wait);
+int bpe_admit(struct bpe_request *req, bool may_wait, enum bpe_reason *why);
 bool bpe_withdraw(struct bpe_request *req);
 void bpe_retire(struct bpe_request *req);
-int bpe_charge_descriptors(u32 nr, struct bpe_user **userp);
+int bpe_charge_descriptors(u32 nr, struct bpe_user **userp, enum bpe_reason *why);
 void bpe_uncharge_descriptors(struct bpe_user *user, u32 nr);
 int bpe_admit_init(void);
 void bpe_admit_exit(void);
 
 /* file.c */
-int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode);
+int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode, enum bpe_reason *why);
 void bpe_file_put(struct bpe_file *f);
-int bpe_file_check(const struct bpe_file *f, bool output);
-int bpe_file_check_writable(const struct bpe_file *f);
+int bpe_file_check(const struct bpe_file *f, bool output, enum bpe_reason *why);
+int bpe_file_check_writable(const struct bpe_file *f, enum bpe_reason *why);
 bool bpe_file_is_sync(const struct bpe_file *f);
 
 /* pin.c */
 u32 bpe_pin_query(const struct bpe_file *f);
-int bpe_pin(struct bpe_request *req);
+int bpe_pin(struct bpe_request *req, enum bpe_reason *why);
 int bpe_pin_write(struct bpe_request *req, u64 len);
-int bpe_unpin(struct bpe_request *req);
+int bpe_unpin(struct bpe_request *req, enum bpe_reason *why);
 
 /* prepare.c */
-int bpe_prepared_len(const struct bpe_request *req, u64 *len);
-int bpe_prepare_output(struct bpe_request *req);
+int bpe_prepared_len(const struct bpe_request *req, u64 *len, enum bpe_reason *why);
+int bpe_prepare_later(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
+int bpe_prepare_output(struct bpe_request *req, enum bpe_reason *why);
 
 /* zeroes.c */
 int bpe_zero(const struct bpe_file *out, struct bpe_range range);
@@ -371,56 +375,63 @@ struct bpe_extent {
 	u64			len;
 };
 
-int bpe_iomap_open(struct bpe_file *f);
-int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext);
+int bpe_iomap_open(struct bpe_file *f, enum bpe_reason *why);
+int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext,
+	      enum bpe_reason *why);
 void bpe_iomap_exit(void);
 
 /* extent.c */
 int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
-		    enum bpe_extent_state least);
+		    enum bpe_extent_state least, enum bpe_reason *why);
 int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
-		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list);
-int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
-int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
+		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list,
+		    enum bpe_reason *why);
+int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
+		    enum bpe_reason *why);
+int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
+		     enum bpe_reason *why);
 
 /* header.c */
 bool bpe_header_is_synced(const struct bpe_request *req);
 int bpe_header_sync(const struct bpe_request *req);
-int bpe_header_invalidate(struct bpe_request *req);
-int bpe_header_commit(struct bpe_request *req, u32 count);
-int bpe_header_before_prepare(struct bpe_request *req, u64 prepared);
+int bpe_header_invalidate(struct bpe_request *req, enum bpe_reason *why);
+int bpe_header_commit(struct bpe_request *req, u32 count, enum bpe_reason *why);
+int bpe_header_before_prepare(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
 
 /* extended_cmd.c */
 u64 bpe_ids_size(u32 flags, u64 nr_tokens);
 loff_t bpe_table_pos(const struct bpe_request *req);
 int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
-		       struct bpe_range *out, struct bpe_range table, u32 flags);
+		       struct bpe_range *out, struct bpe_range table, u32 flags,
+		       enum bpe_reason *why);
 int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
-			struct bpe_count *count);
-int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared);
+			struct bpe_count *count, enum bpe_reason *why);
+int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared,
+		       enum bpe_reason *why);
 
 /* extended.c */
-int bpe_extended_run(struct bpe_request *req);
+int bpe_extended_run(struct bpe_request *req, enum bpe_reason *why);
 
 /* chunks.c */
-int bpe_chunks_run(struct bpe_request *req, u64 prepared);
+int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
 
 /* base.c */
-int bpe_base_check(const struct bpe_request *req);
-int bpe_base_run(struct bpe_request *req);
+int bpe_base_check(const struct bpe_request *req, enum bpe_reason *why);
+int bpe_base_run(struct bpe_request *req, enum bpe_reason *why);
 
 /* command.c */
 int bpe_cmd_alloc(struct bpe_cmd *cmd, const struct bpe_ns *ns, u32 nr_in, u32 nr_out,
 		  u32 key_len);
 int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
-		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table);
+		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table,
+		  enum bpe_reason *why);
 void bpe_cmd_free(struct bpe_cmd *cmd);
 
 /* link.c */
-int bpe_link_connect(struct bpe_link *link);
+int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why);
 void bpe_link_close(struct bpe_link *link);
-int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd);
-int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry);
+int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *why);
+int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum bpe_reason *why);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_settle(const struct bpe_link *link);
 
@@ -428,34 +439,33 @@ void bpe_link_settle(const struct bpe_link *link);
 void bpe_budget_init(struct bpe_budget *budget);
 struct bpe_share *bpe_share_get(struct bpe_budget *budget, const struct bpe_user *user);
 void bpe_share_put(struct bpe_share *share);
-int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req);
+int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req, enum bpe_reason *why);
 void bpe_slot_put(struct bpe_slot *slot);
 
 /* nvme.c */
-int bpe_nvme_check_disk(struct gendisk *disk);
-int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid);
+int bpe_nvme_check_disk(struct gendisk *disk, enum bpe_reason *why);
+int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid, enum bpe_reason *why);
 struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
 				   bool (*match)(struct gendisk *path, void *data), void *data);
 u32 bpe_nvme_nr_tags(const struct request *rq);
 struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd);
-int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms);
+int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms,
+		    enum bpe_reason *why);
 
 /* namespace.c */
-int bpe_ns_attach(struct bpe_attach *args);
-int bpe_ns_detach(struct bpe_attach *args);
-int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp);
+int bpe_ns_attach(struct bpe_attach *args, enum bpe_reason *why);
+int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why);
+int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why);
 void bpe_ns_put(struct bpe_ns *ns);
 void bpe_ns_exit(void);
 
 /* stats.c */
 extern const struct attribute_group *bpe_stats_groups[];
-int bpe_errno(int err);
-u32 bpe_reason(int err);
 void bpe_stats_in_flight(int change);
 void bpe_stats_waiting(int change);
 void bpe_stats_command(void);
 void bpe_stats_filled(u64 bytes);
 void bpe_stats_zeroed(u64 bytes);
-void bpe_stats_request(const struct bpe_request *req, int err);
+void bpe_stats_request(const struct bpe_request *req);
 
 #endif /* BPE_INTERNAL_H */

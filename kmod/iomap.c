@@ -53,7 +53,7 @@ static void bpe_match_tracepoint(struct tracepoint *tp, void *found)
 		*(struct tracepoint **)found = tp;
 }
 
-static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode)
+static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode, enum bpe_reason *why)
 {
 	struct bpe_watch watch = { .task = current, .inode = inode };
 	struct fiemap_extent_info count_only = {};
@@ -62,7 +62,7 @@ static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode)
 
 	for_each_kernel_tracepoint(bpe_match_tracepoint, &tp);
 	if (!tp || !inode->i_op->fiemap)
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 
 	err = tracepoint_probe_register(tp, bpe_watch_iter, &watch);
 	if (err)
@@ -73,7 +73,7 @@ static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode)
 	if (err)
 		return err;
 	if (!watch.ops || !bpe_can_report(watch.ops))
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 
 	mutex_lock(&bpe_fs_mutex);
 	if (!fs->ops) {
@@ -97,17 +97,17 @@ static struct bpe_fs *bpe_find_fs(const struct super_block *sb)
 }
 
 /* Sets f->ops.  The caller holds no lock on the file. */
-int bpe_iomap_open(struct bpe_file *f)
+int bpe_iomap_open(struct bpe_file *f, enum bpe_reason *why)
 {
 	struct bpe_fs *fs = bpe_find_fs(f->inode->i_sb);
 	int err;
 
 	if (!fs || !f->inode->i_sb->s_bdev || f->file->f_mapping != f->inode->i_mapping)
-		return BPE_REASON_FS_TYPE;
+		return bpe_fail(why, BPE_REASON_FS_TYPE);
 
 	/* Pairs with bpe_learn_ops(). */
 	while (!(f->ops = smp_load_acquire(&fs->ops))) {
-		err = bpe_learn_ops(fs, f->inode);
+		err = bpe_learn_ops(fs, f->inode, why);
 		if (err)
 			return err;
 	}
@@ -115,7 +115,8 @@ int bpe_iomap_open(struct bpe_file *f)
 }
 
 /* Describes a non-empty start of the @len bytes at @pos. */
-int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext)
+int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext,
+	      enum bpe_reason *why)
 {
 	struct iomap_iter iter = {
 		.inode = f->inode, .pos = pos, .len = len, .flags = IOMAP_REPORT,
@@ -128,14 +129,14 @@ int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *
 	err = bpe_report(f->ops, &iter);
 	/* Only ext4 says this, of a position past the end of inline data. */
 	if (err == -ENOENT || (!err && map->type == IOMAP_INLINE))
-		return BPE_REASON_INLINE;
+		return bpe_fail(why, BPE_REASON_INLINE);
 	if (err)
 		return err;
 	if (map->offset > pos || pos - map->offset >= map->length ||
 	    iter.srcmap.type != IOMAP_HOLE)
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 	if (map->bdev && map->bdev != bdev)
-		return BPE_REASON_CROSS_DEVICE;
+		return bpe_fail(why, BPE_REASON_CROSS_DEVICE);
 
 	*ext = (struct bpe_extent){ .len = min(len, map->length - (pos - map->offset)) };
 	if (map->type != IOMAP_MAPPED && map->type != IOMAP_UNWRITTEN)
@@ -144,7 +145,7 @@ int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *
 	if (!map->bdev || map->addr >= bdev_nr_bytes(bdev) ||
 	    map->length > bdev_nr_bytes(bdev) - map->addr ||
 	    !IS_ALIGNED(map->addr | map->offset | map->length, bdev_logical_block_size(bdev)))
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 	if (map->type == IOMAP_UNWRITTEN)
 		ext->state = BPE_EXTENT_UNWRITTEN;
 	else

@@ -19,6 +19,7 @@
 /* For rounding in either clock. */
 #define BPE_SETTLE_SLACK_MS	500
 #define BPE_MAX_SENDS		4
+#define BPE_MAX_PATH_TRIES	2
 
 static unsigned int command_timeout_ms = 30 * MSEC_PER_SEC;
 module_param(command_timeout_ms, uint, 0644);
@@ -77,36 +78,40 @@ static bool bpe_is_path_error(u16 status)
 }
 
 /* The deadline is set last, so that waiting for a tag uses up none of it. */
-static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd, bool probe)
+static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd, bool probe,
+			enum bpe_reason *why)
 {
 	struct request *rq = bpe_nvme_alloc(path, cmd);
 
 	if (!rq)
-		return BPE_REASON_LINK;
+		return bpe_fail(why, BPE_REASON_LINK);
 	WRITE_ONCE(ns->budget.nr_tags, bpe_nvme_nr_tags(rq));
 	cmd->timeout_ms = bpe_timeout_ms(ns);
 	if (cmd->params && !probe)
 		cmd->params->deadline = cpu_to_le64(bpe_clock_get(ns) + cmd->timeout_ms);
 	cmd->sent = ktime_get();
-	return bpe_nvme_submit(rq, cmd, cmd->timeout_ms + BPE_DRIVER_SLACK_MS);
+	return bpe_nvme_submit(rq, cmd, cmd->timeout_ms + BPE_DRIVER_SLACK_MS, why);
 }
 
 /* A @probe has no deadline, which the device answers at once with its clock. */
 static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *cmd,
-			 bool probe)
+			 bool probe, enum bpe_reason *why)
 {
 	struct bpe_ns *ns = link->ns;
-	int err = link->req ? bpe_slot_get(&cmd->slot, link->req) : 0;
+	int err = link->req ? bpe_slot_get(&cmd->slot, link->req, why) : 0;
 
 	if (err)
 		return err;
 	cmd->path_seq = path->diskseq;
 	/* Only now, since the file system may have stopped during the wait for the slot. */
 	if (cmd->sqe.out_extents)
-		err = bpe_file_check_writable(&link->req->out);
+		err = bpe_file_check_writable(&link->req->out, why);
 	if (!err) {
 		down_read(&ns->gate);
-		err = ns->attached ? bpe_start_on(ns, path, cmd, probe) : BPE_REASON_NOT_ATTACHED;
+		if (ns->attached)
+			err = bpe_start_on(ns, path, cmd, probe, why);
+		else
+			err = bpe_fail(why, BPE_REASON_NOT_ATTACHED);
 		up_read(&ns->gate);
 	}
 	if (err) {
@@ -130,7 +135,8 @@ static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
 
 struct bpe_search {
 	struct bpe_link	*link;
-	int		err;	/* why the last path was no good */
+	int		err;	/* from the last path that was tried */
+	enum bpe_reason	why;	/* the reason that goes with @err */
 };
 
 /*
@@ -144,6 +150,7 @@ static bool bpe_path_answers(struct gendisk *path, void *data)
 	struct bpe_cmd cmd = { .sqe.opcode = nvme_cmd_flush, .sqe.nsid = cpu_to_le32(ns->nsid) };
 	int err;
 
+	search->why = BPE_REASON_NONE;
 	if (ns->extended) {
 		search->err = bpe_cmd_alloc(&cmd, ns, 0, 0, 0);
 		if (search->err)
@@ -151,11 +158,11 @@ static bool bpe_path_answers(struct gendisk *path, void *data)
 		cmd.params->flags = cpu_to_le32(BPE_NVME_F_COUNT_ONLY);
 	}
 
-	err = bpe_submit_on(search->link, path, &cmd, true);
+	err = bpe_submit_on(search->link, path, &cmd, true, &search->why);
 	if (!err) {
 		bpe_await(ns, &cmd);
 		if (bpe_is_path_error(cmd.status))
-			err = BPE_REASON_LINK;
+			err = bpe_fail(&search->why, BPE_REASON_LINK);
 	}
 	bpe_cmd_free(&cmd);
 	search->err = err;
@@ -170,18 +177,22 @@ static bool bpe_path_last_worked(struct gendisk *path, void *data)
 }
 
 /* Finds a path, if the link has none.  Searching for one also reads the device clock. */
-int bpe_link_connect(struct bpe_link *link)
+int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why)
 {
-	struct bpe_search search = { .link = link, .err = BPE_REASON_LINK };
+	struct bpe_search search = { .link = link };
 
 	if (!link->path && !bpe_clock_is_stale(link->ns))
 		link->path = bpe_nvme_find_path(link->disk, bpe_path_last_worked, link->ns);
 	if (link->path)
 		return 0;
 
+	/* This is the outcome if there is no path to try. */
+	search.err = bpe_fail(&search.why, BPE_REASON_LINK);
 	link->path = bpe_nvme_find_path(link->disk, bpe_path_answers, &search);
-	if (!link->path)
+	if (!link->path) {
+		*why = search.why;
 		return search.err;
+	}
 	atomic64_set(&link->ns->path_seq, link->path->diskseq);
 	return 0;
 }
@@ -201,28 +212,21 @@ void bpe_link_close(struct bpe_link *link)
 		put_disk(link->path);
 }
 
-static int bpe_send_once(struct bpe_link *link, struct bpe_cmd *cmd)
+/* If the link's path has gone, this tries another.  On success, bpe_link_wait() must follow. */
+int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *why)
 {
-	int err = bpe_link_connect(link);
+	int tries, err;
 
-	if (err)
-		return err;
-
-	err = bpe_submit_on(link, link->path, cmd, false);
-	if (err != BPE_REASON_LINK)
-		return err;
-	bpe_drop_path(link, cmd->path_seq);
-	return -EAGAIN;
-}
-
-/* On success, bpe_link_wait() must follow. */
-int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd)
-{
-	int err = bpe_send_once(link, cmd);
-
-	if (err == -EAGAIN)
-		err = bpe_send_once(link, cmd);
-	return err == -EAGAIN ? BPE_REASON_LINK : err;
+	for (tries = 0; tries < BPE_MAX_PATH_TRIES; tries++) {
+		err = bpe_link_connect(link, why);
+		if (err)
+			return err;
+		err = bpe_submit_on(link, link->path, cmd, false, why);
+		if (!bpe_recover(why, BPE_REASON_LINK))
+			return err;
+		bpe_drop_path(link, cmd->path_seq);
+	}
+	return bpe_fail(why, BPE_REASON_LINK);
 }
 
 static bool bpe_may_have_written(const struct bpe_cmd *cmd)
@@ -271,7 +275,7 @@ void bpe_link_settle(const struct bpe_link *link)
 		schedule_timeout_idle(HZ / 10);
 }
 
-static int bpe_status_reason(const struct bpe_cmd *cmd)
+static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
 {
 	if (bpe_is_path_error(cmd->status))
 		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms ?
@@ -279,14 +283,13 @@ static int bpe_status_reason(const struct bpe_cmd *cmd)
 
 	switch (cmd->status) {
 	case NVME_SC_SUCCESS:
-		return 0;
+	case BPE_NVME_SC_TOO_SMALL:
+		return BPE_REASON_NONE;
 	case NVME_SC_INVALID_OPCODE:
 		return BPE_REASON_UNSUPPORTED;
 	case NVME_SC_NS_WRITE_PROTECTED:
 	case NVME_SC_READ_ONLY:
 		return BPE_REASON_READ_ONLY;
-	case BPE_NVME_SC_TOO_SMALL:
-		return BPE_REASON_TOO_SMALL;
 	case BPE_NVME_SC_NO_VOCAB:
 		return BPE_REASON_NO_VOCAB;
 	case BPE_NVME_SC_DEADLINE:
@@ -307,23 +310,32 @@ static int bpe_status_reason(const struct bpe_cmd *cmd)
 }
 
 /* Whether sending @cmd again may help; if so, returns once that is safe. */
-static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd, int err)
+static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
+			      enum bpe_reason reason)
 {
+	enum bpe_reason ignored = BPE_REASON_NONE;
+
 	/* A deadline that came early was set by a stale reading of the clock. */
 	if (cmd->status == BPE_NVME_SC_DEADLINE)
 		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms / 4 * 3;
 
 	/* In the base form nothing says when a lost command has ended. */
-	if (err != BPE_REASON_LINK || (cmd->started && !cmd->params) || bpe_link_connect(link))
+	if (reason != BPE_REASON_LINK || (cmd->started && !cmd->params) ||
+	    bpe_link_connect(link, &ignored))
 		return false;
 	/* The lost command could void the count after the repeated one has set it. */
 	bpe_link_settle(link);
 	return true;
 }
 
-/* If this fails, the blocks are in use until the link has settled. */
-int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
+/*
+ * If this fails, the blocks are in use until the link has settled.
+ * BPE_NVME_SC_TOO_SMALL is not a failure: it is how the device reports the size
+ * of a result, and the caller finds it in cmd->status.
+ */
+int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum bpe_reason *why)
 {
+	enum bpe_reason reason;
 	int sends, err;
 
 	for (sends = 1; ; sends++) {
@@ -334,16 +346,17 @@ int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry)
 			bpe_drop_path(link, cmd->path_seq);
 		}
 
-		err = bpe_status_reason(cmd);
-		if (!err || !retry || sends == BPE_MAX_SENDS || !bpe_prepare_retry(link, cmd, err))
+		reason = bpe_status_reason(cmd);
+		if (reason == BPE_REASON_NONE)
+			return 0;
+		if (!retry || sends == BPE_MAX_SENDS || !bpe_prepare_retry(link, cmd, reason))
 			break;
-		err = bpe_link_send(link, cmd);
+		err = bpe_link_send(link, cmd, why);
 		if (err)
 			return err;
 	}
 
-	/* Being told the size is part of the conversation, and no failure of the device. */
-	if (err && err != BPE_REASON_TOO_SMALL && !link->status)
+	if (!link->status)
 		link->status = cmd->status;
-	return err;
+	return bpe_fail(why, reason);
 }

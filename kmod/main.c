@@ -33,48 +33,49 @@ static const struct {
 
 static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args)
 {
+	enum bpe_reason why = BPE_REASON_NONE;
 	u32 *reason;
 	int err;
 
 	switch (nr) {
 	case _IOC_NR(BPE_IOC_TOKENIZE):
-		err = bpe_tokenize(&args->tokenize);
+		err = bpe_tokenize(&args->tokenize, &why);
 		reason = &args->tokenize.reason;
 		break;
 	case _IOC_NR(BPE_IOC_ATTACH):
-		err = bpe_ns_attach(&args->attach);
+		err = bpe_ns_attach(&args->attach, &why);
 		reason = &args->attach.reason;
 		break;
 	case _IOC_NR(BPE_IOC_DETACH):
-		err = bpe_ns_detach(&args->attach);
+		err = bpe_ns_detach(&args->attach, &why);
 		reason = &args->attach.reason;
 		break;
 	case _IOC_NR(BPE_IOC_QUERY):
-		err = bpe_query(&args->query);
+		err = bpe_query(&args->query, &why);
 		reason = &args->query.reason;
 		break;
 	case _IOC_NR(BPE_IOC_QUEUE_SETUP):
-		err = bpe_queue_setup(file, &args->setup);
+		err = bpe_queue_setup(file, &args->setup, &why);
 		reason = &args->setup.reason;
 		break;
 	case _IOC_NR(BPE_IOC_SUBMIT):
-		err = bpe_queue_submit(file, &args->batch);
+		err = bpe_queue_submit(file, &args->batch, &why);
 		reason = &args->batch.reason;
 		break;
 	case _IOC_NR(BPE_IOC_COLLECT):
-		err = bpe_queue_collect(file, &args->batch);
+		err = bpe_queue_collect(file, &args->batch, &why);
 		reason = &args->batch.reason;
 		break;
 	case _IOC_NR(BPE_IOC_CANCEL):
-		err = bpe_queue_cancel(file, &args->cancel);
+		err = bpe_queue_cancel(file, &args->cancel, &why);
 		reason = &args->cancel.reason;
 		break;
 	default:
 		return -ENOTTY;
 	}
 
-	*reason = bpe_reason(err);
-	return bpe_errno(err);
+	*reason = bpe_user_reason(err, why);
+	return err;
 }
 
 static long bpe_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -50,20 +50,21 @@ static bool bpe_ns_is(const struct bpe_ns *ns, struct gendisk *disk)
 	       1U << ns->block_shift == queue_logical_block_size(disk->queue);
 }
 
-int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp)
+int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why)
 {
-	int err = BPE_REASON_NOT_ATTACHED;
 	struct bpe_ns *ns;
+	int err = 0;
 
 	if (get_disk_ro(disk))
-		return BPE_REASON_READ_ONLY;
+		return bpe_fail(why, BPE_REASON_READ_ONLY);
 
 	spin_lock(&bpe_namespaces_lock);
 	ns = bpe_ns_find(disk_devt(disk));
 	if (bpe_ns_is(ns, disk) && disk_live(disk)) {
 		kref_get(&ns->ref);
 		*nsp = ns;
-		err = 0;
+	} else {
+		err = bpe_fail(why, BPE_REASON_NOT_ATTACHED);
 	}
 	spin_unlock(&bpe_namespaces_lock);
 	return err;
@@ -82,7 +83,7 @@ static void bpe_ns_remove(struct bpe_ns *ns)
 	bpe_ns_put(ns);
 }
 
-static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk)
+static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_reason *why)
 {
 	u64 max_data = (u64)queue_max_hw_sectors(disk->queue) << SECTOR_SHIFT;
 	size_t fixed = 2 * sizeof(struct bpe_nvme_list) + sizeof(struct bpe_nvme_params) +
@@ -108,11 +109,12 @@ static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk)
 	if (le32_to_cpu(id->params_size) < BPE_NVME_PARAMS_SIZE_V1 ||
 	    ns->max_extents < BPE_MIN_EXTENTS || ns->max_text < BPE_MIN_TEXT ||
 	    ns->cut_context > ns->max_text / 8 || !ns->max_deadline_ms)
-		return BPE_REASON_BAD_RESULT;
+		return bpe_fail(why, BPE_REASON_BAD_RESULT);
 	return 0;
 }
 
-static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args)
+static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args,
+		      enum bpe_reason *why)
 {
 	struct gendisk *disk = bdev->bd_disk;
 	struct bpe_link link = { .disk = disk };
@@ -133,8 +135,8 @@ static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args)
 	link.ns = ns;
 
 	/* Finding a path and reading the clock now spares the first request that. */
-	err = bpe_nvme_nsid(bdev, &ns->nsid) ?: bpe_ns_set_limits(ns, disk) ?:
-	      bpe_link_connect(&link);
+	err = bpe_nvme_nsid(bdev, &ns->nsid, why) ?: bpe_ns_set_limits(ns, disk, why) ?:
+	      bpe_link_connect(&link, why);
 	if (err)
 		goto out;
 
@@ -156,23 +158,26 @@ out:
 	return err;
 }
 
-static int bpe_ns_del(struct block_device *bdev, const struct bpe_attach *args)
+static int bpe_ns_del(struct block_device *bdev, const struct bpe_attach *args,
+		      enum bpe_reason *why)
 {
-	int err = BPE_REASON_NOT_ATTACHED;
 	struct bpe_ns *ns;
+	int err = 0;
 
 	mutex_lock(&bpe_attach_mutex);
 	ns = bpe_ns_find(disk_devt(bdev->bd_disk));
-	if (ns && ns->diskseq == bdev->bd_disk->diskseq) {
+	if (ns && ns->diskseq == bdev->bd_disk->diskseq)
 		bpe_ns_remove(ns);
-		err = 0;
-	}
+	else
+		err = bpe_fail(why, BPE_REASON_NOT_ATTACHED);
 	mutex_unlock(&bpe_attach_mutex);
 	return err;
 }
 
 static int bpe_ns_change(const struct bpe_attach *args,
-			 int (*change)(struct block_device *bdev, const struct bpe_attach *args))
+			 int (*change)(struct block_device *bdev, const struct bpe_attach *args,
+				       enum bpe_reason *why),
+			 enum bpe_reason *why)
 {
 	struct block_device *bdev;
 	struct file *file;
@@ -181,30 +186,33 @@ static int bpe_ns_change(const struct bpe_attach *args,
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
 	if (args->flags || args->pad)
-		return BPE_REASON_FLAGS;
+		return bpe_fail(why, BPE_REASON_FLAGS);
 	file = fget(args->fd);
 	if (!file)
 		return -EBADF;
 
-	err = BPE_REASON_NOT_NVME;
 	if (S_ISBLK(file_inode(file)->i_mode)) {
 		bdev = I_BDEV(file->f_mapping->host);
-		err = bpe_nvme_check_disk(bdev->bd_disk);
+		err = bpe_nvme_check_disk(bdev->bd_disk, why);
+		if (!err && bdev_is_partition(bdev))
+			err = bpe_fail(why, BPE_REASON_PARTITION);
 		if (!err)
-			err = bdev_is_partition(bdev) ? BPE_REASON_PARTITION : change(bdev, args);
+			err = change(bdev, args, why);
+	} else {
+		err = bpe_fail(why, BPE_REASON_NOT_NVME);
 	}
 	fput(file);
 	return err;
 }
 
-int bpe_ns_attach(struct bpe_attach *args)
+int bpe_ns_attach(struct bpe_attach *args, enum bpe_reason *why)
 {
-	return bpe_ns_change(args, bpe_ns_add);
+	return bpe_ns_change(args, bpe_ns_add, why);
 }
 
-int bpe_ns_detach(struct bpe_attach *args)
+int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why)
 {
-	return bpe_ns_change(args, bpe_ns_del);
+	return bpe_ns_change(args, bpe_ns_del, why);
 }
 
 void bpe_ns_exit(void)

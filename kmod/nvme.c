@@ -37,31 +37,31 @@ static bool bpe_is_multipath_head(struct gendisk *disk)
 	return bpe_parent_is(disk, "nvme-subsystem");
 }
 
-int bpe_nvme_check_disk(struct gendisk *disk)
+int bpe_nvme_check_disk(struct gendisk *disk, enum bpe_reason *why)
 {
 	if (bpe_is_path(disk) || bpe_is_multipath_head(disk))
 		return 0;
 	if (disk->major == LOOP_MAJOR)
-		return BPE_REASON_LOOP;
+		return bpe_fail(why, BPE_REASON_LOOP);
 	if (str_has_prefix(disk->disk_name, "dm-"))
-		return BPE_REASON_DEVICE_MAPPER;
+		return bpe_fail(why, BPE_REASON_DEVICE_MAPPER);
 	if (str_has_prefix(disk->disk_name, "md"))
-		return BPE_REASON_MD;
-	return BPE_REASON_NOT_NVME;
+		return bpe_fail(why, BPE_REASON_MD);
+	return bpe_fail(why, BPE_REASON_NOT_NVME);
 }
 
-int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid)
+int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid, enum bpe_reason *why)
 {
 	const struct block_device_operations *fops = bdev->bd_disk->fops;
 	int ret;
 
 	if (!fops->ioctl)
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 	ret = fops->ioctl(bdev, 0, NVME_IOCTL_ID, 0);
 	if (ret == -EWOULDBLOCK)
-		return BPE_REASON_LINK;
+		return bpe_fail(why, BPE_REASON_LINK);
 	if (ret <= 0)
-		return ret ?: BPE_REASON_KERNEL;
+		return ret ?: bpe_fail(why, BPE_REASON_KERNEL);
 	*nsid = ret;
 	return 0;
 }
@@ -157,7 +157,8 @@ struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd)
 }
 
 /* Either fails with nothing sent, or gives back the slot and completes cmd->done later. */
-int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms)
+int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms,
+		    enum bpe_reason *why)
 {
 	struct nvme_command sqe;
 	int err = 0;
@@ -165,7 +166,7 @@ int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeou
 	memcpy(&sqe, &cmd->sqe, sizeof(sqe));
 	nvme_init_request(rq, &sqe);
 	if (!bpe_pdu_as_expected(rq, &sqe))
-		err = BPE_REASON_KERNEL;
+		err = bpe_fail(why, BPE_REASON_KERNEL);
 	else if (cmd->data)
 		err = bpe_rq_map_kern(rq, cmd->data, cmd->data_len, GFP_NOIO);
 	if (err) {

@@ -46,7 +46,7 @@ static void bpe_unlock(struct bpe_lock lock)
  * Never waits for one lock while holding the other.  A caller can keep its own
  * output locked for ever, and must not thereby stall a file that it may only read.
  */
-static int bpe_lock_inodes(struct bpe_request *req)
+static int bpe_lock_inodes(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct bpe_lock first = { req->in.inode, req->pin.shared };
 	struct bpe_lock second = { req->out.inode, false };
@@ -55,7 +55,7 @@ static int bpe_lock_inodes(struct bpe_request *req)
 		int err;
 
 		bpe_lock(first);
-		err = bpe_request_check(req);
+		err = bpe_request_check(req, why);
 		if (!err && (!second.inode || bpe_trylock(second)))
 			return 0;
 		bpe_unlock(first);
@@ -106,27 +106,28 @@ static u32 bpe_why_blocks_move(const struct bpe_file *f, loff_t pos)
 /* The BPE_QUERY_* bit for why @f would be pinned exclusively as an input, or 0. */
 u32 bpe_pin_query(const struct bpe_file *f)
 {
-	u32 why = bpe_why_blocks_move(f, 0);
+	enum bpe_reason ignored = BPE_REASON_NONE;
+	u32 cause = bpe_why_blocks_move(f, 0);
 	struct bpe_extent ext;
 
-	if (why == BPE_QUERY_REFLINKED &&
-	    (bpe_iomap(f, 0, 1, &ext) || ext.state < BPE_EXTENT_SHARED))
+	if (cause == BPE_QUERY_REFLINKED &&
+	    (bpe_iomap(f, 0, 1, &ext, &ignored) || ext.state < BPE_EXTENT_SHARED))
 		return 0;
-	return why;
+	return cause;
 }
 
-static int bpe_lock_files(struct bpe_request *req)
+static int bpe_lock_files(struct bpe_request *req, enum bpe_reason *why)
 {
 	int err;
 
 	req->pin.shared = true;
-	err = bpe_lock_inodes(req);
+	err = bpe_lock_inodes(req, why);
 	if (err || !req->window.len || !bpe_why_blocks_move(&req->in, req->window.pos))
 		return err;
 
 	bpe_unlock_inodes(req);
 	req->pin.shared = false;
-	return bpe_lock_inodes(req);
+	return bpe_lock_inodes(req, why);
 }
 
 static int bpe_flush(struct inode *inode, struct bpe_range range)
@@ -136,22 +137,25 @@ static int bpe_flush(struct inode *inode, struct bpe_range range)
 	return filemap_write_and_wait_range(inode->i_mapping, range.pos, bpe_range_end(range) - 1);
 }
 
-static int bpe_invalidate(struct inode *inode, struct bpe_range range)
+/* Whether every cached page of @range could be dropped. */
+static bool bpe_drop_pages(struct inode *inode, struct bpe_range range)
 {
-	if (range.len &&
-	    invalidate_inode_pages2_range(inode->i_mapping, range.pos >> PAGE_SHIFT,
-					  (bpe_range_end(range) - 1) >> PAGE_SHIFT))
-		return BPE_REASON_CHANGED;
-	return 0;
+	return !range.len ||
+	       !invalidate_inode_pages2_range(inode->i_mapping, range.pos >> PAGE_SHIFT,
+					      (bpe_range_end(range) - 1) >> PAGE_SHIFT);
 }
 
 /*
  * A clean page is not enough.  One that GUP holds can be dirtied without a
  * fault, and writeback, which takes none of our locks, could move its block.
  */
-static int bpe_empty_cache(struct inode *inode, struct bpe_range range)
+static int bpe_empty_cache(struct inode *inode, struct bpe_range range, enum bpe_reason *why)
 {
-	return bpe_flush(inode, range) ?: bpe_invalidate(inode, range);
+	int err = bpe_flush(inode, range);
+
+	if (err)
+		return err;
+	return bpe_drop_pages(inode, range) ? 0 : bpe_fail(why, BPE_REASON_CHANGED);
 }
 
 /*
@@ -160,42 +164,43 @@ static int bpe_empty_cache(struct inode *inode, struct bpe_range range)
  * block holds someone else's old data.  Once the window has no holes, faults
  * have nothing left to map.
  */
-static int bpe_pin_input(struct bpe_request *req)
+static int bpe_pin_input(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct bpe_range written = req->window;
 	int err;
 
-	err = bpe_file_check(&req->in, false);
+	err = bpe_file_check(&req->in, false, why);
 	if (err)
 		return err;
 	if (bpe_range_end(req->text) > i_size_read(req->in.inode))
-		return BPE_REASON_PAST_EOF;
+		return bpe_fail(why, BPE_REASON_PAST_EOF);
 
 	err = req->pin.shared ? bpe_flush(req->in.inode, req->window) :
-				bpe_empty_cache(req->in.inode, req->window);
+				bpe_empty_cache(req->in.inode, req->window, why);
 	if (!err)
-		err = bpe_extent_span(&req->in, &written, BPE_EXTENT_SHARED);
+		err = bpe_extent_span(&req->in, &written, BPE_EXTENT_SHARED, why);
 	if (!err && written.len < req->window.len)
-		err = BPE_REASON_HOLE;
+		err = bpe_fail(why, BPE_REASON_HOLE);
 	return err;
 }
 
-static int bpe_pin_output(struct bpe_request *req)
+static int bpe_pin_output(struct bpe_request *req, enum bpe_reason *why)
 {
-	return bpe_file_check(&req->out, true) ?:
-	       bpe_empty_cache(req->out.inode, bpe_result_room(req));
+	return bpe_file_check(&req->out, true, why) ?:
+	       bpe_empty_cache(req->out.inode, bpe_result_room(req), why);
 }
 
 /* On success the window is written blocks, and the output's room has no cached page. */
-int bpe_pin(struct bpe_request *req)
+int bpe_pin(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct inode *in = req->in.inode, *out = req->out.inode;
+	enum bpe_reason ignored = BPE_REASON_NONE;
 	int err;
 
 	req->pin = (struct bpe_pin){};
 	if (out)
 		file_start_write(req->out.file);
-	err = bpe_lock_files(req);
+	err = bpe_lock_files(req, why);
 	if (err) {
 		if (out)
 			file_end_write(req->out.file);
@@ -208,13 +213,13 @@ int bpe_pin(struct bpe_request *req)
 		inode_dio_wait(out);
 	filemap_invalidate_lock_two(in->i_mapping, out ? out->i_mapping : NULL);
 
-	err = bpe_pin_input(req);
+	err = bpe_pin_input(req, why);
 	if (req->pin.shared)
 		filemap_invalidate_unlock(in->i_mapping);
 	if (!err && out)
-		err = bpe_pin_output(req);
+		err = bpe_pin_output(req, why);
 	if (err)
-		bpe_unpin(req);
+		bpe_unpin(req, &ignored);
 	return err;
 }
 
@@ -241,15 +246,18 @@ static int bpe_note_write(struct bpe_request *req)
 	return file_update_time(req->out.file);
 }
 
-int bpe_unpin(struct bpe_request *req)
+int bpe_unpin(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct inode *out = req->out.inode;
 	int err = 0;
 
 	if (out) {
 		/* Nothing should have got into the cache, but a stale page means wrong ids. */
-		err = bpe_invalidate(out, req->pin.dirty);
-		err = bpe_note_write(req) ?: err;
+		bool dropped = bpe_drop_pages(out, req->pin.dirty);
+
+		err = bpe_note_write(req);
+		if (!err && !dropped)
+			err = bpe_fail(why, BPE_REASON_CHANGED);
 		filemap_invalidate_unlock(out->i_mapping);
 	}
 	if (!req->pin.shared)

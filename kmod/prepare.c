@@ -67,14 +67,26 @@ static u64 bpe_before_eof(const struct bpe_file *f, loff_t pos, u64 len)
 }
 
 /* Under the pin: how many bytes at the start of the room the device may write. */
-int bpe_prepared_len(const struct bpe_request *req, u64 *len)
+int bpe_prepared_len(const struct bpe_request *req, u64 *len, enum bpe_reason *why)
 {
 	struct bpe_range range = bpe_result_room(req);
 	int err;
 
 	range.len = bpe_before_eof(&req->out, range.pos, range.len);
-	err = bpe_extent_span(&req->out, &range, BPE_EXTENT_OWN);
+	err = bpe_extent_span(&req->out, &range, BPE_EXTENT_OWN, why);
 	*len = range.len;
+	return err;
+}
+
+/*
+ * Under the pin, when only @prepared bytes are prepared and req->out_bytes are
+ * needed.  The caller must end the attempt without writing a result.
+ */
+int bpe_prepare_later(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
+{
+	int err = bpe_header_before_prepare(req, prepared, why);
+
+	req->pin.must_prepare = !err;
 	return err;
 }
 
@@ -97,10 +109,10 @@ static ssize_t bpe_write(struct file *file, void *buf, size_t len, loff_t pos)
 	return ret ?: -EIO;
 }
 
-static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len)
+static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len, enum bpe_reason *why)
 {
 	while (len) {
-		int err = bpe_request_check(req);
+		int err = bpe_request_check(req, why);
 		ssize_t n;
 
 		if (err)
@@ -116,7 +128,8 @@ static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len)
 	return 0;
 }
 
-static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len)
+static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len,
+			enum bpe_reason *why)
 {
 	unsigned int block_size = i_blocksize(req->out.inode);
 	/* A count of zero would pass for a result. */
@@ -125,29 +138,30 @@ static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len
 	int err;
 
 	if (last - first < BPE_MIN_ZEROES)
-		return bpe_fill(req, ones, pos, len);
+		return bpe_fill(req, ones, pos, len, why);
 
 	/* First, or a crash could leave the zeros without these ones before them. */
-	err = bpe_fill(req, ones, pos, first - pos) ?:
+	err = bpe_fill(req, ones, pos, first - pos, why) ?:
 	      filemap_write_and_wait_range(req->out.inode->i_mapping, pos, first - 1);
 	if (err)
 		return err;
 	/* Whatever stopped the zeroing, the fill will get past it or report it. */
 	if (bpe_zero(&req->out, (struct bpe_range){ first, last - first }))
 		last = first;
-	return bpe_fill(req, ones, last, end - last);
+	return bpe_fill(req, ones, last, end - last, why);
 }
 
 /* A synchronous output's old count is durably gone before any of its ids are. */
-static int bpe_fill_header(struct bpe_request *req, void *ones, loff_t pos, u64 *len)
+static int bpe_fill_header(struct bpe_request *req, void *ones, loff_t pos, u64 *len,
+			   enum bpe_reason *why)
 {
 	loff_t end = round_up(req->room.pos + BPE_NVME_HEADER_SIZE, i_blocksize(req->out.inode));
 
 	*len = min_t(u64, *len, end - pos);
-	return bpe_fill(req, ones, pos, *len) ?: bpe_header_sync(req);
+	return bpe_fill(req, ones, pos, *len, why) ?: bpe_header_sync(req);
 }
 
-static int bpe_fill_gaps(struct bpe_request *req, void *ones)
+static int bpe_fill_gaps(struct bpe_request *req, void *ones, enum bpe_reason *why)
 {
 	loff_t pos, end = req->room.pos + req->out_bytes;
 	struct bpe_extent ext;
@@ -158,15 +172,15 @@ static int bpe_fill_gaps(struct bpe_request *req, void *ones)
 
 		ext = (struct bpe_extent){ .state = BPE_EXTENT_EMPTY, .len = end - pos };
 		if (inside)
-			err = bpe_iomap(&req->out, pos, inside, &ext);
+			err = bpe_iomap(&req->out, pos, inside, &ext, why);
 		if (err)
 			return err;
 		if (ext.state == BPE_EXTENT_OWN)
 			continue;
 		if (pos < req->room.pos + BPE_NVME_HEADER_SIZE && bpe_header_is_synced(req))
-			err = bpe_fill_header(req, ones, pos, &ext.len);
+			err = bpe_fill_header(req, ones, pos, &ext.len, why);
 		else
-			err = bpe_fill_gap(req, ones, pos, ext.len);
+			err = bpe_fill_gap(req, ones, pos, ext.len, why);
 		if (err)
 			return err;
 	}
@@ -175,7 +189,7 @@ static int bpe_fill_gaps(struct bpe_request *req, void *ones)
 }
 
 /* Readies the first req->out_bytes of the room, and touches no other byte. */
-int bpe_prepare_output(struct bpe_request *req)
+int bpe_prepare_output(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct bpe_filler filler = { .inode = req->out.inode };
 	void *ones;
@@ -187,7 +201,7 @@ int bpe_prepare_output(struct bpe_request *req)
 	memset(ones, 0xff, BPE_FILL_SIZE);
 
 	wait_event_idle(bpe_fillers_wait, bpe_filler_enter(&filler));
-	err = bpe_fill_gaps(req, ones);
+	err = bpe_fill_gaps(req, ones, why);
 	bpe_filler_leave(&filler);
 
 	kvfree(ones);

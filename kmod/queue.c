@@ -123,7 +123,8 @@ int bpe_queue_open(struct inode *inode, struct file *file)
 	return nonseekable_open(inode, file);
 }
 
-static int bpe_queue_add_pool(struct bpe_queue *queue, struct bpe_user *user, u32 depth)
+static int bpe_queue_add_pool(struct bpe_queue *queue, struct bpe_user *user, u32 depth,
+			      enum bpe_reason *why)
 {
 	struct bpe_descriptor *pool;
 	LIST_HEAD(free);
@@ -148,21 +149,21 @@ static int bpe_queue_add_pool(struct bpe_queue *queue, struct bpe_user *user, u3
 	if (!pool)
 		return 0;
 	kvfree(pool);
-	return BPE_REASON_NO_QUEUE;
+	return bpe_fail(why, BPE_REASON_NO_QUEUE);
 }
 
-int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args)
+int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args, enum bpe_reason *why)
 {
 	struct bpe_queue *queue = file->private_data;
 	struct bpe_user *user;
 	int err;
 
 	if (!args->depth || args->flags || args->pad)
-		return BPE_REASON_FLAGS;
-	err = bpe_charge_descriptors(args->depth, &user);
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	err = bpe_charge_descriptors(args->depth, &user, why);
 	if (err)
 		return err;
-	err = bpe_queue_add_pool(queue, user, args->depth);
+	err = bpe_queue_add_pool(queue, user, args->depth, why);
 	if (err)
 		bpe_uncharge_descriptors(user, args->depth);
 	else
@@ -170,7 +171,8 @@ int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args)
 	return err;
 }
 
-static int bpe_submit_one(struct bpe_queue *queue, void __user *entry, u32 size)
+static int bpe_submit_one(struct bpe_queue *queue, void __user *entry, u32 size,
+			  enum bpe_reason *why)
 {
 	struct bpe_descriptor *desc;
 	struct bpe_sqe sqe;
@@ -181,7 +183,7 @@ static int bpe_submit_one(struct bpe_queue *queue, void __user *entry, u32 size)
 		return err;
 	desc = bpe_queue_pop(queue, &queue->free);
 	if (!desc)
-		return BPE_REASON_QUEUE_FULL;
+		return bpe_fail(why, BPE_REASON_QUEUE_FULL);
 
 	kref_get(&queue->ref);
 	desc->tag = sqe.tag;
@@ -195,7 +197,8 @@ static int bpe_submit_one(struct bpe_queue *queue, void __user *entry, u32 size)
 }
 
 /* Returns -ENODATA if there is none. */
-static int bpe_collect_one(struct bpe_queue *queue, void __user *entry, u32 size)
+static int bpe_collect_one(struct bpe_queue *queue, void __user *entry, u32 size,
+			   enum bpe_reason *why)
 {
 	struct bpe_descriptor *desc = bpe_queue_pop(queue, &queue->done);
 	size_t known = min_t(size_t, size, sizeof(struct bpe_cqe));
@@ -218,39 +221,43 @@ static int bpe_collect_one(struct bpe_queue *queue, void __user *entry, u32 size
 }
 
 static int bpe_run_batch(struct file *file, struct bpe_batch *args, u32 min_size,
-			 int (*one)(struct bpe_queue *queue, void __user *entry, u32 size))
+			 int (*one)(struct bpe_queue *queue, void __user *entry, u32 size,
+				    enum bpe_reason *why),
+			 enum bpe_reason *why)
 {
 	void __user *entry = u64_to_user_ptr(args->entries);
 	struct bpe_queue *queue = file->private_data;
 	u32 depth = READ_ONCE(queue->depth);
-	int err = 0;
 
 	args->done = 0;
 	if (args->flags || args->pad || args->entry_size < min_size || args->entry_size > PAGE_SIZE)
-		return BPE_REASON_FLAGS;
+		return bpe_fail(why, BPE_REASON_FLAGS);
 	if (!depth)
-		return BPE_REASON_NO_QUEUE;
+		return bpe_fail(why, BPE_REASON_NO_QUEUE);
 
 	/* Other threads could keep a longer batch going for ever. */
 	while (args->done < min(args->count, depth)) {
-		err = one(queue, entry, args->entry_size);
+		enum bpe_reason ignored = BPE_REASON_NONE;
+		int err = one(queue, entry, args->entry_size, args->done ? &ignored : why);
+
+		/* Only a failure of the first entry fails the batch. */
 		if (err)
-			break;
+			return args->done ? 0 : err;
 		entry += args->entry_size;
 		args->done++;
 		cond_resched();
 	}
-	return args->done ? 0 : err;
+	return 0;
 }
 
-int bpe_queue_submit(struct file *file, struct bpe_batch *args)
+int bpe_queue_submit(struct file *file, struct bpe_batch *args, enum bpe_reason *why)
 {
-	return bpe_run_batch(file, args, BPE_SQE_MIN_SIZE, bpe_submit_one);
+	return bpe_run_batch(file, args, BPE_SQE_MIN_SIZE, bpe_submit_one, why);
 }
 
-int bpe_queue_collect(struct file *file, struct bpe_batch *args)
+int bpe_queue_collect(struct file *file, struct bpe_batch *args, enum bpe_reason *why)
 {
-	int err = bpe_run_batch(file, args, BPE_CQE_MIN_SIZE, bpe_collect_one);
+	int err = bpe_run_batch(file, args, BPE_CQE_MIN_SIZE, bpe_collect_one, why);
 
 	return err == -ENODATA ? 0 : err;
 }
@@ -276,19 +283,20 @@ static void bpe_cancel(struct bpe_queue *queue, struct bpe_cancel *args)
 	spin_unlock(&queue->lock);
 
 	list_for_each_entry_safe(desc, next, &withdrawn, node)
-		bpe_answer(&desc->req, BPE_REASON_CANCELLED);
+		bpe_answer(&desc->req, bpe_reason_errno(BPE_REASON_CANCELLED),
+			   BPE_REASON_CANCELLED);
 }
 
-int bpe_queue_cancel(struct file *file, struct bpe_cancel *args)
+int bpe_queue_cancel(struct file *file, struct bpe_cancel *args, enum bpe_reason *why)
 {
 	struct bpe_queue *queue = file->private_data;
 
 	args->cancelled = 0;
 	args->started = 0;
 	if ((args->flags & ~BPE_CANCEL_ALL) || (args->flags && args->tag))
-		return BPE_REASON_FLAGS;
+		return bpe_fail(why, BPE_REASON_FLAGS);
 	if (!READ_ONCE(queue->depth))
-		return BPE_REASON_NO_QUEUE;
+		return bpe_fail(why, BPE_REASON_NO_QUEUE);
 	bpe_cancel(queue, args);
 	return 0;
 }

@@ -51,20 +51,19 @@ void bpe_request_put(struct bpe_request *req)
 }
 
 /* Passes on a reference, without which the caller must not touch @req again. */
-void bpe_answer(struct bpe_request *req, int err)
+void bpe_answer(struct bpe_request *req, int err, enum bpe_reason why)
 {
 	req->err = err;
-	bpe_stats_request(req, err);
+	req->reason = bpe_user_reason(err, why);
+	bpe_stats_request(req);
 	trace_bpe_request_answer(req);
 	req->ops->answer(req);
 }
 
-/* Whether there is no telling what the device left behind. */
-static bool bpe_output_in_doubt(const struct bpe_request *req, int err)
+/* Whether a failed attempt may have left anything at all in the output. */
+static bool bpe_output_in_doubt(const struct bpe_request *req, enum bpe_reason why)
 {
-	switch (err) {
-	case 0:
-	case BPE_NOT_READY:
+	switch (why) {
 	case BPE_REASON_TOO_SMALL:
 		return false;
 	case BPE_REASON_LINK:
@@ -73,72 +72,82 @@ static bool bpe_output_in_doubt(const struct bpe_request *req, int err)
 	case BPE_REASON_DEVICE:
 	case BPE_REASON_BAD_RESULT:
 		return true;
+	default:
+		/* In doubt if a command was lost, and its retry was refused or never sent. */
+		return req->link.settled;
 	}
-	/* A command was lost, and its twin was refused or never sent. */
-	return req->link.settled;
 }
 
 /* An older result must not pass for this one. */
 static void bpe_invalidate_result(struct bpe_request *req)
 {
-	if (req->pin.dirty.len >= BPE_NVME_HEADER_SIZE && bpe_header_invalidate(req))
+	enum bpe_reason ignored = BPE_REASON_NONE;
+
+	if (req->pin.dirty.len >= BPE_NVME_HEADER_SIZE && bpe_header_invalidate(req, &ignored))
 		pr_warn_ratelimited("bpe: %s: inode %llu may hold an old result\n",
 				    req->out.inode->i_sb->s_id, (u64)req->out.inode->i_ino);
 }
 
-static int bpe_attempt(struct bpe_request *req)
+static int bpe_attempt(struct bpe_request *req, enum bpe_reason *why)
 {
-	int err, unpin_err;
+	enum bpe_reason ignored = BPE_REASON_NONE;
+	int err;
 
-	err = bpe_pin(req);
+	err = bpe_pin(req, why);
 	if (err)
 		return err;
 	trace_bpe_pin(req);
 
-	err = req->link.ns->extended ? bpe_extended_run(req) : bpe_base_run(req);
+	err = req->link.ns->extended ? bpe_extended_run(req, why) : bpe_base_run(req, why);
 
 	/*
 	 * A lost command may still write, and voiding the result takes a path
 	 * that works.  The pin must wait for both; the caller need not.
 	 */
-	if (err == BPE_REASON_LINK || err == BPE_REASON_TIMEOUT || !bpe_link_settled(&req->link)) {
+	if (*why == BPE_REASON_LINK || *why == BPE_REASON_TIMEOUT ||
+	    !bpe_link_settled(&req->link)) {
+		/* A command is only retried once the link has settled, so this attempt failed. */
+		if (WARN_ON_ONCE(!err))
+			err = bpe_fail(why, BPE_REASON_KERNEL);
 		req->lingers = true;
 		kref_get(&req->ref);
-		bpe_answer(req, err);
+		bpe_answer(req, err, *why);
 		bpe_link_settle(&req->link);
 	}
-	if (bpe_output_in_doubt(req, err))
+	if (err && bpe_output_in_doubt(req, *why))
 		bpe_invalidate_result(req);
 
 	trace_bpe_unpin(req);
-	unpin_err = bpe_unpin(req);
-	return err ?: unpin_err;
+	if (!err && !req->pin.must_prepare)
+		return bpe_unpin(req, why);
+	bpe_unpin(req, &ignored);
+	return err;
 }
 
-static int bpe_run_attempts(struct bpe_request *req)
+static int bpe_run_attempts(struct bpe_request *req, enum bpe_reason *why)
 {
 	int attempt, err;
 
 	for (attempt = 1; ; attempt++) {
-		err = bpe_attempt(req);
-		if (err != BPE_NOT_READY)
+		err = bpe_attempt(req, why);
+		if (err || !req->pin.must_prepare)
 			return err;
 		if (attempt == BPE_MAX_ATTEMPTS)
-			return BPE_REASON_CHANGED;
-		err = bpe_prepare_output(req);
+			return bpe_fail(why, BPE_REASON_CHANGED);
+		err = bpe_prepare_output(req, why);
 		if (err)
 			return err;
 	}
 }
 
-static int bpe_run(struct bpe_request *req)
+static int bpe_run(struct bpe_request *req, enum bpe_reason *why)
 {
 	int err;
 
 	req->share = bpe_share_get(&req->link.ns->budget, req->user);
 	if (!req->share)
 		return -ENOMEM;
-	err = bpe_run_attempts(req);
+	err = bpe_run_attempts(req, why);
 	bpe_share_put(req->share);
 	return err;
 }
@@ -166,9 +175,10 @@ static void bpe_work(struct work_struct *work)
 	struct bpe_request *req = container_of(work, struct bpe_request, work);
 	struct mem_cgroup *memcg = set_active_memcg(req->memcg);
 	const struct cred *cred = override_creds(req->cred);
+	enum bpe_reason why = BPE_REASON_NONE;
 	int err;
 
-	err = bpe_finish_io(req, bpe_run(req));
+	err = bpe_finish_io(req, bpe_run(req, &why));
 
 	revert_creds(cred);
 	set_active_memcg(memcg);
@@ -176,7 +186,7 @@ static void bpe_work(struct work_struct *work)
 	if (req->lingers)
 		bpe_request_put(req);
 	else
-		bpe_answer(req, err);
+		bpe_answer(req, err, why);
 	/* bpe_admit_exit() waits for this function to return. */
 	module_put(THIS_MODULE);
 }
@@ -195,20 +205,21 @@ void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
 /* Takes the caller's reference, and hands it to ->answer() in the end. */
 void bpe_submit(struct bpe_request *req, bool may_wait)
 {
+	enum bpe_reason why = BPE_REASON_NONE;
 	int err;
 
 	trace_bpe_request_submit(req);
-	err = bpe_validate(req) ?: bpe_admit(req, may_wait);
+	err = bpe_validate(req, &why) ?: bpe_admit(req, may_wait, &why);
 	if (err) {
 		bpe_drop_files(req);
-		bpe_answer(req, err);
+		bpe_answer(req, err, why);
 	}
 }
 
 /* What an answered request tells its caller. */
 struct bpe_cqe bpe_request_result(const struct bpe_request *req)
 {
-	struct bpe_cqe cqe = { .error = bpe_errno(req->err), .reason = bpe_reason(req->err) };
+	struct bpe_cqe cqe = { .error = req->err, .reason = req->reason };
 
 	if (req->err) {
 		cqe.nvme_status = req->link.status;
@@ -216,7 +227,7 @@ struct bpe_cqe bpe_request_result(const struct bpe_request *req)
 		cqe.nr_tokens = req->count.tokens;
 		cqe.nr_records = req->count.records;
 	}
-	if (!req->err || req->err == BPE_REASON_TOO_SMALL)
+	if (!req->err || req->reason == BPE_REASON_TOO_SMALL)
 		cqe.out_bytes = req->out_bytes;
 	return cqe;
 }

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* How outcomes are reported: errno, reason, and the counters in /sys/class/misc/bpe. */
+/* The counters in /sys/class/misc/bpe. */
 #include <linux/device.h>
 #include <linux/sysfs.h>
 
 #include "internal.h"
-#include "reason.h"
 
 struct bpe_counter {
 	struct device_attribute	attr;
@@ -33,12 +32,9 @@ static struct bpe_counter bpe_waiting_commands = BPE_COUNTER(waiting_commands);
 	[BPE_REASON_##name] = BPE_COUNTER(name),
 #define BPE_ERROR_ATTR(name, errno) \
 	&bpe_errors[BPE_REASON_##name].attr.attr,
-#define BPE_ERROR_ERRNO(name, errno) \
-	[BPE_REASON_##name] = (errno),
 
 static struct bpe_counter bpe_errors[] = { BPE_REASONS(BPE_ERROR_COUNTER) };
 static struct attribute *bpe_error_attrs[] = { BPE_REASONS(BPE_ERROR_ATTR) NULL };
-static const u16 bpe_errnos[] = { BPE_REASONS(BPE_ERROR_ERRNO) };
 
 static struct attribute *bpe_stats_attrs[] = {
 	&bpe_requests.attr.attr,
@@ -63,22 +59,6 @@ static const struct attribute_group bpe_error_group = {
 };
 
 const struct attribute_group *bpe_stats_groups[] = { &bpe_stats_group, &bpe_error_group, NULL };
-
-u32 bpe_reason(int err)
-{
-	if (err == -ENOSPC || err == -EDQUOT)
-		return BPE_REASON_NO_SPACE;
-	if (err == -EFBIG)
-		return BPE_REASON_FILE_LIMIT;
-	if (err <= 0)
-		return BPE_REASON_NONE;
-	return WARN_ON_ONCE(err >= ARRAY_SIZE(bpe_errnos)) ? BPE_REASON_KERNEL : err;
-}
-
-int bpe_errno(int err)
-{
-	return err <= 0 ? err : -bpe_errnos[bpe_reason(err)];
-}
 
 void bpe_stats_in_flight(int change)
 {
@@ -105,11 +85,11 @@ void bpe_stats_zeroed(u64 bytes)
 	atomic64_add(bytes, &bpe_zeroed_bytes.value);
 }
 
-void bpe_stats_request(const struct bpe_request *req, int err)
+void bpe_stats_request(const struct bpe_request *req)
 {
 	atomic64_inc(&bpe_requests.value);
-	if (err) {
-		atomic64_inc(&bpe_errors[bpe_reason(err)].value);
+	if (req->err) {
+		atomic64_inc(&bpe_errors[req->reason].value);
 	} else {
 		atomic64_add(req->part.len, &bpe_bytes.value);
 		atomic64_add(req->count.tokens, &bpe_tokens.value);

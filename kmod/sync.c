@@ -25,7 +25,7 @@ static const struct bpe_request_ops bpe_call_ops = {
 	.release	= bpe_call_release,
 };
 
-static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result)
+static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result, enum bpe_reason *why)
 {
 	struct bpe_request *req = &call->req;
 
@@ -37,10 +37,11 @@ static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result)
 	if (!req->lingers)
 		flush_work(&req->work);
 	*result = bpe_request_result(req);
+	*why = req->reason;
 	return req->err;
 }
 
-int bpe_tokenize(struct bpe_tokenize *args)
+int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why)
 {
 	struct bpe_call *call = kmalloc(sizeof(*call), GFP_KERNEL_ACCOUNT);
 	struct bpe_cqe result = {};
@@ -52,7 +53,7 @@ int bpe_tokenize(struct bpe_tokenize *args)
 		/* Ours, since we may be killed before the answer. */
 		kref_get(&call->req.ref);
 		bpe_submit(&call->req, false);
-		err = bpe_call_wait(call, &result);
+		err = bpe_call_wait(call, &result, why);
 		bpe_request_put(&call->req);
 	}
 	args->nr_tokens = result.nr_tokens;

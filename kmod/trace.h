@@ -49,8 +49,8 @@ TRACE_EVENT(bpe_request_answer,
 	),
 	TP_fast_assign(
 		__entry->req = req;
-		__entry->err = bpe_errno(req->err);
-		__entry->reason = bpe_reason(req->err);
+		__entry->err = req->err;
+		__entry->reason = req->reason;
 		__entry->nr_tokens = req->err ? 0 : req->count.tokens;
 	),
 	TP_printk("req %p err %d reason %s tokens %llu", __entry->req, __entry->err,

@@ -35,20 +35,20 @@ static bool bpe_records_valid(const struct bpe_tokenize *args)
 	return args->record_mode <= BPE_NVME_RECORD_JSONL && args->key_len;
 }
 
-static int bpe_check_args(const struct bpe_tokenize *args)
+static int bpe_check_args(const struct bpe_tokenize *args, enum bpe_reason *why)
 {
 	if ((args->flags & ~BPE_F_ALL) || args->pad || args->pad2 || !bpe_records_valid(args))
-		return BPE_REASON_FLAGS;
+		return bpe_fail(why, BPE_REASON_FLAGS);
 	if (!(args->flags & BPE_F_PART) && (args->part_offset || args->part_len))
-		return BPE_REASON_FLAGS;
+		return bpe_fail(why, BPE_REASON_FLAGS);
 	if ((args->flags & BPE_F_COUNT_ONLY) &&
 	    (args->out_fd != -1 || args->out_offset || args->out_len))
-		return BPE_REASON_FLAGS;
+		return bpe_fail(why, BPE_REASON_FLAGS);
 
 	if (!bpe_range_fits(args->in_offset, args->in_len, LLONG_MAX) ||
 	    !bpe_range_fits(args->out_offset, args->out_len, LLONG_MAX) ||
 	    !bpe_range_fits(args->part_offset, args->part_len, args->in_len))
-		return BPE_REASON_RANGE;
+		return bpe_fail(why, BPE_REASON_RANGE);
 	return 0;
 }
 
@@ -57,23 +57,23 @@ static struct gendisk *bpe_file_disk(const struct bpe_file *f)
 	return f->inode->i_sb->s_bdev->bd_disk;
 }
 
-static int bpe_open_input(struct bpe_request *req)
+static int bpe_open_input(struct bpe_request *req, enum bpe_reason *why)
 {
 	const struct bpe_tokenize *args = &req->args;
 	const struct bpe_ns *ns;
 	u64 before, after;
 	int err;
 
-	err = bpe_file_get(&req->in, args->in_fd, FMODE_READ);
+	err = bpe_file_get(&req->in, args->in_fd, FMODE_READ, why);
 	if (err)
 		return err;
 	req->link.disk = bpe_file_disk(&req->in);
-	err = bpe_ns_get(req->link.disk, &req->link.ns);
+	err = bpe_ns_get(req->link.disk, &req->link.ns, why);
 	if (err)
 		return err;
 	ns = req->link.ns;
 	if (args->record_mode && !ns->max_record_text)
-		return BPE_REASON_NO_RECORDS;
+		return bpe_fail(why, BPE_REASON_NO_RECORDS);
 
 	req->text = (struct bpe_range){ args->in_offset, args->in_len };
 	req->part = req->text;
@@ -81,7 +81,7 @@ static int bpe_open_input(struct bpe_request *req)
 		req->part = (struct bpe_range){ args->in_offset + args->part_offset,
 						args->part_len };
 	if (req->part.len > bpe_max_request(ns))
-		return BPE_REASON_TOO_LARGE;
+		return bpe_fail(why, BPE_REASON_TOO_LARGE);
 
 	before = min_t(u64, req->part.pos - req->text.pos, ns->cut_context);
 	after = min_t(u64, bpe_range_end(req->text) - bpe_range_end(req->part),
@@ -101,23 +101,23 @@ static u64 bpe_size_limit(const struct bpe_file *f)
 	return rlim == RLIM_INFINITY ? limit : min_t(u64, limit, rlim);
 }
 
-static int bpe_open_output(struct bpe_request *req)
+static int bpe_open_output(struct bpe_request *req, enum bpe_reason *why)
 {
 	const struct bpe_tokenize *args = &req->args;
 	u64 limit;
 	int err;
 
-	err = bpe_file_get(&req->out, args->out_fd, FMODE_WRITE);
+	err = bpe_file_get(&req->out, args->out_fd, FMODE_WRITE, why);
 	if (err)
 		return err;
 	if (req->out.inode == req->in.inode)
-		return BPE_REASON_SAME_FILE;
+		return bpe_fail(why, BPE_REASON_SAME_FILE);
 	if (bpe_file_disk(&req->out) != req->link.disk)
-		return BPE_REASON_CROSS_DEVICE;
+		return bpe_fail(why, BPE_REASON_CROSS_DEVICE);
 
 	limit = bpe_size_limit(&req->out);
 	if (args->out_offset > limit)
-		return BPE_REASON_FILE_LIMIT;
+		return bpe_fail(why, BPE_REASON_FILE_LIMIT);
 	req->room.pos = args->out_offset;
 	req->room.len = min(args->out_len, limit - args->out_offset);
 
@@ -125,21 +125,21 @@ static int bpe_open_output(struct bpe_request *req)
 			      min_t(u64, req->room.len, MAX_RW_COUNT));
 }
 
-int bpe_validate(struct bpe_request *req)
+int bpe_validate(struct bpe_request *req, enum bpe_reason *why)
 {
 	int err;
 
-	err = bpe_check_args(&req->args);
+	err = bpe_check_args(&req->args, why);
 	if (!err)
-		err = bpe_open_input(req);
+		err = bpe_open_input(req, why);
 	if (!err && !(req->args.flags & BPE_F_COUNT_ONLY))
-		err = bpe_open_output(req);
+		err = bpe_open_output(req, why);
 	if (!err && !req->link.ns->extended)
-		err = bpe_base_check(req);
+		err = bpe_base_check(req, why);
 	return err;
 }
 
-int bpe_query(struct bpe_query *args)
+int bpe_query(struct bpe_query *args, enum bpe_reason *why)
 {
 	struct bpe_file f = {};
 	struct bpe_ns *ns;
@@ -150,9 +150,9 @@ int bpe_query(struct bpe_query *args)
 	args->block_size = 0;
 	args->max_request = 0;
 	if (args->flags & ~BPE_QUERY_F_PIN)
-		return BPE_REASON_FLAGS;
+		return bpe_fail(why, BPE_REASON_FLAGS);
 
-	err = bpe_file_get(&f, args->fd, 0) ?: bpe_ns_get(bpe_file_disk(&f), &ns);
+	err = bpe_file_get(&f, args->fd, 0, why) ?: bpe_ns_get(bpe_file_disk(&f), &ns, why);
 	if (!err) {
 		args->features = (ns->extended ? BPE_QUERY_EXTENDED : 0) |
 				 (ns->max_record_text ? BPE_QUERY_RECORDS : 0);

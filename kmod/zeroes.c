@@ -63,7 +63,7 @@ static void bpe_unfix_blocks(const struct bpe_file *f)
 	inode_unlock(f->inode);
 }
 
-static int bpe_zero_blocks(const struct bpe_file *f, u64 len)
+static int bpe_zero_blocks(const struct bpe_file *f, u64 len, enum bpe_reason *why)
 {
 	struct block_device *bdev = f->inode->i_sb->s_bdev;
 	struct bpe_extent ext;
@@ -71,11 +71,11 @@ static int bpe_zero_blocks(const struct bpe_file *f, u64 len)
 	int err;
 
 	for (pos = 0; pos < len; pos += ext.len) {
-		err = bpe_iomap(f, pos, len - pos, &ext);
+		err = bpe_iomap(f, pos, len - pos, &ext, why);
 		if (err)
 			return err;
 		if (ext.state != BPE_EXTENT_UNWRITTEN)
-			return BPE_REASON_KERNEL;
+			return bpe_fail(why, BPE_REASON_KERNEL);
 		err = blkdev_issue_zeroout(bdev, ext.addr >> SECTOR_SHIFT, ext.len >> SECTOR_SHIFT,
 					   GFP_NOFS, BLKDEV_ZERO_NOUNMAP | BLKDEV_ZERO_NOFALLBACK);
 		if (err)
@@ -95,13 +95,13 @@ static int bpe_mark_written(const struct bpe_file *f, u64 len)
 	return err;
 }
 
-static int bpe_make_zeroes(const struct bpe_file *f, u64 len)
+static int bpe_make_zeroes(const struct bpe_file *f, u64 len, enum bpe_reason *why)
 {
 	int err = vfs_fallocate(f->file, 0, 0, len);
 
 	if (err)
 		return err;
-	err = bpe_fix_blocks(f) ?: bpe_zero_blocks(f, len) ?: bpe_mark_written(f, len);
+	err = bpe_fix_blocks(f) ?: bpe_zero_blocks(f, len, why) ?: bpe_mark_written(f, len);
 	bpe_unfix_blocks(f);
 	return err;
 }
@@ -122,6 +122,7 @@ static bool bpe_can_clone_zeroes(const struct super_block *sb)
 static int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 {
 	struct bpe_file private = { .ops = out->ops };
+	enum bpe_reason ignored = BPE_REASON_NONE;
 	int err;
 
 	if (!bpe_can_clone_zeroes(out->inode->i_sb))
@@ -132,9 +133,9 @@ static int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 	private.inode = file_inode(private.file);
 
 	/* Cloning it while it is empty tells whether the file system has reflink. */
-	err = bpe_file_check(&private, true) ?:
+	err = bpe_file_check(&private, true, &ignored) ?:
 	      bpe_clone(&private, out, range.pos, 0) ?:
-	      bpe_make_zeroes(&private, range.len) ?:
+	      bpe_make_zeroes(&private, range.len, &ignored) ?:
 	      bpe_clone(&private, out, range.pos, range.len);
 
 	/* XFS frees a closed file's blocks in its own time, and until then they are shared. */
@@ -155,7 +156,10 @@ static int bpe_write_zeroes(const struct bpe_file *out, struct bpe_range range)
 	return vfs_fallocate(out->file, BPE_FALLOC_WRITE_ZEROES, range.pos, range.len);
 }
 
-/* @range is whole blocks.  After a failure, some of it may have been zeroed. */
+/*
+ * @range is whole blocks.  After a failure, some of it may have been zeroed.  No
+ * reason is reported, because the caller falls back to writing the range.
+ */
 int bpe_zero(const struct bpe_file *out, struct bpe_range range)
 {
 	bool ext4 = out->inode->i_sb->s_magic == EXT4_SUPER_MAGIC;
