@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How much each user may have the module do, and whose turn it is.
+ * Admission: the limits on requests in flight, and the order in which waiting ones start.
  *
- * A request over the limits is refused, unless it lies in a queue's descriptor.
- * Those are limited too, so it can wait there until another request ends.
+ * A request over the limits is refused, unless it was posted to a queue.  A queue's
+ * descriptors are limited too, so such a request may wait until another ends.
  */
 #include <linux/cred.h>
 #include <linux/module.h>
@@ -38,11 +38,11 @@ module_param(max_descriptors, uint, 0644);
 MODULE_PARM_DESC(max_descriptors, "most descriptors in all the queues of one user");
 
 /**
- * struct bpe_user - one who has a request or a queue
- * @node: in bpe_users, with those who have waited longest for a turn first
- * @uid: who
+ * struct bpe_user - a user who has a request or a queue
+ * @node: entry in bpe_users, where those who have waited longest for a turn come first
+ * @uid: the user, as bpe_current_uid() gives it
  * @in_flight: requests that have started and not ended
- * @descriptors: in the queues that this user set up
+ * @descriptors: the number of descriptors in the queues that this user set up
  * @waiting: requests that have not started, oldest first
  */
 struct bpe_user {
@@ -54,12 +54,18 @@ struct bpe_user {
 };
 
 static struct workqueue_struct *bpe_wq;
-/* Covers the two limits in flight, all below and each user.  It nests in a queue's lock. */
+/*
+ * Protects max_in_flight, max_per_user, the two variables below and every struct
+ * bpe_user.  It nests inside a queue's lock.
+ */
 static DEFINE_SPINLOCK(bpe_users_lock);
 static LIST_HEAD(bpe_users);
 static u32 bpe_in_flight;
 
-/* A user with subordinate ids is still one user; the users of root's containers are many. */
+/*
+ * All the ids in a user's own user namespaces count as that user.  In a namespace
+ * that root owns, each id counts separately.
+ */
 static kuid_t bpe_current_uid(void)
 {
 	const struct user_namespace *ns;
@@ -71,7 +77,7 @@ static kuid_t bpe_current_uid(void)
 	return uid;
 }
 
-/* Returns the caller's entry, which is @spare if there was none.  Otherwise frees that. */
+/* Returns the caller's entry.  @spare becomes that entry if there is none, or else is freed. */
 static struct bpe_user *bpe_user_enter(struct bpe_user *spare)
 {
 	kuid_t uid = bpe_current_uid();

@@ -5,7 +5,7 @@
  */
 #include "internal.h"
 
-/* Refuses what the device would quietly get wrong. */
+/* Refuses the requests that the device would get wrong without reporting it. */
 int bpe_base_check(const struct bpe_request *req, enum bpe_reason *why)
 {
 	const struct bpe_tokenize *args = &req->args;

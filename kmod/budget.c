@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The budget of commands that a namespace may have in flight, and who gets it.
+ * The budget of commands that a namespace may have in flight, and how users share it.
  *
  * Commands use the same tags as the file system, so the budget is at most half
  * of a queue.  Long commands may fill half of the budget.  Its last quarter is
@@ -9,7 +9,7 @@
  *
  * A free slot goes to the waiting user who has been served the fewest bytes
  * (start-time fair queueing).  It is given back when the driver completes the
- * command, so a request that waits for one slot never keeps another from anyone.
+ * command, so a request that waits for one slot never keeps an idle one.
  */
 #include <linux/module.h>
 #include <linux/sizes.h>
@@ -28,11 +28,11 @@ module_param(max_commands, uint, 0644);
 MODULE_PARM_DESC(max_commands, "most commands in flight for one namespace, up to half a queue");
 
 /**
- * struct bpe_share - one user's part in a budget
- * @node: in the budget's list
- * @budget: that budget, whose lock covers all of this
- * @user: whose it is
- * @nr_requests: that use it; it is freed with the last
+ * struct bpe_share - one user's share of a budget
+ * @node: entry in the budget's list
+ * @budget: that budget, whose lock protects this struct
+ * @user: its user
+ * @nr_requests: the requests that use it; it is freed when the last one ends
  * @nr_short: short commands in flight
  * @served: the bytes that it has been granted, on the budget's clock
  * @waiting: slots that have not been granted, oldest first
@@ -76,7 +76,7 @@ found:
 	return share;
 }
 
-/* The request has no command left in flight. */
+/* The request must have no command left in flight. */
 void bpe_share_put(struct bpe_share *share)
 {
 	struct bpe_budget *budget = share->budget;
@@ -167,7 +167,7 @@ void bpe_slot_put(struct bpe_slot *slot)
 	spin_unlock_irqrestore(&budget->lock, flags);
 }
 
-/* Waits for the user's turn, unless the request has to stop first.  slot->bytes is set. */
+/* Waits for the user's turn, unless the request has to stop first.  The caller sets slot->bytes. */
 int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req, enum bpe_reason *why)
 {
 	struct bpe_share *share = req->share;
@@ -180,7 +180,7 @@ int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req, enum bpe_
 	init_waitqueue_head(&slot->wait);
 
 	spin_lock_irq(&budget->lock);
-	/* A user who has been idle has not saved anything up. */
+	/* A user who has been idle gets no credit for that time. */
 	if (list_empty(&share->waiting))
 		share->served = max(share->served, budget->clock);
 	list_add_tail(&slot->node, &share->waiting);

@@ -10,9 +10,9 @@
 #include "internal.h"
 
 #define BPE_MAX_CHUNK	SZ_2M
-#define BPE_DEPTH	8	/* commands in flight for one request */
+#define BPE_PASS_DEPTH	8	/* commands in flight for one request */
 
-/* Short enough that its text and its ids fit the lists even if no two blocks are adjacent. */
+/* A chunk's text and ids must fit in the extent lists even if no two blocks are adjacent. */
 static u32 bpe_chunk_size(const struct bpe_request *req)
 {
 	const struct bpe_ns *ns = req->link.ns;
@@ -30,37 +30,37 @@ static u32 bpe_nr_chunks(const struct bpe_request *req)
 
 /**
  * struct bpe_pass - one pass over the chunks
- * @flags: of its commands; without BPE_F_COUNT_ONLY they write
+ * @flags: the flags of its commands; without BPE_F_COUNT_ONLY they write
  * @out_pos: where the next chunk's ids go
- * @table_pos: and its table entries
- * @cmds: a ring of those in flight
+ * @table_pos: where its table entries go
+ * @cmds: a ring of the commands in flight
  */
 struct bpe_pass {
 	u32		flags;
 	loff_t		out_pos;
 	loff_t		table_pos;
-	struct bpe_cmd	cmds[BPE_DEPTH];
+	struct bpe_cmd	cmds[BPE_PASS_DEPTH];
 };
 
 static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i,
 			   enum bpe_reason *why)
 {
 	u64 skip = (u64)i * bpe_chunk_size(req);
-	u64 slot = bpe_ids_size(pass->flags, req->counts[i].tokens);
+	u64 ids_size = bpe_ids_size(pass->flags, req->counts[i].tokens);
 	struct bpe_range part = { req->part.pos + skip,
 				  min_t(u64, bpe_chunk_size(req), req->part.len - skip) };
-	struct bpe_range out = { pass->out_pos, slot };
+	struct bpe_range out = { pass->out_pos, ids_size };
 	struct bpe_range table = { pass->table_pos, req->counts[i].records * sizeof(__le32) };
-	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
+	struct bpe_cmd *cmd = &pass->cmds[i % BPE_PASS_DEPTH];
 	int err;
 
 	err = bpe_extended_build(cmd, req, part, &out, table, pass->flags, why);
 	if (err)
 		return err;
-	pass->out_pos += slot;
+	pass->out_pos += ids_size;
 	pass->table_pos += table.len;
 
-	if (out.len < slot)
+	if (out.len < ids_size)
 		err = bpe_fail(why, BPE_REASON_FRAGMENTED);
 	else
 		err = bpe_link_send(&req->link, cmd, why);
@@ -72,7 +72,7 @@ static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i
 static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 i, bool retry,
 			    enum bpe_reason *why)
 {
-	struct bpe_cmd *cmd = &pass->cmds[i % BPE_DEPTH];
+	struct bpe_cmd *cmd = &pass->cmds[i % BPE_PASS_DEPTH];
 	struct bpe_count count = {};
 	int err;
 
@@ -88,7 +88,7 @@ static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 
 	return 0;
 }
 
-/* Returns only when no command is in flight any more, also on failure. */
+/* Returns only when no command is in flight, even after a failure. */
 static int bpe_run_pass(struct bpe_request *req, u32 flags, enum bpe_reason *why)
 {
 	u32 nr = bpe_nr_chunks(req), sent = 0, done = 0;
@@ -103,7 +103,7 @@ static int bpe_run_pass(struct bpe_request *req, u32 flags, enum bpe_reason *why
 	pass->table_pos = bpe_table_pos(req);
 
 	while (done < sent || (!err && sent < nr)) {
-		if (!err && sent < nr && sent - done < BPE_DEPTH) {
+		if (!err && sent < nr && sent - done < BPE_PASS_DEPTH) {
 			err = bpe_chunk_start(req, pass, sent, why);
 			sent += !err;
 		} else if (!err) {
@@ -149,7 +149,7 @@ int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 {
 	int err;
 
-	/* Counts from an earlier pin hold unless the text has changed since. */
+	/* Counts from an earlier pin are still valid unless the text has changed since. */
 	if (req->counts) {
 		err = bpe_write_chunks(req, prepared, why);
 		if (!bpe_link_settled(&req->link) || !bpe_recover(why, BPE_REASON_CHANGED))

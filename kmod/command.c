@@ -9,7 +9,7 @@ static unsigned int bpe_list_size(u32 nr)
 	return sizeof(struct bpe_nvme_list) + nr * sizeof(struct bpe_nvme_extent);
 }
 
-/* A zeroed command with room for that many extents, and at its end for the key. */
+/* Sets up @cmd with zeroed data that has room for the extents and, at its end, the key. */
 int bpe_cmd_alloc(struct bpe_cmd *cmd, const struct bpe_ns *ns, u32 nr_in, u32 nr_out,
 		  u32 key_len)
 {
@@ -64,7 +64,7 @@ static int bpe_cmd_add_table(struct bpe_cmd *cmd, const struct bpe_request *req,
 
 /*
  * Maps as much of @in and @out as one command holds, and shortens them to that.
- * @table, which is empty in the base form, must fit whole.
+ * @table, which is empty in the base form, must fit completely.
  */
 int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table,

@@ -17,7 +17,7 @@
 #include <linux/uio.h>
 #include <linux/version.h>
 
-/* @fn if it is a @type.  Otherwise a null one, so that a call that is not chosen still compiles. */
+/* @fn if its type is @type, or else NULL, so that a call that is not chosen still compiles. */
 #define bpe_as(type, fn)	_Generic((fn), type : (fn), default : (type)NULL)
 
 #ifndef ITER_SOURCE
@@ -33,8 +33,8 @@
 #endif
 
 /*
- * The one test of a version, because no header tells whether a failed zeroing
- * leaves its blocks unwritten.  It does in 7.3.  Earlier kernels get filler.
+ * This is the only version test.  No header tells whether a failed zeroing leaves
+ * its blocks unwritten, as it does in 7.3.  On earlier kernels the module pre-writes.
  */
 #if defined(FALLOC_FL_WRITE_ZEROES) && LINUX_VERSION_CODE >= KERNEL_VERSION(7, 3, 0)
 #define BPE_FALLOC_WRITE_ZEROES	FALLOC_FL_WRITE_ZEROES
@@ -157,7 +157,7 @@ static rq_end_io_fn *const name = _Generic((rq_end_io_fn *)NULL,			\
 void nvme_init_request(struct request *req, struct nvme_command *cmd);
 
 /*
- * How the driver's struct nvme_request begins.  No build checks this, so
+ * The first members of the driver's struct nvme_request.  No build checks them, so
  * nvme.c checks what it can on every command.
  */
 struct bpe_nvme_request {

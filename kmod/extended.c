@@ -2,10 +2,10 @@
 /*
  * Tokenizing with the extended form.
  *
- * A text that fits goes as one command, which gets whatever output is ready and
- * says how much it needs if that is too little.  Any other goes in chunks
- * (chunks.c).  Either way no more of the output is readied than the result
- * takes, and a result that does not fit changes nothing.
+ * A text that fits is sent as one command.  That command gets as much of the output
+ * as is prepared, and the device says how much it needs if that is too little.  Any
+ * other text is sent in chunks (chunks.c).  Either way no more of the output is
+ * prepared than the result takes, and a result that does not fit changes nothing.
  */
 #include "internal.h"
 

@@ -34,7 +34,7 @@ loff_t bpe_table_pos(const struct bpe_request *req)
 			BPE_TABLE_ALIGN);
 }
 
-/* Builds the command for @part, with as long a window and as much of @out as it holds. */
+/* Builds the command for @part, with as long a text window and as much of @out as it holds. */
 int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
 		       struct bpe_range *out, struct bpe_range table, u32 flags,
 		       enum bpe_reason *why)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pinned file's ranges as blocks of the namespace. */
+/* Mapping ranges of a pinned file to blocks of the namespace. */
 #include <linux/bio.h>
 #include <linux/gfp.h>
 
 #include "internal.h"
 
-/* Shortens @range to the start of it whose state is @least or better. */
+/* Shortens @range to its longest prefix whose state is @least or better. */
 int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
 		    enum bpe_extent_state least, enum bpe_reason *why)
 {
@@ -24,7 +24,7 @@ int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
 	return 0;
 }
 
-/* For ranges whose state the pin vouches for: anything less means that it does not hold. */
+/* Maps a range that was found to be @least under the pin.  Fails if it has changed even so. */
 static int bpe_extent_pinned(const struct bpe_file *f, loff_t pos, u64 len,
 			     enum bpe_extent_state least, struct bpe_extent *ext,
 			     enum bpe_reason *why)
@@ -53,7 +53,7 @@ static void bpe_list_add(struct bpe_nvme_list *list, u64 first, u64 nr_blocks, b
  * @range: shortened to what *@nr extents cover
  * @least: the state that all of it is known to have
  * @nr: the most extents to use; set to the number used
- * @list: to add them to, with zeroed room for *@nr more; or NULL just to count them
+ * @list: the list to add them to, with zeroed room for *@nr more; or NULL to count them
  * @why: set to the reason for a failure
  *
  * Return: 0 or a negative errno.
@@ -109,7 +109,7 @@ static int bpe_block_io(struct block_device *bdev, u64 addr, struct page *page, 
 	return err;
 }
 
-/* Moves a few bytes past the page cache, whose locks the pin holds. */
+/* Reads or writes a few bytes, bypassing the page cache because the pin holds its locks. */
 static int bpe_extent_io(const struct bpe_file *f, loff_t pos, void *buf, size_t len, bool write,
 			 enum bpe_reason *why)
 {
@@ -153,7 +153,7 @@ int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
 	return bpe_extent_io(f, pos, buf, len, false, why);
 }
 
-/* bpe_pin_write() has covered the range. */
+/* The caller must have called bpe_pin_write() for the range. */
 int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
 		     enum bpe_reason *why)
 {

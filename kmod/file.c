@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which files a device may be pointed at: those whose blocks simply are their bytes. */
+/* Which files a device may access: those whose blocks hold exactly the file's bytes. */
 #include <linux/file.h>
 #include <linux/magic.h>
 
@@ -8,8 +8,8 @@
 
 /*
  * After an error, recent ext4 refuses writes without marking the superblock as
- * read-only.  It checks for that first, so an empty write tells.  With
- * IOCB_NOWAIT the write waits for no lock, and any other answer means nothing.
+ * read-only.  It checks for that state first, so an empty write reveals it.  With
+ * IOCB_NOWAIT the write waits for no lock.  Any other result of it is ignored.
  */
 static int bpe_check_ext4_writable(const struct bpe_file *f, enum bpe_reason *why)
 {
@@ -27,8 +27,8 @@ static int bpe_check_ext4_writable(const struct bpe_file *f, enum bpe_reason *wh
 }
 
 /*
- * Whether the file system still takes writes.  No lock keeps an error from
- * changing that, so it is asked before each.  XFS refuses to map once it has
+ * Fails if the file system no longer takes writes.  An error can cause that under
+ * any lock, so this is called before each write.  XFS refuses to map once it has
  * shut down.
  */
 int bpe_file_check_writable(const struct bpe_file *f, enum bpe_reason *why)
@@ -62,8 +62,8 @@ static int bpe_check_output(const struct bpe_file *f, enum bpe_reason *why)
 }
 
 /*
- * Nothing names data=journal, under which the journal may hold newer data than
- * the blocks.  But it is the only cause left for having no direct I/O.
+ * With data=journal the journal may hold newer data than the blocks.  No interface
+ * reports that mode, but it is the only remaining cause for a file to lack direct I/O.
  */
 static int bpe_check_direct(const struct bpe_file *f, enum bpe_reason *why)
 {
@@ -86,7 +86,8 @@ static int bpe_check_direct(const struct bpe_file *f, enum bpe_reason *why)
 
 /*
  * Once ext4 has shut down after an error it still maps files, by metadata that
- * it knows to be bad.  An empty read tells, and takes no lock.  XFS refuses to map.
+ * it knows to be bad.  An empty read reveals the shutdown, and takes no lock.
+ * XFS needs no such check, because it refuses to map.
  */
 static int bpe_check_running(const struct bpe_file *f)
 {
@@ -119,7 +120,7 @@ static int bpe_check_realtime(const struct bpe_file *f, enum bpe_reason *why)
 	return attr.fsx_xflags & FS_XFLAG_REALTIME ? bpe_fail(why, BPE_REASON_CROSS_DEVICE) : 0;
 }
 
-/* Only under i_rwsem does the answer stay true. */
+/* The result stays true only while i_rwsem is held. */
 int bpe_file_check(const struct bpe_file *f, bool output, enum bpe_reason *why)
 {
 	if (IS_ENCRYPTED(f->inode))

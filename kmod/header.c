@@ -2,7 +2,7 @@
 /*
  * The count at the start of a result, when the module writes it.
  *
- * It is voided before any id is written, and set after the last.  A device's
+ * It is invalidated before any id is written, and set after the last.  A device's
  * cache may make those writes durable in any order, so for a synchronous output
  * the file is synced between the steps.  Then no crash leaves a count without
  * its ids.
@@ -19,7 +19,7 @@ bool bpe_header_is_synced(const struct bpe_request *req)
 	return bpe_has_header(req) && bpe_file_is_sync(&req->out);
 }
 
-/* A cache flush would not do, since the journal may not yet hold the blocks that were readied. */
+/* A cache flush is not enough, since the journal may not yet hold the newly prepared blocks. */
 int bpe_header_sync(const struct bpe_request *req)
 {
 	struct bpe_range room = bpe_result_room(req);
@@ -40,7 +40,7 @@ static int bpe_header_write(struct bpe_request *req, u32 count, enum bpe_reason 
 	return bpe_extent_write(&req->out, req->room.pos, &header, sizeof(header), why);
 }
 
-/* Here and in bpe_header_commit(), bpe_pin_write() has covered the header. */
+/* Before this or bpe_header_commit(), call bpe_pin_write() for at least the header. */
 int bpe_header_invalidate(struct bpe_request *req, enum bpe_reason *why)
 {
 	if (!bpe_has_header(req))
@@ -57,7 +57,7 @@ int bpe_header_commit(struct bpe_request *req, u32 count, enum bpe_reason *why)
 
 /*
  * Called when only the first @prepared bytes of the room can be written.  If the
- * file goes on after those, readying may overwrite the ids of an older result.
+ * file goes on after those, preparing may overwrite the ids of an older result.
  */
 int bpe_header_before_prepare(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 {

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A request moves one way: validate (validate.c, file.c), admit (admit.c), pin
- * (pin.c), map (extent.c, iomap.c), submit (extended.c and chunks.c or base.c,
- * command.c, link.c, budget.c, nvme.c) and complete.  request.c leads it along,
- * and Documentation/internals.rst says why that is safe.
+ * (pin.c), map (extent.c, iomap.c), submit and complete.  request.c drives those
+ * steps, and Documentation/internals.rst says why they are safe.
+ *
+ * Submitting starts in base.c or, for the extended form, in extended.c and
+ * chunks.c, which share extended_cmd.c.  Below those are command.c, link.c,
+ * budget.c and nvme.c.
  *
  * Functions return 0 or a negative errno.  reason.h explains their @why.
  */
@@ -24,7 +27,7 @@
 
 #define BPE_F_EOD	(BPE_F_EOD_BEFORE | BPE_F_EOD_AFTER)
 #define BPE_F_RECORDS	(BPE_F_EOD | BPE_F_SKIP_BAD)
-/* The options that pass from the ioctl to the wire as they are. */
+/* The flags that pass unchanged from the ioctl to the command. */
 #define BPE_F_WIRE	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
 			 BPE_F_U16 | BPE_F_RECORDS)
 #define BPE_F_ALL	(BPE_F_WIRE | BPE_F_PART | BPE_F_NO_NUL)
@@ -49,7 +52,7 @@ struct bpe_count {
 };
 
 struct bpe_file {
-	struct file		*file;		/* NULL for the output of a count */
+	struct file		*file;		/* NULL for a count-only request's output */
 	struct inode		*inode;
 	const struct iomap_ops	*ops;
 };
@@ -60,13 +63,14 @@ struct bpe_user;
 
 /**
  * struct bpe_budget - the commands in flight for one namespace
- * @lock: covers all but @nr_tags, and is taken in interrupts
- * @shares: of the users who have a request
- * @nr_tags: in a queue of the path that was used last
+ * @lock: protects every member but @nr_tags, and is taken in interrupts
+ * @shares: a struct bpe_share for each user who has a request
+ * @nr_tags: the queue depth of the path that was used last
  * @used: commands in flight
  * @nr_long: how many of those are long
- * @long_bytes: the text of the long ones
- * @clock: the most bytes that a user had been served when a command of theirs began
+ * @long_bytes: bytes of text in the long ones
+ * @clock: virtual time: the most bytes that any user had been served when one of
+ *	their commands began
  */
 struct bpe_budget {
 	spinlock_t		lock;
@@ -80,10 +84,10 @@ struct bpe_budget {
 
 /**
  * struct bpe_slot - one command's place in a budget
- * @bytes: of text that the command tokenizes
- * @share: its user's, or NULL if it is sent outside the budget
- * @node: in the share's list, until it is granted
- * @wait: for the request's worker
+ * @bytes: the size of the text that the command tokenizes
+ * @share: its user's share, or NULL if the command is sent outside the budget
+ * @node: entry in the share's waiting list, until the slot is granted
+ * @wait: where the request's worker waits for the slot
  * @granted: the command may be sent
  */
 struct bpe_slot {
@@ -96,26 +100,26 @@ struct bpe_slot {
 
 /**
  * struct bpe_ns - an attached namespace
- * @node: in the list of them, while attached
+ * @node: entry in the list of attached namespaces
  * @ref: one for that list and one for each user
  * @diskseq: names the disk; unlike @devt it is never reused
  * @devt: only serves to drop the entries of disks that have gone
- * @id: what the administrator passed
- * @nsid: for the command
- * @block_shift: of a logical block
+ * @id: the Identify data that the administrator passed
+ * @nsid: the NVMe namespace id
+ * @block_shift: log2 of the logical block size
  * @extended: whether the device has the extended form
- * @max_extents: in a list, such that two lists fit a command
- * @max_text: in a window (extended form)
+ * @max_extents: the most extents in a list, such that two lists fit in a command
+ * @max_text: the largest text window (extended form)
  * @max_record_text: the same with a record mode; 0 if the device has none
- * @cut_context: around a cut (extended form)
- * @max_deadline_ms: ahead of the device clock (extended form)
- * @gate: read-held to send a command, so that none follows a detach
- * @attached: under @gate
+ * @cut_context: bytes of text that the device needs around a cut (extended form)
+ * @max_deadline_ms: how far ahead of the device clock a deadline may be (extended form)
+ * @gate: held for reading to send a command, so that none is sent after a detach
+ * @attached: false after a detach; protected by @gate
  * @path_seq: diskseq of the path that last worked, or 0
- * @clock_lock: covers @clock and @clock_seen
+ * @clock_lock: protects @clock and @clock_seen
  * @clock: a reading of the device clock
  * @clock_seen: a time by which the device clock had reached @clock
- * @budget: of commands in flight
+ * @budget: limits the commands in flight
  */
 struct bpe_ns {
 	struct list_head	node;
@@ -141,13 +145,13 @@ struct bpe_ns {
 };
 
 /**
- * struct bpe_link - one request's way to its namespace
+ * struct bpe_link - one request's connection to its namespace
  * @req: that request; NULL for the link with which a namespace is attached
  * @ns: the namespace, to which the link's owner holds a reference
  * @disk: its disk, which the caller keeps open
  * @path: the disk that takes the commands, referenced; NULL until one is found
  * @settled: when the last lost command can no longer write; 0 if none was lost
- * @status: of the first command that the device failed
+ * @status: the NVMe status of the first command that the device failed
  */
 struct bpe_link {
 	struct bpe_request	*req;
@@ -162,7 +166,7 @@ struct bpe_link {
  * struct bpe_cmd - one NVMe command
  * @sqe: the command
  * @data: the two extent lists, then @params and the key
- * @data_len: bytes in it
+ * @data_len: bytes in @data
  * @params: NULL in the base form
  * @slot: held from before it is sent until the driver completes it
  * @path_seq: diskseq of the path that it took
@@ -192,11 +196,11 @@ struct bpe_cmd {
 
 /**
  * struct bpe_pin - what a request holds on its files
- * @shared: the input's i_rwsem is only read-held
+ * @shared: the input's i_rwsem is held only for reading
  * @written: the output may have changed under this pin
  * @must_prepare: no result was written, because the first req->out_bytes of the
  *	output have to be prepared before another attempt
- * @dirty: the part of the output in which it may change
+ * @dirty: the range of the output that may be written under this pin
  */
 struct bpe_pin {
 	bool			shared;
@@ -206,9 +210,9 @@ struct bpe_pin {
 };
 
 /**
- * struct bpe_request_ops - what the owner of a request's memory is told
- * @answer: the results are final.  It is given a reference.
- * @release: the last reference has gone
+ * struct bpe_request_ops - callbacks to the owner of a request's memory
+ * @answer: called when the results are final.  It takes over one reference.
+ * @release: called when the last reference has been dropped
  */
 struct bpe_request_ops {
 	void (*answer)(struct bpe_request *req);
@@ -216,30 +220,30 @@ struct bpe_request_ops {
 };
 
 /**
- * struct bpe_request - one struct bpe_tokenize, on its way
- * @ref: one travels with it from bpe_submit() to its answer, and a worker that
- *	lingers after that has another
- * @ops: its owner's
- * @waiting: in its user's list, until it starts
- * @work: runs it; the worker owns the pin and all that follows @args
+ * struct bpe_request - the state of one struct bpe_tokenize
+ * @ref: one reference is held from bpe_submit() until the answer, and a worker
+ *	that keeps the pin after that holds another
+ * @ops: its owner's callbacks
+ * @waiting: entry in its user's waiting list, until it starts
+ * @work: runs it; the worker owns the pin and every member after @args
  * @abandoned: the caller has gone, so start nothing more
- * @cred: the caller's, under which the worker acts
- * @user: against whose limit it counts, from admission until it ends
- * @share: that user's part in the namespace's budget, while the worker runs
- * @memcg: the caller's, to which the worker's memory is charged
+ * @cred: the caller's credentials, under which the worker acts
+ * @user: the user whose limit it counts against, from admission until it ends
+ * @share: that user's share of the namespace's budget, while the worker runs
+ * @memcg: the caller's memory cgroup, to which the worker's memory is charged
  * @expires: no command starts after this
- * @args: as validated
+ * @args: a copy of the caller's arguments
  * @in: the input
  * @out: the output
- * @link: the device
+ * @link: the connection to the device
  * @text: the whole text
- * @part: what of it to tokenize
- * @window: what of it the device may look at
- * @room: the output range, less what file size limits forbid
- * @pin: while pinned
- * @counts: of each of the commands that cover @part, once counted
+ * @part: the range of the text to tokenize
+ * @window: the text window, which is the range that the device may look at
+ * @room: the output range, shortened to the file size limits
+ * @pin: the state of the current pin
+ * @counts: the count of each chunk of @part, or NULL until they are counted
  * @modified: the output has changed
- * @lingers: the pin outlasts the answer
+ * @lingers: the request was answered while the worker still held the pin
  * @count: tokens and records in the result
  * @out_bytes: size of the result
  * @err: 0 or a negative errno, set when the request is answered
@@ -276,7 +280,7 @@ struct bpe_request {
 	enum bpe_reason		reason;
 };
 
-/* No tokenizer gives more: Unicode's worst normalization makes 11 bytes of one. */
+/* No tokenizer gives more: Unicode normalization expands one byte to at most 11. */
 static inline u64 bpe_max_tokens(u64 text_len)
 {
 	return 12 * text_len + 64;
@@ -299,7 +303,7 @@ static inline struct bpe_range bpe_result_room(const struct bpe_request *req)
 	return (struct bpe_range){ req->room.pos, min(req->room.len, most) };
 }
 
-/* Whether a request should stop before its next step. */
+/* Fails if the request should stop before its next step. */
 static inline int bpe_request_check(const struct bpe_request *req, enum bpe_reason *why)
 {
 	if (READ_ONCE(req->abandoned))

@@ -4,11 +4,11 @@
  *
  * ->fiemap answers only into user memory, which the caller could rewrite, and
  * it, bmap() and ->map_blocks each take i_rwsem on some file system, which the
- * pin already holds.  The iomap_ops behind ->fiemap have neither fault, but are
+ * pin already holds.  The iomap_ops behind ->fiemap have neither problem, but are
  * not exported.  So we watch one ->fiemap call pass them to the iomap_iter
  * tracepoint, once for each file system type, and call them directly from then
  * on.  A ->fiemap that filled a kernel buffer under the caller's lock would
- * retire this file.
+ * make this file unnecessary.
  */
 #include <linux/fiemap.h>
 #include <linux/iomap.h>
@@ -22,7 +22,7 @@
 static struct bpe_fs {
 	const char		*name;
 	const struct iomap_ops	*ops;
-	struct module		*owner;		/* of @ops; held while they are set */
+	struct module		*owner;		/* referenced while @ops is set */
 } bpe_filesystems[] = {
 	{ .name = "ext4" },
 	{ .name = "xfs" },
@@ -114,7 +114,7 @@ int bpe_iomap_open(struct bpe_file *f, enum bpe_reason *why)
 	return 0;
 }
 
-/* Describes a non-empty start of the @len bytes at @pos. */
+/* Describes the first extent of the @len bytes at @pos.  It is never empty. */
 int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext,
 	      enum bpe_reason *why)
 {
@@ -127,7 +127,7 @@ int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *
 
 	cond_resched();
 	err = bpe_report(f->ops, &iter);
-	/* Only ext4 says this, of a position past the end of inline data. */
+	/* Only ext4 returns -ENOENT, for a position past the end of inline data. */
 	if (err == -ENOENT || (!err && map->type == IOMAP_INLINE))
 		return bpe_fail(why, BPE_REASON_INLINE);
 	if (err)

@@ -16,7 +16,7 @@
 
 /* Lets the device report a missed deadline before the driver resets the controller. */
 #define BPE_DRIVER_SLACK_MS	5000
-/* For rounding in either clock. */
+/* Allows for rounding in either clock. */
 #define BPE_SETTLE_SLACK_MS	500
 #define BPE_MAX_SENDS		4
 #define BPE_MAX_PATH_TRIES	2
@@ -93,7 +93,7 @@ static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd 
 	return bpe_nvme_submit(rq, cmd, cmd->timeout_ms + BPE_DRIVER_SLACK_MS, why);
 }
 
-/* A @probe has no deadline, which the device answers at once with its clock. */
+/* A @probe is sent without a deadline, so the device answers it at once with its clock. */
 static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *cmd,
 			 bool probe, enum bpe_reason *why)
 {
@@ -103,7 +103,7 @@ static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe
 	if (err)
 		return err;
 	cmd->path_seq = path->diskseq;
-	/* Only now, since the file system may have stopped during the wait for the slot. */
+	/* This comes late, since the file system may have stopped during the wait for the slot. */
 	if (cmd->sqe.out_extents)
 		err = bpe_file_check_writable(&link->req->out, why);
 	if (!err) {
@@ -125,7 +125,7 @@ static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe
 
 static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
 {
-	/* In steps, since a long timeout is no hung task. */
+	/* Wait in steps, so that a long timeout does not trigger the hung task warning. */
 	while (!wait_for_completion_io_timeout(&cmd->done, 10 * HZ))
 		;
 	trace_bpe_command_done(cmd);
@@ -231,7 +231,7 @@ int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *w
 
 static bool bpe_may_have_written(const struct bpe_cmd *cmd)
 {
-	/* All that a command without output can do is read. */
+	/* A command without output extents can only read. */
 	if (!cmd->started || !cmd->sqe.out_extents)
 		return false;
 
@@ -310,8 +310,8 @@ static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
 }
 
 /* Whether sending @cmd again may help; if so, returns once that is safe. */
-static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
-			      enum bpe_reason reason)
+static bool bpe_wait_for_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
+			       enum bpe_reason reason)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
 
@@ -323,7 +323,7 @@ static bool bpe_prepare_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
 	if (reason != BPE_REASON_LINK || (cmd->started && !cmd->params) ||
 	    bpe_link_connect(link, &ignored))
 		return false;
-	/* The lost command could void the count after the repeated one has set it. */
+	/* The lost command could invalidate the count after the retry has set it. */
 	bpe_link_settle(link);
 	return true;
 }
@@ -349,7 +349,7 @@ int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum b
 		reason = bpe_status_reason(cmd);
 		if (reason == BPE_REASON_NONE)
 			return 0;
-		if (!retry || sends == BPE_MAX_SENDS || !bpe_prepare_retry(link, cmd, reason))
+		if (!retry || sends == BPE_MAX_SENDS || !bpe_wait_for_retry(link, cmd, reason))
 			break;
 		err = bpe_link_send(link, cmd, why);
 		if (err)

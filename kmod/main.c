@@ -16,7 +16,7 @@ union bpe_args {
 	struct bpe_cancel	cancel;
 };
 
-/* The size of each ioctl's argument, now and when it was first released. */
+/* The size of each ioctl's argument in this version, and in its first release. */
 static const struct {
 	u16 size;
 	u16 min_size;

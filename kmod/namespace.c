@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The namespaces that an administrator has attached.  To another vendor's drive
- * 0xD5 may mean anything, so no other gets it.
+ * 0xD5 may mean anything, so it is sent to no other namespace.
  */
 #include <linux/capability.h>
 #include <linux/file.h>
@@ -20,7 +20,7 @@ static_assert(sizeof(struct bpe_nvme_id) == BPE_ID_SIZE);
 
 static LIST_HEAD(bpe_namespaces);
 static DEFINE_SPINLOCK(bpe_namespaces_lock);
-/* Serialises attach and detach, which alone change the list. */
+/* Serialises attach and detach.  Nothing else changes the list. */
 static DEFINE_MUTEX(bpe_attach_mutex);
 
 static void bpe_ns_release(struct kref *ref)
@@ -70,7 +70,7 @@ int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why)
 	return err;
 }
 
-/* Commands in flight run to their end, but no other follows. */
+/* Commands in flight run to their end, but no more are sent. */
 static void bpe_ns_remove(struct bpe_ns *ns)
 {
 	spin_lock(&bpe_namespaces_lock);
@@ -134,7 +134,7 @@ static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args,
 	ns->attached = true;
 	link.ns = ns;
 
-	/* Finding a path and reading the clock now spares the first request that. */
+	/* Find a path and read the clock here, so that the first request does not have to. */
 	err = bpe_nvme_nsid(bdev, &ns->nsid, why) ?: bpe_ns_set_limits(ns, disk, why) ?:
 	      bpe_link_connect(&link, why);
 	if (err)
@@ -142,7 +142,7 @@ static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args,
 
 	mutex_lock(&bpe_attach_mutex);
 	old = bpe_ns_find(ns->devt);
-	/* Attaching the same again must not fail the requests in flight. */
+	/* Attaching again with the same data must not fail the requests in flight. */
 	if (!bpe_ns_is(old, disk) || memcmp(&old->id, &ns->id, sizeof(ns->id))) {
 		kref_get(&ns->ref);
 		spin_lock(&bpe_namespaces_lock);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The stock NVMe driver, from outside: its disks, their paths, and passthrough. */
+/* The interface to the stock NVMe driver: its disks, their paths, and passthrough. */
 #include <linux/major.h>
 #include <linux/nvme_ioctl.h>
 #include <linux/uaccess.h>
@@ -11,10 +11,12 @@
 
 /*
  * A driver must call blk_mq_start_request() before it sends anything, and that
- * sets rq->deadline to a time ahead.  The status would not tell: some transports
- * give Host Pathing Error both before and after sending.  With 64 bits jiffies
- * never come round to this value.  With 32 they do, so there it is one that no
- * deadline can equal, and every command counts as sent.
+ * sets rq->deadline to a future time.  So a command whose deadline still has this
+ * value was never sent.  The status does not show that, because some transports
+ * give Host Pathing Error both before and after sending.
+ *
+ * 64-bit jiffies never reach this value.  32-bit jiffies reach every value, but a
+ * 32-bit deadline cannot equal this one, so there every command counts as sent.
  */
 #define BPE_NOT_STARTED	((u64)S64_MAX)
 
@@ -121,7 +123,7 @@ static enum rq_end_io_ret bpe_nvme_complete(struct request *rq, blk_status_t err
 	cmd->ended = ktime_get();
 	cmd->result = le64_to_cpu(nrq->result.u64);
 	cmd->status = nrq->status & BPE_STATUS_MASK;
-	/* The reverse means nothing: batched completions carry no error, whatever the status. */
+	/* A zero @error proves nothing: batched completions carry none, whatever the status. */
 	if (error && !cmd->status)
 		cmd->status = NVME_SC_HOST_PATH_ERROR;
 	bpe_slot_put(&cmd->slot);
@@ -141,7 +143,7 @@ static bool bpe_pdu_as_expected(struct request *rq, const struct nvme_command *s
 	       !memcmp(&copy, sqe, sizeof(copy)) && !nrq->retries && !nrq->flags && !nrq->status;
 }
 
-/* The commands that @rq's queue holds.  Only a request keeps the driver's tag set alive. */
+/* The depth of @rq's queue.  It takes a request, since only that keeps the tag set alive. */
 u32 bpe_nvme_nr_tags(const struct request *rq)
 {
 	return rq->q->tag_set->queue_depth;

@@ -2,13 +2,13 @@
 /*
  * The pin: the locks under which both files keep their blocks.
  *
- * In order: the output's freeze protection; both i_rwsems; both invalidate_locks,
- * by address.  i_rwsem stops truncate, hole punching, reflink, extent swaps and
- * write(2).  The invalidate_lock stops page faults and keeps
- * the page cache empty where the device writes.
+ * They are taken in this order: the output's freeze protection; both i_rwsems; both
+ * invalidate_locks, by address.  i_rwsem stops truncate, hole punching, reflink,
+ * extent swaps and write(2).  The invalidate_lock stops page faults and keeps the
+ * page cache empty where the device writes.
  *
  * An input whose blocks are only ever overwritten in place needs no more than
- * i_rwsem shared, so other requests and plain readers go on beside us.
+ * i_rwsem shared, so other requests and plain readers can run in parallel.
  */
 #include <linux/magic.h>
 #include <linux/pagemap.h>
@@ -161,8 +161,8 @@ static int bpe_empty_cache(struct inode *inode, struct bpe_range range, enum bpe
 /*
  * Runs with page faults shut out, even for a shared pin: ext4 may map a block
  * for a write fault into a hole before it writes the page, and until then the
- * block holds someone else's old data.  Once the window has no holes, faults
- * have nothing left to map.
+ * block holds someone else's old data.  Once the text window has no holes,
+ * faults have nothing left to map.
  */
 static int bpe_pin_input(struct bpe_request *req, enum bpe_reason *why)
 {
@@ -190,7 +190,7 @@ static int bpe_pin_output(struct bpe_request *req, enum bpe_reason *why)
 	       bpe_empty_cache(req->out.inode, bpe_result_room(req), why);
 }
 
-/* On success the window is written blocks, and the output's room has no cached page. */
+/* On success the text window has only written blocks, and the room has no cached page. */
 int bpe_pin(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct inode *in = req->in.inode, *out = req->out.inode;

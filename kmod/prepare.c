@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Readying the output.
+ * Preparing the output: giving it written blocks of its own.
  *
  * What a device writes to a hole or an unwritten extent is never read back, and
  * what it writes to a shared one lands in another file too.  An ordinary write
- * turns all three into blocks of the file's own, under the caller's quota.  It
- * writes all ones, so that an output which gets no further holds neither a
- * count nor an id.  That sends as many bytes as the result has, so the middle
- * of a long gap is zeroed by the device instead where it can be (zeroes.c).
+ * turns all three into blocks of the file's own, under the caller's quota.  The
+ * pre-written bytes are 0xFF, so that if the request then fails the output holds
+ * neither a count nor an id.  Pre-writing sends as many bytes as the result has, so
+ * where possible the device zeroes the middle of a long gap instead (zeroes.c).
  *
- * Writing takes i_rwsem, so it happens between pins and the next one looks again.
+ * Writing takes i_rwsem, so it happens between two pins, and the second checks again.
  */
 #include <linux/pagemap.h>
 #include <linux/sizes.h>
@@ -19,43 +19,43 @@
 #include "compat.h"
 #include "internal.h"
 
-#define BPE_FILL_SIZE	SZ_64K
-/* Zeroing waits for the journal, which a shorter fill does not. */
+#define BPE_PREWRITE_SIZE	SZ_64K
+/* Zeroing waits for the journal, so a shorter gap is quicker to pre-write. */
 #define BPE_MIN_ZEROES	SZ_256K
 
 /*
- * One request at a time fills a file.  Otherwise a slow one could write over
- * what another has meanwhile readied and tokenized into.
+ * One request at a time prepares a file.  Otherwise a slow one could write over
+ * what another has meanwhile prepared and tokenized into.
  */
-struct bpe_filler {
+struct bpe_preparer {
 	struct list_head	node;
 	const struct inode	*inode;
 };
 
-static LIST_HEAD(bpe_fillers);
-static DEFINE_SPINLOCK(bpe_fillers_lock);
-static DECLARE_WAIT_QUEUE_HEAD(bpe_fillers_wait);
+static LIST_HEAD(bpe_preparers);
+static DEFINE_SPINLOCK(bpe_preparers_lock);
+static DECLARE_WAIT_QUEUE_HEAD(bpe_preparers_wait);
 
-static bool bpe_filler_enter(struct bpe_filler *filler)
+static bool bpe_preparer_enter(struct bpe_preparer *preparer)
 {
-	struct bpe_filler *other;
+	struct bpe_preparer *other;
 	bool alone = true;
 
-	spin_lock(&bpe_fillers_lock);
-	list_for_each_entry(other, &bpe_fillers, node)
-		alone &= other->inode != filler->inode;
+	spin_lock(&bpe_preparers_lock);
+	list_for_each_entry(other, &bpe_preparers, node)
+		alone &= other->inode != preparer->inode;
 	if (alone)
-		list_add(&filler->node, &bpe_fillers);
-	spin_unlock(&bpe_fillers_lock);
+		list_add(&preparer->node, &bpe_preparers);
+	spin_unlock(&bpe_preparers_lock);
 	return alone;
 }
 
-static void bpe_filler_leave(struct bpe_filler *filler)
+static void bpe_preparer_leave(struct bpe_preparer *preparer)
 {
-	spin_lock(&bpe_fillers_lock);
-	list_del(&filler->node);
-	spin_unlock(&bpe_fillers_lock);
-	wake_up_all(&bpe_fillers_wait);
+	spin_lock(&bpe_preparers_lock);
+	list_del(&preparer->node);
+	spin_unlock(&bpe_preparers_lock);
+	wake_up_all(&bpe_preparers_wait);
 }
 
 /* Blocks past the end of a file do not count, whatever their state. */
@@ -109,7 +109,8 @@ static ssize_t bpe_write(struct file *file, void *buf, size_t len, loff_t pos)
 	return ret ?: -EIO;
 }
 
-static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len, enum bpe_reason *why)
+static int bpe_prewrite(struct bpe_request *req, void *ones, loff_t pos, u64 len,
+			enum bpe_reason *why)
 {
 	while (len) {
 		int err = bpe_request_check(req, why);
@@ -117,7 +118,7 @@ static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len, en
 
 		if (err)
 			return err;
-		n = bpe_write(req->out.file, ones, min_t(u64, len, BPE_FILL_SIZE), pos);
+		n = bpe_write(req->out.file, ones, min_t(u64, len, BPE_PREWRITE_SIZE), pos);
 		if (n < 0)
 			return n;
 		req->modified = true;
@@ -128,8 +129,8 @@ static int bpe_fill(struct bpe_request *req, void *ones, loff_t pos, u64 len, en
 	return 0;
 }
 
-static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len,
-			enum bpe_reason *why)
+static int bpe_prewrite_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len,
+			    enum bpe_reason *why)
 {
 	unsigned int block_size = i_blocksize(req->out.inode);
 	/* A count of zero would pass for a result. */
@@ -138,30 +139,30 @@ static int bpe_fill_gap(struct bpe_request *req, void *ones, loff_t pos, u64 len
 	int err;
 
 	if (last - first < BPE_MIN_ZEROES)
-		return bpe_fill(req, ones, pos, len, why);
+		return bpe_prewrite(req, ones, pos, len, why);
 
-	/* First, or a crash could leave the zeros without these ones before them. */
-	err = bpe_fill(req, ones, pos, first - pos, why) ?:
+	/* This comes first, or a crash could leave the zeros without 0xFF bytes before them. */
+	err = bpe_prewrite(req, ones, pos, first - pos, why) ?:
 	      filemap_write_and_wait_range(req->out.inode->i_mapping, pos, first - 1);
 	if (err)
 		return err;
-	/* Whatever stopped the zeroing, the fill will get past it or report it. */
+	/* Whatever stopped the zeroing, pre-writing will get past it or report it. */
 	if (bpe_zero(&req->out, (struct bpe_range){ first, last - first }))
 		last = first;
-	return bpe_fill(req, ones, last, end - last, why);
+	return bpe_prewrite(req, ones, last, end - last, why);
 }
 
-/* A synchronous output's old count is durably gone before any of its ids are. */
-static int bpe_fill_header(struct bpe_request *req, void *ones, loff_t pos, u64 *len,
-			   enum bpe_reason *why)
+/* In a synchronous output, the old count is durably overwritten before any of its ids are. */
+static int bpe_prewrite_header(struct bpe_request *req, void *ones, loff_t pos, u64 *len,
+			       enum bpe_reason *why)
 {
 	loff_t end = round_up(req->room.pos + BPE_NVME_HEADER_SIZE, i_blocksize(req->out.inode));
 
 	*len = min_t(u64, *len, end - pos);
-	return bpe_fill(req, ones, pos, *len, why) ?: bpe_header_sync(req);
+	return bpe_prewrite(req, ones, pos, *len, why) ?: bpe_header_sync(req);
 }
 
-static int bpe_fill_gaps(struct bpe_request *req, void *ones, enum bpe_reason *why)
+static int bpe_prewrite_gaps(struct bpe_request *req, void *ones, enum bpe_reason *why)
 {
 	loff_t pos, end = req->room.pos + req->out_bytes;
 	struct bpe_extent ext;
@@ -178,31 +179,31 @@ static int bpe_fill_gaps(struct bpe_request *req, void *ones, enum bpe_reason *w
 		if (ext.state == BPE_EXTENT_OWN)
 			continue;
 		if (pos < req->room.pos + BPE_NVME_HEADER_SIZE && bpe_header_is_synced(req))
-			err = bpe_fill_header(req, ones, pos, &ext.len, why);
+			err = bpe_prewrite_header(req, ones, pos, &ext.len, why);
 		else
-			err = bpe_fill_gap(req, ones, pos, ext.len, why);
+			err = bpe_prewrite_gap(req, ones, pos, ext.len, why);
 		if (err)
 			return err;
 	}
-	/* Until it is written back, the next filler would take our work for a gap. */
+	/* Until it is written back, the next request would take this range for a gap. */
 	return filemap_write_and_wait_range(req->out.inode->i_mapping, req->room.pos, end - 1);
 }
 
-/* Readies the first req->out_bytes of the room, and touches no other byte. */
+/* Prepares the first req->out_bytes of the room, and touches no other byte. */
 int bpe_prepare_output(struct bpe_request *req, enum bpe_reason *why)
 {
-	struct bpe_filler filler = { .inode = req->out.inode };
+	struct bpe_preparer preparer = { .inode = req->out.inode };
 	void *ones;
 	int err;
 
-	ones = kvmalloc(BPE_FILL_SIZE, GFP_KERNEL_ACCOUNT);
+	ones = kvmalloc(BPE_PREWRITE_SIZE, GFP_KERNEL_ACCOUNT);
 	if (!ones)
 		return -ENOMEM;
-	memset(ones, 0xff, BPE_FILL_SIZE);
+	memset(ones, 0xff, BPE_PREWRITE_SIZE);
 
-	wait_event_idle(bpe_fillers_wait, bpe_filler_enter(&filler));
-	err = bpe_fill_gaps(req, ones, why);
-	bpe_filler_leave(&filler);
+	wait_event_idle(bpe_preparers_wait, bpe_preparer_enter(&preparer));
+	err = bpe_prewrite_gaps(req, ones, why);
+	bpe_preparer_leave(&preparer);
 
 	kvfree(ones);
 	return err;

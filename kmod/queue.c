@@ -2,16 +2,16 @@
 /*
  * The queue of an open /dev/bpe: a fixed pool of descriptors.
  *
- * A descriptor goes from the free list to being posted, to the done list once
- * it is answered, and back when its request's last reference goes.  That is the
- * collector's, unless a lost command keeps the worker and its pin for longer.
+ * A descriptor moves from the free list to the posted list, to the done list once it
+ * is answered, and back when its request's last reference is dropped.  Collecting
+ * drops that reference, unless a lost command keeps the worker and its pin for longer.
  */
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "internal.h"
 
-/* The entries as they were first released. */
+/* The sizes of the entries in their first release. */
 #define BPE_SQE_MIN_SIZE	264
 #define BPE_CQE_MIN_SIZE	48
 
@@ -25,12 +25,12 @@ struct bpe_descriptor {
 /**
  * struct bpe_queue - the file's private data
  * @ref: one for the file, and one for each descriptor that is not free
- * @user: who is charged for the descriptors
- * @wait: for pollers
- * @lock: covers the lists and @closed, and the setting of @user, @depth and @pool
- * @free: descriptors
- * @posted: those not yet answered
- * @done: those not yet collected, oldest first
+ * @user: the user who is charged for the descriptors
+ * @wait: where pollers wait
+ * @lock: protects the lists and @closed, and the setting of @user, @depth and @pool
+ * @free: unused descriptors
+ * @posted: descriptors that have not been answered
+ * @done: answered descriptors that have not been collected, oldest first
  * @closed: nobody will collect any more
  * @depth: entries in @pool; 0 until it is set up
  * @pool: all descriptors
@@ -81,7 +81,7 @@ static void bpe_descriptor_answer(struct bpe_request *req)
 	list_del_init(&desc->node);
 	if (!closed) {
 		list_add_tail(&desc->node, &queue->done);
-		/* Under the lock, after which it may be collected and the queue freed. */
+		/* Once we unlock, it may be collected and the queue freed. */
 		wake_up_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
 	}
 	spin_unlock(&queue->lock);
@@ -106,7 +106,7 @@ static const struct bpe_request_ops bpe_descriptor_ops = {
 	.release	= bpe_descriptor_release,
 };
 
-/* Every open file has the rest of a queue, since epoll may wait on it before there is a pool. */
+/* Every open file gets a queue without a pool, since epoll may wait on it before it is set up. */
 int bpe_queue_open(struct inode *inode, struct file *file)
 {
 	struct bpe_queue *queue = kzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT);
@@ -196,7 +196,7 @@ static int bpe_submit_one(struct bpe_queue *queue, void __user *entry, u32 size,
 	return 0;
 }
 
-/* Returns -ENODATA if there is none. */
+/* Returns -ENODATA if there is no completion to collect. */
 static int bpe_collect_one(struct bpe_queue *queue, void __user *entry, u32 size,
 			   enum bpe_reason *why)
 {
@@ -317,7 +317,7 @@ __poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table)
 	return mask;
 }
 
-/* Waits for nothing: a request that has started keeps the queue's memory, and its pin. */
+/* This does not wait: a request that has started keeps the queue's memory, and its pin. */
 int bpe_queue_close(struct inode *inode, struct file *file)
 {
 	struct bpe_queue *queue = file->private_data;

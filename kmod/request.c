@@ -18,10 +18,13 @@
 #include "internal.h"
 #include "trace.h"
 
-/* Rounds of pinning before a request gives way to those who keep undoing its output. */
+/* How often a request pins its files before it gives up on an output that others keep changing. */
 #define BPE_MAX_ATTEMPTS	4
 
-/* A request that was refused holds no file while its answer waits: one may be its own queue. */
+/*
+ * A refused request drops its files before it is answered.  One of them may be its
+ * own queue, which could otherwise never be closed.
+ */
 static void bpe_drop_files(struct bpe_request *req)
 {
 	bpe_link_close(&req->link);
@@ -50,7 +53,7 @@ void bpe_request_put(struct bpe_request *req)
 	kref_put(&req->ref, bpe_request_release);
 }
 
-/* Passes on a reference, without which the caller must not touch @req again. */
+/* Consumes a reference.  Unless the caller holds another, it must not touch @req again. */
 void bpe_answer(struct bpe_request *req, int err, enum bpe_reason why)
 {
 	req->err = err;
@@ -60,7 +63,7 @@ void bpe_answer(struct bpe_request *req, int err, enum bpe_reason why)
 	req->ops->answer(req);
 }
 
-/* Whether a failed attempt may have left anything at all in the output. */
+/* Whether the contents of the output are unknown after an attempt that failed for @why. */
 static bool bpe_output_in_doubt(const struct bpe_request *req, enum bpe_reason why)
 {
 	switch (why) {
@@ -78,7 +81,7 @@ static bool bpe_output_in_doubt(const struct bpe_request *req, enum bpe_reason w
 	}
 }
 
-/* An older result must not pass for this one. */
+/* An older result must not be mistaken for this request's. */
 static void bpe_invalidate_result(struct bpe_request *req)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
@@ -101,7 +104,7 @@ static int bpe_attempt(struct bpe_request *req, enum bpe_reason *why)
 	err = req->link.ns->extended ? bpe_extended_run(req, why) : bpe_base_run(req, why);
 
 	/*
-	 * A lost command may still write, and voiding the result takes a path
+	 * A lost command may still write, and invalidating the result takes a path
 	 * that works.  The pin must wait for both; the caller need not.
 	 */
 	if (*why == BPE_REASON_LINK || *why == BPE_REASON_TIMEOUT ||
@@ -152,7 +155,7 @@ static int bpe_run(struct bpe_request *req, enum bpe_reason *why)
 	return err;
 }
 
-/* What read(2) and write(2) do once the data has moved. */
+/* Does what read(2) and write(2) do once the data has moved. */
 static int bpe_finish_io(struct bpe_request *req, int err)
 {
 	struct file *out = req->out.file;
@@ -202,7 +205,7 @@ void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
 	req->memcg = get_mem_cgroup_from_mm(current->mm);
 }
 
-/* Takes the caller's reference, and hands it to ->answer() in the end. */
+/* Takes the caller's reference, and eventually passes it to ->answer(). */
 void bpe_submit(struct bpe_request *req, bool may_wait)
 {
 	enum bpe_reason why = BPE_REASON_NONE;
@@ -216,7 +219,7 @@ void bpe_submit(struct bpe_request *req, bool may_wait)
 	}
 }
 
-/* What an answered request tells its caller. */
+/* The result of a request that has been answered. */
 struct bpe_cqe bpe_request_result(const struct bpe_request *req)
 {
 	struct bpe_cqe cqe = { .error = req->err, .reason = req->reason };

@@ -33,7 +33,7 @@ static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result, enum bpe
 		WRITE_ONCE(req->abandoned, true);
 		return -EINTR;
 	}
-	/* Be the one to drop the files, so that close and umount can follow at once. */
+	/* Let the worker finish so that we drop the files, and close and umount can follow. */
 	if (!req->lingers)
 		flush_work(&req->work);
 	*result = bpe_request_result(req);
@@ -50,7 +50,7 @@ int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why)
 	if (call) {
 		init_completion(&call->answered);
 		bpe_request_init(&call->req, args, &bpe_call_ops);
-		/* Ours, since we may be killed before the answer. */
+		/* We need a reference of our own, since we may be killed before the answer. */
 		kref_get(&call->req.ref);
 		bpe_submit(&call->req, false);
 		err = bpe_call_wait(call, &result, why);

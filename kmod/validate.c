@@ -92,7 +92,7 @@ static int bpe_open_input(struct bpe_request *req, enum bpe_reason *why)
 			      min_t(u64, req->window.len, MAX_RW_COUNT));
 }
 
-/* The worker has limits of its own, so the caller's are applied here. */
+/* The worker does not inherit the caller's rlimits, so they are applied here. */
 static u64 bpe_size_limit(const struct bpe_file *f)
 {
 	u64 limit = f->file->f_flags & O_LARGEFILE ? f->inode->i_sb->s_maxbytes : MAX_NON_LFS;

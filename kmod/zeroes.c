@@ -23,7 +23,7 @@
 #include "compat.h"
 #include "internal.h"
 
-/* Beside @file, with the caller's rights and under the caller's quota. */
+/* Opens a nameless file in @file's directory, with the caller's rights and quota. */
 static struct file *bpe_open_private(const struct file *file)
 {
 	struct path dir = { .mnt = file->f_path.mnt, .dentry = dget_parent(file->f_path.dentry) };
@@ -37,11 +37,11 @@ static struct file *bpe_open_private(const struct file *file)
 
 /*
  * Even a nameless file can be opened by handle, as nfsd and xfs_fsr do.  Nobody
- * may move a swap file's blocks, but some ask that before they lock the file, so
- * nobody may have it open yet either.  An opener holds the inode until it holds
- * the dentry.
+ * may move a swap file's blocks, so this flags it as one.  Some operations test the
+ * flag before they lock the file, so this also fails if anyone else has it open.  An
+ * opener holds the inode until it holds the dentry, so one of the counts shows it.
  */
-static int bpe_fix_blocks(const struct bpe_file *f)
+static int bpe_hold_blocks(const struct bpe_file *f)
 {
 	bool alone;
 
@@ -56,7 +56,7 @@ static int bpe_fix_blocks(const struct bpe_file *f)
 	return alone ? 0 : -EBUSY;
 }
 
-static void bpe_unfix_blocks(const struct bpe_file *f)
+static void bpe_release_blocks(const struct bpe_file *f)
 {
 	inode_lock(f->inode);
 	inode_set_flags(f->inode, 0, S_SWAPFILE);
@@ -101,8 +101,8 @@ static int bpe_make_zeroes(const struct bpe_file *f, u64 len, enum bpe_reason *w
 
 	if (err)
 		return err;
-	err = bpe_fix_blocks(f) ?: bpe_zero_blocks(f, len, why) ?: bpe_mark_written(f, len);
-	bpe_unfix_blocks(f);
+	err = bpe_hold_blocks(f) ?: bpe_zero_blocks(f, len, why) ?: bpe_mark_written(f, len);
+	bpe_release_blocks(f);
 	return err;
 }
 
@@ -138,7 +138,7 @@ static int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 	      bpe_make_zeroes(&private, range.len, &ignored) ?:
 	      bpe_clone(&private, out, range.pos, range.len);
 
-	/* XFS frees a closed file's blocks in its own time, and until then they are shared. */
+	/* XFS frees a closed file's blocks in the background, and until then they are shared. */
 	vfs_fallocate(private.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, range.len);
 	/* A deferred close could outlast the request, and keep the mount busy. */
 	__fput_sync(private.file);

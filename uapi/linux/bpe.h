@@ -14,9 +14,9 @@
 
 #define BPE_VOCAB_SIZE		16
 
-/* Why an ioctl failed, with the errno that goes with it.  Only ever appended to. */
+/* Why an ioctl failed, with the errno that goes with it.  Values are only ever added. */
 enum bpe_reason {
-	BPE_REASON_NONE			= 0,	/* the errno says it all */
+	BPE_REASON_NONE			= 0,	/* there is only the errno */
 
 	/* The arguments */
 	BPE_REASON_FLAGS		= 1,	/* EINVAL: unknown flag, padding not zero */
@@ -25,12 +25,12 @@ enum bpe_reason {
 	BPE_REASON_OUT_FD		= 4,	/* EBADF: not open for writing */
 	BPE_REASON_NOT_REGULAR		= 5,	/* EINVAL */
 	BPE_REASON_SAME_FILE		= 6,	/* EINVAL */
-	BPE_REASON_PAST_EOF		= 7,	/* EINVAL: the input is shorter than that */
+	BPE_REASON_PAST_EOF		= 7,	/* EINVAL: the text ends past the file */
 	BPE_REASON_TOO_SMALL		= 8,	/* EOVERFLOW: out_bytes has the size needed */
 	BPE_REASON_TOO_LARGE		= 9,	/* E2BIG: over max_request; use parts */
 	BPE_REASON_TOO_MANY		= 10,	/* EAGAIN: too many requests in flight */
 
-	/* Where the files lie */
+	/* Where the files are stored */
 	BPE_REASON_FS_TYPE		= 11,	/* EOPNOTSUPP: neither ext4 nor XFS */
 	BPE_REASON_NOT_NVME		= 12,	/* ENODEV */
 	BPE_REASON_DEVICE_MAPPER	= 13,	/* ENODEV */
@@ -41,12 +41,12 @@ enum bpe_reason {
 	BPE_REASON_PARTITION		= 18,	/* EINVAL: attach takes the whole namespace */
 	BPE_REASON_READ_ONLY		= 19,	/* EROFS: the mount or the namespace */
 
-	/* What the files are */
+	/* The kind and state of the files */
 	BPE_REASON_ENCRYPTED		= 20,	/* EOPNOTSUPP */
 	BPE_REASON_VERITY		= 21,	/* EOPNOTSUPP */
 	BPE_REASON_DAX			= 22,	/* EOPNOTSUPP */
 	BPE_REASON_DATA_JOURNAL		= 23,	/* EOPNOTSUPP */
-	BPE_REASON_INLINE		= 24,	/* EOPNOTSUPP: the data lies in the inode */
+	BPE_REASON_INLINE		= 24,	/* EOPNOTSUPP: the data is in the inode */
 	BPE_REASON_SWAP			= 25,	/* ETXTBSY */
 	BPE_REASON_IMMUTABLE		= 26,	/* EPERM */
 	BPE_REASON_APPEND		= 27,	/* EPERM: append-only, or O_APPEND */
@@ -61,27 +61,27 @@ enum bpe_reason {
 	BPE_REASON_UNSUPPORTED		= 34,	/* EOPNOTSUPP: it does not know 0xD5 */
 	BPE_REASON_NO_VOCAB		= 35,	/* ENOKEY: it lacks that vocabulary */
 	BPE_REASON_ID_TOO_WIDE		= 36,	/* ERANGE: BPE_F_U16 with a larger vocabulary */
-	BPE_REASON_NO_CUT		= 37,	/* E2BIG: a stretch too long for one command */
+	BPE_REASON_NO_CUT		= 37,	/* E2BIG: too much text without a cut */
 	BPE_REASON_TIMEOUT		= 38,	/* ETIMEDOUT */
-	BPE_REASON_LINK			= 39,	/* ENOLINK: no path to it */
+	BPE_REASON_LINK			= 39,	/* ENOLINK: no path to the device */
 	BPE_REASON_DEVICE		= 40,	/* EIO: see nvme_status */
-	BPE_REASON_BAD_RESULT		= 41,	/* EPROTO: its answer cannot be true */
+	BPE_REASON_BAD_RESULT		= 41,	/* EPROTO: its answer is impossible */
 
 	/* A device that knows only the base form */
-	BPE_REASON_BASE_OPTIONS		= 42,	/* EOPNOTSUPP: flags or vocab it cannot obey */
+	BPE_REASON_BASE_OPTIONS		= 42,	/* EOPNOTSUPP: unsupported flags or vocab */
 	BPE_REASON_BASE_ALIGNMENT	= 43,	/* EINVAL: ranges are not whole blocks */
 	BPE_REASON_BASE_NUL		= 44,	/* EILSEQ: BPE_F_NO_NUL is missing */
 	BPE_REASON_BASE_NO_RESULT	= 45,	/* EOVERFLOW: it wrote nothing; try more room */
 
 	/* The text */
-	BPE_REASON_BAD_BYTE		= 46,	/* EILSEQ: no UTF-8, and no id for it */
+	BPE_REASON_BAD_BYTE		= 46,	/* EILSEQ: a non-UTF-8 byte has no id */
 
 	/* Records */
 	BPE_REASON_NO_RECORDS		= 47,	/* EOPNOTSUPP: the device cannot split them */
-	BPE_REASON_BAD_RECORD		= 48,	/* EBADMSG: one cannot be read */
+	BPE_REASON_BAD_RECORD		= 48,	/* EBADMSG: a record cannot be parsed */
 
 	/* Queues */
-	BPE_REASON_NO_QUEUE		= 49,	/* EBADFD: this fd has none, or has one already */
+	BPE_REASON_NO_QUEUE		= 49,	/* EBADFD: no queue, or a second setup */
 	BPE_REASON_QUEUE_FULL		= 50,	/* EAGAIN: no descriptor is free */
 	BPE_REASON_QUEUE_LIMIT		= 51,	/* ENOBUFS: over the user's max_descriptors */
 	BPE_REASON_CANCELLED		= 52,	/* ECANCELED: before it started */
@@ -92,7 +92,7 @@ enum bpe_reason {
 #define BPE_F_COUNT_ONLY	(1U << 2)	/* no output: out_fd is -1, its range 0 */
 #define BPE_F_NO_HEADER		(1U << 3)	/* ids without the 32-bit count */
 #define BPE_F_U16		(1U << 4)	/* 16-bit ids */
-#define BPE_F_PART		(1U << 5)	/* part_offset and part_len count */
+#define BPE_F_PART		(1U << 5)	/* use part_offset and part_len */
 #define BPE_F_NO_NUL		(1U << 6)	/* the caller knows the text has no NUL */
 /* Only with a record_mode: */
 #define BPE_F_EOD_BEFORE	(1U << 7)	/* eod goes before each document */
@@ -110,12 +110,12 @@ enum bpe_reason {
  * @in_offset: where the text starts in its file
  * @in_len: its length
  * @out_offset: where the result starts in its file
- * @out_len: the most that it may take.  The file grows only as far as the
+ * @out_len: the most bytes it may take.  The file grows only as far as the
  *	result needs, except with a base-only device, which takes all of it.
  * @part_offset: with BPE_F_PART, tokenize only from here, in bytes into the
  *	text; otherwise zero
- * @part_len: and only this much.  The device moves both ends to places where
- *	the text can be cut, so adjacent parts join to the ids of one pass.
+ * @part_len: the length of that part.  The device moves both ends to places where
+ *	the text can be cut, so adjacent parts together give the ids of one pass.
  * @vocab: the vocabulary's fingerprint, or zeros for the device's default
  * @nr_tokens: out: the number of ids
  * @out_bytes: out: the size of the result, also with BPE_REASON_TOO_SMALL
@@ -185,7 +185,7 @@ struct bpe_attach {
 
 #define BPE_QUERY_EXTENDED	(1U << 0)	/* the device has the extended form */
 #define BPE_QUERY_RECORDS	(1U << 1)	/* it can split records */
-/* With BPE_QUERY_F_PIN, why requests that read the file take turns and hold up its readers: */
+/* With BPE_QUERY_F_PIN: why requests lock this input exclusively, which blocks its readers. */
 #define BPE_QUERY_REFLINKED	(1U << 2)	/* XFS has marked it as reflinked */
 #define BPE_QUERY_ATOMIC_WRITES	(1U << 3)	/* it takes atomic writes on XFS */
 
@@ -241,13 +241,13 @@ struct bpe_sqe {
 
 /**
  * struct bpe_cqe - the completion of a request
- * @tag: of the request
- * @nr_tokens: as in struct bpe_tokenize, like all but @error
- * @nr_records: ditto
- * @out_bytes: ditto
+ * @tag: the request's tag
+ * @nr_tokens: as in struct bpe_tokenize
+ * @nr_records: as in struct bpe_tokenize
+ * @out_bytes: as in struct bpe_tokenize
  * @error: 0, or the errno that BPE_IOC_TOKENIZE would have failed with, negated
- * @reason: ditto
- * @nvme_status: ditto
+ * @reason: as in struct bpe_tokenize
+ * @nvme_status: as in struct bpe_tokenize
  * @pad: zero
  */
 struct bpe_cqe {
@@ -272,8 +272,8 @@ struct bpe_cqe {
  * @pad: zero
  *
  * Neither waits for a descriptor or a completion.  Each stops at the first
- * entry that it cannot do, and fails only if that is the first of all; then it
- * has changed nothing.  Finding no completion is no failure.
+ * entry that it cannot process.  It fails only if that is the array's first entry,
+ * and then it has changed nothing.  Finding no completion is not an error.
  */
 struct bpe_batch {
 	__aligned_u64	entries;
@@ -285,14 +285,14 @@ struct bpe_batch {
 	__u32		pad;
 };
 
-#define BPE_CANCEL_ALL	(1U << 0)	/* whatever their tags; tag is zero */
+#define BPE_CANCEL_ALL	(1U << 0)	/* cancel every request; tag must be zero */
 
 /**
  * struct bpe_cancel - argument of BPE_IOC_CANCEL
- * @tag: of the requests to cancel
+ * @tag: the tag of the requests to cancel
  * @flags: BPE_CANCEL_*
  * @cancelled: out: how many had not started, and now complete with ECANCELED
- * @started: out: how many have started, and go on
+ * @started: out: how many have started, and keep running
  * @reason: out: enum bpe_reason
  */
 struct bpe_cancel {

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * NVMe vendor command 0xD5, Tokenize, as it crosses the link.
+ * NVMe vendor command 0xD5, Tokenize: the wire format.
  * Documentation/protocol.rst is the specification.
+ *
+ * "Window" here means the text window: the text that a command may look at.
  */
 #ifndef _UAPI_LINUX_BPE_NVME_H
 #define _UAPI_LINUX_BPE_NVME_H
@@ -20,7 +22,7 @@ struct bpe_nvme_cmd {
 	__u16	command_id;
 	__le32	nsid;
 	__le32	form;			/* cdw2: 0 or BPE_NVME_EXTENDED */
-	__le32	params_offset;		/* cdw3: of struct bpe_nvme_params in the data */
+	__le32	params_offset;		/* cdw3: where struct bpe_nvme_params is in the data */
 	__le64	metadata;
 	__le64	dptr[2];
 	__le32	in_list_offset;		/* cdw10: always 0 */
@@ -65,40 +67,41 @@ struct bpe_nvme_list {
 /* How the text divides into documents: struct bpe_nvme_params.record_mode. */
 #define BPE_NVME_RECORD_NONE		0	/* it is one document */
 #define BPE_NVME_RECORD_SEPARATOR	1	/* the key's bytes end a document */
-#define BPE_NVME_RECORD_JSONL		2	/* a JSON object a line; the key names its field */
+#define BPE_NVME_RECORD_JSONL		2	/* an object per line; the key names a field */
 
 #define BPE_NVME_MAX_KEY		128
 
 /*
  * With a record mode the report is a table of __le32, one for each record: the
- * number of its ids, or from BPE_NVME_ENTRY_BLANK on, why it is no document.
+ * number of its ids, or one of these values, which say why it is not a document.
+ * BPE_NVME_ENTRY_BLANK is not an error.  The values after it are errors.
  */
-#define BPE_NVME_ENTRY_BLANK		0xffffff00U	/* no fault; all that follow are */
+#define BPE_NVME_ENTRY_BLANK		0xffffff00U	/* a blank record */
 #define BPE_NVME_ENTRY_SYNTAX		0xffffff01U	/* not JSON */
 #define BPE_NVME_ENTRY_TRUNCATED	0xffffff02U	/* the line ends inside the object */
 #define BPE_NVME_ENTRY_TRAILING		0xffffff03U	/* something follows the object */
-#define BPE_NVME_ENTRY_ARRAY		0xffffff04U	/* an array, and no object */
-#define BPE_NVME_ENTRY_NOT_OBJECT	0xffffff05U	/* some other value */
+#define BPE_NVME_ENTRY_ARRAY		0xffffff04U	/* an array instead of an object */
+#define BPE_NVME_ENTRY_NOT_OBJECT	0xffffff05U	/* neither an object nor an array */
 #define BPE_NVME_ENTRY_TOO_DEEP		0xffffff06U	/* nested more than 1,024 deep */
 #define BPE_NVME_ENTRY_NO_FIELD		0xffffff07U
-#define BPE_NVME_ENTRY_NOT_STRING	0xffffff08U	/* the field's value is none */
-#define BPE_NVME_ENTRY_NOT_UTF8		0xffffff09U	/* in the field's value */
-#define BPE_NVME_ENTRY_SURROGATE	0xffffff0aU	/* half a pair, in the field's value */
+#define BPE_NVME_ENTRY_NOT_STRING	0xffffff08U	/* the field is not a string */
+#define BPE_NVME_ENTRY_NOT_UTF8		0xffffff09U	/* the field is not valid UTF-8 */
+#define BPE_NVME_ENTRY_SURROGATE	0xffffff0aU	/* the field has a lone surrogate */
 
 /**
  * struct bpe_nvme_params - the extended form's parameter block
  * @size: bytes in this block.  It only grows; a device takes missing fields as
  *	zero, and refuses non-zero bytes that it does not know.
  * @flags: BPE_NVME_F_*
- * @deadline: the device clock's reading, in ms, from which on this command
- *	writes nothing
+ * @deadline: a time on the device clock, in ms.  From then on this command
+ *	writes nothing.
  * @vocab: the vocabulary's fingerprint, or zeros for the device's default
- * @text_offset: where the window on the text starts, in bytes into the input
+ * @text_offset: where the text window starts, in bytes into the input
  *	extents
  * @text_len: bytes in the window
  * @part_offset: where the part to tokenize starts, in bytes into the window
  * @part_len: bytes in the part.  Both of its ends move forward to the next
- *	cut, so adjacent parts join to the ids of one pass.
+ *	cut, so adjacent parts together give the ids of one pass.
  * @out_offset: where the result starts, in bytes into the output extents
  * @out_len: the room for it
  * @report_offset: where struct bpe_nvme_report or the table of records goes, in
@@ -171,9 +174,9 @@ struct bpe_nvme_report {
 #define BPE_NVME_FEAT_RECORDS	(1U << 1)
 
 /**
- * struct bpe_nvme_id - a device's offer of the extended form
+ * struct bpe_nvme_id - how a device advertises the extended form
  * @magic: BPE_NVME_ID_MAGIC, without a terminator
- * @params_size: the largest parameter block whose fields it all knows
+ * @params_size: the largest parameter block whose fields the device knows
  * @features: BPE_NVME_FEAT_*
  * @max_text: the largest window, in bytes
  * @max_extents: the most extents in a list
@@ -205,7 +208,7 @@ struct bpe_nvme_vocab {
 	__le32	nr_ids;
 	__le32	bos;			/* all ones if the model adds none */
 	__u8	reserved[40];
-	char	name[64];		/* for people; padded with NUL */
+	char	name[64];		/* for display; padded with NUL */
 };
 
 /* Optional: struct bpe_nvme_counters, for all hosts since the device started. */
@@ -213,7 +216,7 @@ struct bpe_nvme_vocab {
 
 struct bpe_nvme_counters {
 	__le64	link_rx_bytes;		/* all that the transport received */
-	__le64	link_tx_bytes;		/* and sent */
+	__le64	link_tx_bytes;		/* all that it sent */
 	__le64	read_bytes;		/* data of Read commands */
 	__le64	write_bytes;		/* data of Write commands */
 	__le64	read_cmds;
@@ -222,7 +225,7 @@ struct bpe_nvme_counters {
 	__le64	tokenize_cmds;
 	__le64	tokenize_errors;
 	__le64	text_bytes;		/* tokenized by successful commands */
-	__le64	tokens;			/* that those made or counted */
+	__le64	tokens;			/* produced or counted by those commands */
 	__le64	tokenize_active;	/* received and not yet ended */
 	__u8	reserved[416];
 };
