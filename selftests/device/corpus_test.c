@@ -117,7 +117,7 @@ TEST_F(corpus, a_low_limit_on_text_without_a_cut_keeps_to_the_host)
 	EXPECT_TRUE(host_agrees(options));
 }
 
-/* It outlasts the interval between calls, so that one follows each part. */
+/* It sleeps for longer than the interval between progress calls, so that one follows each part. */
 static int stop_once_begun(void *arg __attribute__((unused)), const struct bpe_corpus_status *now)
 {
 	if (now->input_done > now->input_resumed)
@@ -144,7 +144,7 @@ TEST_F(corpus, the_host_finishes_the_devices_document)
 
 TEST_F(corpus, the_device_finishes_the_hosts_document)
 {
-	/* So many threads get short parts. */
+	/* With this many threads the parts are short. */
 	struct bpe_corpus_options options = {
 		.format = BPE_CORPUS_MEGATRON, .flags = BPE_CORPUS_RESUME, .prefix = "out",
 		.progress = stop_once_begun, .threads = 64,
@@ -177,7 +177,7 @@ TEST_F(corpus, text_and_ids_stay_on_the_device)
 	EXPECT_EQ(0, status.host_bytes);
 	EXPECT_GT(128 * KIB, after.read_bytes - before.read_bytes);
 
-	/* It leaves out the journal, and metadata that is written in the background. */
+	/* link_bytes leaves out the journal, and metadata that is written in the background. */
 	moved = after.read_bytes - before.read_bytes + after.write_bytes - before.write_bytes;
 	EXPECT_GT(moved + 256 * KIB, status.link_bytes);
 	EXPECT_LT(moved, status.link_bytes + 512 * KIB);

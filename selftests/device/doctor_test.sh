@@ -35,8 +35,8 @@ says() {
 	esac
 }
 
-# cures PATH: the last command that the doctor gave makes PATH fit.
-cures() { eval "${said##*fix: }" >/dev/null && says 0 "can be offloaded to $dev" bpe doctor "$1"; }
+# fix_works PATH: after the last fix that bpe doctor printed, it accepts PATH.
+fix_works() { eval "${said##*fix: }" >/dev/null && says 0 "can be offloaded to $dev" bpe doctor "$1"; }
 as() { user=$1 && shift && setpriv --reuid "$user" --regid nogroup --init-groups "$@"; }
 
 seq 3000 >"$dir/text"
@@ -44,12 +44,12 @@ chmod 644 "$dir/text"
 check "a user, in a folder that is not theirs" says 0 "can be" as tester bpe doctor "$dir"
 check "a user outside the group" says 1 "sudo usermod -aG bpe nobody" as nobody bpe doctor "$dir"
 
-# The trial itself would not come near this hole.
+# The trial request of bpe doctor would not reach this hole.
 sparse="$dir/it's \$(sparse)"
 dd if="$dir/text" of="$sparse" bs=64K seek=1 status=none
 check "a hole" says 1 "has a hole" bpe doctor "$sparse"
 
-# Only the 256 bytes, as the characters that stand for them: quick to load, and not the device's.
+# A vocabulary of only the 256 byte-level characters.  It loads quickly, and the device lacks it.
 awk 'BEGIN {
 	printf "{\"pre_tokenizer\": {\"type\": \"ByteLevel\", \"add_prefix_space\": false},"
 	printf "\"model\": {\"type\": \"BPE\", \"merges\": [], \"vocab\": {"
@@ -59,7 +59,7 @@ awk 'BEGIN {
 }' >"$dir/bytes.json"
 
 if [ "${BPE_TEST_FORM-}" != base ]; then
-	check "the copy has none" cures "$sparse.copy"
+	check "the copy has no hole" fix_works "$sparse.copy"
 	check "the vocabulary" says 0 "same ids" bpe doctor --vocab "$BPE_VOCAB" "$dir/text"
 	check "another vocabulary" says 1 "not have this" bpe doctor --vocab "$dir/bytes.json" "$dir"
 else
@@ -71,6 +71,6 @@ fi
 
 bpe detach "$dev"
 check "not attached" says 1 "fix: bpe attach $dev" bpe doctor "$dir"
-check "attaching cures it" cures "$dir"
+check "attaching fixes it" fix_works "$dir"
 echo "1..$n"
 [ "$status" = 0 ]

@@ -140,7 +140,7 @@ TEST(device_equals_host)
 	}
 }
 
-TEST(device_fills_a_window)
+TEST(device_fills_a_token_window)
 {
 	const struct bpe_window_options alone = { .size = sizeof(alone), .nr_ranks = 1 };
 	struct bpe_result result = { .size = sizeof(result) };
@@ -230,7 +230,7 @@ TEST(auto_sends_cached_text_only_if_it_is_long_and_the_ids_stay)
 	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, file_in(mount_dir, "", 0)));
 	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(evicted(fd), discard, -1));
 
-	/* To one who may only read the file, mincore() says that all of it is cached. */
+	/* To a user who may only read the file, mincore() says that all of it is cached. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	fd = open(path, O_RDONLY);
 	ASSERT_TRUE(become_tester());

@@ -33,7 +33,7 @@ FIXTURE_TEARDOWN(queue)
 		return;
 	set_module_param("max_per_user", self->max_per_user);
 	set_module_param("max_request", self->max_request);
-	mend();
+	restore_device();
 	bpe_queue_close(self->queue);
 	bpe_window_leave(self->window);
 }
@@ -87,7 +87,7 @@ TEST_F(queue, one_thread_keeps_32_in_flight)
 	order("hold");
 	ASSERT_EQ(32, bpe_queue_submit(self->queue, reqs, 32));
 	await_held(32);
-	/* One takes all the module's completions. */
+	/* One thread collects all the module's completions. */
 	EXPECT_EQ(threads + 1, nr_threads());
 	EXPECT_EQ(-EAGAIN, bpe_queue_submit(self->queue, reqs, 1));
 	EXPECT_FALSE(is_readable(self->queue, 0));
@@ -145,13 +145,13 @@ TEST_F(queue, what_waits_in_the_module_is_cancelled_or_dropped)
 	ASSERT_EQ(1, bpe_queue_submit(self->queue, &reqs[2], 1));
 	bpe_queue_close(self->queue);
 	self->queue = NULL;
-	mend();
+	restore_device();
 	for (int i = 1; i < 4; i++)
 		EXPECT_EQ(0, size_of(reqs[i].out_fd));
 	EXPECT_EQ(0U, counter(self->window, 32));
 }
 
-TEST_F(queue, the_device_does_what_the_module_refuses_whole)
+TEST_F(queue, the_device_still_does_what_the_module_refuses_as_is)
 {
 	struct bpe_request reqs[2];
 
@@ -162,7 +162,7 @@ TEST_F(queue, the_device_does_what_the_module_refuses_whole)
 	EXPECT_EQ(2, run_all(self->queue, reqs, 2, BPE_BACKEND_DEVICE));
 }
 
-TEST_F(queue, the_host_stands_in_only_for_auto)
+TEST_F(queue, the_host_takes_over_only_for_auto)
 {
 	struct bpe_request req = file_to_file(0, AUTO_LEN, BPE_BACKEND_AUTO);
 	struct bpe_completion done;
@@ -184,7 +184,7 @@ TEST_F(queue, the_host_stands_in_only_for_auto)
 	EXPECT_EQ(done.nr_tokens, counter(self->window, 64));
 }
 
-TEST_F(queue, standing_in_spares_other_results_in_the_file)
+TEST_F(queue, falling_back_keeps_other_results_in_the_file)
 {
 	struct bpe_request reqs[2] = {
 		request_for(0, -1, 0, SHORT_LEN),

@@ -6,7 +6,7 @@
 
 #define ALICE		2001
 #define BOB		2002
-/* Of a budget of 64, what users who already have a command in flight may fill. */
+/* How much of a budget of 64 is open to users who already have a command in flight. */
 #define UNRESERVED	48
 #define LONG_TEXT	(260 * KIB)
 #define TIMEOUT_MS	2000
@@ -19,14 +19,14 @@ FIXTURE_SETUP(budget)
 {
 	REQUIRE_RUNNER(EXTENDED_FORM);
 	self->max_commands = set_module_param("max_commands", 64);
-	self->timeout_ms = set_module_param("command_timeout_ms", 10 * PATIENCE_MS);
+	self->timeout_ms = set_module_param("command_timeout_ms", 10 * MAX_WAIT_MS);
 }
 
 FIXTURE_TEARDOWN(budget)
 {
 	if (!self->max_commands)
 		return;
-	mend();
+	restore_device();
 	set_module_param("max_commands", self->max_commands);
 	set_module_param("command_timeout_ms", self->timeout_ms);
 	attach_with_limits(0, 0);
@@ -48,16 +48,16 @@ TEST_F(budget, a_flood_leaves_room_for_reads_and_for_another_user)
 	pid_t reader;
 
 	attach_with_limits(64 * KIB, 0);
-	ready_job_init(&bobs, 4 * KIB, 1);
+	prepared_job_init(&bobs, 4 * KIB, 1);
 	for (size_t i = 0; i < ARRAY_SIZE(flood); i++)
-		ready_job_init(&flood[i], 80 * KIB, i);
+		prepared_job_init(&flood[i], 80 * KIB, i);
 
 	order("hold");
 	for (size_t i = 0; i < ARRAY_SIZE(flood); i++)
 		tasks[i] = task_start(&flood[i], ALICE);
 	await_held(UNRESERVED);
 	reader = spawn(read_uncached, &bobs);
-	EXPECT_TRUE(ends_within(reader, PATIENCE_MS) && succeeds(reader));
+	EXPECT_TRUE(ends_within(reader, MAX_WAIT_MS) && succeeds(reader));
 	EXPECT_EQ(UNRESERVED, order("held"));
 	bob = task_start(&bobs, BOB);
 	await_held(UNRESERVED + 1);
@@ -71,7 +71,7 @@ TEST_F(budget, a_flood_leaves_room_for_reads_and_for_another_user)
 	}
 }
 
-/* The request is one command, which the link holds since it may write.  It ends as too small. */
+/* The request is one command, which the link holds since it may write.  It ends in EOVERFLOW. */
 static struct task start_long(size_t len, uid_t uid, uint64_t nr_waiting)
 {
 	struct job *job = malloc(sizeof(*job));
@@ -87,7 +87,7 @@ static struct task start_long(size_t len, uid_t uid, uint64_t nr_waiting)
 	return task;
 }
 
-/* One long command runs at a time.  Bob needs four to catch up with the first of Alice. */
+/* One long command runs at a time.  Bob needs four to catch up with Alice's first. */
 TEST_F(budget, users_take_turns_by_bytes)
 {
 	struct task turns[6];

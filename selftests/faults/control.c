@@ -9,7 +9,7 @@
 #include "faults.h"
 
 #define await(condition) do {						\
-	uint64_t give_up_ = now_ms() + PATIENCE_MS;			\
+	uint64_t give_up_ = now_ms() + MAX_WAIT_MS;			\
 									\
 	while (!(condition)) {						\
 		if (now_ms() > give_up_)				\
@@ -97,9 +97,14 @@ void await_live_paths(unsigned int nr)
 	await(count_paths("live") == nr);
 }
 
-void mend(void)
+void undo_faults(void)
 {
 	order("mend");
+}
+
+void restore_device(void)
+{
+	undo_faults();
 	await_live_paths(nr_paths());
 	await_idle();
 }

@@ -17,8 +17,8 @@ static const struct bpe_corpus_options resuming = {
 static void (*fault)(void);
 static int hog = -1;
 
-/* Strikes once, after the first part.  It sleeps so that a call follows that part. */
-static int strike(void *arg __attribute__((unused)), const struct bpe_corpus_status *now)
+/* Injects the fault once, after the first part.  It sleeps so that it is called after that part. */
+static int inject_fault(void *arg __attribute__((unused)), const struct bpe_corpus_status *now)
 {
 	if (!now->input_done) {
 		usleep(110000);
@@ -33,7 +33,7 @@ static int run_into_fault(void *arg __attribute__((unused)))
 {
 	struct bpe_corpus_options options = resuming;
 
-	options.progress = strike;
+	options.progress = inject_fault;
 	return corpus(options, BPE_BACKEND_DEVICE);
 }
 
@@ -55,7 +55,7 @@ FIXTURE_TEARDOWN(corpus)
 {
 	if (!self->max_request)
 		return;
-	mend();
+	restore_device();
 	set_module_param("max_request", self->max_request);
 	set_module_param("command_timeout_ms", self->timeout_ms);
 	remove_folder();
@@ -99,7 +99,7 @@ TEST_F(corpus, killed_with_a_command_in_flight)
 	ASSERT_EQ(0, kill(pid, SIGKILL));
 	order("release");
 	EXPECT_FALSE(succeeds(pid));
-	mend();
+	restore_device();
 	EXPECT_RESUMES();
 }
 
@@ -126,7 +126,7 @@ TEST_F(corpus, lost_target)
 	set_module_param("command_timeout_ms", self->timeout_ms);
 	order("kill");
 	EXPECT_FALSE(succeeds(pid));
-	mend();
+	restore_device();
 	EXPECT_RESUMES();
 }
 
@@ -140,7 +140,7 @@ TEST_F(corpus, the_host_takes_over_from_a_wrong_device)
 	struct bpe_corpus_options options = resuming;
 
 	fault = answer_wrongly;
-	options.progress = strike;
+	options.progress = inject_fault;
 	ASSERT_CORPUS(options, AUTO);
 	EXPECT_EQ(BPE_REASON_BAD_RESULT, status.reason);
 	EXPECT_LT(0, status.device_bytes);

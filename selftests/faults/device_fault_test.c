@@ -11,11 +11,11 @@ FIXTURE(fault) {
 	uint64_t grace_ms;
 };
 
-/* The output starts with a good result, which no failure may leave standing. */
+/* The output starts with a good result, which every failure must invalidate. */
 FIXTURE_SETUP(fault)
 {
 	REQUIRE_RUNNER(ANY_FORM);
-	ready_job_init(&self->job, 8 * KIB, 24);
+	prepared_job_init(&self->job, 8 * KIB, 24);
 	ASSERT_RIGHT(&self->job);
 	self->grace_ms = set_module_param("base_grace_ms", TIMEOUT_MS);
 }
@@ -23,14 +23,14 @@ FIXTURE_SETUP(fault)
 /* Whatever happened, the next request works. */
 FIXTURE_TEARDOWN(fault)
 {
-	mend();
+	restore_device();
 	set_module_param("base_grace_ms", self->grace_ms);
 	EXPECT_EQ(0, job_run(&self->job));
 	EXPECT_TRUE(job_is_right(&self->job));
 }
 
 /* Only the held command gets the short timeout. */
-static struct task start_hurried(struct job *job)
+static struct task start_with_short_timeout(struct job *job)
 {
 	uint64_t usual = set_module_param("command_timeout_ms", TIMEOUT_MS);
 	struct task task = task_start_held(job);
@@ -50,12 +50,12 @@ TEST_F(fault, pin_outlasts_a_lost_command)
 {
 	struct victim victim = victim_of(self->job.in);
 	uint64_t start = now_ms();
-	struct task task = start_hurried(&self->job);
+	struct task task = start_with_short_timeout(&self->job);
 
 	order("cut");
 	EXPECT_NE(0, task_finish(task));
 	EXPECT_EQ(3, self->job.args.nvme_status >> 8);
-	order("mend");
+	undo_faults();
 
 	ASSERT_EQ(0, racer_punch(&victim));
 	EXPECT_LE(start + TIMEOUT_MS, now_ms());
@@ -63,7 +63,7 @@ TEST_F(fault, pin_outlasts_a_lost_command)
 	put(victim.fd, victim.data, victim.size, 0);
 }
 
-/* It gets the command only when the blocks hold something else. */
+/* The device gets the command only after the blocks have been given other data. */
 TEST_F(fault, nothing_lands_after_the_pin)
 {
 	struct job *job = &self->job;
@@ -71,7 +71,7 @@ TEST_F(fault, nothing_lands_after_the_pin)
 	struct task task;
 
 	REQUIRE(EXTENDED_FORM);
-	task = start_hurried(job);
+	task = start_with_short_timeout(job);
 	order("cut");
 	EXPECT_NE(0, task_finish(task));
 	order("reconnect");
@@ -90,7 +90,7 @@ TEST_F(fault, missed_deadline)
 	struct task task;
 
 	REQUIRE(EXTENDED_FORM);
-	task = start_hurried(&self->job);
+	task = start_with_short_timeout(&self->job);
 	usleep(TIMEOUT_MS * 1100);
 	order("release");
 	EXPECT_EQ(-ETIMEDOUT, task_finish(task));
@@ -100,13 +100,13 @@ TEST_F(fault, missed_deadline)
 
 TEST_F(fault, stalled_target)
 {
-	struct task task = start_hurried(&self->job);
+	struct task task = start_with_short_timeout(&self->job);
 
 	order("stop");
 	order("release");
 	EXPECT_EQ(-ETIMEDOUT, task_finish(task));
 	EXPECT_EQ(BPE_REASON_TIMEOUT, self->job.args.reason);
-	mend();
+	restore_device();
 	EXPECT_TRUE(has_no_result(&self->job));
 }
 
@@ -119,11 +119,11 @@ TEST_F(fault, killed_target_keeps_what_was_flushed)
 	ASSERT_RIGHT(&flushed);
 	uncache(flushed.out);
 
-	task = start_hurried(&self->job);
+	task = start_with_short_timeout(&self->job);
 	order("kill");
 	EXPECT_NE(0, task_finish(task));
 	EXPECT_EQ(3, self->job.args.nvme_status >> 8);
-	mend();
+	restore_device();
 	EXPECT_TRUE(has_no_result(&self->job));
 	EXPECT_TRUE(job_is_right(&flushed));
 }
@@ -136,7 +136,7 @@ TEST_F(fault, another_path_takes_over)
 	if (nr_paths() < 2)
 		SKIP(return, "there is one path");
 	self->job.args.flags = BPE_F_SPECIAL;
-	task = start_hurried(&self->job);
+	task = start_with_short_timeout(&self->job);
 	order("cut-held");
 	order("release");
 	EXPECT_EQ(0, task_finish(task));
@@ -154,7 +154,7 @@ TEST_F(fault, another_path_takes_over_many_commands)
 	if (nr_paths() < 2)
 		SKIP(return, "there is one path");
 	attach_with_limits(64 * KIB, 0);
-	ready_job_init(&job, 80 * KIB, 27);
+	prepared_job_init(&job, 80 * KIB, 27);
 
 	usual = set_module_param("command_timeout_ms", 2 * TIMEOUT_MS);
 	order("hold");
@@ -175,7 +175,7 @@ TEST_F(fault, lost_and_not_sent_again)
 	REQUIRE(EXTENDED_FORM);
 	if (nr_paths() < 2)
 		SKIP(return, "there is one path");
-	task = start_hurried(&self->job);
+	task = start_with_short_timeout(&self->job);
 	ASSERT_EQ(0, kill(task.pid, SIGKILL));
 	ASSERT_FALSE(succeeds(task.pid));
 
@@ -185,16 +185,16 @@ TEST_F(fault, lost_and_not_sent_again)
 	EXPECT_TRUE(is_filled(self->job.out, 0xff, BPE_NVME_HEADER_SIZE, 0));
 }
 
-/* A request that waited for a deadline or a grace period would outlast the test's patience. */
+/* A request that waited for a deadline or a grace period would take longer than MAX_WAIT_MS. */
 TEST_F(fault, a_path_that_died_while_idle_costs_no_wait)
 {
 	uint64_t usual, worst_ms = 0;
 
 	if (nr_paths() < 2)
 		SKIP(return, "there is one path");
-	usual = set_module_param("command_timeout_ms", 5 * PATIENCE_MS);
-	set_module_param("base_grace_ms", 5 * PATIENCE_MS);
-	/* Whichever path worked last at first, the second round cuts the one in use. */
+	usual = set_module_param("command_timeout_ms", 5 * MAX_WAIT_MS);
+	set_module_param("base_grace_ms", 5 * MAX_WAIT_MS);
+	/* Whichever path is in use at the start, the second round cuts the one in use. */
 	for (int path = 0; path < 2; path++) {
 		uint64_t ms;
 
@@ -205,7 +205,7 @@ TEST_F(fault, a_path_that_died_while_idle_costs_no_wait)
 		ms = now_ms() - ms;
 		worst_ms = ms > worst_ms ? ms : worst_ms;
 		EXPECT_TRUE(job_is_right(&self->job));
-		mend();
+		restore_device();
 	}
 	set_module_param("command_timeout_ms", usual);
 	TH_LOG("measured: a request took %lu ms after its path had died", worst_ms);
@@ -220,7 +220,7 @@ TEST_F(fault, a_command_that_was_never_sent_changes_nothing)
 	await_live_paths(0);
 	EXPECT_REFUSED(&failed, ENOLINK, LINK);
 	await_idle();
-	mend();
+	restore_device();
 	EXPECT_TRUE(job_is_right(&self->job));
 }
 
@@ -234,7 +234,7 @@ TEST_F(fault, media_error)
 
 TEST_F(fault, impossible_answers)
 {
-	static const char *const lies[] = {
+	static const char *const answers[] = {
 		"answer 0 0",			/* success, as from a base-only device */
 		"answer 0 0x8000000000004000",	/* more tokens than there was room for */
 		"answer 0 0xffffffffffffffff",
@@ -247,8 +247,8 @@ TEST_F(fault, impossible_answers)
 
 	REQUIRE(EXTENDED_FORM);
 	job->args.out_len = 4 * GIB;
-	for (size_t i = 0; i < ARRAY_SIZE(lies); i++) {
-		order(lies[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(answers); i++) {
+		order(answers[i]);
 		EXPECT_REFUSED(job, EPROTO, BAD_RESULT);
 		EXPECT_TRUE(has_no_result(job));
 		EXPECT_EQ(size, stat_of(job->out).st_size);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * For tests that make the device slow or faulty, or fill the file system.  They
- * run only under selftests/vm/run, which carries the link and takes their orders.
+ * run only under selftests/vm/run, which relays the link and injects faults on order.
  */
 #ifndef BPE_SELFTESTS_FAULTS_H
 #define BPE_SELFTESTS_FAULTS_H
@@ -10,14 +10,14 @@
 
 /* Long enough for anything that the pin does not stop to get well under way. */
 #define GRACE_MS	200
-/* For what must happen.  It only bounds a failing test. */
-#define PATIENCE_MS	90000
+/* How long to wait for something that must happen.  Only a failing test waits this long. */
+#define MAX_WAIT_MS	90000
 
 #define REQUIRE_RUNNER(form) do {					\
 	if (!getenv("BPE_TEST_CONTROL"))				\
 		SKIP(return, "needs selftests/vm/run");			\
 	/* A test that timed out has had no teardown. */		\
-	order("mend");							\
+	undo_faults();							\
 	REQUIRE(form);							\
 } while (0)
 
@@ -33,8 +33,10 @@ void await_waiting(uint64_t nr_commands);
 void await_live_paths(unsigned int nr);
 /* Waits until the module has no request in flight, and so no pin. */
 void await_idle(void);
+/* Has the runner undo every fault, without waiting for the effects. */
+void undo_faults(void);
 /* Undoes every fault, and waits until all paths are live and the module is idle. */
-void mend(void);
+void restore_device(void);
 unsigned int nr_paths(void);
 
 /* task.c */
@@ -53,12 +55,12 @@ struct task {
 	struct task_answer *answer;
 };
 
-/* A job whose files are clean and whose output is ready, and full of 'o'. */
-void ready_job_init(struct job *job, size_t len, unsigned int seed);
+/* A job whose files are clean and whose output is prepared and full of 'o'. */
+void prepared_job_init(struct job *job, size_t len, unsigned int seed);
 struct task task_start(struct job *job, uid_t uid);
 /* Starts the job, and returns once the link holds its command back. */
 struct task task_start_held(struct job *job);
-/* What job_run() returned there; the job's args are updated. */
+/* Returns what job_run() returned in the child, and updates the job's args. */
 int task_finish(struct task task);
 
 /* space.c */
@@ -75,7 +77,7 @@ struct bystander {
 #define BYSTANDER_BYTE	0xb7
 
 void bystander_grow(struct bystander *bystander, size_t most);
-/* As the device has it. */
+/* Checks the file as the device has it, bypassing the page cache. */
 bool bystander_is_intact(const struct bystander *bystander);
 /* Whether a bystander's bytes show in this file. */
 bool shows_bystander(int fd);

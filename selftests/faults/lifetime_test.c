@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The caller, the files, the mount, the attachment and the module may go at any moment. */
+/* The caller, the files, the mount, the attachment and the module may go away at any moment. */
 #include <kselftest_harness.h>
 #include <linux/fs.h>
 #include <mntent.h>
@@ -7,7 +7,7 @@
 
 #include "faults.h"
 
-/* <sys/mount.h> and <linux/fs.h> do not go together. */
+/* <sys/mount.h> and <linux/fs.h> cannot both be included. */
 #define UMOUNT_DETACH	2
 /* The same on ext4 and XFS. */
 #define IOC_SHUTDOWN	_IOR('X', 125, uint32_t)
@@ -19,12 +19,12 @@ FIXTURE(lifetime) {
 FIXTURE_SETUP(lifetime)
 {
 	REQUIRE_RUNNER(ANY_FORM);
-	ready_job_init(&self->job, 32 * KIB, 21);
+	prepared_job_init(&self->job, 32 * KIB, 21);
 }
 
 FIXTURE_TEARDOWN(lifetime)
 {
-	mend();
+	restore_device();
 }
 
 /* Returns with the command held back and its caller dead. */
@@ -33,7 +33,7 @@ static void start_and_kill(struct job *job)
 	struct task task = task_start_held(job);
 
 	must(!kill(task.pid, SIGKILL));
-	must(ends_within(task.pid, PATIENCE_MS) && !succeeds(task.pid));
+	must(ends_within(task.pid, MAX_WAIT_MS) && !succeeds(task.pid));
 	must(order("held") == 1 && module_counter("stats/in_flight") == 1);
 }
 
@@ -49,7 +49,7 @@ TEST_F(lifetime, sigkill_returns_but_the_pin_stays)
 	EXPECT_TRUE(succeeds(racer));
 }
 
-/* The files have no name, so closing them is what the last unlink is to others. */
+/* The files have no name, so closing them deletes them. */
 TEST_F(lifetime, deleted_files_keep_their_blocks)
 {
 	struct bystander bystander = { .fd = new_file() };
@@ -157,13 +157,13 @@ TEST_F(lifetime, unmount_and_rmmod)
 	EXPECT_FALSE(is_unused(mount->mnt_fsname));
 
 	order("release");
-	for (give_up = now_ms() + PATIENCE_MS; !is_unused(mount->mnt_fsname); usleep(10000))
+	for (give_up = now_ms() + MAX_WAIT_MS; !is_unused(mount->mnt_fsname); usleep(10000))
 		ASSERT_LT(now_ms(), give_up);
 	EXPECT_EQ(0, read_number("/sys/module/bpe/refcnt"));
 	mount_again(mount);
 }
 
-/* As after it has found its own metadata corrupt. */
+/* The file system shuts down, as it does when it finds its metadata corrupt. */
 TEST_F(lifetime, file_system_shut_down)
 {
 	uint64_t commands = module_counter("stats/commands");

@@ -35,7 +35,7 @@ FIXTURE_SETUP(queue)
 	self->fd = open_queue(DEPTH);
 	self->max_per_user = set_module_param("max_per_user", 64);
 	for (unsigned int i = 0; i < DEPTH; i++) {
-		ready_job_init(&self->jobs[i], (i + 1) * KIB, i);
+		prepared_job_init(&self->jobs[i], (i + 1) * KIB, i);
 		self->sqes[i] = (struct bpe_sqe){ .tag = UINT64_MAX - i, .args = self->jobs[i].args };
 	}
 }
@@ -46,7 +46,7 @@ FIXTURE_TEARDOWN(queue)
 		return;
 	close(self->fd);
 	set_module_param("max_per_user", self->max_per_user);
-	mend();
+	restore_device();
 }
 
 /* How many were posted, or -errno. */
@@ -81,7 +81,7 @@ static struct bpe_cqe next_completion(int fd)
 {
 	struct bpe_cqe cqe;
 
-	must(poll_for(fd, POLLIN, PATIENCE_MS) == POLLIN && collect(fd, &cqe, 1) == 1);
+	must(poll_for(fd, POLLIN, MAX_WAIT_MS) == POLLIN && collect(fd, &cqe, 1) == 1);
 	return cqe;
 }
 
@@ -132,7 +132,7 @@ TEST_F(queue, a_batch_is_in_flight_at_once_and_wakes_epoll)
 
 	order("release");
 	while (nr < DEPTH) {
-		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, PATIENCE_MS));
+		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, MAX_WAIT_MS));
 		nr += collect(self->fd, cqes + nr, DEPTH - nr);
 	}
 	for (int i = 0; i < DEPTH; i++) {
@@ -150,7 +150,7 @@ TEST_F(queue, a_descriptor_is_free_only_once_collected)
 	self->fd = open_queue(2);
 	ASSERT_EQ(2, submit(self, 0, 3));
 	await_idle();
-	EXPECT_EQ(POLLIN, poll_for(self->fd, POLLIN | POLLOUT, PATIENCE_MS));
+	EXPECT_EQ(POLLIN, poll_for(self->fd, POLLIN | POLLOUT, MAX_WAIT_MS));
 	EXPECT_TRUE(is_right(self, next_completion(self->fd)));
 	EXPECT_EQ(POLLOUT, poll_for(self->fd, POLLOUT, 0));
 	EXPECT_EQ(1, submit(self, 2, 2));
@@ -180,7 +180,7 @@ TEST_F(queue, a_bad_request_completes_with_its_reason)
 {
 	struct bpe_cqe cqe;
 
-	/* If it kept this file, the queue would never close and rmmod would fail. */
+	/* If the request kept this file, the queue would never close and rmmod would fail. */
 	self->sqes[0].args.in_fd = self->fd;
 	ASSERT_EQ(2, submit(self, 0, 2));
 	cqe = next_completion(self->fd);
@@ -248,7 +248,7 @@ TEST_F(queue, dying_keeps_the_pins_and_starts_no_more)
 	owner = spawn(submit_and_stay, self);
 	await_held(2);
 	ASSERT_EQ(0, kill(owner, SIGKILL));
-	EXPECT_TRUE(ends_within(owner, PATIENCE_MS));
+	EXPECT_TRUE(ends_within(owner, MAX_WAIT_MS));
 
 	racer = spawn(racer_truncate, &victim);
 	EXPECT_FALSE(ends_within(racer, GRACE_MS));
@@ -262,7 +262,7 @@ TEST_F(queue, dying_keeps_the_pins_and_starts_no_more)
 TEST_F(queue, a_bad_address_loses_no_completion)
 {
 	ASSERT_EQ(1, submit(self, 0, 1));
-	ASSERT_EQ(POLLIN, poll_for(self->fd, POLLIN, PATIENCE_MS));
+	ASSERT_EQ(POLLIN, poll_for(self->fd, POLLIN, MAX_WAIT_MS));
 	EXPECT_EQ(-EFAULT, collect(self->fd, NULL, 1));
 	EXPECT_TRUE(is_right(self, next_completion(self->fd)));
 }
@@ -289,7 +289,7 @@ TEST_F(queue, entry_sizes)
 	batch.flags = 0;
 	ASSERT_EQ(0, call(self->fd, BPE_IOC_SUBMIT, &batch));
 
-	ASSERT_EQ(POLLIN, poll_for(self->fd, POLLIN, PATIENCE_MS));
+	ASSERT_EQ(POLLIN, poll_for(self->fd, POLLIN, MAX_WAIT_MS));
 	batch.entries = (uintptr_t)&result;
 	batch.entry_size = sizeof(result);
 	ASSERT_EQ(0, call(self->fd, BPE_IOC_COLLECT, &batch));

@@ -41,7 +41,7 @@ static void preallocate_cow(const struct victim *victim)
 FIXTURE_SETUP(race)
 {
 	REQUIRE_RUNNER(ANY_FORM);
-	ready_job_init(&self->job, 32 * KIB, 20);
+	prepared_job_init(&self->job, 32 * KIB, 20);
 	if (variant->cow && !on_xfs(self->job.in))
 		SKIP(return, "the file system has no reflink");
 	self->victim = victim_of(variant->output ? self->job.out : self->job.in);
@@ -51,14 +51,14 @@ FIXTURE_SETUP(race)
 
 FIXTURE_TEARDOWN(race)
 {
-	mend();
+	restore_device();
 }
 
-/* It may find the file system full, and then succeeds once the test makes room. */
+/* The racer may find the file system full.  It then succeeds once the test makes room. */
 static int race_until_done(void *arg)
 {
 	FIXTURE_DATA(race) *self = arg;
-	uint64_t give_up = now_ms() + PATIENCE_MS / 2;
+	uint64_t give_up = now_ms() + MAX_WAIT_MS / 2;
 	int err;
 
 	while ((err = self->racer(&self->victim)) && now_ms() < give_up)
@@ -70,7 +70,7 @@ static void run(struct __test_metadata *_metadata, FIXTURE_DATA(race) *self,
 		int (*racer)(void *victim), bool must_wait)
 {
 	struct bystander bystander = { .fd = new_file() };
-	int filler = take_free_space(SLACK);
+	int hog = take_free_space(SLACK);
 	struct task task = task_start_held(&self->job);
 	pid_t pid;
 
@@ -85,7 +85,7 @@ static void run(struct __test_metadata *_metadata, FIXTURE_DATA(race) *self,
 	EXPECT_LT(0, bystander.size);
 	EXPECT_TRUE(bystander_is_intact(&bystander));
 
-	ASSERT_EQ(0, ftruncate(filler, 0));
+	ASSERT_EQ(0, ftruncate(hog, 0));
 	EXPECT_TRUE(succeeds(pid));
 	EXPECT_FALSE(shows_bystander(self->job.out));
 	if (self->victim.fd == self->job.in)

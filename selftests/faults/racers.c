@@ -19,7 +19,7 @@ struct ext4_move {
 
 #define EXT4_MOVE_EXT	_IOWR('f', 15, struct ext4_move)
 
-/* Nor these. */
+/* They do not have this flag of pwritev2() either. */
 #define ATOMIC_WRITE		0x40
 
 struct victim victim_of(int fd)
@@ -90,7 +90,7 @@ int racer_swap_extents(void *arg)
 	       ftruncate(v->donor, 0);
 }
 
-/* The kernel does the stores, so that a fault that fails is an errno and no SIGBUS. */
+/* The kernel does the stores, so that a fault that fails gives an errno instead of SIGBUS. */
 static int read_into_mapping(const struct victim *v, int source)
 {
 	void *map = mmap(NULL, v->size, PROT_WRITE, MAP_SHARED, v->fd, 0);

@@ -19,26 +19,26 @@ FIXTURE(sharing) {
 FIXTURE_SETUP(sharing)
 {
 	REQUIRE_RUNNER(ANY_FORM);
-	ready_job_init(&self->job, 32 * KIB, 26);
+	prepared_job_init(&self->job, 32 * KIB, 26);
 	self->max_per_user = set_module_param("max_per_user", 2);
 	self->max_in_flight = set_module_param("max_in_flight", 3);
 }
 
 FIXTURE_TEARDOWN(sharing)
 {
-	mend();
+	restore_device();
 	set_module_param("max_per_user", self->max_per_user);
 	set_module_param("max_in_flight", self->max_in_flight);
 }
 
 /* A job with the same input as @job, and an output of its own. */
-static struct job twin_of(const struct job *job)
+static struct job same_input_job(const struct job *job)
 {
-	struct job twin;
+	struct job other;
 
-	ready_job_init(&twin, job->len, 26);
-	twin.args.in_fd = job->in;
-	return twin;
+	prepared_job_init(&other, job->len, 26);
+	other.args.in_fd = job->in;
+	return other;
 }
 
 static int read_text(void *arg)
@@ -50,7 +50,7 @@ static int read_text(void *arg)
 
 TEST_F(sharing, one_input_serves_requests_and_readers_at_once)
 {
-	struct job *job = &self->job, twin = twin_of(job);
+	struct job *job = &self->job, other = same_input_job(job);
 	struct task first, second;
 	pid_t reader;
 
@@ -58,19 +58,19 @@ TEST_F(sharing, one_input_serves_requests_and_readers_at_once)
 		SKIP(return, "an input that takes atomic writes is pinned exclusively");
 	uncache(job->in);
 	first = task_start_held(job);
-	second = task_start_held(&twin);
+	second = task_start_held(&other);
 	reader = spawn(read_text, job);
-	EXPECT_TRUE(ends_within(reader, PATIENCE_MS));
+	EXPECT_TRUE(ends_within(reader, MAX_WAIT_MS));
 
 	order("release");
 	EXPECT_TRUE(succeeds(reader));
 	EXPECT_EQ(0, task_finish(first));
 	EXPECT_EQ(0, task_finish(second));
 	EXPECT_TRUE(job_is_right(job));
-	EXPECT_TRUE(job_is_right(&twin));
+	EXPECT_TRUE(job_is_right(&other));
 }
 
-/* Even where the input is pinned exclusively, as a reflinked one is. */
+/* This holds even where the input is pinned exclusively, as a reflinked one is. */
 TEST_F(sharing, waiting_for_an_output_holds_up_no_reader)
 {
 	struct job *job = &self->job, waiter;
@@ -83,7 +83,7 @@ TEST_F(sharing, waiting_for_an_output_holds_up_no_reader)
 	second = task_start(&waiter, ALICE);
 	EXPECT_FALSE(ends_within(second.pid, GRACE_MS));
 	reader = spawn(read_text, &waiter);
-	EXPECT_TRUE(ends_within(reader, PATIENCE_MS));
+	EXPECT_TRUE(ends_within(reader, MAX_WAIT_MS));
 
 	order("release");
 	EXPECT_TRUE(succeeds(reader));
@@ -91,7 +91,7 @@ TEST_F(sharing, waiting_for_an_output_holds_up_no_reader)
 	EXPECT_EQ(0, task_finish(second));
 }
 
-/* Each readies the whole output; none may write its filling over another's tokens. */
+/* Each request prepares the whole output, and none may pre-write over another's tokens. */
 TEST_F(sharing, requests_for_one_fresh_output)
 {
 	struct job jobs[3];
@@ -117,7 +117,7 @@ TEST_F(sharing, in_flight_limits_refuse_at_once)
 	struct task tasks[3];
 
 	for (int i = 0; i < 3; i++)
-		ready_job_init(&jobs[i], job->len, 26);
+		prepared_job_init(&jobs[i], job->len, 26);
 	order("hold");
 	for (int i = 0; i < 3; i++) {
 		tasks[i] = task_start(&jobs[i], users[i]);
@@ -146,14 +146,14 @@ static int run_as_subordinate(void *arg)
 
 TEST_F(sharing, subordinate_ids_share_their_owners_limit)
 {
-	struct job twin = twin_of(&self->job);
+	struct job other = same_input_job(&self->job);
 	struct task task;
 	char path[32];
 	pid_t pid;
 
 	set_module_param("max_per_user", 1);
 	order("hold");
-	task = task_start(&twin, ALICE);
+	task = task_start(&other, ALICE);
 	await_held(1);
 
 	pid = spawn(run_as_subordinate, &self->job);
@@ -161,7 +161,7 @@ TEST_F(sharing, subordinate_ids_share_their_owners_limit)
 	snprintf(path, sizeof(path), "/proc/%d/uid_map", pid);
 	EXPECT_LT(0, dprintf(open(path, O_WRONLY), "0 %d 1\n", BOB));
 	ASSERT_EQ(0, kill(pid, SIGCONT));
-	EXPECT_TRUE(ends_within(pid, PATIENCE_MS));
+	EXPECT_TRUE(ends_within(pid, MAX_WAIT_MS));
 
 	order("release");
 	EXPECT_TRUE(succeeds(pid));
@@ -195,12 +195,12 @@ static bool looks_like_a_result(int fd)
 TEST_F(sharing, no_space)
 {
 	struct job *job = &self->job;
-	int filler;
+	int hog;
 
 	ASSERT_EQ(0, ftruncate(job->out, 0));
 	ASSERT_EQ(0, setegid(BOB));
 	ASSERT_EQ(0, seteuid(BOB));
-	filler = take_free_space(0);
+	hog = take_free_space(0);
 	ASSERT_EQ(0, seteuid(0));
 	ASSERT_EQ(0, setegid(0));
 
@@ -208,8 +208,8 @@ TEST_F(sharing, no_space)
 	EXPECT_EQ(BPE_REASON_NO_SPACE, job->args.reason);
 	EXPECT_FALSE(looks_like_a_result(job->out));
 
-	ASSERT_EQ(0, ftruncate(filler, 0));
-	ASSERT_EQ(0, syncfs(filler));
+	ASSERT_EQ(0, ftruncate(hog, 0));
+	ASSERT_EQ(0, syncfs(hog));
 	EXPECT_EQ(0, task_finish(task_start(job, ALICE)));
 	EXPECT_TRUE(job_is_right(job));
 }

@@ -34,7 +34,7 @@ FIXTURE_SETUP(soak)
 
 FIXTURE_TEARDOWN(soak)
 {
-	mend();
+	restore_device();
 }
 
 /* Kernel memory that is in use and that no cache accounts for. */
@@ -95,7 +95,7 @@ TEST_F_TIMEOUT(soak, many_users, TIME_LIMIT)
 	int64_t before, growth;
 	int right;
 
-	/* Until the workers, the quota records and the slab caches are at their size. */
+	/* Warm up until the workers, the quota records and the slab caches stop growing. */
 	ASSERT_EQ(NR_RESULTS / 5, run_users(self->tally, NR_RESULTS / 5));
 	before = kernel_memory();
 	right = run_users(self->tally, NR_RESULTS);
@@ -179,7 +179,7 @@ TEST_F_TIMEOUT(soak, long_race, TIME_LIMIT)
 	struct job *job = &self->job;
 	pid_t pids[ARRAY_SIZE(roles)];
 
-	ready_job_init(job, 32 * KIB, 30);
+	prepared_job_init(job, 32 * KIB, 30);
 	for (size_t i = 4 * KIB; i < job->len; i += 4 * KIB)
 		memcpy(job->text + i, job->text, 4 * KIB);
 	put(job->in, job->text, job->len, 0);
@@ -196,7 +196,7 @@ TEST_F_TIMEOUT(soak, long_race, TIME_LIMIT)
 	EXPECT_LT(0, (int)self->tally->right);
 }
 
-/* With the device's real limits: over 4,096 extents, and then over its largest window. */
+/* With the device's real limits: over 4,096 extents, and then over its largest text window. */
 TEST_F_TIMEOUT(soak, large_texts, TIME_LIMIT)
 {
 	struct job *job = &self->job;

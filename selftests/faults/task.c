@@ -45,7 +45,7 @@ pid_t spawn(int (*fn)(void *arg), void *arg)
 	return pid;
 }
 
-void ready_job_init(struct job *job, size_t len, unsigned int seed)
+void prepared_job_init(struct job *job, size_t len, unsigned int seed)
 {
 	job_init(job, len, seed);
 	job->args.out_len = (3 * len + 8 * KIB) & ~(4 * KIB - 1);
@@ -88,7 +88,7 @@ int task_finish(struct task task)
 {
 	int err;
 
-	must(ends_within(task.pid, PATIENCE_MS) && succeeds(task.pid));
+	must(ends_within(task.pid, MAX_WAIT_MS) && succeeds(task.pid));
 	task.job->args = task.answer->job.args;
 	err = task.answer->err;
 	munmap(task.answer, sizeof(*task.answer));

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Readying an output without sending its bytes.  Every free block holds a
+ * Preparing an output without sending its bytes.  Every free block holds a
  * bystander's old data, which must never show.
  */
 #include <endian.h>
@@ -46,7 +46,7 @@ FIXTURE_TEARDOWN(zeroes)
 {
 	if (self->timeout_ms)
 		set_module_param("command_timeout_ms", self->timeout_ms);
-	mend();
+	restore_device();
 }
 
 static uint64_t free_bytes(int fd)
@@ -57,7 +57,7 @@ static uint64_t free_bytes(int fd)
 	return fs.f_bfree * fs.f_frsize;
 }
 
-TEST_F(zeroes, sends_no_filler_and_leaks_no_block)
+TEST_F(zeroes, sends_no_prewritten_bytes_and_leaks_no_block)
 {
 	struct job *job = &self->job;
 	uint64_t space = free_bytes(job->out), written = le64toh(device_counters().write_bytes);
@@ -74,7 +74,7 @@ TEST_F(zeroes, sends_no_filler_and_leaks_no_block)
 	EXPECT_GE(free_bytes(job->out), space);
 }
 
-/* The command comes too late to write, so the output shows what readying left. */
+/* The command comes too late to write, so the output shows what preparing left. */
 TEST_F(zeroes, unwritten_result_shows_no_old_data)
 {
 	struct task task;
@@ -93,7 +93,7 @@ TEST_F(zeroes, unwritten_result_shows_no_old_data)
 	EXPECT_FALSE(shows_bystander(self->job.out));
 }
 
-TEST_F(zeroes, fills_where_the_device_fails_to_zero)
+TEST_F(zeroes, prewrites_where_the_device_fails_to_zero)
 {
 	order("fail-zeroes");
 	ASSERT_RIGHT(&self->job);
@@ -102,7 +102,7 @@ TEST_F(zeroes, fills_where_the_device_fails_to_zero)
 	EXPECT_FALSE(shows_bystander(self->job.out));
 }
 
-/* What the module relies on between a failed zeroing and the filler. */
+/* The module relies on this between a failed zeroing and pre-writing. */
 TEST_F(zeroes, ext4_shows_no_old_data_after_a_failure)
 {
 	int fd = self->job.out;
@@ -148,7 +148,7 @@ TEST_F(zeroes, racing_truncate_shows_no_old_data)
 	ASSERT_RIGHT(&self->job);
 }
 
-/* The kernel tells of the nameless file by its inode number, unless the watcher excludes it. */
+/* The kernel reports the nameless file by its inode number, unless the watcher excludes it. */
 TEST_F(zeroes, watchers_that_exclude_unlinked_files_see_only_the_output)
 {
 	_Alignas(struct inotify_event) char events[4096];
@@ -182,7 +182,7 @@ static int run_as_nobody(void *arg)
 	return job_run(arg) || !job_is_right(arg);
 }
 
-TEST_F(zeroes, fills_where_the_caller_may_make_no_file)
+TEST_F(zeroes, prewrites_where_the_caller_may_make_no_file)
 {
 	char dir[256];
 

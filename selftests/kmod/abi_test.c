@@ -6,7 +6,7 @@
 
 #define TOKENIZE_SIZED(size) \
 	_IOC(_IOC_READ | _IOC_WRITE, BPE_IOC_MAGIC, _IOC_NR(BPE_IOC_TOKENIZE), size)
-/* Up to the fields for records. */
+/* The size of struct bpe_tokenize without the fields for records. */
 #define SIZE_V1	104
 
 FIXTURE(abi) {
@@ -19,7 +19,7 @@ FIXTURE_SETUP(abi)
 	job_init(&self->job, 8 * KIB, 1);
 }
 
-/* No refusal here may leave a mark on the output. */
+/* No refusal here may change the output. */
 FIXTURE_TEARDOWN(abi)
 {
 	if (self->job.args.reason)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The base form.  A device that has both is attached, for these tests, as if it had no other. */
+/* The base form.  For these tests, a device that has both forms is attached as base-only. */
 #include <kselftest_harness.h>
 
 #include "util.h"

@@ -11,7 +11,7 @@ FIXTURE(coherence) {
 	struct job job;
 };
 
-/* The output starts out ready, so that what these tests see is not the work of readying. */
+/* The output is already prepared, so that these tests see no side effects of preparing it. */
 FIXTURE_SETUP(coherence)
 {
 	REQUIRE(ANY_FORM);
@@ -56,7 +56,7 @@ TEST_F(coherence, read_mmap_and_direct_io_see_the_tokens)
 	ASSERT_RIGHT(job);
 	EXPECT_EQ(0, memcmp(map, result, size));
 
-	/* No page that was dirty before comes down on the result afterwards. */
+	/* No page that was dirty before the request is later written back over the result. */
 	ASSERT_EQ(0, fsync(job->out));
 	ASSERT_EQ(64 * KIB, pread(reopen(job->out, O_RDONLY | O_DIRECT), direct, 64 * KIB, 0));
 	EXPECT_EQ(0, memcmp(direct, result, size));
@@ -122,7 +122,7 @@ TEST_F(coherence, a_refusal_by_the_device_leaves_no_trace)
 }
 
 /* Each request asks for the size of its result before there is room for it. */
-TEST_F(coherence, healthy_requests_are_no_errors_of_the_device)
+TEST_F(coherence, healthy_requests_count_no_device_errors)
 {
 	uint64_t errors;
 
@@ -147,7 +147,7 @@ TEST_F(coherence, inotify)
 	EXPECT_EQ(IN_MODIFY, event.mask);
 }
 
-TEST_F(coherence, set_id_bits_go_unless_privileged)
+TEST_F(coherence, set_id_bits_are_cleared_unless_privileged)
 {
 	REQUIRE_ROOT();
 	ASSERT_EQ(0, fchmod(self->job.out, 06777));

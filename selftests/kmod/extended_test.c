@@ -6,7 +6,7 @@
 
 #include "util.h"
 
-/* Small limits make a small text take the way of a huge one. */
+/* Small limits make a small text take the same code path as a huge one. */
 #define SMALL_TEXT	(64 * KIB)
 #define FEW_EXTENTS	64
 
@@ -20,7 +20,7 @@ FIXTURE_VARIANT(extended) {
 };
 
 FIXTURE_VARIANT_ADD(extended, whole) { .len = 20001 };
-FIXTURE_VARIANT_ADD(extended, strides) { .max_text = SMALL_TEXT, .len = 150001 };
+FIXTURE_VARIANT_ADD(extended, chunks) { .max_text = SMALL_TEXT, .len = 150001 };
 
 FIXTURE_SETUP(extended)
 {
@@ -47,7 +47,7 @@ TEST_F(extended, fresh_output_grows_to_the_result)
 	EXPECT_EQ(job->args.out_bytes, (uint64_t)stat_of(job->out).st_size);
 }
 
-TEST_F(extended, ready_output_moves_no_data)
+TEST_F(extended, prepared_output_moves_no_data)
 {
 	struct bpe_nvme_counters before, after;
 	struct job *job = &self->job;
@@ -60,7 +60,7 @@ TEST_F(extended, ready_output_moves_no_data)
 	after = device_counters();
 	EXPECT_TRUE(job_is_right(job));
 
-	/* Metadata may move meanwhile, and strides set the count with block I/O. */
+	/* Metadata may move meanwhile, and with chunks the module sets the count by block I/O. */
 	EXPECT_LT(le64toh(after.read_bytes) - le64toh(before.read_bytes), 16 * KIB);
 	EXPECT_LT(le64toh(after.write_bytes) - le64toh(before.write_bytes), 16 * KIB);
 	if (!variant->max_text)
@@ -244,7 +244,7 @@ TEST_F(extended, more_extents_than_a_command_holds)
 	free(old);
 }
 
-/* The output is a clone of the input: the same blocks, until readying unshares them. */
+/* The output is a clone of the input: the same blocks, until preparing unshares them. */
 TEST_F(extended, reflinked_files)
 {
 	struct job *job = &self->job;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A text, two files and a request, with the host's tokenizer as the judge. */
+/* A text, two files and a request, with the host's tokenizer as the reference. */
 #include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 static struct tok_vocab *vocab;
 static struct tok_encoder *encoder;
 
-/* Before the harness forks, so that the tests of a program pay for it once. */
+/* This runs before the harness forks, so that a program loads the vocabulary only once. */
 static void __attribute__((constructor)) load_vocab(void)
 {
 	struct tok_error error;
@@ -54,7 +54,7 @@ void job_init(struct job *job, size_t len, unsigned int seed)
 		.in_fd = job->in, .in_len = len, .out_fd = job->out, .out_len = 1024 * GIB,
 	};
 
-	/* All that such a device can do, and it takes all the room that it is given. */
+	/* A base-only device needs these flags, and uses all the output that it is given. */
 	if (!(query(job->in).features & BPE_QUERY_EXTENDED)) {
 		job->args.flags = BPE_F_SPECIAL | BPE_F_NO_NUL;
 		job->args.out_len = (4 * len + 8 * KIB) & ~(4 * KIB - 1);

@@ -19,9 +19,9 @@ FIXTURE_VARIANT(records) {
 	uint64_t max_text;
 };
 
-FIXTURE_VARIANT_ADD(records, one_stride) {};
-/* Strides of 16 KiB, so that one line spans several. */
-FIXTURE_VARIANT_ADD(records, strides) { .max_text = 64 * KIB };
+FIXTURE_VARIANT_ADD(records, one_chunk) {};
+/* Chunks of 16 KiB, so that one line spans several. */
+FIXTURE_VARIANT_ADD(records, chunks) { .max_text = 64 * KIB };
 
 /* Writes line @i, and says what the table must hold for it. */
 static uint32_t add_line(FILE *text, FILE *ids, unsigned int i)
@@ -121,7 +121,7 @@ TEST_F(records, ids_then_table)
 	EXPECT_TRUE(table_holds(job, self->table));
 }
 
-/* Each part's ids go over the table of the one before. */
+/* Each part's ids overwrite the table of the part before it. */
 TEST_F(records, parts_join)
 {
 	struct bpe_tokenize *args = &self->job.args;

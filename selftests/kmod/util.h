@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the module's tests share.  These helpers end the test, as failed, if the
- * system calls that they rest on do not work.
+ * system calls that they rely on fail.
  */
 #ifndef BPE_SELFTESTS_KMOD_UTIL_H
 #define BPE_SELFTESTS_KMOD_UTIL_H
@@ -41,7 +41,7 @@ void put(int fd, const void *buf, size_t len, off_t pos);
 void fill(int fd, int byte, size_t len, off_t pos);
 bool holds(int fd, const void *buf, size_t len, off_t pos);
 bool is_filled(int fd, int byte, size_t len, off_t pos);
-/* So that the next read shows what the device has. */
+/* Syncs the file and drops its cached pages, so that the next read shows what the device has. */
 void uncache(int fd);
 struct stat stat_of(int fd);
 /* Writes @buf to an empty file so that no two of its blocks are adjacent on the device. */
@@ -67,7 +67,7 @@ void close_bpe_fd(void);
 const char *test_dev(void);
 struct bpe_query query(int fd);
 struct bpe_attach attach_args(int fd);
-/* Attaches the namespace as if its commands held only this much; 0 for what it offers. */
+/* Attaches the namespace as if its commands held only this much.  0 keeps the device's limit. */
 void attach_with_limits(uint64_t max_text, uint32_t max_extents);
 struct bpe_nvme_counters device_counters(void);
 /* A counter of the module, such as "stats/requests". */
@@ -87,14 +87,14 @@ struct job {
 const struct tok_vocab *host_vocab(void);
 /* Seeded multilingual text, without NUL. */
 char *make_text(size_t len, unsigned int seed);
-/* @len bytes of text in a new file, still dirty, and a new output with no limit. */
+/* Puts @len bytes of text in a new file, without syncing, and opens a new, unlimited output. */
 void job_init(struct job *job, size_t len, unsigned int seed);
 void job_free(struct job *job);
-/* The ioctl: 0 or -errno. */
+/* Makes the ioctl, and returns 0 or -errno. */
 int job_run(struct job *job);
 /* What the host's tokenizer makes of the job's text with its flags, laid out as a result. */
 void *job_expected(const struct job *job, size_t *size, uint64_t *nr_tokens);
-/* Whether the ioctl's answer and the output are that; if not, says how they differ. */
+/* Whether the ioctl's answer and the output match job_expected().  If not, says how they differ. */
 bool job_is_right(const struct job *job);
 
 #define REQUIRE(form) do {						\

@@ -5,7 +5,7 @@
 
 enum { CALLER32_BPE = 100, CALLER32_NAMESPACE, CALLER32_IN, CALLER32_OUT };
 
-/* Of the text and of the result: more than a 32-bit off_t holds. */
+/* The offset of both the text and the result.  It does not fit in a 32-bit off_t. */
 #define CALLER32_OFFSET	((5ULL << 30) + 3)
 #define CALLER32_LEN	20000
 

@@ -18,7 +18,7 @@
 #define CORPUS		MNT "/corpus"
 #define TIME_LIMIT	1800
 
-enum loss { KEEP_FIRST_BLOCKS, KEEP_OTHER_BLOCKS, KEEP_AT_RANDOM, IGNORE_FLUSHED_FILLER };
+enum loss { KEEP_FIRST_BLOCKS, KEEP_OTHER_BLOCKS, KEEP_AT_RANDOM, IGNORE_FLUSHED_PREWRITES };
 
 struct bytes {
 	char *data;
@@ -80,22 +80,22 @@ static bool is_exactly(const char *path, struct bytes wanted, bool may_be_missin
 	return right;
 }
 
-static int shows_stain(const char *path, const struct stat *st, int type __attribute__((unused)),
-		       struct FTW *ftw __attribute__((unused)))
+static int shows_old_data(const char *path, const struct stat *st, int type __attribute__((unused)),
+			  struct FTW *ftw __attribute__((unused)))
 {
 	struct bytes file = S_ISREG(st->st_mode) ? contents(path) : (struct bytes){};
-	char stain[16];
+	char pattern[16];
 	bool found;
 
-	memset(stain, BYSTANDER_BYTE, sizeof(stain));
-	found = file.data && memmem(file.data, file.len, stain, sizeof(stain));
+	memset(pattern, BYSTANDER_BYTE, sizeof(pattern));
+	found = file.data && memmem(file.data, file.len, pattern, sizeof(pattern));
 	free(file.data);
 	return found;
 }
 
-static bool any_file_shows_stain(void)
+static bool any_file_shows_old_data(void)
 {
-	return nftw(MNT, shows_stain, 8, FTW_PHYS);
+	return nftw(MNT, shows_old_data, 8, FTW_PHYS);
 }
 
 static struct bytes tokenize_into(struct job *job, const char *path, int flags)
@@ -169,7 +169,7 @@ static void mount_state(unsigned int epoch, enum loss loss)
 /* Returns the promise that the mounted state breaks, or NULL. */
 static const char *broken_promise(unsigned int epoch, enum loss loss)
 {
-	if (any_file_shows_stain())
+	if (any_file_shows_old_data())
 		return "a file shows a block's old contents";
 	if (!has_true_count(SYNCED))
 		return "an O_DSYNC output has a count without its ids";
@@ -224,11 +224,11 @@ TEST_F_TIMEOUT(crash, no_state_shows_old_data_or_a_false_count, TIME_LIMIT)
 	TH_LOG("measured: %u crash states on %s; the unsynced output had a false count in %u",
 	       nr_states, fs_type(), nr_false);
 
-	/* The controls: without O_DSYNC a count can be false, and lost filler shows old data. */
+	/* Controls: without O_DSYNC a count can be false, and lost pre-writes show old data. */
 	EXPECT_LT(0, nr_false);
 	for (unsigned int epoch = 0; !stale && epoch <= first_done; epoch++) {
-		mount_state(epoch, IGNORE_FLUSHED_FILLER);
-		stale = any_file_shows_stain();
+		mount_state(epoch, IGNORE_FLUSHED_PREWRITES);
+		stale = any_file_shows_old_data();
 		ASSERT_EQ(0, umount(MNT));
 	}
 	EXPECT_TRUE(stale);

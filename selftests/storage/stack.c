@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Block devices stacked on another.  They map it one to one, which is the most tempting case. */
+/* Block devices stacked on another.  Even these one-to-one mappings must be refused. */
 #include <linux/loop.h>
 #include <linux/major.h>
 #include <linux/raid/md_p.h>

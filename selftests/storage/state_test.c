@@ -17,7 +17,7 @@ static void mount_new_xfs(void)
 	mount_at(MNT, SPARE, "xfs", "");
 }
 
-/* The output is ready, so only the module's own check stands between it and the device. */
+/* With a prepared output, only the module's own check keeps the device from writing. */
 static void prepare_output(struct job *job)
 {
 	move_output(job, IDS);
@@ -102,7 +102,7 @@ TEST(an_error_while_a_command_waits_for_its_turn)
 	prepare_output(&job);
 	usual = set_module_param("max_commands", 2);
 	for (int i = 0; i < 2; i++) {
-		ready_job_init(&others[i], KIB, i);
+		prepared_job_init(&others[i], KIB, i);
 		ahead[i] = task_start_held(&others[i]);
 	}
 	task = task_start(&job, 0);
@@ -171,7 +171,7 @@ TEST(doctor_explains_an_exclusive_pin)
 	EXPECT_FALSE(doctor_notes(TEXT, "take turns"));
 	must(!shell(NULL, 0, "cp --reflink=always " TEXT " " MNT "/copy && rm " MNT "/copy"));
 	EXPECT_TRUE(doctor_notes(TEXT, "has been reflinked"));
-	EXPECT_TRUE(fix_cures(TEXT));
+	EXPECT_TRUE(fix_works(TEXT));
 	EXPECT_FALSE(doctor_notes(TEXT, "take turns"));
 	EXPECT_TRUE(holds(open_path(TEXT, O_RDONLY), job.text, job.len, 0));
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Tests that format devices.  They take only those that the environment gives
- * up: $BPE_TEST_SPARE, a partition of the attached namespace; $BPE_TEST_PCIE, a
+ * Tests that format devices.  They use only those that the environment names
+ * for that: $BPE_TEST_SPARE, a partition of the attached namespace; $BPE_TEST_PCIE, a
  * namespace without Tokenize; and $BPE_TEST_PMEM.
  */
 #ifndef BPE_SELFTESTS_STORAGE_H
@@ -41,7 +41,7 @@ void enter_private_mounts(void);
 int shell(char *out, size_t size, const char *fmt, ...) __attribute__((format(printf, 3, 4)));
 void make_ext4(const char *dev, const char *options);
 void mount_at(const char *dir, const char *dev, const char *type, const char *options);
-/* Both, at MNT. */
+/* Makes an ext4 and mounts it at MNT. */
 void mount_new_ext4(const char *dev, const char *mkfs_options, const char *mount_options);
 int open_path(const char *path, int flags);
 void set_attribute(int fd, int flag, bool on);
@@ -62,9 +62,9 @@ void stop_md(void);
 void start_dm(const char *dev);
 void stop_dm(void);
 
-/* verdict.c: each says what is amiss before it returns false. */
+/* verdict.c: each prints what is wrong before it returns false. */
 
-/* The ioctl fails so, sends our device nothing, and changes neither file. */
+/* The ioctl fails with @err and @reason, sends the device nothing, and changes neither file. */
 bool is_refused(struct job *job, int err, enum bpe_reason reason);
 bool is_offloaded(struct job *job);
 /* libbpe gives the right ids for the job's input, on that back end and for that reason. */
@@ -76,7 +76,7 @@ bool stays_on_device(const struct job *job);
 bool doctor_says(const char *path, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 /* bpe doctor accepts @path, and says @words as well.  This one is silent if it does not. */
 bool doctor_notes(const char *path, const char *words);
-/* After the commands that the last of those two was given, bpe doctor accepts @path. */
-bool fix_cures(const char *path);
+/* Runs the fixes that bpe doctor last printed, and checks that it then accepts @path. */
+bool fix_works(const char *path);
 
 #endif /* BPE_SELFTESTS_STORAGE_H */

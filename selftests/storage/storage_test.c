@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Where a file may lie and what it may be.  For each refusal: the ioctl's reason,
- * libbpe's fallback, and the advice of bpe doctor.  It is one program because
- * loading a vocabulary is slow in a guest.
+ * Which devices, file systems and kinds of file are accepted.  For each refusal this
+ * checks the ioctl's reason, libbpe's fallback and the advice of bpe doctor.  It is
+ * one program because loading a vocabulary is slow in a guest.
  */
 #include <limits.h>
 #include <stdlib.h>
@@ -55,7 +55,7 @@ TEST(device_mapper)
 	mount_new_ext4(DM_DEV, "", "");
 	EXPECT_TRUE(refused_both_ways(&job, ENODEV, BPE_REASON_DEVICE_MAPPER));
 	EXPECT_TRUE(doctor_says(MNT, "is a device-mapper device"));
-	EXPECT_TRUE(fix_cures("."));
+	EXPECT_TRUE(fix_works("."));
 	unmount(&job);
 	stop_dm();
 }
@@ -171,7 +171,7 @@ TEST(verity)
 	EXPECT_TRUE(is_refused(&job, EOPNOTSUPP, BPE_REASON_VERITY));
 	EXPECT_TRUE(falls_back(&job, BPE_REASON_VERITY));
 	EXPECT_TRUE(doctor_says(TEXT, "fs-verity"));
-	EXPECT_TRUE(fix_cures(TEXT ".copy"));
+	EXPECT_TRUE(fix_works(TEXT ".copy"));
 }
 
 TEST(dax)
@@ -204,7 +204,7 @@ TEST(data_journal_mount)
 	EXPECT_TRUE(refused_both_ways(&job, EOPNOTSUPP, BPE_REASON_DATA_JOURNAL));
 	job_free(&job);
 	EXPECT_TRUE(doctor_says(TEXT, "mounted with data=journal"));
-	EXPECT_TRUE(fix_cures(TEXT));
+	EXPECT_TRUE(fix_works(TEXT));
 }
 
 TEST(data_journal_attribute)
@@ -217,9 +217,9 @@ TEST(data_journal_attribute)
 	set_attribute(open_path(MNT, O_RDONLY), FS_JOURNAL_DATA_FL, true);
 	EXPECT_TRUE(refused_both_ways(&job, EOPNOTSUPP, BPE_REASON_DATA_JOURNAL));
 	EXPECT_TRUE(doctor_says(MNT, "chattr -j " MNT "\n"));
-	EXPECT_TRUE(fix_cures(MNT));
+	EXPECT_TRUE(fix_works(MNT));
 	EXPECT_TRUE(doctor_says(TEXT, "chattr -j " TEXT));
-	EXPECT_TRUE(fix_cures(TEXT));
+	EXPECT_TRUE(fix_works(TEXT));
 	EXPECT_TRUE(stays_on_device(&job));
 }
 
@@ -264,7 +264,7 @@ TEST(swap)
 	EXPECT_TRUE(is_refused(&other, ETXTBSY, BPE_REASON_SWAP));
 	EXPECT_TRUE(falls_back(&job, BPE_REASON_SWAP));
 	EXPECT_TRUE(doctor_says(TEXT, "swapoff " TEXT));
-	EXPECT_TRUE(fix_cures(TEXT));
+	EXPECT_TRUE(fix_works(TEXT));
 	swapoff(TEXT);
 }
 
@@ -299,7 +299,7 @@ TEST(immutable_folder)
 	set_attribute(open_path(MNT, O_RDONLY), FS_IMMUTABLE_FL, true);
 	EXPECT_TRUE(falls_back(&job, BPE_REASON_NONE));
 	EXPECT_TRUE(doctor_says(TEXT, "no scratch folder"));
-	EXPECT_TRUE(fix_cures(TEXT));
+	EXPECT_TRUE(fix_works(TEXT));
 }
 
 TEST(xfs_realtime)
@@ -337,7 +337,7 @@ TEST(read_only_mount)
 	EXPECT_TRUE(is_offloaded(&job));
 	EXPECT_TRUE(falls_back(&job, BPE_REASON_READ_ONLY));
 	EXPECT_TRUE(doctor_says(MNT, "remount,rw " MNT));
-	EXPECT_TRUE(fix_cures(TEXT));
+	EXPECT_TRUE(fix_works(TEXT));
 }
 
 static bool refused_while_read_only(struct job *job, const char *dev)
@@ -349,7 +349,7 @@ static bool refused_while_read_only(struct job *job, const char *dev)
 	set_read_only(dev, true);
 	right = is_refused(job, EROFS, BPE_REASON_READ_ONLY) &&
 		falls_back(job, BPE_REASON_READ_ONLY) &&
-		doctor_says(TEXT, "blockdev --setrw %s\n", dev) && fix_cures(TEXT);
+		doctor_says(TEXT, "blockdev --setrw %s\n", dev) && fix_works(TEXT);
 	set_read_only(dev, false);
 	return right;
 }
@@ -394,7 +394,7 @@ static void start_on_pcie(struct job *job)
 	mount_new_ext4(PCIE, "", "");
 	move_input(job, TEXT);
 	move_output(job, MNT "/ids");
-	/* As the base form needs them. */
+	/* The base form needs these. */
 	job->args.flags = BPE_F_SPECIAL | BPE_F_NO_NUL;
 	job->args.out_len = 8 * KIB;
 }
@@ -551,7 +551,7 @@ TEST(caller_of_32_bits)
 	job.args.out_bytes = answer[1];
 	EXPECT_TRUE(job_is_right(&job));
 	EXPECT_EQ(query(job.in).max_request, answer[2]);
-	/* In case it stopped while detached. */
+	/* Attach again, in case caller32 failed while the namespace was detached. */
 	must(!ioctl(bpe_fd(), BPE_IOC_ATTACH, &attach));
 }
 
@@ -562,7 +562,7 @@ static bool is_running(pid_t child)
 	return !waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) && !info.si_pid;
 }
 
-/* With a limit of none, every request is one too many until the limit is back. */
+/* With a limit of 0, every request is refused until the limit is restored. */
 TEST(too_many_in_flight)
 {
 	int limit, status;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the module, libbpe and bpe doctor make of a job. */
+/* Checks of how the module, libbpe and bpe doctor handle a job. */
 #include <linux/fs.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@
 static struct bpe_context *ctx;
 static char diagnosis[4096];
 
-/* Before the harness forks, so that the tests pay for it once. */
+/* This runs before the harness forks, so that the vocabulary is loaded only once. */
 static void __attribute__((constructor)) open_context(void)
 {
 	struct bpe_options options = { .size = sizeof(options), .vocab = getenv("BPE_VOCAB") };
@@ -22,7 +22,7 @@ static void __attribute__((constructor)) open_context(void)
 		must(!bpe_open(&options, &ctx));
 }
 
-static bool __attribute__((format(printf, 1, 2))) amiss(const char *fmt, ...)
+static bool __attribute__((format(printf, 1, 2))) complain(const char *fmt, ...)
 {
 	va_list args;
 
@@ -49,17 +49,17 @@ bool is_refused(struct job *job, int err, enum bpe_reason reason)
 	free(before);
 
 	if (ret != -err || job->args.reason != reason || job->args.nr_tokens)
-		return amiss("got %d with reason %u", ret, job->args.reason);
+		return complain("got %d with reason %u", ret, job->args.reason);
 	if (device_counters().tokenize_cmds != commands)
-		return amiss("the device got a command");
-	return untouched || amiss("a file has changed");
+		return complain("the device got a command");
+	return untouched || complain("a file has changed");
 }
 
 bool is_offloaded(struct job *job)
 {
 	int err = job_run(job);
 
-	return err ? amiss("got %d with reason %u", err, job->args.reason) : job_is_right(job);
+	return err ? complain("got %d with reason %u", err, job->args.reason) : job_is_right(job);
 }
 
 bool library_gives(const struct job *job, enum bpe_backend asked, enum bpe_backend backend,
@@ -80,16 +80,16 @@ bool library_gives(const struct job *job, enum bpe_backend asked, enum bpe_backe
 		must(!ioctl(job->in, FIFREEZE, 0) && !ioctl(job->in, FITHAW, 0));
 	posix_fadvise(job->in, 0, 0, POSIX_FADV_DONTNEED);
 	if (bpe_encode_to_fd(ctx, job->in, out, &options, &result))
-		return amiss("%s", bpe_error_message());
+		return complain("%s", bpe_error_message());
 	expected = job_expected(job, &size, &nr_tokens);
 	same = result.nr_tokens == nr_tokens && holds(out, expected, size, 0);
 	free(expected);
 	close(out);
 
 	if (result.backend != backend || result.reason != reason)
-		return amiss("back end %u, reason %u: %s", result.backend, result.reason,
-			     result.why);
-	return same || amiss("libbpe's ids are wrong");
+		return complain("back end %u, reason %u: %s", result.backend, result.reason,
+				result.why);
+	return same || complain("libbpe's ids are wrong");
 }
 
 bool falls_back(const struct job *job, enum bpe_reason reason)
@@ -111,7 +111,7 @@ bool doctor_says(const char *path, const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(words, sizeof(words), fmt, args);
 	va_end(args);
-	return (status == 1 && strstr(diagnosis, words)) || amiss("%d: %s", status, diagnosis);
+	return (status == 1 && strstr(diagnosis, words)) || complain("%d: %s", status, diagnosis);
 }
 
 bool doctor_notes(const char *path, const char *words)
@@ -120,7 +120,7 @@ bool doctor_notes(const char *path, const char *words)
 	return strstr(diagnosis, words);
 }
 
-bool fix_cures(const char *path)
+bool fix_works(const char *path)
 {
 	static const char label[] = "\n  fix: ";
 	char script[sizeof(diagnosis)], *end = script;
@@ -131,7 +131,7 @@ bool fix_cures(const char *path)
 	}
 	*end = '\0';
 	if (end == script)
-		return amiss("there is no fix in: %s", diagnosis);
+		return complain("there is no fix in: %s", diagnosis);
 	return !shell(diagnosis, sizeof(diagnosis), "%sexec " BPE " doctor %s", script, path) ||
-	       amiss("after %s%s", script, diagnosis);
+	       complain("after %s%s", script, diagnosis);
 }
