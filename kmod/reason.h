@@ -74,7 +74,8 @@
 	R(QUEUE_LIMIT,		ENOBUFS)	\
 	R(CANCELLED,		ECANCELED)
 
-#define BPE_ERRNO_ENTRY(name, errno)	[BPE_REASON_##name] = (errno),
+#define BPE_ERRNO_ENTRY(name, errno) \
+	[BPE_REASON_##name] = (errno),
 
 static inline int bpe_reason_errno(enum bpe_reason reason)
 {
