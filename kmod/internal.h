@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A request moves one way: validate (validate.c, file.c), admit (admit.c), pin
- * (pin.c), map (extent.c, iomap.c), submit (extended.c and strides.c or base.c,
- * command.c, link.c, budget.c, nvme.c) and complete.  request.c leads it along,
- * and Documentation/internals.rst says why that is safe.
+ * (pin.c), map (extent.c, iomap.c), submit and complete.  request.c drives those
+ * steps, and Documentation/internals.rst says why they are safe.
  *
- * Functions that return int give 0, a negative errno, or a positive enum
- * bpe_reason.  bpe_errno() and bpe_reason() tell them apart for userspace.
+ * Submitting starts in base.c or, for the extended form, in extended.c and
+ * chunks.c, which share extended_cmd.c.  Below those are command.c, link.c,
+ * budget.c and nvme.c.
+ *
+ * Functions return 0 or a negative errno.  reason.h explains their @why.
  */
 #ifndef BPE_INTERNAL_H
 #define BPE_INTERNAL_H
@@ -21,9 +23,11 @@
 #include <linux/poll.h>
 #include <linux/workqueue.h>
 
+#include "reason.h"
+
 #define BPE_F_EOD	(BPE_F_EOD_BEFORE | BPE_F_EOD_AFTER)
 #define BPE_F_RECORDS	(BPE_F_EOD | BPE_F_SKIP_BAD)
-/* The options that pass from the ioctl to the wire as they are. */
+/* The flags that pass unchanged from the ioctl to the command. */
 #define BPE_F_WIRE	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
 			 BPE_F_U16 | BPE_F_RECORDS)
 #define BPE_F_ALL	(BPE_F_WIRE | BPE_F_PART | BPE_F_NO_NUL)
@@ -31,10 +35,7 @@
 /* A command's output extents must not overlap, so ids and table share no block. */
 #define BPE_TABLE_ALIGN	4096
 
-/* Never seen by userspace: ready the first req->out_bytes of the output, and try again. */
-#define BPE_NOT_READY	INT_MAX
-
-/* Bytes of a file. */
+/* A range of bytes in a file. */
 struct bpe_range {
 	loff_t	pos;
 	u64	len;
@@ -51,7 +52,7 @@ struct bpe_count {
 };
 
 struct bpe_file {
-	struct file		*file;		/* NULL for the output of a count */
+	struct file		*file;		/* NULL for a count-only request's output */
 	struct inode		*inode;
 	const struct iomap_ops	*ops;
 };
@@ -62,13 +63,14 @@ struct bpe_user;
 
 /**
  * struct bpe_budget - the commands in flight for one namespace
- * @lock: covers all but @nr_tags, and is taken in interrupts
- * @shares: of the users who have a request
- * @nr_tags: in a queue of the path that was used last
+ * @lock: protects every member but @nr_tags, and is taken in interrupts
+ * @shares: a struct bpe_share for each user who has a request
+ * @nr_tags: the queue depth of the path that was used last
  * @used: commands in flight
  * @nr_long: how many of those are long
- * @long_bytes: the text of the long ones
- * @clock: the most bytes that a user had been served when a command of theirs began
+ * @long_bytes: bytes of text in the long ones
+ * @clock: virtual time: the most bytes that any user had been served when one of
+ *	their commands began
  */
 struct bpe_budget {
 	spinlock_t		lock;
@@ -82,10 +84,10 @@ struct bpe_budget {
 
 /**
  * struct bpe_slot - one command's place in a budget
- * @bytes: of text that the command tokenizes
- * @share: its user's, or NULL if it is sent outside the budget
- * @node: in the share's list, until it is granted
- * @wait: for the request's worker
+ * @bytes: the size of the text that the command tokenizes
+ * @share: its user's share, or NULL if the command is sent outside the budget
+ * @node: entry in the share's waiting list, until the slot is granted
+ * @wait: where the request's worker waits for the slot
  * @granted: the command may be sent
  */
 struct bpe_slot {
@@ -98,26 +100,26 @@ struct bpe_slot {
 
 /**
  * struct bpe_ns - an attached namespace
- * @node: in the list of them, while attached
+ * @node: entry in the list of attached namespaces
  * @ref: one for that list and one for each user
  * @diskseq: names the disk; unlike @devt it is never reused
  * @devt: only serves to drop the entries of disks that have gone
- * @id: what the administrator passed
- * @nsid: for the command
- * @block_shift: of a logical block
+ * @id: the Identify data that the administrator passed
+ * @nsid: the NVMe namespace id
+ * @block_shift: log2 of the logical block size
  * @extended: whether the device has the extended form
- * @max_extents: in a list, such that two lists fit a command
- * @max_text: in a window (extended form)
+ * @max_extents: the most extents in a list, such that two lists fit in a command
+ * @max_text: the largest text window (extended form)
  * @max_record_text: the same with a record mode; 0 if the device has none
- * @cut_context: around a cut (extended form)
- * @max_deadline_ms: ahead of the device clock (extended form)
- * @gate: read-held to send a command, so that none follows a detach
- * @attached: under @gate
+ * @cut_context: bytes of text that the device needs around a cut (extended form)
+ * @max_deadline_ms: how far ahead of the device clock a deadline may be (extended form)
+ * @gate: held for reading to send a command, so that none is sent after a detach
+ * @attached: false after a detach; protected by @gate
  * @path_seq: diskseq of the path that last worked, or 0
- * @clock_lock: covers @clock and @clock_seen
+ * @clock_lock: protects @clock and @clock_seen
  * @clock: a reading of the device clock
  * @clock_seen: a time by which the device clock had reached @clock
- * @budget: of commands in flight
+ * @budget: limits the commands in flight
  */
 struct bpe_ns {
 	struct list_head	node;
@@ -143,13 +145,13 @@ struct bpe_ns {
 };
 
 /**
- * struct bpe_link - one request's way to its namespace
+ * struct bpe_link - one request's connection to its namespace
  * @req: that request; NULL for the link with which a namespace is attached
- * @ns: the namespace
+ * @ns: the namespace, to which the link's owner holds a reference
  * @disk: its disk, which the caller keeps open
  * @path: the disk that takes the commands, referenced; NULL until one is found
  * @settled: when the last lost command can no longer write; 0 if none was lost
- * @status: of the first command that the device failed
+ * @status: the NVMe status of the first command that the device failed
  */
 struct bpe_link {
 	struct bpe_request	*req;
@@ -164,7 +166,7 @@ struct bpe_link {
  * struct bpe_cmd - one NVMe command
  * @sqe: the command
  * @data: the two extent lists, then @params and the key
- * @data_len: bytes in it
+ * @data_len: bytes in @data
  * @params: NULL in the base form
  * @slot: held from before it is sent until the driver completes it
  * @path_seq: diskseq of the path that it took
@@ -194,20 +196,23 @@ struct bpe_cmd {
 
 /**
  * struct bpe_pin - what a request holds on its files
- * @shared: the input's i_rwsem is only read-held
+ * @shared: the input's i_rwsem is held only for reading
  * @written: the output may have changed under this pin
- * @dirty: the part of the output in which it may change
+ * @must_prepare: no result was written, because the first req->out_bytes of the
+ *	output have to be prepared before another attempt
+ * @dirty: the range of the output that may be written under this pin
  */
 struct bpe_pin {
 	bool			shared;
 	bool			written;
+	bool			must_prepare;
 	struct bpe_range	dirty;
 };
 
 /**
- * struct bpe_request_ops - what the owner of a request's memory is told
- * @answer: the results are final.  It is given a reference.
- * @release: the last reference has gone
+ * struct bpe_request_ops - callbacks to the owner of a request's memory
+ * @answer: called when the results are final.  It takes over one reference.
+ * @release: called when the last reference has been dropped
  */
 struct bpe_request_ops {
 	void (*answer)(struct bpe_request *req);
@@ -215,33 +220,34 @@ struct bpe_request_ops {
 };
 
 /**
- * struct bpe_request - one struct bpe_tokenize, on its way
- * @ref: one travels with it from bpe_submit() to its answer, and a worker that
- *	lingers after that has another
- * @ops: its owner's
- * @waiting: in its user's list, until it starts
- * @work: runs it; the worker owns the pin and all that follows @args
+ * struct bpe_request - the state of one struct bpe_tokenize
+ * @ref: one reference is held from bpe_submit() until the answer, and a worker
+ *	that keeps the pin after that holds another
+ * @ops: its owner's callbacks
+ * @waiting: entry in its user's waiting list, until it starts
+ * @work: runs it; the worker owns the pin and every member after @args
  * @abandoned: the caller has gone, so start nothing more
- * @cred: the caller's, under which the worker acts
- * @user: against whose limit it counts, from admission until it ends
- * @share: that user's part in the namespace's budget, while the worker runs
- * @memcg: the caller's, to which the worker's memory is charged
+ * @cred: the caller's credentials, under which the worker acts
+ * @user: the user whose limit it counts against, from admission until it ends
+ * @share: that user's share of the namespace's budget, while the worker runs
+ * @memcg: the caller's memory cgroup, to which the worker's memory is charged
  * @expires: no command starts after this
- * @args: as validated
+ * @args: a copy of the caller's arguments
  * @in: the input
  * @out: the output
- * @link: the device
+ * @link: the connection to the device
  * @text: the whole text
- * @part: what of it to tokenize
- * @window: what of it the device may look at
- * @room: the output range, less what file size limits forbid
- * @pin: while pinned
- * @counts: of each of the commands that cover @part, once counted
+ * @part: the range of the text to tokenize
+ * @window: the text window, which is the range that the device may look at
+ * @room: the output range, shortened to the file size limits
+ * @pin: the state of the current pin
+ * @counts: the count of each chunk of @part, or NULL until they are counted
  * @modified: the output has changed
- * @lingers: the pin outlasts the answer
- * @count: result
- * @out_bytes: result
- * @err: result
+ * @lingers: the request was answered while the worker still held the pin
+ * @count: tokens and records in the result
+ * @out_bytes: size of the result
+ * @err: 0 or a negative errno, set when the request is answered
+ * @reason: the reason that goes with @err
  */
 struct bpe_request {
 	struct kref		ref;
@@ -271,9 +277,10 @@ struct bpe_request {
 	struct bpe_count	count;
 	u64			out_bytes;
 	int			err;
+	enum bpe_reason		reason;
 };
 
-/* No tokenizer gives more: Unicode's worst normalization makes 11 bytes of one. */
+/* No tokenizer gives more: Unicode normalization expands one byte to at most 11. */
 static inline u64 bpe_max_tokens(u64 text_len)
 {
 	return 12 * text_len + 64;
@@ -296,23 +303,23 @@ static inline struct bpe_range bpe_result_room(const struct bpe_request *req)
 	return (struct bpe_range){ req->room.pos, min(req->room.len, most) };
 }
 
-/* Whether a request should stop before its next step. */
-static inline int bpe_request_check(const struct bpe_request *req)
+/* Fails if the request should stop before its next step. */
+static inline int bpe_request_check(const struct bpe_request *req, enum bpe_reason *why)
 {
 	if (READ_ONCE(req->abandoned))
 		return -EINTR;
-	return ktime_after(ktime_get(), req->expires) ? BPE_REASON_TIMEOUT : 0;
+	return ktime_after(ktime_get(), req->expires) ? bpe_fail(why, BPE_REASON_TIMEOUT) : 0;
 }
 
 /* sync.c */
-int bpe_tokenize(struct bpe_tokenize *args);
+int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why);
 
 /* queue.c */
 int bpe_queue_open(struct inode *inode, struct file *file);
-int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args);
-int bpe_queue_submit(struct file *file, struct bpe_batch *args);
-int bpe_queue_collect(struct file *file, struct bpe_batch *args);
-int bpe_queue_cancel(struct file *file, struct bpe_cancel *args);
+int bpe_queue_setup(struct file *file, struct bpe_queue_setup *args, enum bpe_reason *why);
+int bpe_queue_submit(struct file *file, struct bpe_batch *args, enum bpe_reason *why);
+int bpe_queue_collect(struct file *file, struct bpe_batch *args, enum bpe_reason *why);
+int bpe_queue_cancel(struct file *file, struct bpe_cancel *args, enum bpe_reason *why);
 __poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table);
 int bpe_queue_close(struct inode *inode, struct file *file);
 
@@ -320,39 +327,40 @@ int bpe_queue_close(struct inode *inode, struct file *file);
 void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
 		      const struct bpe_request_ops *ops);
 void bpe_submit(struct bpe_request *req, bool may_wait);
-void bpe_answer(struct bpe_request *req, int err);
+void bpe_answer(struct bpe_request *req, int err, enum bpe_reason why);
 struct bpe_cqe bpe_request_result(const struct bpe_request *req);
 void bpe_request_put(struct bpe_request *req);
 
 /* validate.c */
-int bpe_validate(struct bpe_request *req);
-int bpe_query(struct bpe_query *args);
+int bpe_validate(struct bpe_request *req, enum bpe_reason *why);
+int bpe_query(struct bpe_query *args, enum bpe_reason *why);
 
 /* admit.c */
-int bpe_admit(struct bpe_request *req, bool may_wait);
+int bpe_admit(struct bpe_request *req, bool may_wait, enum bpe_reason *why);
 bool bpe_withdraw(struct bpe_request *req);
 void bpe_retire(struct bpe_request *req);
-int bpe_charge_descriptors(u32 nr, struct bpe_user **userp);
+int bpe_charge_descriptors(u32 nr, struct bpe_user **userp, enum bpe_reason *why);
 void bpe_uncharge_descriptors(struct bpe_user *user, u32 nr);
 int bpe_admit_init(void);
 void bpe_admit_exit(void);
 
 /* file.c */
-int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode);
+int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode, enum bpe_reason *why);
 void bpe_file_put(struct bpe_file *f);
-int bpe_file_check(const struct bpe_file *f, bool output);
-int bpe_file_check_writable(const struct bpe_file *f);
+int bpe_file_check(const struct bpe_file *f, bool output, enum bpe_reason *why);
+int bpe_file_check_writable(const struct bpe_file *f, enum bpe_reason *why);
 bool bpe_file_is_sync(const struct bpe_file *f);
 
 /* pin.c */
 u32 bpe_pin_query(const struct bpe_file *f);
-int bpe_pin(struct bpe_request *req);
+int bpe_pin(struct bpe_request *req, enum bpe_reason *why);
 int bpe_pin_write(struct bpe_request *req, u64 len);
-int bpe_unpin(struct bpe_request *req);
+int bpe_unpin(struct bpe_request *req, enum bpe_reason *why);
 
-/* ready.c */
-int bpe_ready_len(const struct bpe_request *req, u64 *len);
-int bpe_ready(struct bpe_request *req);
+/* prepare.c */
+int bpe_prepared_len(const struct bpe_request *req, u64 *len, enum bpe_reason *why);
+int bpe_prepare_later(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
+int bpe_prepare_output(struct bpe_request *req, enum bpe_reason *why);
 
 /* zeroes.c */
 int bpe_zero(const struct bpe_file *out, struct bpe_range range);
@@ -371,54 +379,63 @@ struct bpe_extent {
 	u64			len;
 };
 
-int bpe_iomap_open(struct bpe_file *f);
-int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext);
+int bpe_iomap_open(struct bpe_file *f, enum bpe_reason *why);
+int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext,
+	      enum bpe_reason *why);
 void bpe_iomap_exit(void);
 
 /* extent.c */
 int bpe_extent_span(const struct bpe_file *f, struct bpe_range *range,
-		    enum bpe_extent_state least);
+		    enum bpe_extent_state least, enum bpe_reason *why);
 int bpe_extent_list(const struct bpe_file *f, struct bpe_range *range,
-		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list);
-int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
-int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len);
+		    enum bpe_extent_state least, u32 *nr, struct bpe_nvme_list *list,
+		    enum bpe_reason *why);
+int bpe_extent_read(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
+		    enum bpe_reason *why);
+int bpe_extent_write(const struct bpe_file *f, loff_t pos, void *buf, size_t len,
+		     enum bpe_reason *why);
 
 /* header.c */
 bool bpe_header_is_synced(const struct bpe_request *req);
 int bpe_header_sync(const struct bpe_request *req);
-int bpe_header_void(struct bpe_request *req);
-int bpe_header_commit(struct bpe_request *req, u32 count);
-int bpe_header_before_ready(struct bpe_request *req, u64 ready);
+int bpe_header_invalidate(struct bpe_request *req, enum bpe_reason *why);
+int bpe_header_commit(struct bpe_request *req, u32 count, enum bpe_reason *why);
+int bpe_header_before_prepare(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
 
-/* extended.c */
+/* extended_cmd.c */
 u64 bpe_ids_size(u32 flags, u64 nr_tokens);
 loff_t bpe_table_pos(const struct bpe_request *req);
 int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
-		       struct bpe_range *out, struct bpe_range table, u32 flags);
+		       struct bpe_range *out, struct bpe_range table, u32 flags,
+		       enum bpe_reason *why);
 int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
-			struct bpe_count *count);
-int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 ready);
-int bpe_extended_run(struct bpe_request *req);
+			struct bpe_count *count, enum bpe_reason *why);
+int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared,
+		       enum bpe_reason *why);
 
-/* strides.c */
-int bpe_strides_run(struct bpe_request *req, u64 ready);
+/* extended.c */
+int bpe_extended_run(struct bpe_request *req, enum bpe_reason *why);
+
+/* chunks.c */
+int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
 
 /* base.c */
-int bpe_base_check(const struct bpe_request *req);
-int bpe_base_run(struct bpe_request *req);
+int bpe_base_check(const struct bpe_request *req, enum bpe_reason *why);
+int bpe_base_run(struct bpe_request *req, enum bpe_reason *why);
 
 /* command.c */
 int bpe_cmd_alloc(struct bpe_cmd *cmd, const struct bpe_ns *ns, u32 nr_in, u32 nr_out,
 		  u32 key_len);
 int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
-		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table);
+		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table,
+		  enum bpe_reason *why);
 void bpe_cmd_free(struct bpe_cmd *cmd);
 
 /* link.c */
-int bpe_link_connect(struct bpe_link *link);
+int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why);
 void bpe_link_close(struct bpe_link *link);
-int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd);
-int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry);
+int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *why);
+int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum bpe_reason *why);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_settle(const struct bpe_link *link);
 
@@ -426,34 +443,33 @@ void bpe_link_settle(const struct bpe_link *link);
 void bpe_budget_init(struct bpe_budget *budget);
 struct bpe_share *bpe_share_get(struct bpe_budget *budget, const struct bpe_user *user);
 void bpe_share_put(struct bpe_share *share);
-int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req);
+int bpe_slot_get(struct bpe_slot *slot, const struct bpe_request *req, enum bpe_reason *why);
 void bpe_slot_put(struct bpe_slot *slot);
 
 /* nvme.c */
-int bpe_nvme_check_disk(struct gendisk *disk);
-int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid);
+int bpe_nvme_check_disk(struct gendisk *disk, enum bpe_reason *why);
+int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid, enum bpe_reason *why);
 struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
 				   bool (*match)(struct gendisk *path, void *data), void *data);
 u32 bpe_nvme_nr_tags(const struct request *rq);
 struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd);
-int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms);
+int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms,
+		    enum bpe_reason *why);
 
 /* namespace.c */
-int bpe_ns_attach(struct bpe_attach *args);
-int bpe_ns_detach(struct bpe_attach *args);
-int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp);
+int bpe_ns_attach(struct bpe_attach *args, enum bpe_reason *why);
+int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why);
+int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why);
 void bpe_ns_put(struct bpe_ns *ns);
 void bpe_ns_exit(void);
 
 /* stats.c */
 extern const struct attribute_group *bpe_stats_groups[];
-int bpe_errno(int err);
-u32 bpe_reason(int err);
 void bpe_stats_in_flight(int change);
 void bpe_stats_waiting(int change);
 void bpe_stats_command(void);
 void bpe_stats_filled(u64 bytes);
 void bpe_stats_zeroed(u64 bytes);
-void bpe_stats_request(const struct bpe_request *req, int err);
+void bpe_stats_request(const struct bpe_request *req);
 
 #endif /* BPE_INTERNAL_H */

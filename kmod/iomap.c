@@ -4,11 +4,11 @@
  *
  * ->fiemap answers only into user memory, which the caller could rewrite, and
  * it, bmap() and ->map_blocks each take i_rwsem on some file system, which the
- * pin already holds.  The iomap_ops behind ->fiemap have neither fault, but are
+ * pin already holds.  The iomap_ops behind ->fiemap have neither problem, but are
  * not exported.  So we watch one ->fiemap call pass them to the iomap_iter
  * tracepoint, once for each file system type, and call them directly from then
  * on.  A ->fiemap that filled a kernel buffer under the caller's lock would
- * retire this file.
+ * make this file unnecessary.
  */
 #include <linux/fiemap.h>
 #include <linux/iomap.h>
@@ -22,7 +22,7 @@
 static struct bpe_fs {
 	const char		*name;
 	const struct iomap_ops	*ops;
-	struct module		*owner;		/* of @ops; held while they are set */
+	struct module		*owner;		/* referenced while @ops is set */
 } bpe_filesystems[] = {
 	{ .name = "ext4" },
 	{ .name = "xfs" },
@@ -53,7 +53,7 @@ static void bpe_match_tracepoint(struct tracepoint *tp, void *found)
 		*(struct tracepoint **)found = tp;
 }
 
-static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode)
+static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode, enum bpe_reason *why)
 {
 	struct bpe_watch watch = { .task = current, .inode = inode };
 	struct fiemap_extent_info count_only = {};
@@ -62,7 +62,7 @@ static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode)
 
 	for_each_kernel_tracepoint(bpe_match_tracepoint, &tp);
 	if (!tp || !inode->i_op->fiemap)
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 
 	err = tracepoint_probe_register(tp, bpe_watch_iter, &watch);
 	if (err)
@@ -73,7 +73,7 @@ static int bpe_learn_ops(struct bpe_fs *fs, struct inode *inode)
 	if (err)
 		return err;
 	if (!watch.ops || !bpe_can_report(watch.ops))
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 
 	mutex_lock(&bpe_fs_mutex);
 	if (!fs->ops) {
@@ -97,25 +97,26 @@ static struct bpe_fs *bpe_find_fs(const struct super_block *sb)
 }
 
 /* Sets f->ops.  The caller holds no lock on the file. */
-int bpe_iomap_open(struct bpe_file *f)
+int bpe_iomap_open(struct bpe_file *f, enum bpe_reason *why)
 {
 	struct bpe_fs *fs = bpe_find_fs(f->inode->i_sb);
 	int err;
 
 	if (!fs || !f->inode->i_sb->s_bdev || f->file->f_mapping != f->inode->i_mapping)
-		return BPE_REASON_FS_TYPE;
+		return bpe_fail(why, BPE_REASON_FS_TYPE);
 
 	/* Pairs with bpe_learn_ops(). */
 	while (!(f->ops = smp_load_acquire(&fs->ops))) {
-		err = bpe_learn_ops(fs, f->inode);
+		err = bpe_learn_ops(fs, f->inode, why);
 		if (err)
 			return err;
 	}
 	return 0;
 }
 
-/* Describes a non-empty start of the @len bytes at @pos. */
-int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext)
+/* Describes the first extent of the @len bytes at @pos.  It is never empty. */
+int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *ext,
+	      enum bpe_reason *why)
 {
 	struct iomap_iter iter = {
 		.inode = f->inode, .pos = pos, .len = len, .flags = IOMAP_REPORT,
@@ -126,16 +127,16 @@ int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *
 
 	cond_resched();
 	err = bpe_report(f->ops, &iter);
-	/* Only ext4 says this, of a position past the end of inline data. */
+	/* Only ext4 returns -ENOENT, for a position past the end of inline data. */
 	if (err == -ENOENT || (!err && map->type == IOMAP_INLINE))
-		return BPE_REASON_INLINE;
+		return bpe_fail(why, BPE_REASON_INLINE);
 	if (err)
 		return err;
 	if (map->offset > pos || pos - map->offset >= map->length ||
 	    iter.srcmap.type != IOMAP_HOLE)
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 	if (map->bdev && map->bdev != bdev)
-		return BPE_REASON_CROSS_DEVICE;
+		return bpe_fail(why, BPE_REASON_CROSS_DEVICE);
 
 	*ext = (struct bpe_extent){ .len = min(len, map->length - (pos - map->offset)) };
 	if (map->type != IOMAP_MAPPED && map->type != IOMAP_UNWRITTEN)
@@ -144,7 +145,7 @@ int bpe_iomap(const struct bpe_file *f, loff_t pos, u64 len, struct bpe_extent *
 	if (!map->bdev || map->addr >= bdev_nr_bytes(bdev) ||
 	    map->length > bdev_nr_bytes(bdev) - map->addr ||
 	    !IS_ALIGNED(map->addr | map->offset | map->length, bdev_logical_block_size(bdev)))
-		return BPE_REASON_KERNEL;
+		return bpe_fail(why, BPE_REASON_KERNEL);
 	if (map->type == IOMAP_UNWRITTEN)
 		ext->state = BPE_EXTENT_UNWRITTEN;
 	else

@@ -23,7 +23,7 @@
 #include "compat.h"
 #include "internal.h"
 
-/* Beside @file, with the caller's rights and under the caller's quota. */
+/* Opens a nameless file in @file's directory, with the caller's rights and quota. */
 static struct file *bpe_open_private(const struct file *file)
 {
 	struct path dir = { .mnt = file->f_path.mnt, .dentry = dget_parent(file->f_path.dentry) };
@@ -37,11 +37,11 @@ static struct file *bpe_open_private(const struct file *file)
 
 /*
  * Even a nameless file can be opened by handle, as nfsd and xfs_fsr do.  Nobody
- * may move a swap file's blocks, but some ask that before they lock the file, so
- * nobody may have it open yet either.  An opener holds the inode until it holds
- * the dentry.
+ * may move a swap file's blocks, so this flags it as one.  Some operations test the
+ * flag before they lock the file, so this also fails if anyone else has it open.  An
+ * opener holds the inode until it holds the dentry, so one of the counts shows it.
  */
-static int bpe_fix_blocks(const struct bpe_file *f)
+static int bpe_hold_blocks(const struct bpe_file *f)
 {
 	bool alone;
 
@@ -56,14 +56,14 @@ static int bpe_fix_blocks(const struct bpe_file *f)
 	return alone ? 0 : -EBUSY;
 }
 
-static void bpe_unfix_blocks(const struct bpe_file *f)
+static void bpe_release_blocks(const struct bpe_file *f)
 {
 	inode_lock(f->inode);
 	inode_set_flags(f->inode, 0, S_SWAPFILE);
 	inode_unlock(f->inode);
 }
 
-static int bpe_zero_blocks(const struct bpe_file *f, u64 len)
+static int bpe_zero_blocks(const struct bpe_file *f, u64 len, enum bpe_reason *why)
 {
 	struct block_device *bdev = f->inode->i_sb->s_bdev;
 	struct bpe_extent ext;
@@ -71,11 +71,11 @@ static int bpe_zero_blocks(const struct bpe_file *f, u64 len)
 	int err;
 
 	for (pos = 0; pos < len; pos += ext.len) {
-		err = bpe_iomap(f, pos, len - pos, &ext);
+		err = bpe_iomap(f, pos, len - pos, &ext, why);
 		if (err)
 			return err;
 		if (ext.state != BPE_EXTENT_UNWRITTEN)
-			return BPE_REASON_KERNEL;
+			return bpe_fail(why, BPE_REASON_KERNEL);
 		err = blkdev_issue_zeroout(bdev, ext.addr >> SECTOR_SHIFT, ext.len >> SECTOR_SHIFT,
 					   GFP_NOFS, BLKDEV_ZERO_NOUNMAP | BLKDEV_ZERO_NOFALLBACK);
 		if (err)
@@ -95,14 +95,14 @@ static int bpe_mark_written(const struct bpe_file *f, u64 len)
 	return err;
 }
 
-static int bpe_make_zeroes(const struct bpe_file *f, u64 len)
+static int bpe_make_zeroes(const struct bpe_file *f, u64 len, enum bpe_reason *why)
 {
 	int err = vfs_fallocate(f->file, 0, 0, len);
 
 	if (err)
 		return err;
-	err = bpe_fix_blocks(f) ?: bpe_zero_blocks(f, len) ?: bpe_mark_written(f, len);
-	bpe_unfix_blocks(f);
+	err = bpe_hold_blocks(f) ?: bpe_zero_blocks(f, len, why) ?: bpe_mark_written(f, len);
+	bpe_release_blocks(f);
 	return err;
 }
 
@@ -122,6 +122,7 @@ static bool bpe_can_clone_zeroes(const struct super_block *sb)
 static int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 {
 	struct bpe_file private = { .ops = out->ops };
+	enum bpe_reason ignored = BPE_REASON_NONE;
 	int err;
 
 	if (!bpe_can_clone_zeroes(out->inode->i_sb))
@@ -132,12 +133,12 @@ static int bpe_clone_zeroes(const struct bpe_file *out, struct bpe_range range)
 	private.inode = file_inode(private.file);
 
 	/* Cloning it while it is empty tells whether the file system has reflink. */
-	err = bpe_file_check(&private, true) ?:
+	err = bpe_file_check(&private, true, &ignored) ?:
 	      bpe_clone(&private, out, range.pos, 0) ?:
-	      bpe_make_zeroes(&private, range.len) ?:
+	      bpe_make_zeroes(&private, range.len, &ignored) ?:
 	      bpe_clone(&private, out, range.pos, range.len);
 
-	/* XFS frees a closed file's blocks in its own time, and until then they are shared. */
+	/* XFS frees a closed file's blocks in the background, and until then they are shared. */
 	vfs_fallocate(private.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, range.len);
 	/* A deferred close could outlast the request, and keep the mount busy. */
 	__fput_sync(private.file);
@@ -155,7 +156,10 @@ static int bpe_write_zeroes(const struct bpe_file *out, struct bpe_range range)
 	return vfs_fallocate(out->file, BPE_FALLOC_WRITE_ZEROES, range.pos, range.len);
 }
 
-/* @range is whole blocks.  After a failure, some of it may have been zeroed. */
+/*
+ * @range is whole blocks.  After a failure, some of it may have been zeroed.  No
+ * reason is reported, because the caller falls back to writing the range.
+ */
 int bpe_zero(const struct bpe_file *out, struct bpe_range range)
 {
 	bool ext4 = out->inode->i_sb->s_magic == EXT4_SUPER_MAGIC;

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A request that one command cannot do: a large or fragmented text, or one of
+ * records.  It is cut into chunks.  One pass counts them, so that each knows
+ * where its ids and its table entries go, and a second writes them.
+ */
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+#define BPE_MAX_CHUNK	SZ_2M
+#define BPE_PASS_DEPTH	8	/* commands in flight for one request */
+
+/* A chunk's text and ids must fit in the extent lists even if no two blocks are adjacent. */
+static u32 bpe_chunk_size(const struct bpe_request *req)
+{
+	const struct bpe_ns *ns = req->link.ns;
+	u32 block_size = i_blocksize(req->in.inode);
+
+	if (req->out.inode)
+		block_size = min(block_size, i_blocksize(req->out.inode));
+	return min3((u32)BPE_MAX_CHUNK, ns->max_text / 4, ns->max_extents * (block_size / 8));
+}
+
+static u32 bpe_nr_chunks(const struct bpe_request *req)
+{
+	return DIV_ROUND_UP_ULL(req->part.len, bpe_chunk_size(req)) ?: 1;
+}
+
+/**
+ * struct bpe_pass - one pass over the chunks
+ * @flags: the flags of its commands; without BPE_F_COUNT_ONLY they write
+ * @out_pos: where the next chunk's ids go
+ * @table_pos: where its table entries go
+ * @cmds: a ring of the commands in flight
+ */
+struct bpe_pass {
+	u32		flags;
+	loff_t		out_pos;
+	loff_t		table_pos;
+	struct bpe_cmd	cmds[BPE_PASS_DEPTH];
+};
+
+static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i,
+			   enum bpe_reason *why)
+{
+	u64 skip = (u64)i * bpe_chunk_size(req);
+	u64 ids_size = bpe_ids_size(pass->flags, req->counts[i].tokens);
+	struct bpe_range part = { req->part.pos + skip,
+				  min_t(u64, bpe_chunk_size(req), req->part.len - skip) };
+	struct bpe_range out = { pass->out_pos, ids_size };
+	struct bpe_range table = { pass->table_pos, req->counts[i].records * sizeof(__le32) };
+	struct bpe_cmd *cmd = &pass->cmds[i % BPE_PASS_DEPTH];
+	int err;
+
+	err = bpe_extended_build(cmd, req, part, &out, table, pass->flags, why);
+	if (err)
+		return err;
+	pass->out_pos += ids_size;
+	pass->table_pos += table.len;
+
+	if (out.len < ids_size)
+		err = bpe_fail(why, BPE_REASON_FRAGMENTED);
+	else
+		err = bpe_link_send(&req->link, cmd, why);
+	if (err)
+		bpe_cmd_free(cmd);
+	return err;
+}
+
+static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 i, bool retry,
+			    enum bpe_reason *why)
+{
+	struct bpe_cmd *cmd = &pass->cmds[i % BPE_PASS_DEPTH];
+	struct bpe_count count = {};
+	int err;
+
+	err = bpe_extended_finish(req, cmd, retry, &count, why);
+	bpe_cmd_free(cmd);
+	if (err)
+		return err;
+
+	if (pass->flags & BPE_F_COUNT_ONLY)
+		req->counts[i] = count;
+	if (count.tokens != req->counts[i].tokens || count.records != req->counts[i].records)
+		return bpe_fail(why, BPE_REASON_CHANGED);
+	return 0;
+}
+
+/* Returns only when no command is in flight, even after a failure. */
+static int bpe_run_pass(struct bpe_request *req, u32 flags, enum bpe_reason *why)
+{
+	u32 nr = bpe_nr_chunks(req), sent = 0, done = 0;
+	struct bpe_pass *pass;
+	int err = 0;
+
+	pass = kzalloc(sizeof(*pass), GFP_KERNEL_ACCOUNT);
+	if (!pass)
+		return -ENOMEM;
+	pass->flags = (req->args.flags & BPE_F_WIRE) | BPE_F_NO_HEADER | flags;
+	pass->out_pos = req->room.pos + bpe_ids_size(req->args.flags, 0);
+	pass->table_pos = bpe_table_pos(req);
+
+	while (done < sent || (!err && sent < nr)) {
+		if (!err && sent < nr && sent - done < BPE_PASS_DEPTH) {
+			err = bpe_chunk_start(req, pass, sent, why);
+			sent += !err;
+		} else if (!err) {
+			err = bpe_chunk_finish(req, pass, done++, true, why);
+		} else {
+			/* The first error is the one that is reported. */
+			enum bpe_reason ignored = BPE_REASON_NONE;
+
+			bpe_chunk_finish(req, pass, done++, false, &ignored);
+		}
+	}
+	kfree(pass);
+	return err;
+}
+
+static int bpe_count_chunks(struct bpe_request *req, enum bpe_reason *why)
+{
+	req->counts = kvcalloc(bpe_nr_chunks(req), sizeof(*req->counts), GFP_KERNEL_ACCOUNT);
+	return req->counts ? bpe_run_pass(req, BPE_F_COUNT_ONLY, why) : -ENOMEM;
+}
+
+static int bpe_write_chunks(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
+{
+	u32 i, nr = bpe_nr_chunks(req);
+	struct bpe_count total = {};
+	int err;
+
+	for (i = 0; i < nr; i++) {
+		total.tokens += req->counts[i].tokens;
+		total.records += req->counts[i].records;
+	}
+	err = bpe_extended_count(req, total, prepared, why);
+	if (err || req->pin.must_prepare || (req->args.flags & BPE_F_COUNT_ONLY))
+		return err;
+
+	return bpe_pin_write(req, req->out_bytes) ?:
+	       bpe_header_invalidate(req, why) ?:
+	       bpe_run_pass(req, 0, why) ?:
+	       bpe_header_commit(req, total.tokens, why);
+}
+
+int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
+{
+	int err;
+
+	/* Counts from an earlier pin are still valid unless the text has changed since. */
+	if (req->counts) {
+		err = bpe_write_chunks(req, prepared, why);
+		if (!bpe_link_settled(&req->link) || !bpe_recover(why, BPE_REASON_CHANGED))
+			return err;
+		kvfree(req->counts);
+	}
+	return bpe_count_chunks(req, why) ?: bpe_write_chunks(req, prepared, why);
+}
