@@ -108,7 +108,7 @@ def test_bad_line(corpus, line, cause):
         ("in.txt", "hello".encode("utf-16"), "UTF-16"),
         ("in.json", b"[\n  " + X + b"\n]\n", "array"),
         ("in.jsonl.gz", gzip.compress(X, mtime=0)[:-12], "gzip"),
-        ("Thumbs.db", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "no text"),
+        ("Thumbs.db", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "not text"),
         ("cover.png", b"\x89PNG\r\n\x1a\n", "an image"),
     ],
 )

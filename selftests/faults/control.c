@@ -99,7 +99,7 @@ void await_live_paths(unsigned int nr)
 
 void undo_faults(void)
 {
-	order("mend");
+	order("restore");
 }
 
 void restore_device(void)

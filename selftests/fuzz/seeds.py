@@ -196,7 +196,7 @@ def _other_formats() -> Iterator[bytes]:
 
 def _vocab_words() -> list[bytes]:
     """The names that the readers look for, taken from their sources."""
-    readers = sorted((cache.CHECKOUT / "userspace/tokenizer").glob("read_*.c"))
+    readers = sorted((cache.CHECKOUT / "userspace/tokenizer").rglob("read_*.c"))
     names = sorted(set(re.findall(rb'"\w+"', b"".join(path.read_bytes() for path in readers))))
     values = rb'null true false [] {} "" -1 0.5 1e9 2097151 \u0000 \u009b \ud83d\ude00'.split()
     return [*names, *(name + b":true," for name in names), *values, "Ġ".encode(), "語".encode()]

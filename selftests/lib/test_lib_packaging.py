@@ -43,7 +43,7 @@ def test_every_function_is_in_the_man_page():
 
 def test_every_reason_has_a_message():
     reasons = re.findall(r"\t(BPE_REASON_\w+)\s*=", (ROOT / "uapi/linux/bpe.h").read_text())
-    messages = re.findall(r"\[(BPE_REASON_\w+)\] =", (ROOT / "userspace/lib/error.c").read_text())
+    messages = re.findall(r"\[(BPE_REASON_\w+)\] =", (ROOT / "userspace/lib/reason.c").read_text())
     assert ["BPE_REASON_NONE", *messages] == reasons
 
 

@@ -19,13 +19,13 @@
  * Plain text uses all of it as one read buffer, which holds a document and what follows
  * it.
  */
-#define SCRATCH_SIZE	(2 * MAX_SHORT + WINDOW_PAD + STRING_SLACK)
+#define SCRATCH_SIZE	(2 * MAX_SHORT + READER_PAD + STRING_SLACK)
 
 /**
  * struct pass - one call of tok_encode_records()
  * @enc: the encoder
  * @records: the text
- * @win: the buffer through which it is read
+ * @rd: the buffer through which it is read
  * @ids: the ids of a short document
  * @nr_ids: how many ids the current record has produced so far
  * @uncut: the record has a stretch of over max_span, and the caller wants to continue
@@ -37,7 +37,7 @@
 struct pass {
 	struct tok_encoder *enc;
 	const struct tok_records *records;
-	struct tok_window win;
+	struct tok_reader rd;
 	struct tok_ids ids;
 	uint64_t nr_ids;
 	bool uncut;
@@ -119,8 +119,8 @@ static ssize_t read_field(void *arg, void *buf, size_t len)
 		 * The first read found no error, so an error here means that the text
 		 * has changed.
 		 */
-		if (tok_read_string(&pass->win, text) || text->flaw || pass->win.err)
-			return pass->win.err ? pass->win.err : -EIO;
+		if (tok_read_string(&pass->rd, text) || text->flaw || pass->rd.err)
+			return pass->rd.err ? pass->rd.err : -EIO;
 		pass->given = 0;
 	}
 	len = min_size(len, text->len - pass->given);
@@ -131,7 +131,7 @@ static ssize_t read_field(void *arg, void *buf, size_t len)
 
 static int encode_field(struct pass *pass, uint64_t pos)
 {
-	uint64_t next_line = window_pos(&pass->win);
+	uint64_t next_line = reader_pos(&pass->rd);
 	int ret;
 
 	if (pass->text.len <= MAX_SHORT)
@@ -140,20 +140,20 @@ static int encode_field(struct pass *pass, uint64_t pos)
 	pass->text.len = 0;
 	pass->text.closed = false;
 	pass->given = 0;
-	tok_window_seek(&pass->win, pos);
+	tok_reader_seek(&pass->rd, pos);
 	ret = encode_long(pass, read_field);
-	tok_window_seek(&pass->win, next_line);
+	tok_reader_seek(&pass->rd, next_line);
 	return ret;
 }
 
 static int encode_line(struct pass *pass)
 {
-	uint64_t start = window_pos(&pass->win), field;
-	enum tok_record_kind kind = tok_scan_line(&pass->win, &pass->text, &field);
+	uint64_t start = reader_pos(&pass->rd), field;
+	enum tok_record_kind kind = tok_scan_line(&pass->rd, &pass->text, &field);
 	int ret;
 
-	tok_window_next_line(&pass->win);
-	ret = pass->win.err;
+	tok_reader_next_line(&pass->rd);
+	ret = pass->rd.err;
 	if (!ret && kind == TOK_RECORD_DOCUMENT)
 		ret = encode_field(pass, field);
 	return ret ? ret : end_record(pass, start, kind);
@@ -173,23 +173,23 @@ static ssize_t read_plain(void *arg, void *buf, size_t len)
 
 static int encode_separated(struct pass *pass, const struct tok_separator *sep)
 {
-	struct tok_window *win = &pass->win;
-	uint64_t start = window_pos(win), len;
+	struct tok_reader *rd = &pass->rd;
+	uint64_t start = reader_pos(rd), len;
 	size_t sep_len = 0;
-	const uint8_t *end = tok_separator_next(sep, win, MAX_SHORT, &sep_len);
+	const uint8_t *end = tok_separator_next(sep, rd, MAX_SHORT, &sep_len);
 	int ret = 0;
 
-	if (win->err)
-		return win->err;
-	win->p = end ? end : win->end;
+	if (rd->err)
+		return rd->err;
+	rd->p = end ? end : rd->end;
 	pass->pos = start;
-	pass->end = window_pos(win);
+	pass->end = reader_pos(rd);
 	len = pass->end - start;
 	if (len > MAX_SHORT)
 		ret = encode_long(pass, read_plain);
 	else if (len)
-		ret = encode_short(pass, win->p - len, len);
-	win->p += sep_len;
+		ret = encode_short(pass, rd->p - len, len);
+	rd->p += sep_len;
 	return ret ? ret : end_record(pass, start, len ? TOK_RECORD_DOCUMENT : TOK_RECORD_BLANK);
 }
 
@@ -208,17 +208,17 @@ int tok_encode_records(struct tok_encoder *enc, const struct tok_records *record
 	if (!enc->scratch)
 		return -ENOMEM;
 
-	pass.win = (struct tok_window){
+	pass.rd = (struct tok_reader){
 		.records = records,
 		.buf = enc->scratch,
 		.size = jsonl ? MAX_SHORT : 2 * MAX_SHORT,
 		.limit = end,
 	};
-	pass.text.buf = enc->scratch + MAX_SHORT + WINDOW_PAD;
+	pass.text.buf = enc->scratch + MAX_SHORT + READER_PAD;
 	pass.text.room = MAX_SHORT;
 	tok_separator_init(&sep, records->key, records->key_len);
-	tok_window_seek(&pass.win, start);
-	while (!ret && window_pos(&pass.win) < end)
+	tok_reader_seek(&pass.rd, start);
+	while (!ret && reader_pos(&pass.rd) < end)
 		ret = jsonl ? encode_line(&pass) : encode_separated(&pass, &sep);
 	free(pass.ids.id);
 	return ret;

@@ -12,11 +12,11 @@
 
 _Static_assert(2 * MAX_SEPARATOR <= TOK_CUT_CONTEXT, "a match and one that reaches into it");
 
-static uint64_t find_line(struct tok_window *win, uint64_t from, uint64_t limit)
+static uint64_t find_line(struct tok_reader *rd, uint64_t from, uint64_t limit)
 {
-	win->limit = limit;
-	tok_window_seek(win, from - 1);
-	return tok_window_next_line(win) ? window_pos(win) : limit;
+	rd->limit = limit;
+	tok_reader_seek(rd, from - 1);
+	return tok_reader_next_line(rd) ? reader_pos(rd) : limit;
 }
 
 /*
@@ -24,38 +24,38 @@ static uint64_t find_line(struct tok_window *win, uint64_t from, uint64_t limit)
  * every scan takes a match that no earlier one overlaps, wherever it began, and all scans agree
  * after it.  Such matches do not overlap each other, so they end in the order in which they begin.
  */
-static uint64_t find_separator(struct tok_window *win, uint64_t from, uint64_t limit)
+static uint64_t find_separator(struct tok_reader *rd, uint64_t from, uint64_t limit)
 {
-	const struct tok_records *records = win->records;
+	const struct tok_records *records = rd->records;
 	struct tok_separator sep;
 	uint64_t reach = 0;
 
 	tok_separator_init(&sep, records->key, records->key_len);
-	win->limit = records->len - limit > sep.crlf_len ? limit + sep.crlf_len : records->len;
-	tok_window_seek(win, from > 2 * sep.crlf_len ? from - 2 * sep.crlf_len : 0);
+	rd->limit = records->len - limit > sep.crlf_len ? limit + sep.crlf_len : records->len;
+	tok_reader_seek(rd, from > 2 * sep.crlf_len ? from - 2 * sep.crlf_len : 0);
 	for (;;) {
 		size_t len;
-		const uint8_t *match = tok_separator_next(&sep, win, 0, &len);
+		const uint8_t *match = tok_separator_next(&sep, rd, 0, &len);
 		uint64_t start, end;
 
 		if (!match)
 			return limit;
-		win->p = match;
-		start = window_pos(win);
+		rd->p = match;
+		start = reader_pos(rd);
 		end = start + len;
 		if (start >= reach && end >= from)
 			return end < limit ? end : limit;
 		if (end > reach)
 			reach = end;
-		win->p++;
+		rd->p++;
 	}
 }
 
 int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t limit,
 		    uint64_t *cut)
 {
-	uint8_t buf[SEARCH_SIZE + WINDOW_PAD];
-	struct tok_window win = { .records = records, .buf = buf, .size = SEARCH_SIZE };
+	uint8_t buf[SEARCH_SIZE + READER_PAD];
+	struct tok_reader rd = { .records = records, .buf = buf, .size = SEARCH_SIZE };
 
 	if (!records_are_valid(records) || limit > records->len)
 		return -EINVAL;
@@ -64,10 +64,10 @@ int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t l
 	else if (!from)
 		*cut = 0;
 	else if (records->mode == TOK_RECORD_JSONL)
-		*cut = find_line(&win, from, limit);
+		*cut = find_line(&rd, from, limit);
 	else
-		*cut = find_separator(&win, from, limit);
-	return win.err;
+		*cut = find_separator(&rd, from, limit);
+	return rd.err;
 }
 
 static int find_cut(const struct tok_vocab *vocab, const struct tok_records *records, uint64_t from,

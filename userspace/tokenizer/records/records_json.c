@@ -12,7 +12,7 @@
 
 /**
  * struct scan - the state of scanning one line
- * @win: the text
+ * @rd: the text
  * @text: the first part of the field's last value, if that is a string
  * @pos: where that string began
  * @verdict: the kind of the record, if the line turns out to be valid JSON
@@ -21,7 +21,7 @@
  * @closer: the closing bracket that each of them needs
  */
 struct scan {
-	struct tok_window *win;
+	struct tok_reader *rd;
 	struct tok_string *text;
 	uint64_t pos;
 	enum tok_record_kind verdict;
@@ -31,133 +31,133 @@ struct scan {
 };
 
 /* The end of the text reads as LF. */
-static uint8_t peek(struct tok_window *win)
+static uint8_t peek(struct tok_reader *rd)
 {
-	window_want(win, 2);
-	return *win->p;
+	reader_want(rd, 2);
+	return *rd->p;
 }
 
-static bool take(struct tok_window *win, uint8_t c)
+static bool take(struct tok_reader *rd, uint8_t c)
 {
-	if (peek(win) != c)
+	if (peek(rd) != c)
 		return false;
-	win->p++;
+	rd->p++;
 	return true;
 }
 
-static uint8_t skip_space(struct tok_window *win)
+static uint8_t skip_space(struct tok_reader *rd)
 {
 	uint8_t c;
 
-	for (c = peek(win); c == ' ' || c == '\t' || c == '\r'; c = peek(win))
-		win->p++;
+	for (c = peek(rd); c == ' ' || c == '\t' || c == '\r'; c = peek(rd))
+		rd->p++;
 	return c;
 }
 
-static enum tok_record_kind scan_word(struct tok_window *win, const char *word)
+static enum tok_record_kind scan_word(struct tok_reader *rd, const char *word)
 {
 	for (; *word; word++)
-		if (!take(win, *word))
-			return json_error(win);
+		if (!take(rd, *word))
+			return json_error(rd);
 	return 0;
 }
 
-static bool take_digits(struct tok_window *win)
+static bool take_digits(struct tok_reader *rd)
 {
 	bool any = false;
 
-	for (; (uint8_t)(peek(win) - '0') < 10; win->p++)
+	for (; (uint8_t)(peek(rd) - '0') < 10; rd->p++)
 		any = true;
 	return any;
 }
 
-static enum tok_record_kind scan_number(struct tok_window *win)
+static enum tok_record_kind scan_number(struct tok_reader *rd)
 {
-	take(win, '-');
-	if (peek(win) == 'I')
-		return scan_word(win, "Infinity");
-	if (!take(win, '0') && !take_digits(win))
-		return json_error(win);
-	if (take(win, '.') && !take_digits(win))
-		return json_error(win);
-	if (!take(win, 'e') && !take(win, 'E'))
+	take(rd, '-');
+	if (peek(rd) == 'I')
+		return scan_word(rd, "Infinity");
+	if (!take(rd, '0') && !take_digits(rd))
+		return json_error(rd);
+	if (take(rd, '.') && !take_digits(rd))
+		return json_error(rd);
+	if (!take(rd, 'e') && !take(rd, 'E'))
 		return 0;
-	if (!take(win, '+'))
-		take(win, '-');
-	return take_digits(win) ? 0 : json_error(win);
+	if (!take(rd, '+'))
+		take(rd, '-');
+	return take_digits(rd) ? 0 : json_error(rd);
 }
 
 /* Skips the rest of an open string.  Sets *@flaw to its first flaw, unless that is set. */
-static enum tok_record_kind skip_string(struct tok_window *win, enum tok_record_kind *flaw)
+static enum tok_record_kind skip_string(struct tok_reader *rd, enum tok_record_kind *flaw)
 {
 	uint8_t spare[SPARE_ROOM + STRING_SLACK];
 	struct tok_string str = { .buf = spare, .room = SPARE_ROOM, .flaw = *flaw };
 	enum tok_record_kind error;
 
 	do
-		error = tok_read_string(win, &str);
+		error = tok_read_string(rd, &str);
 	while (!error && !str.closed);
 	*flaw = str.flaw;
 	return error;
 }
 
 /* Keeps the first part of an open string in @str, and skips the rest. */
-static enum tok_record_kind scan_string(struct tok_window *win, struct tok_string *str)
+static enum tok_record_kind scan_string(struct tok_reader *rd, struct tok_string *str)
 {
 	enum tok_record_kind error;
 
 	str->closed = false;
 	str->flaw = 0;
-	error = tok_read_string(win, str);
-	return error || str->closed ? error : skip_string(win, &str->flaw);
+	error = tok_read_string(rd, str);
+	return error || str->closed ? error : skip_string(rd, &str->flaw);
 }
 
 static enum tok_record_kind scan_name(struct scan *scan)
 {
-	struct tok_window *win = scan->win;
-	const struct tok_records *records = win->records;
+	struct tok_reader *rd = scan->rd;
+	const struct tok_records *records = rd->records;
 	uint8_t buf[TOK_MAX_KEY + STRING_SLACK];
 	struct tok_string name = { .buf = buf, .room = TOK_MAX_KEY };
 	enum tok_record_kind error;
 
-	skip_space(win);
-	if (!take(win, '"'))
-		return json_error(win);
-	error = scan_string(win, &name);
+	skip_space(rd);
+	if (!take(rd, '"'))
+		return json_error(rd);
+	error = scan_string(rd, &name);
 	if (error)
 		return error;
 	scan->is_field = scan->depth == 1 && !name.flaw && name.len == records->key_len &&
 			 !memcmp(buf, records->key, name.len);
 	if (scan->is_field)
 		scan->verdict = TOK_RECORD_NOT_STRING;
-	skip_space(win);
-	return scan_word(win, ":");
+	skip_space(rd);
+	return scan_word(rd, ":");
 }
 
 static enum tok_record_kind scan_scalar(struct scan *scan)
 {
-	struct tok_window *win = scan->win;
+	struct tok_reader *rd = scan->rd;
 	enum tok_record_kind error, flaw = 0;
 
-	switch (peek(win)) {
+	switch (peek(rd)) {
 	case '"':
-		win->p++;
+		rd->p++;
 		if (!scan->is_field)
-			return skip_string(win, &flaw);
-		scan->pos = window_pos(win);
-		error = scan_string(win, scan->text);
+			return skip_string(rd, &flaw);
+		scan->pos = reader_pos(rd);
+		error = scan_string(rd, scan->text);
 		scan->verdict = scan->text->flaw;
 		return error;
 	case 't':
-		return scan_word(win, "true");
+		return scan_word(rd, "true");
 	case 'f':
-		return scan_word(win, "false");
+		return scan_word(rd, "false");
 	case 'n':
-		return scan_word(win, "null");
+		return scan_word(rd, "null");
 	case 'N':
-		return scan_word(win, "NaN");
+		return scan_word(rd, "NaN");
 	default:
-		return scan_number(win);
+		return scan_number(rd);
 	}
 }
 
@@ -172,16 +172,16 @@ static enum tok_record_kind begin_item(struct scan *scan)
 static enum tok_record_kind descend(struct scan *scan)
 {
 	for (;;) {
-		uint8_t c = skip_space(scan->win), closer = c == '{' ? '}' : ']';
+		uint8_t c = skip_space(scan->rd), closer = c == '{' ? '}' : ']';
 		enum tok_record_kind error;
 
 		if (c != '{' && c != '[')
 			return scan_scalar(scan);
 		if (scan->depth == MAX_DEPTH)
 			return TOK_RECORD_TOO_DEEP;
-		scan->win->p++;
+		scan->rd->p++;
 		scan->closer[scan->depth++] = closer;
-		if (skip_space(scan->win) == closer)
+		if (skip_space(scan->rd) == closer)
 			return 0;
 		error = begin_item(scan);
 		if (error)
@@ -193,11 +193,11 @@ static enum tok_record_kind descend(struct scan *scan)
 static enum tok_record_kind ascend(struct scan *scan)
 {
 	for (; scan->depth; scan->depth--) {
-		skip_space(scan->win);
-		if (take(scan->win, ','))
+		skip_space(scan->rd);
+		if (take(scan->rd, ','))
 			return begin_item(scan);
-		if (!take(scan->win, scan->closer[scan->depth - 1]))
-			return json_error(scan->win);
+		if (!take(scan->rd, scan->closer[scan->depth - 1]))
+			return json_error(scan->rd);
 	}
 	return 0;
 }
@@ -213,17 +213,17 @@ static enum tok_record_kind scan_object(struct scan *scan)
 		if (error)
 			return error;
 	} while (scan->depth);
-	return skip_space(scan->win) == '\n' ? scan->verdict : TOK_RECORD_TRAILING;
+	return skip_space(scan->rd) == '\n' ? scan->verdict : TOK_RECORD_TRAILING;
 }
 
 static enum tok_record_kind scan_line(struct scan *scan)
 {
-	struct tok_window *win = scan->win;
+	struct tok_reader *rd = scan->rd;
 
-	window_want(win, strlen(UTF8_BOM));
-	if (!memcmp(win->p, UTF8_BOM, strlen(UTF8_BOM)))
-		win->p += strlen(UTF8_BOM);
-	switch (skip_space(win)) {
+	reader_want(rd, strlen(UTF8_BOM));
+	if (!memcmp(rd->p, UTF8_BOM, strlen(UTF8_BOM)))
+		rd->p += strlen(UTF8_BOM);
+	switch (skip_space(rd)) {
 	case '{':
 		return scan_object(scan);
 	case '\n':
@@ -232,17 +232,17 @@ static enum tok_record_kind scan_line(struct scan *scan)
 		/* The array need not end on this line: the whole file may be one array. */
 		return TOK_RECORD_ARRAY;
 	default:
-		if (scan_scalar(scan) || skip_space(win) != '\n')
+		if (scan_scalar(scan) || skip_space(rd) != '\n')
 			return TOK_RECORD_SYNTAX;
 		return TOK_RECORD_NOT_OBJECT;
 	}
 }
 
-enum tok_record_kind tok_scan_line(struct tok_window *win, struct tok_string *text, uint64_t *pos)
+enum tok_record_kind tok_scan_line(struct tok_reader *rd, struct tok_string *text, uint64_t *pos)
 {
 	uint8_t closer[MAX_DEPTH];
 	struct scan scan = {
-		.win = win,
+		.rd = rd,
 		.text = text,
 		.verdict = TOK_RECORD_NO_FIELD,
 		.closer = closer,

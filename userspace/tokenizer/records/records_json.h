@@ -3,7 +3,7 @@
 #ifndef BPE_TOK_RECORDS_JSON_H
 #define BPE_TOK_RECORDS_JSON_H
 
-#include "records_window.h"
+#include "records_reader.h"
 
 /* Strings are copied eight bytes at a time, and may overrun @room by less than this. */
 #define STRING_SLACK	16
@@ -25,21 +25,21 @@ struct tok_string {
 };
 
 /* Reads the next part of an open string.  Returns a syntax error, or TOK_RECORD_DOCUMENT. */
-enum tok_record_kind tok_read_string(struct tok_window *win, struct tok_string *str);
+enum tok_record_kind tok_read_string(struct tok_reader *rd, struct tok_string *str);
 
 /*
- * Classifies the line at @win, and stops at or before its LF.  For a document, @text
+ * Classifies the line at @rd, and stops at or before its LF.  For a document, @text
  * gets the first part of the field, and @pos the position after its opening quote.
  */
-enum tok_record_kind tok_scan_line(struct tok_window *win, struct tok_string *text, uint64_t *pos);
+enum tok_record_kind tok_scan_line(struct tok_reader *rd, struct tok_string *text, uint64_t *pos);
 
 /*
- * The error for an unexpected byte at @win: truncated if the line ends there, and
+ * The error for an unexpected byte at @rd: truncated if the line ends there, and
  * otherwise a syntax error.  Two bytes must be in the buffer.
  */
-static inline enum tok_record_kind json_error(const struct tok_window *win)
+static inline enum tok_record_kind json_error(const struct tok_reader *rd)
 {
-	return win->p[win->p[0] == '\r'] == '\n' ? TOK_RECORD_TRUNCATED : TOK_RECORD_SYNTAX;
+	return rd->p[rd->p[0] == '\r'] == '\n' ? TOK_RECORD_TRUNCATED : TOK_RECORD_SYNTAX;
 }
 
 #endif /* BPE_TOK_RECORDS_JSON_H */

@@ -41,28 +41,28 @@ static const uint8_t *find(const struct tok_separator *sep, const uint8_t *p, co
 	return NULL;
 }
 
-const uint8_t *tok_separator_next(const struct tok_separator *sep, struct tok_window *win,
+const uint8_t *tok_separator_next(const struct tok_separator *sep, struct tok_reader *rd,
 				  size_t keep, size_t *len)
 {
 	size_t clear = 0;
 
 	for (;;) {
-		size_t left = window_left(win), match_len;
-		const uint8_t *match = find(sep, win->p + clear, win->end, &match_len);
+		size_t left = reader_left(rd), match_len;
+		const uint8_t *match = find(sep, rd->p + clear, rd->end, &match_len);
 
 		/* Near the end of the buffer, a longer match that began earlier may be cut off. */
-		if (match && (window_is_last(win) || (size_t)(win->end - match) >= sep->crlf_len)) {
+		if (match && (reader_is_last(rd) || (size_t)(rd->end - match) >= sep->crlf_len)) {
 			*len = match_len;
 			return match;
 		}
-		if (window_is_last(win))
+		if (reader_is_last(rd))
 			return NULL;
 		clear = left - min_size(left, sep->crlf_len - 1);
 		if (clear > keep) {
-			win->p += clear;
+			rd->p += clear;
 			clear = 0;
 			keep = 0;
 		}
-		tok_window_slide(win);
+		tok_reader_slide(rd);
 	}
 }

@@ -3,7 +3,7 @@
 #ifndef BPE_TOK_RECORDS_SEPARATOR_H
 #define BPE_TOK_RECORDS_SEPARATOR_H
 
-#include "records_window.h"
+#include "records_reader.h"
 
 #define MAX_SEPARATOR	(2UL * TOK_MAX_KEY)
 
@@ -25,12 +25,12 @@ struct tok_separator {
 void tok_separator_init(struct tok_separator *sep, const uint8_t *key, size_t len);
 
 /*
- * Returns the first match at or after @win->p and sets @len.  Returns NULL if there is
- * none up to the end of the text.  The bytes from @win->p to the match, or to the end,
+ * Returns the first match at or after @rd->p and sets @len.  Returns NULL if there is
+ * none up to the end of the text.  The bytes from @rd->p to the match, or to the end,
  * stay in the buffer if there are at most @keep of them.  The buffer must have room for
  * @keep + MAX_SEPARATOR * 2 bytes.
  */
-const uint8_t *tok_separator_next(const struct tok_separator *sep, struct tok_window *win,
+const uint8_t *tok_separator_next(const struct tok_separator *sep, struct tok_reader *rd,
 				  size_t keep, size_t *len);
 
 #endif /* BPE_TOK_RECORDS_SEPARATOR_H */

@@ -108,10 +108,10 @@ static inline size_t take_plain(const uint8_t *p, const uint8_t *stop, uint8_t *
  * is never longer than the input.  Returns false at a quote, a control character or a
  * bad escape.
  */
-static bool take_characters(struct tok_window *win, const uint8_t *stop, struct tok_string *str)
+static bool take_characters(struct tok_reader *rd, const uint8_t *stop, struct tok_string *str)
 {
 	uint8_t *out = str->buf + str->len;
-	const uint8_t *p = win->p;
+	const uint8_t *p = rd->p;
 	size_t len;
 
 	do {
@@ -123,39 +123,39 @@ static bool take_characters(struct tok_window *win, const uint8_t *stop, struct 
 			len = take_plain(p, stop, &out);
 		p += len;
 	} while (len && p < stop);
-	win->p = p;
+	rd->p = p;
 	str->len = out - str->buf;
 	return len;
 }
 
-/* Advances to the first invalid byte of the escape at @win. */
-static void enter_bad_escape(struct tok_window *win)
+/* Advances to the first invalid byte of the escape at @rd. */
+static void enter_bad_escape(struct tok_reader *rd)
 {
-	if (*++win->p != 'u')
+	if (*++rd->p != 'u')
 		return;
 	do
-		win->p++;
-	while (hex_digit[*win->p]);
+		rd->p++;
+	while (hex_digit[*rd->p]);
 }
 
-enum tok_record_kind tok_read_string(struct tok_window *win, struct tok_string *str)
+enum tok_record_kind tok_read_string(struct tok_reader *rd, struct tok_string *str)
 {
 	for (str->len = 0; str->len <= str->room;) {
 		size_t safe;
 
 		/* Do not start a character that may extend past the end of the buffer. */
-		window_want(win, MAX_SPELLING);
-		safe = window_left(win) - (window_is_last(win) ? 0 : MAX_SPELLING - 1);
-		if (take_characters(win, win->p + min_size(safe, str->room + 1 - str->len), str))
+		reader_want(rd, MAX_SPELLING);
+		safe = reader_left(rd) - (reader_is_last(rd) ? 0 : MAX_SPELLING - 1);
+		if (take_characters(rd, rd->p + min_size(safe, str->room + 1 - str->len), str))
 			continue;
-		if (*win->p == '"') {
-			win->p++;
+		if (*rd->p == '"') {
+			rd->p++;
 			str->closed = true;
 			break;
 		}
-		if (*win->p == '\\')
-			enter_bad_escape(win);
-		return json_error(win);
+		if (*rd->p == '\\')
+			enter_bad_escape(rd);
+		return json_error(rd);
 	}
 	return TOK_RECORD_DOCUMENT;
 }

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* A read buffer that slides over a text of records. */
-#ifndef BPE_TOK_RECORDS_WINDOW_H
-#define BPE_TOK_RECORDS_WINDOW_H
+#ifndef BPE_TOK_RECORDS_READER_H
+#define BPE_TOK_RECORDS_READER_H
 
 #include "tokenizer/base/util.h"
 #include "tokenizer/records.h"
 
 /* The data is followed by this many LFs, so a scan that stops at LF needs no bounds check. */
-#define WINDOW_PAD	16
+#define READER_PAD	16
 
 /**
- * struct tok_window - a buffer that slides over a text
+ * struct tok_reader - a buffer that slides over a text
  * @records: the text
- * @buf: has room for @size + WINDOW_PAD bytes
+ * @buf: has room for @size + READER_PAD bytes
  * @size: the most that it holds
  * @p: the current position; sliding keeps the bytes from here to @end
  * @end: the end of what has been read
@@ -21,7 +21,7 @@
  * @err: the error of a failed read.  The text then appears to end, so check this before using
  *	the result of a scan.
  */
-struct tok_window {
+struct tok_reader {
 	const struct tok_records *records;
 	uint8_t *buf;
 	size_t size;
@@ -39,34 +39,34 @@ static inline bool records_are_valid(const struct tok_records *records)
 }
 
 /* Starts, or starts again, at @pos. */
-void tok_window_seek(struct tok_window *win, uint64_t pos);
+void tok_reader_seek(struct tok_reader *rd, uint64_t pos);
 
-/* Moves the bytes from @win->p on to the front, and reads as many more as fit. */
-void tok_window_slide(struct tok_window *win);
+/* Moves the bytes from @rd->p on to the front, and reads as many more as fit. */
+void tok_reader_slide(struct tok_reader *rd);
 
 /* Moves past the next LF.  Without one it moves to the limit, and returns false. */
-bool tok_window_next_line(struct tok_window *win);
+bool tok_reader_next_line(struct tok_reader *rd);
 
-static inline size_t window_left(const struct tok_window *win)
+static inline size_t reader_left(const struct tok_reader *rd)
 {
-	return win->end - win->p;
+	return rd->end - rd->p;
 }
 
-static inline uint64_t window_pos(const struct tok_window *win)
+static inline uint64_t reader_pos(const struct tok_reader *rd)
 {
-	return win->next - window_left(win);
+	return rd->next - reader_left(rd);
 }
 
-static inline bool window_is_last(const struct tok_window *win)
+static inline bool reader_is_last(const struct tok_reader *rd)
 {
-	return win->next >= win->limit || win->err;
+	return rd->next >= rd->limit || rd->err;
 }
 
 /* Brings the next @len bytes into memory, or as many as the text has. */
-static inline void window_want(struct tok_window *win, size_t len)
+static inline void reader_want(struct tok_reader *rd, size_t len)
 {
-	if (unlikely(window_left(win) < len) && !window_is_last(win))
-		tok_window_slide(win);
+	if (unlikely(reader_left(rd) < len) && !reader_is_last(rd))
+		tok_reader_slide(rd);
 }
 
-#endif /* BPE_TOK_RECORDS_WINDOW_H */
+#endif /* BPE_TOK_RECORDS_READER_H */
