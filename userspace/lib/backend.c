@@ -41,7 +41,10 @@ struct choice backend_choose(enum bpe_backend asked, const struct tok_vocab *voc
 		return (struct choice){ BPE_BACKEND_DEVICE, "the host was given no vocabulary" };
 	if (source->kind != SOURCE_FILE)
 		return (struct choice){ BPE_BACKEND_HOST, "the text is not in a file" };
-	if (source->len < (!sink || sink->write ? AUTO_MIN_LEN : AUTO_MIN_COUNT_LEN))
+	if (!sink && source->len < AUTO_MIN_LEN)
+		return (struct choice){ BPE_BACKEND_HOST,
+					"files under 64 KiB are quicker on the host" };
+	if (sink && source->len < (sink->write ? AUTO_MIN_LEN : AUTO_MIN_COUNT_LEN))
 		return (struct choice){ BPE_BACKEND_HOST, "the text is short" };
 	if (sink && cache_favours_host(source, sink))
 		return (struct choice){ BPE_BACKEND_HOST, "the text is in the page cache" };

@@ -96,7 +96,7 @@ static size_t make_groups(struct batch *batch, size_t nr_texts, struct group *gr
 
 static int run_batch(struct batch *batch, size_t nr_texts)
 {
-	unsigned int threads = batch->call.options.threads ?: 1;
+	unsigned int threads = min_u64(batch->call.options.threads ?: 1, TOK_MAX_THREADS);
 	size_t nr = make_groups(batch, nr_texts, NULL);
 	struct group *groups = calloc(nr, sizeof(*groups));
 
