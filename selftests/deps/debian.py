@@ -13,8 +13,8 @@ from . import cache
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
-BUILD = """ca-certificates curl dpkg-dev gcc libc6-dev make pkgconf libnvme-dev libpcre2-dev
-           libssl-dev libxxhash-dev libzstd-dev zlib1g-dev""".split()
+BUILD = """ca-certificates curl debhelper dh-dkms dpkg-dev gcc libc6-dev make pkgconf libnvme-dev
+           libpcre2-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev""".split()
 KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split()
 # The guest runs the host's /usr, so its tools are installed here too.
 VM = """e2fsprogs kmod mount nvme-cli qemu-system-x86 util-linux util-linux-extra

@@ -8,13 +8,13 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("BPE_BUILD", ROOT / "build"))
 
-# Those boot a guest: `make test-packages` names them.
+# The tests in that folder boot a guest, so only `make test-packages` runs them.
 collect_ignore = ["guest"]
 
 
 @pytest.fixture(scope="session")
 def make():
-    """Without ALL, nothing is built that no package holds."""
+    """Run make with ALL empty, so that it builds only what the packages contain."""
 
     def run(*args, check=True):
         built = ["ALL=", f"O={BUILD}"]

@@ -37,7 +37,7 @@ def shipped(root):
 
 
 @pytest.mark.parametrize("name", CONTENTS)
-def test_a_package_is_whole(unpacked, name):
+def test_a_package_is_complete(unpacked, name):
     root = unpacked / name
     wanted = [*CONTENTS[name].split(), "usr/share/doc/*/copyright", "usr/share/doc/*/changelog.gz"]
     assert [pattern for pattern in wanted if not any(root.glob(pattern))] == []

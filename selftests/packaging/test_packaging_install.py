@@ -80,7 +80,7 @@ def test_dkms_gets_every_source(prefix):
     assert (source / "uapi/linux/bpe.h").exists()
 
 
-def test_completion_offers_all_that_help_names(prefix):
+def test_completion_offers_everything_in_the_help(prefix):
     commands = re.findall(r"^  (\w+) ", output(prefix / "bin/bpe", "--help"), re.M)
     assert "corpus" in commands
     assert set(commands) <= complete(prefix, "bpe", "")

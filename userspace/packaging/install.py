@@ -1,26 +1,45 @@
 # SPDX-License-Identifier: MIT
 """make install and make uninstall.
 
-The record says what an install made, so uninstall removes no folder that was there before,
-and a newer install leaves no file of an older one.
+An install records the files and folders that it creates.  With that record, an uninstall keeps
+the folders that existed before, and an upgrade removes the files that only the old version had.
 """
 
 import argparse
 import hashlib
 import json
 import os
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from stage import files, run, stage
-
+CHECKOUT = Path(__file__).resolve().parents[2]
 RECORD = "share/bpe/installed.json"
 NEXT_STEPS = """Installed.  To offload from this machine, also run:
   sudo systemd-sysusers && sudo udevadm control --reload
   sudo dkms install {source} && sudo modprobe bpe"""
+
+
+def run(*argv: str) -> None:
+    """Run a command, and show its standard output only if it fails."""
+    # The calling make's variables are passed on, but not its job server, whose pipe is closed.
+    flags = re.sub(r"(^| )(-j\d*|--jobserver-\S+)", "", os.environ.get("MAKEFLAGS", ""))
+    env = {**os.environ, "MAKEFLAGS": flags}
+    done = subprocess.run(argv, cwd=CHECKOUT, env=env, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stdout}{argv[0]} failed")
+
+
+def stage(folder: Path, rules: list[str]) -> dict[Path, Path]:
+    """Run the Makefile's install rules into a folder, and return its files by relative name."""
+    os.umask(0o022)
+    run("make", "-s", f"DESTDIR={folder}", *rules)
+    files = (path for path in sorted(folder.rglob("*")) if path.is_symlink() or path.is_file())
+    return {path.relative_to(folder): path for path in files}
 
 
 def digest(path: Path) -> str:
@@ -28,7 +47,10 @@ def digest(path: Path) -> str:
 
 
 class Installation:
-    """Names are relative to @root.  @settings maps a name to its digest as it was shipped."""
+    """The files and folders that are installed, by their names relative to the root.
+
+    `settings` maps each configuration file to the digest of the version that was shipped.
+    """
 
     def __init__(self, root: Path, prefix: str) -> None:
         self.root = root
@@ -65,7 +87,7 @@ class Installation:
                 return
             self.settings[str(name)] = digest(source)
         self._make_parents(name)
-        # A running program keeps the old file.
+        # Unlink first, so that a running program keeps its old file.
         (self.root / name).unlink(missing_ok=True)
         self.files.add(str(name))
         shutil.copy(source, self.root / name, follow_symlinks=False)
@@ -85,28 +107,27 @@ class Installation:
                 self.folders.remove(name)
 
 
-def install(there: Installation, rules: list[str], sysconfdir: str) -> None:
+def install(installed: Installation, rules: list[str], sysconfdir: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        stage(Path(folder), *rules)
-        staged = {path.relative_to(folder): path for path in files(Path(folder))}
-        there.save()
+        staged = stage(Path(folder), rules)
+        installed.save()
         try:
             for name, source in staged.items():
-                there.add(source, name, name.is_relative_to(sysconfdir.lstrip("/")))
-            there.remove(there.files - set(map(str, staged)))
-            there.prune()
+                installed.add(source, name, name.is_relative_to(sysconfdir.lstrip("/")))
+            installed.remove(installed.files - set(map(str, staged)))
+            installed.prune()
         finally:
-            there.save()
+            installed.save()
 
 
-def uninstall(there: Installation) -> None:
-    record = there.root / there.record
+def uninstall(installed: Installation) -> None:
+    record = installed.root / installed.record
     if not record.exists():
         print(f"nothing to uninstall: there is no {record}", file=sys.stderr)
         return
-    there.remove(there.files)
+    installed.remove(installed.files)
     record.unlink()
-    there.prune()
+    installed.prune()
 
 
 def main() -> None:
@@ -120,16 +141,16 @@ def main() -> None:
     if not args.prefix.startswith("/") or len(args.prefix.split()) > 1:
         sys.exit(f"PREFIX must be an absolute path without spaces, not '{args.prefix}'")
 
-    there = Installation(Path(args.destdir or "/"), args.prefix)
+    installed = Installation(Path(args.destdir or "/"), args.prefix)
     if args.action == "install":
-        install(there, args.rules, args.sysconfdir)
+        install(installed, args.rules, args.sysconfdir)
     else:
-        uninstall(there)
+        uninstall(installed)
     if args.destdir:
         return
     if not os.geteuid():
         run("/sbin/ldconfig")
-    for name in there.files:
+    for name in installed.files:
         if name.endswith("/dkms.conf"):
             print(NEXT_STEPS.format(source=Path("/", name).parent))
 

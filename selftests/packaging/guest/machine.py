@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A Debian 12 guest under systemd, whose disk forgets everything afterwards."""
+"""A Debian 12 guest under systemd, booted from a temporary copy of its disk."""
 
 import base64
 import socket
@@ -13,13 +13,13 @@ from vm import qemu
 from vm.child import Child
 
 BOOT_TIMEOUT = 600
-# An emulated CPU compiles the module within one command.
+# One command builds the module with DKMS, which is slow on an emulated CPU.
 COMMAND_TIMEOUT = 3600
 UNIT = """[Service]
 ExecStart=/bin/sh -c "tar -xf /dev/vda -C /run agent && exec sh /run/agent"
 Restart=on-failure
 """
-# An emulated CPU would spend minutes on these, and on an initramfs.
+# The guest boots without these units or an initramfs, which take minutes on an emulated CPU.
 UNNEEDED = """systemd-udev-trigger.service modprobe@.service ldconfig.service
               systemd-journal-catalog-update.service systemd-update-utmp.service
               dev-hugepages.mount dev-mqueue.mount sys-kernel-debug.mount
@@ -53,7 +53,7 @@ class Machine:
 
 
 def _disks(folder: Path, payload: list[Path]) -> list[str]:
-    """The system, on another vendor's NVMe drive; then the payload, and a blank disk."""
+    """QEMU's options for the system (on another vendor's NVMe), the payload and a blank disk."""
     cache.run("cp", "--sparse=always", system.get().disk, folder / "nvme")
     (folder / "unit").write_text(UNIT)
     add_unit = "write unit /etc/systemd/system/agent.service"

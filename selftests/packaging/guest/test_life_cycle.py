@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""One machine's life with the packages, from dpkg -i to purge.  Each test builds on the last."""
+"""Install, use, upgrade and purge the packages in one guest.  Each test needs those before it.
+
+BPE_OLD_DEBS may name a folder with an earlier release's packages, for the upgrade to start from.
+"""
 
 import json
 import os
@@ -16,12 +19,12 @@ SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
 STATE = "/var/lib/bpe-target"
 PACKAGES = "bpe-dkms libbpe0 libbpe-dev bpe bpe-target"
 ENCODE = "bpe encode --backend device /mnt/sample.txt"
-# It outlasts the events that an event's rule triggers.
+# The second call waits for the events that the rules of the first events triggered.
 SETTLE = "udevadm settle; udevadm settle"
 
 
 def write_pcre2_vocab(path):
-    """The usual patterns have splitters of their own, and never reach PCRE2."""
+    """Use an unusual pattern, since the usual ones have their own splitters and bypass PCRE2."""
     model = json.loads(vocab.gpt2().read_text())
     split = {"type": "Split", "pattern": {"Regex": "[a-m]+|[^a-m]+"}, "behavior": "Isolated"}
     steps = [{**split, "invert": False}, {**model["pre_tokenizer"], "use_regex": False}]
@@ -34,7 +37,8 @@ def write_pcre2_vocab(path):
 def guest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     debs = Path(os.environ["BPE_DEBS"]).glob("*.deb")
-    payload = [*debs, vocab.gpt2(), SAMPLE, Path(__file__).with_name("ids.c")]
+    (folder / "old").symlink_to(Path(os.getenv("BPE_OLD_DEBS", os.environ["BPE_DEBS"])).absolute())
+    payload = [*debs, folder / "old", vocab.gpt2(), SAMPLE, Path(__file__).with_name("ids.c")]
     with boot(folder, [*payload, write_pcre2_vocab(folder / "pcre2.json")]) as machine:
         yield machine
 
@@ -68,7 +72,7 @@ def disconnect(guest):
     guest.run(f"! mountpoint -q /mnt || umount /mnt; nvme disconnect -n {NQN}; {SETTLE}")
 
 
-def fill(guest, device):
+def make_file_system(guest, device):
     guest.run(f"mkfs.ext4 -qF {device}; mount {device} /mnt; chmod 1777 /mnt; cp sample.txt /mnt")
 
 
@@ -101,7 +105,7 @@ def test_the_service_runs_confined_and_with_the_jit(guest):
 def test_a_disk_that_precedes_the_module_connects(guest):
     connect(guest)
     guest.run(f"echo , | sfdisk -q /dev/nvme1n1; {SETTLE}")
-    fill(guest, "/dev/nvme1n1p1")
+    make_file_system(guest, "/dev/nvme1n1p1")
     assert guest.run("cat /sys/block/nvme1c1n1/hidden") == "1"
     assert "modprobe bpe" in guest.attempt("bpe doctor /mnt")[1]
 
@@ -123,7 +127,7 @@ def test_only_the_group_tokenizes_on_the_disk_that_udev_attached(guest, ids):
     assert "usermod -aG bpe stranger" in guest.attempt("runuser -u stranger -- bpe doctor /mnt")[1]
 
 
-def test_the_rule_passes_over_paths_partitions_and_other_drives(guest):
+def test_the_rule_skips_paths_partitions_and_other_drives(guest):
     names = ["nvme1n1", "nvme1c1n1", "nvme1n1p1", "nvme0n1"]
     runs = [
         n for n in names if "run: '/usr/bin/bpe" in guest.run(f"udevadm test /sys/class/block/{n}")
@@ -160,12 +164,11 @@ def test_a_block_device_is_served_and_attached_on_connect(guest, ids):
         udevadm control --reload; udevadm trigger --settle /dev/vdb""")
     serve(guest, "--backing /dev/vdb")
     connect(guest)
-    fill(guest, "/dev/nvme1n1")
+    make_file_system(guest, "/dev/nvme1n1")
     assert guest.run(f"runuser -u member -- {ENCODE}") == ids
 
 
-def test_purge_leaves_only_the_data(guest):
-    disconnect(guest)
+def purge_and_check(guest):
     guest.run(f"rm {STATE}/*.json; dpkg --purge {PACKAGES}")
     left = guest.run("find /etc /usr /var /dev -name '*bpe*' -o -path '*/bpe-target/*'")
     assert [path for path in left.split() if "libperl" not in path] == [STATE, f"{STATE}/disk.img"]
@@ -173,3 +176,34 @@ def test_purge_leaves_only_the_data(guest):
     assert guest.attempt("systemctl is-active bpe-target")[1] == "inactive"
     assert "libbpe" not in guest.run("ldconfig -p")
     assert "Call Trace" not in guest.run("dmesg")
+
+
+def test_purge_leaves_only_the_data(guest):
+    disconnect(guest)
+    purge_and_check(guest)
+
+
+def test_an_upgrade_leaves_an_unconfigured_target_off(guest):
+    guest.run("dpkg -i old/bpe-target_*.deb; dpkg -i bpe-target_*.deb")
+    assert guest.attempt("systemctl is-active bpe-target")[1] == "inactive"
+    assert guest.attempt("systemctl is-enabled bpe-target")[1] == "disabled"
+    guest.run("dpkg --purge bpe-target")
+
+
+def test_an_upgrade_restarts_the_target_and_keeps_its_settings(guest, ids):
+    guest.run(f"dpkg -i old/*.deb; install -m 644 tokenizer.json {STATE}")
+    guest.run("systemctl enable bpe-target")
+    serve(guest, f"--backing {STATE}/disk.img")
+    connect(guest)
+    guest.run("mount /dev/nvme1n1p1 /mnt")
+    main_pid = "systemctl show --value -p MainPID bpe-target"
+    old_pid, settings = guest.run(main_pid), guest.run("cat /etc/default/bpe-target")
+
+    guest.run("dpkg -i *.deb")
+    assert guest.run(main_pid) not in (old_pid, "0")
+    assert guest.run("systemctl is-enabled bpe-target") == "enabled"
+    assert guest.run("cat /etc/default/bpe-target") == settings
+    assert guest.run("dkms status bpe").endswith(": installed")
+    assert eventually(guest, f"runuser -u member -- {ENCODE}") == ids
+    disconnect(guest)
+    purge_and_check(guest)
