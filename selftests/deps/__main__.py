@@ -29,6 +29,7 @@ PATHS: dict[str, Callable[[], Path]] = {
     "busybox": debian.busybox,
     "checkpatch": lambda: kernel.tools() / "scripts/checkpatch.pl",
     "python": venv.python,
+    "python-build": venv.builder,
     "sphinx": venv.sphinx,
     "gpt2": vocab.gpt2,
     "llama3": vocab.llama3,

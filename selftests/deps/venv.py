@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The Python environment of the tests and the linters."""
+"""The Python environments of the tests and the linters."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ REQUIREMENTS = cache.CHECKOUT / "selftests/requirements.txt"
 READERS = cache.CHECKOUT / "selftests/cli/readers.txt"
 PIPELINES = cache.CHECKOUT / "selftests/python/slow/requirements.txt"
 CONVERTER = cache.CHECKOUT / "selftests/llama/requirements.txt"
+BUILDER = cache.CHECKOUT / "selftests/packaging/requirements.txt"
 DOCS = cache.CHECKOUT / "Documentation/requirements.txt"
 
 
@@ -34,13 +35,18 @@ def sphinx() -> Path:
     return _make("venv-docs", DOCS) / "bin/sphinx-build"
 
 
+def builder() -> Path:
+    """A Python that can build sdists and wheels."""
+    return _make("venv-build", BUILDER) / "bin/python"
+
+
 def converter() -> Path:
     """A Python that can write a GGUF with weights."""
     return _make("venv-gguf", CONVERTER) / "bin/python"
 
 
 def readers() -> Path:
-    """A Python that also has Megatron, and so PyTorch: gigabytes, fetched only on request."""
+    """A Python that also has Megatron and PyTorch.  They take gigabytes, so are optional."""
     return _make("venv-readers", REQUIREMENTS, READERS) / "bin/python"
 
 

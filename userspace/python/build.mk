@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 #
-# `make python` puts the package in $(O)/python, for PYTHONPATH, from the objects
-# that are there already.  pip and `make wheel` compile through packaging/.
+# `make python` builds the package in $(O)/python, for use with PYTHONPATH, and reuses the
+# library's objects.  pip and `make wheel` compile everything again, through setup.py.
 
 PYTHON ?= python3
 
@@ -23,6 +23,13 @@ $(PYTHON_FILES): $(O)/%: userspace/%
 .PHONY: python wheel
 python: $(O)/python/libbpe/_native.abi3.so $(PYTHON_FILES)
 
+WHEEL_WORK := $(O)/wheel-work
+
+# setup.py links the libraries statically and adds their licences.  auditwheel checks the result
+# and gives it a manylinux tag.  With no patcher, it fails if a shared library would be needed.
 wheel:
-	rm -rf $(O)/wheel
-	CC="$(CC)" $(PYTHON) -B userspace/python/packaging/backend.py $(O)/wheel
+	rm -rf $(O)/wheel $(WHEEL_WORK)
+	$(PYTHON) -m venv $(WHEEL_WORK)/venv
+	$(WHEEL_WORK)/venv/bin/pip install -q 'auditwheel>=6.8'
+	CC="$(CC)" $(WHEEL_WORK)/venv/bin/pip wheel -w $(WHEEL_WORK) ./userspace/python
+	$(WHEEL_WORK)/venv/bin/auditwheel repair --patcher none -w $(O)/wheel $(WHEEL_WORK)/*.whl

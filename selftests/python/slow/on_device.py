@@ -39,7 +39,7 @@ try:
 except OSError as error:
     assert vars(pickle.loads(pickle.dumps(error)))["reason"], error
 else:
-    sys.exit("the device tokenized a file that does not lie on it")
+    sys.exit("the device tokenized a file that is not stored on it")
 
 
 async def main() -> None:

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 import tokenizers
 
-from deps import cache, vocab
+from deps import cache, venv, vocab
 from vm import build
 
 SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
@@ -83,12 +83,19 @@ def unpacked(wheel, tmp_path_factory):
 
 
 @pytest.fixture
+def copy(tmp_path):
+    """A copy of the checkout."""
+    ignore = shutil.ignore_patterns(".git", "build", "dist")
+    return shutil.copytree(cache.CHECKOUT, tmp_path / "copy", ignore=ignore)
+
+
+@pytest.fixture
 def install(tmp_path, reference, documents):
     """Installs into a clean venv, runs the main job there, and returns the extension's path."""
 
-    def check(source, **env):
+    def check(*source):
         run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
-        run("venv/bin/pip", "install", "--no-index", "--no-cache-dir", source, cwd=tmp_path, **env)
+        run("venv/bin/pip", "install", "--no-cache-dir", *source, cwd=tmp_path)
         (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(JSON_LINES))
         (tmp_path / "b.jsonl").write_bytes(JSON_LINES)
         run("zstd", "b.jsonl", cwd=tmp_path)
@@ -103,7 +110,7 @@ def install(tmp_path, reference, documents):
 
 
 def test_wheel(install, wheel, unpacked):
-    module = install(wheel)
+    module = install("--no-index", wheel)
     assert needed(module) == {"c"}
     assert cache.run("nm", "-Dj", "--defined-only", module).split() == ["PyInit__native"]
     notices = {path.name for path in unpacked.glob("*.dist-info/licenses/*")}
@@ -115,27 +122,18 @@ def test_git_url(install):
     assert needed(install(f"git+file://{cache.CHECKOUT}#subdirectory=userspace/python")) == {"c"}
 
 
-def test_folder_without_dev_packages(install, tmp_path):
-    """Headers that fail, searched ahead of the system's, stand for headers that are absent."""
-    copy, hidden = tmp_path / "copy", tmp_path / "hidden"
-    shutil.copytree(cache.CHECKOUT, copy, ignore=shutil.ignore_patterns(".git", "build"))
-    hidden.mkdir()
-    for header in copy.glob("userspace/python/packaging/runtime/*/*.h"):
-        (hidden / header.name).write_text("#error not installed\n")
-
-    def files():
-        return {path for path in copy.rglob("*") if "__pycache__" not in path.parts}
-
-    before = files()
-    module = install(copy / "userspace/python", C_INCLUDE_PATH=str(hidden))
-    assert needed(module) == {"c", "pcre2-8", "xxhash", "z", "zstd"}
-    assert files() == before
+def test_folder(install, copy):
+    before = set(copy.rglob("*"))
+    assert needed(install(copy / "userspace/python")) == {"c"}
+    assert set(copy.rglob("*")) == before
 
 
-def test_no_compiler_is_one_message(tmp_path):
-    backend = cache.CHECKOUT / "userspace/python/packaging/backend.py"
-    with pytest.raises(AssertionError, match=r"^libbpe cannot be built .*apt install gcc"):
-        run(sys.executable, "-B", backend, "out", cwd=tmp_path, CC="no-such-compiler")
+def test_sdist(install, copy, tmp_path):
+    run(venv.builder(), "-m", "build", "--sdist", "userspace/python", cwd=copy)
+    (built,) = copy.glob("userspace/python/dist/*.tar.gz")
+    sdist = shutil.copy(built, tmp_path)
+    shutil.rmtree(copy)
+    assert needed(install(sdist)) == {"c"}
 
 
 def test_datasets_map_and_its_cache(unpacked, documents, tmp_path):
