@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 #
-# Each directory describes itself in a build.mk, and adds to:
+# Each directory has its rules in a build.mk, which adds to these variables:
 #   ALL        what a plain `make` builds
 #   TEST_PROGS what `make test-progs` builds
 #   INSTALL    phony targets that `make install` runs

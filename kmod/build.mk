@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Before 6.13 kbuild writes its output beside the sources, so it is given a
-# tree of links to them, one for each kernel.
+# tree of links to the sources.  Each kernel has its own tree.
 
 KDIR     ?= /lib/modules/$(shell uname -r)/build
 KMOD_DIR ?= $(O)/kmod/$(notdir $(realpath $(KDIR)))
 
 .PHONY: module
-# O is ours.  To kbuild, even an empty one says where the kernel was built.
+# Do not pass our O on: kbuild takes O, even an empty one, as the kernel's build folder.
 module: MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 module:
 	@test -f $(KDIR)/Makefile || \

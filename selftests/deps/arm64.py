@@ -10,12 +10,12 @@ from . import cache, debian
 TRIPLET = "aarch64-linux-gnu"
 TOOLS = f"gcc-{TRIPLET} libc6-dev-arm64-cross qemu-user".split()
 LIBRARIES = "libnvme-dev libpcre2-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev".split()
-# The compiler's own C library, which is also the one that the programs run with.
+# The cross compiler's C library.  The programs also run with it.
 LIBC = Path("/usr") / TRIPLET
 
 
 def _download(state: Path) -> list[Path]:
-    """An apt of its own, for which nothing is installed: the machine's gains no architecture."""
+    """Use a private apt state, so that arm64 is not added to the machine's architectures."""
     apt = debian.private_apt(state, [], "APT::Architecture=arm64", "APT::Architectures=arm64")
     fetch = ["-qy", "--download-only", "--no-install-recommends", "install"]
     cache.run("apt-get", *apt, *fetch, *LIBRARIES)
@@ -25,7 +25,7 @@ def _download(state: Path) -> list[Path]:
 def _fill(root: Path) -> None:
     with tempfile.TemporaryDirectory(dir=root) as state:
         for deb in _download(Path(state)):
-            # A second C library, of another revision, would be mixed with the compiler's.
+            # Skip the C library, whose revision may differ from the cross compiler's.
             if not deb.name.startswith(("libc6", "libc-", "linux-libc-")):
                 cache.run("dpkg-deb", "-x", deb, root)
     for link in filter(Path.is_symlink, list(root.rglob("*"))):

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """A later Debian's packages, unpacked in a folder and run from there.
 
-apt gets a state of its own, in which nothing is installed, so it fetches all
-that a package needs, down to libc, and the machine's own state is not touched.
+apt runs with a private state in which nothing is installed.  It therefore fetches
+every dependency, including libc, and leaves the machine's own state alone.
 """
 
 import shlex
@@ -25,7 +25,7 @@ class Apt:
         return debian.dependency(package, pattern, self.options)
 
     def unpack(self, packages: list[str], root: Path) -> None:
-        """Put the packages, and all that they need, under ROOT.  None of their scripts runs."""
+        """Unpack the packages and their dependencies under ROOT, without running their scripts."""
         fetch = ["-qy", "--download-only", "--no-install-recommends", "install"]
         cache.run("apt-get", *self.options, *fetch, *packages)
         for deb in sorted(self.debs.glob("*.deb")):
@@ -44,11 +44,11 @@ def wrap_programs(root: Path) -> None:
     """Make each program under ROOT a script that runs it with ROOT's loader and libraries."""
     libraries = root / LIBRARIES
     loader = [str(libraries / "ld-linux-x86-64.so.2"), "--library-path", str(libraries)]
-    # Some libraries, libc among them, can also be run.
+    # Skip libraries: some, such as libc, are executable and would be taken for programs.
     paths = [path for path in root.glob("usr/**/*") if ".so" not in path.suffixes]
     for path in filter(_is_program, paths):
         program = path.rename(f"{path}.elf")
-        # gcc finds its other parts from its own name.
+        # Keep argv[0], which gcc uses to find its other programs.
         command = shlex.join([*loader, "--argv0", str(path), str(program)])
         path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         path.chmod(0o755)

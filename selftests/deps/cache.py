@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The cache folder, whose entries are each made once however many processes ask."""
+"""The cache folder.  Each entry is made once, even if several processes ask for it at once."""
 
 import fcntl
 import os
@@ -15,7 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 class Error(Exception):
-    """A failure whose message tells the user all that there is to know."""
+    """A failure whose message is enough for the user, so it is shown without a traceback."""
 
 
 def root() -> Path:
@@ -25,7 +25,7 @@ def root() -> Path:
 
 
 def run(*argv: str | Path, cwd: Path | None = None) -> str:
-    """Return a command's output, which the user sees only if it fails."""
+    """Run a command and return its output.  The user sees the output only if it fails."""
     words = [str(word) for word in argv]
     path = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
     try:
@@ -55,10 +55,10 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def entry(name: str, recipe: str, fill: Callable[[Path], None]) -> Path:
-    """Return the folder NAME, calling FILL on it unless RECIPE is what made it.
+    """Return the folder NAME.  If it is missing or has another RECIPE, FILL makes it first.
 
-    Venvs and kernel headers hold their own paths, so an entry is made in place,
-    and the stamp, written last, is what marks it whole.
+    Venvs and kernel headers contain their own paths, so an entry is made in place
+    and not renamed.  The stamp file is written last, and marks the entry as complete.
     """
     path = root() / name
     stamp = path / ".recipe"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Debian packages: installed, or only unpacked."""
+"""Install Debian packages, or unpack them without installing."""
 
 import functools
 import os
@@ -80,9 +80,9 @@ def mirror() -> str:
 
 
 def private_apt(state: Path, suites: list[str], *settings: str) -> list[str]:
-    """The options for an apt that keeps its state in STATE, and for which nothing is installed.
+    """Return options that make apt keep its state in STATE and see no package as installed.
 
-    Each of SUITES is a mirror and a suite.  With none, it has the machine's sources.
+    Each of SUITES is a mirror and a suite.  If it is empty, apt uses the machine's sources.
     """
     for folder in "lists/partial", "archives/partial", "none":
         (state / folder).mkdir(parents=True, exist_ok=True)
@@ -101,7 +101,10 @@ def private_apt(state: Path, suites: list[str], *settings: str) -> list[str]:
 
 @functools.cache
 def _with_security() -> list[str]:
-    """Linux 6.12 is only in bookworm-security, which a bare debootstrap does not have."""
+    """Return apt options that add bookworm-security, if the machine's sources lack it.
+
+    Linux 6.12 is only in that suite, and a plain debootstrap does not enable it.
+    """
     if _repositories("Debian-Security"):
         return []
     suites = [f"{mirror()} bookworm", f"{mirror()}-security bookworm-security"]
@@ -118,7 +121,7 @@ def dependency(package: str, pattern: str, apt: list[str] | None = None) -> str:
 
 
 def unpack(packages: list[str], folder: Path) -> None:
-    """Put the packages' files under FOLDER.  None of their scripts runs."""
+    """Unpack the packages under FOLDER, without running their scripts."""
     with tempfile.TemporaryDirectory(dir=folder) as debs:
         cache.run("apt-get", *_with_security(), "-q", "download", *packages, cwd=Path(debs))
         for deb in sorted(Path(debs).glob("*.deb")):
@@ -126,6 +129,6 @@ def unpack(packages: list[str], folder: Path) -> None:
 
 
 def busybox() -> Path:
-    """Unpacked, since installing it would remove the host's own busybox."""
+    """Unpack busybox-static, since installing it would remove the host's own busybox."""
     folder = cache.entry("busybox", "1", lambda path: unpack(["busybox-static"], path))
     return folder / "bin/busybox"

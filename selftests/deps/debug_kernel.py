@@ -23,7 +23,7 @@ def _configure(tree: Path) -> None:
     wanted = {line for line in CONFIG.read_text().split() if line.startswith("CONFIG_")}
     lost = wanted - set((tree / ".config").read_text().split())
     if lost := {line for line in lost if not line.endswith("=n")}:
-        raise cache.Error(f"{SOURCE} does not take {', '.join(sorted(lost))}")
+        raise cache.Error(f"{SOURCE} does not accept {', '.join(sorted(lost))}")
 
 
 def _build(root: Path) -> None:
@@ -40,7 +40,7 @@ def _build(root: Path) -> None:
     for link in kernel.kdir, kernel.image:
         link.parent.mkdir(parents=True)
     tree.rename(kernel.kdir)
-    # With KASAN, the ELF file does not boot by itself.
+    # With KASAN, QEMU cannot boot the ELF file directly, so it gets the bzImage.
     kernel.image.symlink_to(kernel.kdir / "arch/x86/boot/bzImage")
 
 

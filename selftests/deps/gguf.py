@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Enough of GGUF to find its tokens, and to leave its weights alone."""
+"""Read a GGUF's metadata and tokens, without reading its weights."""
 
 import os
 import struct
@@ -28,7 +28,7 @@ def _value(file: BinaryIO, kind: int) -> Any:
 
 
 def _metadata(file: BinaryIO) -> Iterator[tuple[bytes, Any]]:
-    """It ends at any damage, which is for the product to describe."""
+    """Yield the keys and values.  Stop silently at damage, so that bpe itself reports it."""
     with suppress(struct.error, KeyError, RecursionError):
         _magic, _version, _nr_tensors, nr_keys = struct.unpack("<4sIQQ", file.read(24))
         for _ in range(nr_keys):

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from . import backports, cache, debian
 
-# Exact versions vanish from the archive; the meta-packages stay.
+# These name meta-packages, because exact versions are removed from the archive.
 FLAVOURS = {"6.1": "amd64", "6.12": "6.12-amd64"}
-# The newest in the backports to the next release, when the cache was filled.
+# The newest kernel in the next Debian release's backports at the time the cache was filled.
 LATEST = "latest"
 SERIES = [*FLAVOURS, LATEST]
 
@@ -71,7 +71,7 @@ def _unpack_latest(root: Path) -> None:
         parts = [apt.dependency(image, rf"linux-{part}-\S+") for part in ("binary", "modules")]
         apt.unpack([*parts, "linux-headers-amd64"], root)
 
-    # Lay it out as Debian 12's are.
+    # Arrange the files as Debian 12's kernel packages do.
     (root / "lib").symlink_to("usr/lib")
     (root / "boot").mkdir(exist_ok=True)
     vmlinuz = next(root.glob("lib/modules/*/vmlinuz"))
@@ -80,7 +80,7 @@ def _unpack_latest(root: Path) -> None:
 
 
 def _decompress_image(kernel: Kernel) -> None:
-    """An emulated CPU takes seconds over this, so QEMU is given the ELF file."""
+    """Extract the ELF file for QEMU, since an emulated CPU takes seconds to decompress it."""
     image = (kernel.root / f"boot/vmlinuz-{kernel.release}").read_bytes()
     # The x86 boot protocol: setup_sects, then payload_offset and payload_length.
     offset, length = struct.unpack_from("<II", image, 0x248)
@@ -109,7 +109,7 @@ def get(series: str) -> Kernel:
 
 
 def tools() -> Path:
-    """The few files that only the kernel's source has, in their places in its tree."""
+    """Extract the few files that are only in the kernel's source, under their usual paths."""
     source = "linux-source-6.12"
     files = [
         "scripts/checkpatch.pl",

@@ -19,13 +19,13 @@ NAMED_SPECIAL = {
 
 
 def _alphabet() -> dict[int, int]:
-    """Byte-level BPE spells the bytes that do not print with characters from U+0100 on."""
+    """Byte-level BPE writes each unprintable byte as a character from U+0100 upwards."""
     hidden = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
     return {byte: 0x100 + i for i, byte in enumerate(hidden)}
 
 
 def _merges(ranks: dict[str, int]) -> list[str]:
-    """Every way to make a token of two others, at that token's rank."""
+    """List every pair of tokens that joins into another, ordered by the joined token's rank."""
     merges = []
     for token, rank in ranks.items():
         for cut in range(1, len(token)):

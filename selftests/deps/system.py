@@ -25,7 +25,7 @@ class System:
 
 def _fill(folder: Path) -> None:
     debian.install(["e2fsprogs", "fakeroot", "mmdebstrap", "uidmap"])
-    # The archive is reached as this machine's apt reaches it.
+    # Reach the archive with the same proxy and date settings as this machine's apt.
     keys = ["http", "Check-Valid-Until", "Check-Date"]
     settings = cache.run("apt-config", "dump", "--no-empty", *(f"Acquire::{key}" for key in keys))
     cache.run(

@@ -12,7 +12,8 @@ from . import cache, debian, llama3_json, venv
 GPT2_URL = "https://huggingface.co/openai-community/gpt2/resolve/main/tokenizer.json"
 GPT2_SHA256 = "8414cab924d8b9b33013f0d221c5862f365ee9be39c5c2bfae8a5a9e970478a6"
 
-# Meta's own package has the ranks; its tokenizer.json needs an account on the hub.
+# Llama 3's tokenizer.json needs a Hugging Face account, so it is rebuilt from the ranks in
+# Meta's PyPI package.
 LLAMA3_PACKAGE = "llama-models==0.3.0"
 LLAMA3_MEMBER = "llama_models/llama3/tokenizer.model"
 LLAMA3_SHA256 = "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55"

@@ -17,7 +17,7 @@ _SCALARS: dict[type, tuple[int, str]] = {bool: (7, "?"), int: (5, "<i"), float: 
 
 
 def _typed(value: Any, in_list: bool = False) -> tuple[int, bytes]:
-    """As llama.cpp writes them, a whole number is signed only in a list."""
+    """Return the GGUF type and bytes.  As in llama.cpp, an integer is signed only in a list."""
     if type(value) is int and not in_list:
         return 4, struct.pack("<I", value)
     if isinstance(value, str):
@@ -31,7 +31,7 @@ def _typed(value: Any, in_list: bool = False) -> tuple[int, bytes]:
 
 
 def gguf(keys: Mapping[str, Any], version: int = 3) -> bytes:
-    """A key without a dot is the tokenizer's, and one whose value is None is left out."""
+    """A key without a dot gets the prefix tokenizer.ggml.  Keys set to None are left out."""
     pairs = []
     for key, value in keys.items():
         if value is not None:

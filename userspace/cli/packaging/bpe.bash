@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# Commands and options come from --help, so they are always the installed program's.
+# Commands and options come from --help, so they always match the installed program.
 
 _bpe()
 {

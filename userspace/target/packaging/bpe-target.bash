@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# Options come from --help, so they are always the installed program's.
+# Options come from --help, so they always match the installed program.
 
 _bpe_target()
 {
