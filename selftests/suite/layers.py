@@ -57,7 +57,7 @@ def may_include(source: Path, header: Path) -> bool:
 def _headers(source: Path) -> Iterator[Path]:
     """The project's own headers that SOURCE includes."""
     for name in INCLUDE.findall(source.read_text()):
-        places = (Path(folder, name) for folder in [source.parent, *SEARCH_PATH])
+        places = (Path(folder, name) for folder in [str(source.parent), *SEARCH_PATH])
         if header := next(filter(Path.is_file, places), None):
             yield Path(os.path.normpath(header))
 

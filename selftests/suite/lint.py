@@ -58,7 +58,7 @@ def _sparse(series: str) -> None:
     ]
     if findings:
         raise cache.Error("\n".join(findings))
-    cycles.check([folder / f"{source.stem}.o" for source in sorted(Path("kmod").glob("*.c"))])
+    cycles.check([folder / source.with_suffix(".o") for source in sorted(Path("kmod").glob("*.c"))])
 
 
 def _kernel_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
