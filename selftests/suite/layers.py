@@ -20,6 +20,7 @@ LAYERS = {
 }
 
 # What a part may use of the others.  A folder stands for the files directly in it.
+SHARED = Path("userspace/macros.h")
 PUBLIC = ["userspace/lib/include/bpe", "uapi/linux"]
 USES = {
     "uapi": [],
@@ -47,7 +48,7 @@ def _layer(part: str, path: Path) -> int:
 
 def may_include(source: Path, header: Path) -> bool:
     part = _part(source)
-    if part is None:
+    if part is None or header == SHARED:
         return True
     if part != _part(header):
         return str(header.parent) in USES[part]

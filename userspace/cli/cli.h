@@ -14,7 +14,7 @@
 
 #include <bpe/bpe.h>
 
-#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+#include "macros.h"
 
 #define EXIT_USAGE	2
 

@@ -20,15 +20,11 @@
 #include <bpe/bpe.h>
 #include <linux/bpe.h>
 
+#include "macros.h"
 #include "tokenizer/records.h"
 #include "tokenizer/workers.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results are used as arrays of ids");
-
-#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
-#define container_of(p, type, member) ((type *)((char *)(p) - offsetof(type, member)))
-#define KiB		(UINT64_C(1) << 10)
-#define MiB		(UINT64_C(1) << 20)
 
 #define ID_SIZE		sizeof(uint32_t)
 #define HEADER_SIZE	sizeof(uint32_t)

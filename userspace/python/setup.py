@@ -27,7 +27,7 @@ IN_SDIST = (HERE / "bundled").is_dir()
 TOP = HERE / "bundled" if IN_SDIST else HERE.parent.parent
 
 SOURCES = ["userspace/tokenizer/*/*.c", "userspace/lib/**/*.c"]
-HEADERS = ["userspace/tokenizer/**/*.h", "userspace/lib/**/*.h", "uapi/**/*.h"]
+HEADERS = ["userspace/*.h", "userspace/tokenizer/**/*.h", "userspace/lib/**/*.h", "uapi/**/*.h"]
 INCLUDE_DIRS = ["uapi", "userspace", "userspace/lib/include"]
 CFLAGS = "-std=gnu11 -O2 -pthread -Werror=implicit-function-declaration"
 # native.h uses the stable ABI under the same condition.

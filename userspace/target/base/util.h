@@ -12,10 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KiB			((size_t)1 << 10)
-#define MiB			((size_t)1 << 20)
-#define ARRAY_SIZE(a)		(sizeof(a) / sizeof((a)[0]))
-#define container_of(p, type, member) ((type *)((char *)(p) - offsetof(type, member)))
+#include "macros.h"
 
 /* Enough alignment for direct I/O on any backing. */
 #define BUFFER_ALIGNMENT	4096

@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "macros.h"
 #include "tokenizer/tokenizer.h"
 
-#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
 #define likely(x)	__builtin_expect(!!(x), 1)
 #define unlikely(x)	__builtin_expect(!!(x), 0)
 #define noinline	__attribute__((__noinline__))
