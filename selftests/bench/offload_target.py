@@ -120,7 +120,7 @@ def run(args: argparse.Namespace) -> None:
         folder = Path(name)
         (folder / "disk").write_bytes(bytes(TEXT_SIZE + ROOM))
         print(f"With --buffered, bpe-target is to have {MIN_SHARE} of the tokenizer's speed")
-        print_row("Native, MB/s", ["direct I/O", "--buffered", "tokenizer", "--buffered's ratio"])
+        print_row("Native, MB/s", ["direct I/O", "--buffered", "tokenizer", "ratio"])
         for label, model in {"GPT-2": vocab.gpt2(), "Llama 3": vocab.llama3()}.items():
             for kind, text in texts.items():
                 _race(f"{label}, {kind}", folder, model, text, args.rounds)
