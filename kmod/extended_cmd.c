@@ -12,7 +12,7 @@ static_assert(BPE_F_EOD_AFTER == BPE_NVME_F_EOD_AFTER);
 static_assert(BPE_F_SKIP_BAD == BPE_NVME_F_SKIP_BAD);
 static_assert(BPE_KEY_SIZE == BPE_NVME_MAX_KEY);
 static_assert(BPE_VOCAB_SIZE == BPE_NVME_VOCAB_SIZE);
-static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V1);
+static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V2);
 
 static unsigned int bpe_id_size(u32 flags)
 {

@@ -85,6 +85,11 @@ enum bpe_reason {
 	BPE_REASON_QUEUE_FULL		= 50,	/* EAGAIN: no descriptor is free */
 	BPE_REASON_QUEUE_LIMIT		= 51,	/* ENOBUFS: over the user's max_descriptors */
 	BPE_REASON_CANCELLED		= 52,	/* ECANCELED: before it started */
+
+	/* Ids in memory, and prompts */
+	BPE_REASON_NO_FEATURE		= 53,	/* EOPNOTSUPP: the device is too old for it */
+	BPE_REASON_SEGMENT_LIMIT	= 54,	/* E2BIG: too many segments, files or literals */
+	BPE_REASON_RESULT_LOST		= 55,	/* ESTALE: the device kept losing the result */
 };
 
 #define BPE_F_SPECIAL		(1U << 0)	/* match special tokens */
@@ -98,8 +103,39 @@ enum bpe_reason {
 #define BPE_F_EOD_BEFORE	(1U << 7)	/* eod goes before each document */
 #define BPE_F_EOD_AFTER		(1U << 8)	/* eod goes after each document */
 #define BPE_F_SKIP_BAD		(1U << 9)	/* mark a bad record in the table, and go on */
+/* Only if BPE_IOC_QUERY reports the feature: */
+#define BPE_F_STRICT		(1U << 10)	/* match no control token */
+#define BPE_F_TO_MEMORY		(1U << 11)	/* 32-bit ids go to out_addr; out_fd is -1 */
+#define BPE_F_TEXT_AFTER	(1U << 12)	/* more text follows the segments */
 
 #define BPE_KEY_SIZE		128
+
+/* The limits of one request.  Descriptors of the same file count as one file. */
+#define BPE_MAX_SEGMENTS	4096
+#define BPE_MAX_FILES		32
+#define BPE_MAX_LITERAL		65536		/* bytes in all the literal segments */
+
+#define BPE_SEG_LITERAL		(1U << 0)	/* the bytes are in the caller's memory */
+#define BPE_SEG_MARKUP		(1U << 1)	/* control tokens match here */
+
+/* The start of a segment whose first byte lies outside the part that was tokenized. */
+#define BPE_NO_START		0xffffffffU
+
+/**
+ * struct bpe_segment - one stretch of a text
+ * @offset: where it starts in its file, or with BPE_SEG_LITERAL its address
+ * @len: its length, at least 1
+ * @flags: BPE_SEG_*
+ * @fd: its file, open for reading; or with BPE_SEG_LITERAL, -1
+ * @pad: zero
+ */
+struct bpe_segment {
+	__aligned_u64	offset;
+	__u32		len;
+	__u32		flags;
+	__s32		fd;
+	__u32		pad;
+};
 
 /**
  * struct bpe_tokenize - argument of BPE_IOC_TOKENIZE
@@ -129,11 +165,24 @@ enum bpe_reason {
  * @pad3: zero
  * @key: the separator or the field's name, then zeros
  * @nr_records: out: the number of entries in the table
+ * @out_addr: with BPE_F_TO_MEMORY, the address of @out_len bytes; otherwise zero
+ * @segments: the address of an array of struct bpe_segment, or zero
+ * @starts: with @segments, the address of a __u32 for each, or zero.  It gets the index
+ *	of the id that holds the segment's first byte, also with BPE_REASON_TOO_SMALL.
+ * @nr_segments: if not zero, the text is these segments joined, and at least one is in a
+ *	file.  @in_fd is then -1, @in_offset 0 and @in_len their total length, and the
+ *	request has BPE_F_TO_MEMORY or BPE_F_COUNT_ONLY.
+ * @packed_hint: with BPE_F_TO_MEMORY, a guess at the bytes that the ids take on the
+ *	link, or zero.  Too low a guess costs a round trip, and too high a guess traffic.
  *
  * The result is a little-endian 32-bit count, then that many ids.  With a
  * @record_mode a table follows at the next multiple of 4096 in the file, and
  * ends the result: 32 bits for each record, its number of ids or a
  * BPE_NVME_ENTRY_*.  With no record there is no table.
+ *
+ * With BPE_F_TO_MEMORY the result is only the ids, in the host's byte order.  A queue
+ * reads the segments when the request is posted, and writes to @out_addr and @starts
+ * when its completion is collected.
  */
 struct bpe_tokenize {
 	__u32		flags;
@@ -158,6 +207,11 @@ struct bpe_tokenize {
 	__u32		pad3;
 	__u8		key[BPE_KEY_SIZE];
 	__aligned_u64	nr_records;
+	__aligned_u64	out_addr;
+	__aligned_u64	segments;
+	__aligned_u64	starts;
+	__u32		nr_segments;
+	__u32		packed_hint;
 };
 
 #define BPE_ID_SIZE		128
@@ -188,6 +242,10 @@ struct bpe_attach {
 /* With BPE_QUERY_F_PIN: why requests lock this input exclusively, which blocks its readers. */
 #define BPE_QUERY_REFLINKED	(1U << 2)	/* XFS has marked it as reflinked */
 #define BPE_QUERY_ATOMIC_WRITES	(1U << 3)	/* it takes atomic writes on XFS */
+/* What both the module and the device support: */
+#define BPE_QUERY_STRICT	(1U << 4)	/* BPE_F_STRICT */
+#define BPE_QUERY_STAGE		(1U << 5)	/* BPE_F_TO_MEMORY, and one pass for new outputs */
+#define BPE_QUERY_SEGMENTS	(1U << 6)	/* a text made of segments */
 
 /**
  * struct bpe_query - argument of BPE_IOC_QUERY
@@ -198,6 +256,9 @@ struct bpe_attach {
  * @tokenize_flags: out: the BPE_F_* that this module knows
  * @block_size: out: the namespace's logical block size
  * @max_request: out: the most text that one request may tokenize
+ * @max_to_memory: out: the same with BPE_F_TO_MEMORY.  It also bounds the total
+ *	length of a request's segments.
+ * @cut_context: out: the bytes of text that the device needs on each side of a cut
  *
  * Fails as BPE_IOC_TOKENIZE would for that kind of file in that place.  It
  * sends nothing to the device and does not look for holes.
@@ -210,6 +271,8 @@ struct bpe_query {
 	__u32		tokenize_flags;
 	__u32		block_size;
 	__aligned_u64	max_request;
+	__u32		max_to_memory;
+	__u32		cut_context;
 };
 
 /**

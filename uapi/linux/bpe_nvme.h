@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * NVMe vendor command 0xD5, Tokenize: the wire format.
+ * NVMe vendor commands 0xD5, Tokenize, and 0xD6, Fetch: the wire format.
  * Documentation/protocol.rst is the specification.
  *
  * "Window" here means the text window: the text that a command may look at.
@@ -14,6 +14,7 @@
 #define BPE_NVME_MAX_EXTENTS	4096		/* in each list */
 #define BPE_NVME_EXTENDED	0x31455042	/* "BPE1" */
 #define BPE_NVME_VOCAB_SIZE	16
+#define BPE_NVME_HANDLE_SIZE	16
 
 /* The submission queue entry.  @form and @params_offset are 0 in the base form. */
 struct bpe_nvme_cmd {
@@ -63,6 +64,11 @@ struct bpe_nvme_list {
 #define BPE_NVME_F_EOD_BEFORE	(1U << 7)	/* eod goes before each document */
 #define BPE_NVME_F_EOD_AFTER	(1U << 8)	/* eod goes after each document */
 #define BPE_NVME_F_SKIP_BAD	(1U << 9)	/* mark a bad record in the table, and go on */
+/* Only with BPE_NVME_FEAT_STRICT: */
+#define BPE_NVME_F_STRICT	(1U << 10)	/* match no control token */
+/* Only with BPE_NVME_FEAT_STAGE: */
+#define BPE_NVME_F_STAGE	(1U << 11)	/* keep a result that is not written */
+#define BPE_NVME_F_COMMIT	(1U << 12)	/* write a staged result; there is no text */
 
 /* How the text divides into documents: struct bpe_nvme_params.record_mode. */
 #define BPE_NVME_RECORD_NONE		0	/* it is one document */
@@ -111,6 +117,10 @@ struct bpe_nvme_list {
  * @key_offset: where the separator or field name lies, in bytes into the data
  * @key_len: its length, from 1 to BPE_NVME_MAX_KEY
  * @eod: the id for BPE_NVME_F_EOD_*; without them zero
+ * @handle: with BPE_NVME_F_STAGE or BPE_NVME_F_COMMIT, the staged result's name
+ * @segments_offset: where an array of struct bpe_nvme_segment lies, in bytes into
+ *	the data
+ * @nr_segments: its length.  If this is not zero, the window is the segments joined.
  */
 struct bpe_nvme_params {
 	__le32	size;
@@ -129,9 +139,77 @@ struct bpe_nvme_params {
 	__le32	key_offset;
 	__le32	key_len;
 	__le32	eod;
+	__u8	handle[BPE_NVME_HANDLE_SIZE];
+	__le32	segments_offset;
+	__le32	nr_segments;
 };
 
 #define BPE_NVME_PARAMS_SIZE_V1	112
+#define BPE_NVME_PARAMS_SIZE_V2	136
+
+#define BPE_NVME_MAX_SEGMENTS	4096
+
+#define BPE_NVME_SEG_LITERAL	(1U << 0)	/* the bytes are in the command's data */
+#define BPE_NVME_SEG_MARKUP	(1U << 1)	/* control tokens match here */
+
+/**
+ * struct bpe_nvme_segment - one stretch of a window
+ * @offset: where it starts, in bytes into the input extents, or with
+ *	BPE_NVME_SEG_LITERAL into the data
+ * @len: its length, at least 1
+ * @flags: BPE_NVME_SEG_*
+ */
+struct bpe_nvme_segment {
+	__le64	offset;
+	__le32	len;
+	__le32	flags;
+};
+
+#define BPE_NVME_FETCH_OPCODE	0xd6
+
+#define BPE_NVME_FETCH_WAIT	(1U << 0)	/* the Stage may not have arrived yet */
+#define BPE_NVME_FETCH_RELEASE	(1U << 1)	/* forget the result afterwards */
+
+/* How long a Fetch with BPE_NVME_FETCH_WAIT waits for its Stage to arrive. */
+#define BPE_NVME_FETCH_WAIT_MS	1000
+
+/* The submission queue entry of Fetch, which reads @len bytes at @offset of a staged result. */
+struct bpe_nvme_fetch {
+	__u8	opcode;
+	__u8	flags;
+	__u16	command_id;
+	__le32	nsid;
+	__le32	fetch_flags;			/* cdw2: BPE_NVME_FETCH_* */
+	__le32	reserved;
+	__le64	metadata;
+	__le64	dptr[2];
+	__u8	handle[BPE_NVME_HANDLE_SIZE];	/* cdw10 to cdw13 */
+	__le32	offset;				/* cdw14 */
+	__le32	len;				/* cdw15 */
+};
+
+/* The entry of a segment whose first byte was not among those tokenized. */
+#define BPE_NVME_NO_START	0xffffffffU
+
+/**
+ * struct bpe_nvme_staged - a staged result, as Fetch reads it
+ * @nr_tokens: the number of ids
+ * @nr_entries: the length of @entries
+ * @id_bits: the width of an id: the fewest bits, at least 1, that hold the
+ *	vocabulary's largest id
+ * @reserved: zero
+ * @entries: for each segment, the index of the id that holds its first byte.  With
+ *	a record mode, the table.
+ *
+ * The ids follow as one little-endian run of bits: id i begins at bit i * @id_bits.
+ */
+struct bpe_nvme_staged {
+	__le32	nr_tokens;
+	__le32	nr_entries;
+	__le32	id_bits;
+	__le32	reserved;
+	__le32	entries[];
+};
 
 /**
  * struct bpe_nvme_report - what does not fit in a completion
@@ -165,6 +243,7 @@ struct bpe_nvme_report {
 #define BPE_NVME_SC_BAD_RECORD		0x7c5	/* its offset in the window */
 #define BPE_NVME_SC_REPORT_TOO_SMALL	0x7c6	/* the report_len needed */
 #define BPE_NVME_SC_BAD_BYTE		0x7c7
+#define BPE_NVME_SC_NO_HANDLE		0x7c8
 
 /* Discovery: struct bpe_nvme_id lies at this offset of Identify Controller. */
 #define BPE_NVME_ID_OFFSET	3072
@@ -172,6 +251,9 @@ struct bpe_nvme_report {
 
 #define BPE_NVME_FEAT_REPORT	(1U << 0)
 #define BPE_NVME_FEAT_RECORDS	(1U << 1)
+#define BPE_NVME_FEAT_STRICT	(1U << 2)
+#define BPE_NVME_FEAT_STAGE	(1U << 3)	/* Stage, Fetch and Commit */
+#define BPE_NVME_FEAT_SEGMENTS	(1U << 4)	/* only with BPE_NVME_FEAT_STAGE */
 
 /**
  * struct bpe_nvme_id - how a device advertises the extended form
@@ -185,6 +267,7 @@ struct bpe_nvme_report {
  * @max_deadline_ms: how far ahead of the device clock a deadline may lie
  * @nr_vocabs: entries in the vocabulary log
  * @max_record_text: the largest window with a record mode; at least @max_text
+ * @max_staged: the bytes of staged results that the device keeps for one host
  * @reserved: zero
  */
 struct bpe_nvme_id {
@@ -197,7 +280,8 @@ struct bpe_nvme_id {
 	__le32	max_deadline_ms;
 	__le32	nr_vocabs;
 	__le64	max_record_text;
-	__u8	reserved[80];
+	__le64	max_staged;
+	__u8	reserved[72];
 };
 
 /* An array of struct bpe_nvme_vocab, the default first. */
@@ -227,7 +311,9 @@ struct bpe_nvme_counters {
 	__le64	text_bytes;		/* tokenized by successful commands */
 	__le64	tokens;			/* produced or counted by those commands */
 	__le64	tokenize_active;	/* received and not yet ended */
-	__u8	reserved[416];
+	__le64	fetch_cmds;
+	__le64	staged_bytes;		/* held at this moment */
+	__u8	reserved[400];
 };
 
 #endif /* _UAPI_LINUX_BPE_NVME_H */

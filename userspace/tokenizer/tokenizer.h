@@ -25,6 +25,8 @@ enum tok_flags {
 	TOK_NO_BOS	= 1 << 1,	/* drop the BOS, and any EOS, that the model would add */
 	TOK_FROM_CUT	= 1 << 2,	/* the text continues an earlier part */
 	TOK_TO_CUT	= 1 << 3,	/* a later part continues the text */
+	TOK_STRICT	= 1 << 4,	/* match no control token; not with TOK_SPECIAL */
+	TOK_PARTS	= 1 << 5,	/* for finding cuts: the text is for tok_encode_parts() */
 };
 
 /* Immutable once loaded, so any number of threads may share one. */
@@ -121,13 +123,35 @@ int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned i
 	       struct tok_ids *out);
 
 /**
+ * struct tok_part - one stretch of a prompt, which ends where the next begins
+ * @offset: where it begins in the text.  The first begins at 0, and a part may be empty.
+ * @markup: control tokens may match in it
+ * @start: set to the number of ids that the call gave before the one that holds the byte
+ *	at @offset.  If no id holds that byte, the next id counts, or the end before any EOS.
+ */
+struct tok_part {
+	size_t offset;
+	bool markup;
+	size_t start;
+};
+
+/*
+ * As tok_encode(), but a control token matches only where it lies wholly inside markup.
+ * A control token is an added token, special or not, that is more than white space.
+ * @flags has neither TOK_SPECIAL nor TOK_STRICT.
+ */
+int tok_encode_parts(struct tok_encoder *enc, const void *text, size_t len, struct tok_part *parts,
+		     size_t nr_parts, unsigned int flags, struct tok_ids *out);
+
+/**
  * tok_find_cut() - find where a text can be split without changing its ids
  * @vocab: the vocabulary
  * @text: a window on the text
  * @len: bytes in the window
  * @from: where in the window to start looking
- * @flags: TOK_SPECIAL as for encoding; TOK_FROM_CUT if text precedes the
- *	window, and TOK_TO_CUT if text follows it
+ * @flags: TOK_SPECIAL or TOK_STRICT as for encoding, or TOK_PARTS for a cut that holds
+ *	whichever parts are markup; TOK_FROM_CUT if text precedes the window, and
+ *	TOK_TO_CUT if text follows it
  *
  * Encoding the bytes before a cut with TOK_TO_CUT and those after it with
  * TOK_FROM_CUT gives the ids of one pass.  Whether a position is a cut depends

@@ -55,11 +55,12 @@ enum bpe_backend {
 
 #define BPE_SPECIAL	(1U << 0)	/* match special tokens; otherwise they are text */
 #define BPE_NO_BOS	(1U << 1)	/* drop the BOS, and any EOS, that the model would add */
+#define BPE_STRICT	(1U << 2)	/* match no control token, for untrusted text */
 
 /**
  * struct bpe_encode_options - how to encode one text
  * @size: sizeof(struct bpe_encode_options)
- * @flags: BPE_SPECIAL, BPE_NO_BOS
+ * @flags: BPE_SPECIAL or BPE_STRICT, and BPE_NO_BOS
  * @backend: enum bpe_backend
  * @threads: the most threads that the host may use for a long text; with 0 or 1
  *	none is started
@@ -118,6 +119,9 @@ struct bpe_vocab_info {
 };
 
 #define BPE_NO_ID	0xffffffffU
+
+/* As a length: the rest of a file. */
+#define BPE_TO_END	UINT64_MAX
 
 /**
  * typedef bpe_sink_fn - takes the next ids of a text, on the calling thread

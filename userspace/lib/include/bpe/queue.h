@@ -59,8 +59,6 @@ enum bpe_output {
 	BPE_OUTPUT_COUNT	= 2
 };
 
-#define BPE_TO_END	UINT64_MAX
-
 /**
  * struct bpe_request - one text to tokenize
  * @size: sizeof(struct bpe_request)
