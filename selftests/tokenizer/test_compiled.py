@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from test_tokenizer_ids import DECODED, IN_PARTS, SPECIAL, added, encode, env, random_texts, run
+from test_tokenizer_ids import DECODED, AT_CUTS, SPECIAL, added, encode, env, random_texts, run
 from test_tokenizer_shapes import (
     ATOMS,
     FAMILIES,
@@ -71,7 +71,7 @@ def foreign(data, field=TABLES_AT):
 
 
 def behaviour(vocab):
-    modes = [0, SPECIAL | IN_PARTS, SPECIAL | DECODED]
+    modes = [0, SPECIAL | AT_CUTS, SPECIAL | DECODED]
     requests = [struct.pack("II", mode, len(text)) + text for mode in modes for text in TEXTS]
     result = run(vocab, b"".join(requests))
     assert result.returncode == 0, result.stderr

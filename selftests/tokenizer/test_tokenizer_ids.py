@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer, pre_tokenizers
 
-SPECIAL, NO_BOS, IN_PARTS, STREAMED, DECODED = 1, 2, 1 << 8, 1 << 9, 1 << 10
+SPECIAL, NO_BOS, AT_CUTS, STREAMED, DECODED = 1, 2, 1 << 8, 1 << 9, 1 << 10
 
 TEXTS = [
     "",
@@ -58,7 +58,7 @@ def check(vocab, texts, modes=(0, SPECIAL | NO_BOS)):
     for flags in modes:
         reference.encode_special_tokens = not flags & SPECIAL
         want = reference.encode_batch_fast(texts, add_special_tokens=not flags & NO_BOS)
-        for how in (0, IN_PARTS):
+        for how in (0, AT_CUTS):
             got = encode(vocab, [text.encode() for text in texts], flags | how)
             wrong = [t for t, w, g in zip(texts, want, got, strict=True) if w.ids != g]
             assert not wrong, (flags | how, min(wrong, key=len)[:200])

@@ -11,7 +11,7 @@ import unicodedata
 import pytest
 from test_tokenizer_ids import (
     DECODED,
-    IN_PARTS,
+    AT_CUTS,
     NO_BOS,
     SPECIAL,
     STREAMED,
@@ -185,7 +185,7 @@ def test_prose_and_invalid_bytes_stream_as_in_one_pass(name, write):
     texts += [b"".join(rng.choices(atoms, k=size)) for size in [0, 9000, *[20] * 50]]
     vocab = write(shape(**FAMILIES[name]))
     want = encode(vocab, texts, SPECIAL)
-    assert encode(vocab, texts, SPECIAL | IN_PARTS) == want
+    assert encode(vocab, texts, SPECIAL | AT_CUTS) == want
     assert encode(vocab, texts, SPECIAL | STREAMED) == want
 
 

@@ -4,7 +4,8 @@
  *
  * Prints the fingerprint, nr_ids and the BOS on one line.  Then, for each
  * request (u32 flags, u32 length, text), writes a u32 count and the ids.  The
- * flags are those of tok_encode() and those below.
+ * flags are those of tok_encode() and those below.  With TOK_PARTS, a u32 count and
+ * each part (u32 offset, u32 markup) follow the text, and their starts follow the ids.
  */
 #include <err.h>
 #include <stdio.h>
@@ -18,7 +19,8 @@
 
 enum {
 	TOK_FLAGS	= 0xff,
-	IN_PARTS	= 1 << 8,	/* encode the text between cuts separately */
+	MODES		= TOK_SPECIAL | TOK_STRICT | TOK_PARTS,
+	AT_CUTS	= 1 << 8,	/* encode the text between cuts separately */
 	STREAMED	= 1 << 9,	/* on threads, and fail if MAX_SPAN bytes have no cut */
 	DECODED		= 1 << 10,	/* in place of ids, the bytes that they decode to */
 };
@@ -32,6 +34,8 @@ struct request {
 	char *text;
 	size_t len;
 	size_t nr_read;
+	struct tok_part *part;
+	size_t nr_parts;
 	struct tok_ids ids;
 };
 
@@ -51,29 +55,55 @@ static void check_cut_context(const struct request *rq, size_t cut)
 {
 	size_t low = cut - MIN(cut, TOK_CUT_CONTEXT);
 	size_t high = MIN(cut + 1 + TOK_CUT_CONTEXT, rq->len);
-	unsigned int flags = (rq->flags & TOK_SPECIAL) | (low ? TOK_FROM_CUT : 0) |
+	unsigned int flags = (rq->flags & MODES) | (low ? TOK_FROM_CUT : 0) |
 			     (high < rq->len ? TOK_TO_CUT : 0);
 
 	if (tok_find_cut(rq->vocab, rq->text + low, high - low, cut - low, flags) != cut - low)
 		errx(3, "the cut at %zu depends on more than its context", cut);
 }
 
-static int encode_in_parts(struct request *rq)
+/* Encodes the text from one cut to another, with the parts that reach into it. */
+static int encode_range(struct request *rq, size_t from, size_t to)
+{
+	unsigned int flags = rq->flags | (from ? TOK_FROM_CUT : 0) |
+			     (to < rq->len ? TOK_TO_CUT : 0);
+	size_t first = 0, nr = 0, nr_ids = rq->ids.nr;
+	struct tok_part *local;
+	int ret;
+
+	if (!(flags & TOK_PARTS))
+		return tok_encode(rq->enc[0], rq->text + from, to - from, flags, &rq->ids);
+
+	local = calloc(rq->nr_parts + 1, sizeof(*local));
+	if (!local)
+		errx(3, "out of memory");
+	while (first + 1 < rq->nr_parts && rq->part[first + 1].offset < from)
+		first++;
+	for (size_t i = first; i < rq->nr_parts && (rq->part[i].offset < to || to == rq->len); i++)
+		local[nr++] = (struct tok_part){ MAX(rq->part[i].offset, from) - from,
+						 rq->part[i].markup, SIZE_MAX };
+	ret = tok_encode_parts(rq->enc[0], rq->text + from, to - from, local, nr,
+			       flags & ~TOK_PARTS, &rq->ids);
+	for (size_t i = 0; i < nr; i++)
+		if (rq->part[first + i].offset >= from)
+			rq->part[first + i].start = nr_ids + local[i].start;
+	free(local);
+	return ret;
+}
+
+static int encode_at_cuts(struct request *rq)
 {
 	size_t at = 0;
 	int ret;
 
 	do {
-		size_t to = tok_find_cut(rq->vocab, rq->text, rq->len, at + 1,
-					 rq->flags & TOK_SPECIAL);
+		size_t to = tok_find_cut(rq->vocab, rq->text, rq->len, at + 1, rq->flags & MODES);
 
 		if (to == TOK_NO_CUT)
 			to = rq->len;
 		else
 			check_cut_context(rq, to);
-		ret = tok_encode(rq->enc[0], rq->text + at, to - at,
-				 rq->flags | (at ? TOK_FROM_CUT : 0) |
-				 (to < rq->len ? TOK_TO_CUT : 0), &rq->ids);
+		ret = encode_range(rq, at, to);
 		at = to;
 	} while (!ret && at < rq->len);
 	return ret;
@@ -102,11 +132,11 @@ static int encode(struct request *rq, unsigned int how)
 {
 	const struct tok_stream stream = { read_text, write_ids, rq, rq->flags, MAX_SPAN, NULL };
 
-	if (how & IN_PARTS)
-		return encode_in_parts(rq);
+	if (how & AT_CUTS)
+		return encode_at_cuts(rq);
 	if (how & STREAMED)
 		return tok_encode_stream(rq->enc, NR_THREADS, &stream);
-	return tok_encode(rq->enc[0], rq->text, rq->len, rq->flags, &rq->ids);
+	return encode_range(rq, 0, rq->len);
 }
 
 static void decode(struct request *rq)
@@ -126,6 +156,27 @@ static void decode(struct request *rq)
 	rq->ids = out;
 }
 
+static uint32_t read_u32(void)
+{
+	uint32_t value;
+
+	if (fread(&value, sizeof(value), 1, stdin) != 1)
+		errx(3, "the request ends early");
+	return value;
+}
+
+static void read_parts(struct request *rq)
+{
+	rq->nr_parts = read_u32();
+	rq->part = calloc(rq->nr_parts + 1, sizeof(*rq->part));
+	if (!rq->part)
+		errx(3, "out of memory");
+	for (size_t i = 0; i < rq->nr_parts; i++) {
+		rq->part[i].offset = read_u32();
+		rq->part[i].markup = read_u32();
+	}
+}
+
 static void serve(struct request rq, unsigned int how, size_t len)
 {
 	uint32_t nr;
@@ -137,16 +188,21 @@ static void serve(struct request rq, unsigned int how, size_t len)
 	rq.flags = how & TOK_FLAGS;
 	if (!rq.text || fread(rq.text, 1, len, stdin) != len)
 		errx(3, "cannot read %zu bytes", len);
+	if (how & TOK_PARTS)
+		read_parts(&rq);
 	ret = encode(&rq, how);
 	if (ret)
 		errx(3, "cannot encode %zu bytes: %s", len, strerror(-ret));
 	if (how & DECODED)
 		decode(&rq);
+	for (size_t i = 0; i < rq.nr_parts; i++)
+		append(&rq.ids, rq.part[i].start);
 	nr = rq.ids.nr;
 	if (fwrite(&nr, sizeof(nr), 1, stdout) != 1 ||
 	    (nr && fwrite(rq.ids.id, sizeof(*rq.ids.id), nr, stdout) != nr))
 		err(3, "write");
 	free(rq.ids.id);
+	free(rq.part);
 	free(rq.text);
 }
 

@@ -52,8 +52,9 @@ enum tok_record_kind {
  * @mode: how it divides
  * @key: the separator, or the field's name in UTF-8
  * @key_len: from 1 to TOK_MAX_KEY
- * @flags: TOK_SPECIAL and TOK_NO_BOS, for each document.  With TOK_RECORD_NONE,
- *	TOK_FROM_CUT and TOK_TO_CUT say that there is text before and after this.
+ * @flags: TOK_SPECIAL or TOK_STRICT, and TOK_NO_BOS, for each document.  With TOK_RECORD_NONE,
+ *	TOK_FROM_CUT and TOK_TO_CUT say that there is text before and after this, and
+ *	tok_find_part() also takes TOK_PARTS.
  * @before: an id to put before each document and its BOS, or TOK_NO_ID
  * @after: an id to put after each document, or TOK_NO_ID
  * @max_span: as in struct tok_stream

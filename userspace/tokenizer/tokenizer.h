@@ -118,6 +118,7 @@ void tok_encoder_set_poll(struct tok_encoder *enc, struct tok_poll poll);
  * has no token for becomes its unknown token, or without one is left out.  Fails
  * with -E2BIG if a split pattern that has no tuned splitter backtracks too much,
  * and with -EILSEQ at a byte that UTF-8 never uses if the model has no id for it.
+ * Fails with -EINVAL if @flags has TOK_PARTS, or both TOK_SPECIAL and TOK_STRICT.
  */
 int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
 	       struct tok_ids *out);
@@ -128,6 +129,8 @@ int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned i
  * @markup: control tokens may match in it
  * @start: set to the number of ids that the call gave before the one that holds the byte
  *	at @offset.  If no id holds that byte, the next id counts, or the end before any EOS.
+ *	As in Hugging Face's offsets, an added token holds the white space that it strips, and
+ *	a prefix space counts as part of the byte after it.
  */
 struct tok_part {
 	size_t offset;
@@ -138,7 +141,8 @@ struct tok_part {
 /*
  * As tok_encode(), but a control token matches only where it lies wholly inside markup.
  * A control token is an added token, special or not, that is more than white space.
- * @flags has neither TOK_SPECIAL nor TOK_STRICT.
+ * Fails with -EINVAL if @flags has TOK_SPECIAL or TOK_STRICT, or if @parts are not in order
+ * from 0 to at most @len.
  */
 int tok_encode_parts(struct tok_encoder *enc, const void *text, size_t len, struct tok_part *parts,
 		     size_t nr_parts, unsigned int flags, struct tok_ids *out);

@@ -3,7 +3,7 @@
 #include "encode.h"
 #include "tokenizer/base/rune.h"
 
-#define PART_LEN	(1UL << 18)
+#define CHUNK_LEN	(1UL << 18)
 /* The largest buffer that an idle encoder keeps. */
 #define MAX_IDLE	(1UL << 20)
 
@@ -14,6 +14,7 @@ struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab)
 	if (!enc)
 		return NULL;
 	enc->vocab = vocab;
+	tok_parts_init(&enc->parts, vocab, &enc->memory, enc->norm);
 	enc->splitter = tok_splitter_new(vocab->pretok);
 	if (tok_short_init(&enc->memory.shorts) || !enc->splitter) {
 		tok_encoder_free(enc);
@@ -37,6 +38,7 @@ static void trim_buffers(struct tok_encoder *enc, size_t keep)
 {
 	for (int i = 0; i < TOK_NR_PASSES; i++)
 		tok_normalizer_trim(&enc->norm[i], keep);
+	tok_buffer_trim(&enc->parts.spare, keep);
 }
 
 void tok_encoder_free(struct tok_encoder *enc)
@@ -59,16 +61,9 @@ static int encode_pieces(struct tok_encoder *enc, const struct tok_pieces *piece
 
 	if (slice.nr && (size_t)(end - slice.text) < slice.len + SHORT_KEY_SIZE)
 		slice.text = memcpy(enc->padded, slice.text, slice.len);
+	if (enc->parts.active)
+		return tok_parts_put_pieces(&enc->parts, &slice, pieces->text);
 	return tok_put_pieces(&enc->memory, enc->vocab, &slice, out);
-}
-
-static struct tok_text piece_of(const struct tok_pieces *pieces, size_t i)
-{
-	const uint8_t *text = pieces->text;
-
-	if (!pieces->nr)
-		return (struct tok_text){ text, text + pieces->len };
-	return (struct tok_text){ text + pieces->bound[i], text + pieces->bound[i + 1] };
 }
 
 static int encode_as_words(struct tok_encoder *enc, const struct tok_pieces *pieces,
@@ -141,10 +136,12 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 
 	if (pass == TOK_NR_PASSES)
 		return encode_segment(enc, text, out);
+	scan.markup_len = tok_parts_markup_len;
+	scan.arg = &enc->parts.cursor[pass];
 
 	for (;; place = AFTER_ADDED) {
-		const struct tok_added *added = tok_added_next(&vocab->pass[pass], &vocab->model,
-							       &scan, flags, &text);
+		const struct tok_added *added = tok_added_next(vocab_pass(vocab, pass, flags),
+							       &vocab->model, &scan, flags, &text);
 		int ret = 0;
 
 		if (text.p < text.end) {
@@ -155,22 +152,24 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 		}
 		if (ret || !added)
 			return ret;
-		ret = tok_put_id(&enc->memory, vocab, added->id, out);
+		ret = enc->parts.active ?
+		      tok_parts_put_added(&enc->parts, added->id, pass, scan.taken) :
+		      tok_put_id(&enc->memory, vocab, added->id, out);
 		if (ret)
 			return ret;
 	}
 }
 
 /* Sets @end to the first cut at or after @from, or else to @len.  A long search can be stopped. */
-static int find_part_end(struct tok_encoder *enc, const uint8_t *text, size_t len, size_t from,
-			 unsigned int flags, size_t *end)
+static int find_chunk_end(struct tok_encoder *enc, const uint8_t *text, size_t len, size_t from,
+			  unsigned int flags, size_t *end)
 {
-	for (; len - from > PART_LEN + TOK_CUT_CONTEXT; from += PART_LEN) {
+	for (; len - from > CHUNK_LEN + TOK_CUT_CONTEXT; from += CHUNK_LEN) {
 		int ret = tok_poll(&enc->memory.poll);
 
 		if (ret)
 			return ret;
-		*end = tok_find_cut(enc->vocab, text, from + PART_LEN + TOK_CUT_CONTEXT, from,
+		*end = tok_find_cut(enc->vocab, text, from + CHUNK_LEN + TOK_CUT_CONTEXT, from,
 				    flags | TOK_TO_CUT);
 		if (*end != TOK_NO_CUT)
 			return 0;
@@ -180,11 +179,11 @@ static int find_part_end(struct tok_encoder *enc, const uint8_t *text, size_t le
 }
 
 /*
- * Encodes a long text in parts, so that each pass finds its part in the processor's
- * cache and normalizing copies only one part at a time.
+ * Encodes a long text in chunks, so that each pass finds its chunk in the processor's
+ * cache and normalizing copies only one chunk at a time.
  */
-static int encode_parts(struct tok_encoder *enc, const uint8_t *text, size_t len,
-			unsigned int flags, struct tok_ids *out)
+static int encode_chunks(struct tok_encoder *enc, const uint8_t *text, size_t len,
+			 unsigned int flags, struct tok_ids *out)
 {
 	enum place place = flags & TOK_FROM_CUT ? AT_CUT : AT_START;
 	size_t at, end;
@@ -192,43 +191,75 @@ static int encode_parts(struct tok_encoder *enc, const uint8_t *text, size_t len
 
 	for (at = 0; at < len && !ret; at = end, place = AT_CUT) {
 		end = len;
-		if (len - at > 2 * PART_LEN)
-			ret = find_part_end(enc, text, len, at + PART_LEN, flags, &end);
+		if (len - at > 2 * CHUNK_LEN)
+			ret = find_chunk_end(enc, text, len, at + CHUNK_LEN, flags, &end);
 		if (!ret)
 			ret = encode_pass(enc, PASS_RAW, (struct tok_text){ text + at, text + end },
 					  place, flags, out);
+		if (!ret && enc->parts.active)
+			ret = tok_parts_flush(&enc->parts);
 	}
 	return ret;
 }
 
-static int put_affix(struct tok_encoder *enc, uint32_t id, const struct tok_affix *more,
-		     struct tok_ids *out)
+static int put_affix(struct tok_encoder *enc, uint32_t id, const struct tok_affix *more)
 {
-	int ret = id == TOK_NO_ID ? 0 : tok_put_id(&enc->memory, enc->vocab, id, out);
+	int ret = id == TOK_NO_ID ? 0 : tok_parts_put_id(&enc->parts, id);
 
 	for (unsigned int i = 0; i < more->nr && !ret; i++)
-		ret = tok_put_id(&enc->memory, enc->vocab, more->id[i], out);
+		ret = tok_parts_put_id(&enc->parts, more->id[i]);
 	return ret;
 }
 
-int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
-	       struct tok_ids *out)
+static int encode_text(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
+		       struct tok_ids *out)
 {
 	const struct tok_model *model = &enc->vocab->model;
 	size_t nr = out->nr;
 	/* Few texts have more ids than this, and pages that stay untouched cost nothing. */
 	int flushed, ret = tok_ids_reserve(out, len / 2);
 
+	for (int i = 0; i < TOK_NR_PASSES; i++)
+		enc->norm[i].tracks = flags & TOK_PARTS;
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
-		ret = put_affix(enc, model->bos, &model->after_bos, out);
+		ret = put_affix(enc, model->bos, &model->after_bos);
 	if (!ret)
-		ret = encode_parts(enc, text, len, flags, out);
+		ret = encode_chunks(enc, text, len, flags, out);
+	if (!ret)
+		ret = tok_parts_finish(&enc->parts);
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_TO_CUT)))
-		ret = put_affix(enc, model->eos, &model->after_eos, out);
+		ret = put_affix(enc, model->eos, &model->after_eos);
 	flushed = tok_flush(&enc->memory, enc->vocab, out);
 	ret = ret ?: flushed;
 	if (ret)
 		out->nr = nr;
 	trim_buffers(enc, MAX_IDLE);
 	return ret;
+}
+
+int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
+	       struct tok_ids *out)
+{
+	if ((flags & TOK_PARTS) || ((flags & TOK_STRICT) && (flags & TOK_SPECIAL)))
+		return -EINVAL;
+	tok_parts_start(&enc->parts, text, len, NULL, 0, flags, out);
+	return encode_text(enc, text, len, flags, out);
+}
+
+static bool parts_cover(const struct tok_part *parts, size_t nr, size_t len)
+{
+	for (size_t i = 1; i < nr; i++)
+		if (parts[i].offset < parts[i - 1].offset)
+			return false;
+	return nr ? !parts[0].offset && parts[nr - 1].offset <= len : !len;
+}
+
+int tok_encode_parts(struct tok_encoder *enc, const void *text, size_t len, struct tok_part *parts,
+		     size_t nr_parts, unsigned int flags, struct tok_ids *out)
+{
+	if ((flags & (TOK_SPECIAL | TOK_STRICT)) || !parts_cover(parts, nr_parts, len))
+		return -EINVAL;
+	flags |= TOK_PARTS;
+	tok_parts_start(&enc->parts, text, len, parts, nr_parts, flags, out);
+	return encode_text(enc, text, len, flags, out);
 }

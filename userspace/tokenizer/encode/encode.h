@@ -2,7 +2,7 @@
 #ifndef BPE_TOK_ENCODE_H
 #define BPE_TOK_ENCODE_H
 
-#include "pieces.h"
+#include "parts.h"
 
 struct tok_encoder {
 	const struct tok_vocab *vocab;
@@ -11,6 +11,7 @@ struct tok_encoder {
 	/* A normalizer for the text that remains after each pass of added tokens. */
 	struct tok_normalizer norm[TOK_NR_PASSES];
 	struct tok_splitter *splitter;
+	struct tok_parts parts;
 
 	/* The word boundaries in one slice of text. */
 	uint16_t bound[SPLIT_SLICE + 2];

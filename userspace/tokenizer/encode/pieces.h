@@ -49,6 +49,15 @@ struct tok_memory {
 	struct tok_poll poll;
 };
 
+static inline struct tok_text piece_of(const struct tok_pieces *pieces, size_t i)
+{
+	const uint8_t *text = pieces->text;
+
+	if (!pieces->nr)
+		return (struct tok_text){ text, text + pieces->len };
+	return (struct tok_text){ text + pieces->bound[i], text + pieces->bound[i + 1] };
+}
+
 /*
  * These append to @out in order, but the ids may not appear until tok_flush().  That
  * leaves no deferred work, even if it fails.  SHORT_KEY_SIZE bytes past the end of

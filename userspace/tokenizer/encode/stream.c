@@ -99,7 +99,7 @@ static int read_to_cut(struct run *run, size_t *cut)
 			*cut = buf->len;
 		else
 			*cut = tok_find_last_cut(run->enc[0]->vocab, buf->data, buf->len, searched,
-						 max_span, (stream->flags & TOK_SPECIAL) |
+						 max_span, (stream->flags & ADDED_MODES) |
 						 (run->eof ? 0 : TOK_TO_CUT));
 		if (*cut != TOK_NO_CUT)
 			return 0;

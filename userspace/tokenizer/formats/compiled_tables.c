@@ -177,6 +177,8 @@ int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_
 	ret = tok_model_check(model, err);
 	if (!ret)
 		ret = tok_vocab_prepare(vocab, err);
+	if (!ret)
+		ret = tok_control_words_find(&vocab->control, model);
 	if (!ret && vocab->words)
 		copy_seams(vocab->words, base + layout.offset[TABLE_ASCII_SEAMS],
 			   base + layout.offset[TABLE_HASHED_SEAMS]);

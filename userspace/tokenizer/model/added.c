@@ -4,6 +4,20 @@
 #include "tokenizer/base/normalize_table.h"
 #include "tokenizer/base/rune.h"
 
+bool tok_added_is_control(const struct tok_model *model, const struct tok_added *added)
+{
+	const uint8_t *p = model->pool + added->offset, *end = p + added->len;
+
+	while (p < end) {
+		struct rune c = rune_at(p, end);
+
+		if (!rune_is_white(c.code) && c.code != SPACE_MARK_CODE)
+			return true;
+		p += c.len;
+	}
+	return false;
+}
+
 static void note_start(struct tok_added_pass *pass, const uint8_t *token, size_t len)
 {
 	if (!pass->second[token[0]]) {
@@ -16,7 +30,7 @@ static void note_start(struct tok_added_pass *pass, const uint8_t *token, size_t
 
 /* Indexes the tokens from @i on whose TOK_ADDED_NORMALIZED is @flag; returns their end. */
 static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *model, uint32_t i,
-			   unsigned int flag)
+			   unsigned int flag, bool controls)
 {
 	*pass = (struct tok_added_pass){ 0 };
 	for (int byte = 0; byte <= UINT8_MAX; byte++) {
@@ -26,6 +40,8 @@ static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *
 			if ((added->flags & TOK_ADDED_NORMALIZED) != flag ||
 			    model->pool[added->offset] != byte)
 				break;
+			if (!controls && tok_added_is_control(model, added))
+				continue;
 			note_start(pass, model->pool + added->offset, added->len);
 			pass->max_len = max_size(pass->max_len, added->len);
 			pass->flags |= added->flags;
@@ -36,9 +52,12 @@ static uint32_t build_pass(struct tok_added_pass *pass, const struct tok_model *
 	return i;
 }
 
-void tok_added_build(struct tok_added_pass pass[TOK_NR_PASSES], const struct tok_model *model)
+void tok_added_build(struct tok_added_pass pass[TOK_NR_PASSES], const struct tok_model *model,
+		     bool controls)
 {
-	build_pass(&pass[1], model, build_pass(&pass[0], model, 0, 0), TOK_ADDED_NORMALIZED);
+	uint32_t nr_raw = build_pass(&pass[PASS_RAW], model, 0, 0, controls);
+
+	build_pass(&pass[PASS_NORMALIZED], model, nr_raw, TOK_ADDED_NORMALIZED, controls);
 }
 
 /* The first token in [@lo, @hi) whose byte at @depth is at least @byte. */
@@ -58,7 +77,7 @@ static uint32_t lower_bound(const struct tok_model *model, uint32_t lo, uint32_t
 
 const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
 				     const struct tok_model *model, uint8_t first,
-				     const uint8_t *p, const uint8_t *end)
+				     const uint8_t *p, const uint8_t *end, size_t max_control)
 {
 	uint32_t lo = pass->first[first], hi = pass->first[first + 1];
 	const struct tok_added *longest = NULL;
@@ -68,8 +87,11 @@ const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
 	 * sorts first.
 	 */
 	for (size_t depth = 1; lo < hi; depth++, p++) {
-		if (model->added[lo].len == depth)
-			longest = &model->added[lo++];
+		if (model->added[lo].len == depth) {
+			if (depth <= max_control || !tok_added_is_control(model, &model->added[lo]))
+				longest = &model->added[lo];
+			lo++;
+		}
 		if (p == end)
 			break;
 		lo = lower_bound(model, lo, hi, depth, *p);
@@ -160,6 +182,26 @@ static void strip(const struct tok_model *model, const struct tok_added *added,
 	}
 }
 
+/* The longest token that @flags allow at @p, or NULL. */
+static const struct tok_added *allowed_at(const struct tok_added_pass *pass,
+					  const struct tok_model *model,
+					  const struct tok_added_scan *scan, unsigned int flags,
+					  const uint8_t *p)
+{
+	const uint8_t *end = scan->text.end;
+	const struct tok_added *added = tok_added_at(pass, model, *p, p + 1, end,
+						     flags & TOK_STRICT ? 0 : SIZE_MAX);
+	size_t prefix, room;
+
+	if (!(flags & TOK_PARTS) || !added || !tok_added_is_control(model, added))
+		return added;
+	/* The space that the normalizer has put before the token need not be markup. */
+	prefix = model->prefix == TOK_PREFIX_ALWAYS && (added->flags & TOK_ADDED_NORMALIZED) &&
+		 *p == ' ';
+	room = prefix + scan->markup_len(scan->arg, p + prefix);
+	return added->len <= room ? added : tok_added_at(pass, model, *p, p + 1, end, room);
+}
+
 const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
 				       const struct tok_model *model, struct tok_added_scan *scan,
 				       unsigned int flags, struct tok_text *before)
@@ -167,7 +209,7 @@ const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
 	const uint8_t *p = scan->pos, *end = scan->text.end;
 
 	while (added_pass_active(pass, flags) && (p = next_candidate(pass, p, end))) {
-		const struct tok_added *added = tok_added_at(pass, model, *p, p + 1, end);
+		const struct tok_added *added = allowed_at(pass, model, scan, flags, p);
 		struct tok_text match = { p, p + (added ? added->len : 1) };
 
 		p = match.end;

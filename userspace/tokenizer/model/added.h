@@ -7,6 +7,9 @@
  * Without TOK_SPECIAL a special token is still matched, and so hides any token that
  * overlaps it, but it is then encoded as plain text.  The same goes for a single-word
  * token that is part of a longer word.
+ *
+ * A control token is an added token that is more than white space.  With TOK_STRICT, and
+ * outside markup, a pass works as if the model had none, so there they hide nothing.
  */
 #ifndef BPE_TOK_ADDED_H
 #define BPE_TOK_ADDED_H
@@ -14,6 +17,8 @@
 #include "model.h"
 
 #define ADDED_LEADS	6
+/* The flags that choose which added tokens match.  Each lets some special tokens yield ids. */
+#define ADDED_MODES	(TOK_SPECIAL | TOK_STRICT | TOK_PARTS)
 
 enum {
 	PASS_RAW,
@@ -41,12 +46,19 @@ struct tok_added_pass {
 	bool has_plain;
 };
 
-void tok_added_build(struct tok_added_pass pass[TOK_NR_PASSES], const struct tok_model *model);
+bool tok_added_is_control(const struct tok_model *model, const struct tok_added *added);
 
-/* The longest token that is @first and then the bytes at @p, or NULL. */
+/* Without @controls, only @first of each pass takes the control tokens into account. */
+void tok_added_build(struct tok_added_pass pass[TOK_NR_PASSES], const struct tok_model *model,
+		     bool controls);
+
+/*
+ * The longest token that is @first and then the bytes at @p, or NULL.  Control tokens of
+ * more than @max_control bytes are passed over.
+ */
 const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
 				     const struct tok_model *model, uint8_t first,
-				     const uint8_t *p, const uint8_t *end);
+				     const uint8_t *p, const uint8_t *end, size_t max_control);
 
 /**
  * struct tok_added_scan - the state of a pass over a text
@@ -55,17 +67,22 @@ const struct tok_added *tok_added_at(const struct tok_added_pass *pass,
  * @taken: the end of the last token, with any white space that it took.  That may
  *	be past @pos, and tokens in that white space still match.
  * @white_end: the end of the last white space that was taken
+ * @markup_len: with TOK_PARTS, says how many bytes from @p on are markup.  @p is inside
+ *	@text, and never moves back.
+ * @arg: passed to @markup_len
  */
 struct tok_added_scan {
 	struct tok_text text;
 	const uint8_t *pos;
 	const uint8_t *taken;
 	const uint8_t *white_end;
+	size_t (*markup_len)(void *arg, const uint8_t *p);
+	void *arg;
 };
 
 static inline struct tok_added_scan added_scan(struct tok_text text)
 {
-	return (struct tok_added_scan){ text, text.p, text.p, text.p };
+	return (struct tok_added_scan){ text, text.p, text.p, text.p, NULL, NULL };
 }
 
 /*
@@ -78,12 +95,12 @@ const struct tok_added *tok_added_next(const struct tok_added_pass *pass,
 
 static inline bool added_pass_active(const struct tok_added_pass *pass, unsigned int flags)
 {
-	return pass->has_plain || (pass->max_len && (flags & TOK_SPECIAL));
+	return pass->has_plain || (pass->max_len && (flags & ADDED_MODES));
 }
 
 static inline bool added_yields_id(const struct tok_added *added, unsigned int flags)
 {
-	return (flags & TOK_SPECIAL) || !(added->flags & TOK_ADDED_SPECIAL);
+	return (flags & ADDED_MODES) || !(added->flags & TOK_ADDED_SPECIAL);
 }
 
 #endif /* BPE_TOK_ADDED_H */

@@ -41,7 +41,7 @@ int tok_buffer_reserve(struct tok_buffer *buf, size_t size)
 	return 0;
 }
 
-static void buffer_trim(struct tok_buffer *buf, size_t keep)
+void tok_buffer_trim(struct tok_buffer *buf, size_t keep)
 {
 	if (buf->cap <= keep)
 		return;
@@ -51,8 +51,10 @@ static void buffer_trim(struct tok_buffer *buf, size_t keep)
 
 void tok_normalizer_trim(struct tok_normalizer *norm, size_t keep)
 {
-	buffer_trim(&norm->out, keep);
-	buffer_trim(&norm->scratch, keep);
+	tok_buffer_trim(&norm->out, keep);
+	tok_buffer_trim(&norm->scratch, keep);
+	tok_buffer_trim(&norm->nfc.list, keep);
+	tok_buffer_trim(&norm->unmark.list, keep);
 }
 
 static inline unsigned int info_of(uint32_t code)
@@ -252,6 +254,51 @@ static size_t normalize_run(struct tok_text run, uint32_t *c, uint8_t *out)
 	return len;
 }
 
+static int add_edit(struct tok_edits *edits, struct tok_edit edit)
+{
+	if (tok_buffer_reserve(&edits->list, (edits->nr + 1) * sizeof(edit)))
+		return -ENOMEM;
+	((struct tok_edit *)edits->list.data)[edits->nr++] = edit;
+	return 0;
+}
+
+/*
+ * Records that @run became the @len bytes at offset @at of the output.  The characters at
+ * either end that stayed the same are no part of the edit.
+ */
+static int track_run(struct tok_normalizer *norm, struct tok_text run, size_t at, size_t len)
+{
+	const uint8_t *base = norm->out.data;
+	struct tok_text out = { base + at, base + at + len };
+
+	while (run.p < run.end && out.p < out.end &&
+	       rune_at(run.p, run.end).code == rune_at(out.p, out.end).code) {
+		out.p += rune_at(run.p, run.end).len;
+		run.p += rune_at(run.p, run.end).len;
+	}
+	while (run.p < run.end && out.p < out.end &&
+	       rune_before(run.p, run.end).code == rune_before(out.p, out.end).code) {
+		out.end -= rune_before(run.p, run.end).len;
+		run.end -= rune_before(run.p, run.end).len;
+	}
+	if (run.p == run.end && out.p == out.end)
+		return 0;
+	return add_edit(&norm->nfc, (struct tok_edit){ run.p - norm->source.p,
+						       run.end - norm->source.p,
+						       out.p - base, out.end - base });
+}
+
+static int track_marks(struct tok_edits *edits, const uint8_t *text, size_t len)
+{
+	for (const uint8_t *p = text; (p = tok_find_mark(p, text + len)); p += SPACE_MARK_LEN) {
+		size_t in = p - text, out = in - edits->nr * (SPACE_MARK_LEN - 1);
+
+		if (add_edit(edits, (struct tok_edit){ in, in + SPACE_MARK_LEN, out, out + 1 }))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 /*
  * Copies @text to offset @len of the output, in NFC from @unsure on.  Returns
  * the new length or -ENOMEM.
@@ -261,7 +308,7 @@ static ssize_t copy_text(struct tok_normalizer *norm, size_t len, struct tok_tex
 {
 	for (;;) {
 		struct tok_text run = { text.end, text.end };
-		size_t run_len;
+		size_t run_len, made;
 
 		if (unsure < text.end)
 			run = run_around(text, unsure);
@@ -274,7 +321,10 @@ static ssize_t copy_text(struct tok_normalizer *norm, size_t len, struct tok_tex
 		len += run.p - text.p;
 		if (!run_len)
 			return (ssize_t)len;
-		len += normalize_run(run, norm->scratch.data, (uint8_t *)norm->out.data + len);
+		made = normalize_run(run, norm->scratch.data, (uint8_t *)norm->out.data + len);
+		if (norm->tracks && track_run(norm, run, len, made))
+			return -ENOMEM;
+		len += made;
 		text.p = run.end;
 		unsure = find_unsure(text.p, text.end);
 	}
@@ -288,14 +338,57 @@ int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned i
 	uint8_t *out;
 	ssize_t len;
 
+	norm->source = *text;
+	norm->result = *text;
+	norm->nfc.nr = 0;
+	norm->unmark.nr = 0;
 	if (unsure == text->end && !unmark && !prefix)
 		return 0;
+	if (norm->tracks && prefix && add_edit(&norm->nfc, (struct tok_edit){ .out_end = 1 }))
+		return -ENOMEM;
 	len = copy_text(norm, prefix, *text, unsure);
 	if (len < 0)
 		return (int)len;
 	out = norm->out.data;
 	if (prefix)
 		*out = ' ';
+	if (norm->tracks && unmark && track_marks(&norm->unmark, out, len))
+		return -ENOMEM;
 	*text = (struct tok_text){ out, out + (unmark ? tok_unmark(out, len, out) : (size_t)len) };
+	norm->result = *text;
 	return 0;
+}
+
+static size_t apply_edits(const struct tok_edits *edits, size_t at, bool round_up)
+{
+	const struct tok_edit *edit = edits->list.data;
+	size_t lo = 0, hi = edits->nr;
+
+	while (lo < hi) {
+		size_t mid = lo + (hi - lo) / 2;
+
+		if (edit[mid].in < at)
+			lo = mid + 1;
+		else
+			hi = mid;
+	}
+	if (!lo)
+		return at;
+	edit += lo - 1;
+	if (at >= edit->in_end)
+		return edit->out_end + (at - edit->in_end);
+	return round_up ? edit->out_end : edit->out;
+}
+
+const uint8_t *tok_normalized_position(const struct tok_normalizer *norm, const uint8_t *p,
+				       bool round_up)
+{
+	size_t at;
+
+	if (p <= norm->source.p)
+		return norm->result.p;
+	if (p >= norm->source.end)
+		return norm->result.end;
+	at = apply_edits(&norm->nfc, p - norm->source.p, round_up);
+	return norm->result.p + apply_edits(&norm->unmark, at, round_up);
 }

@@ -28,14 +28,43 @@ struct tok_buffer {
 	bool fixed;
 };
 
-/* Start it zeroed. */
+/* The bytes from @in to @in_end have become those from @out to @out_end. */
+struct tok_edit {
+	size_t in;
+	size_t in_end;
+	size_t out;
+	size_t out_end;
+};
+
+/* The changes that one step made, in order.  It copied the text between them. */
+struct tok_edits {
+	struct tok_buffer list;
+	size_t nr;
+};
+
+/**
+ * struct tok_normalizer - buffers, and a record of the last call.  Start it zeroed.
+ * @out: holds the result, if that is a copy
+ * @scratch: for NFC
+ * @tracks: set by the owner to have the fields below filled in
+ * @source: the text that was given
+ * @result: the text that it became
+ * @nfc: the first step, which also puts the prefix space there
+ * @unmark: the second step
+ */
 struct tok_normalizer {
 	struct tok_buffer out;
 	struct tok_buffer scratch;
+	bool tracks;
+	struct tok_text source;
+	struct tok_text result;
+	struct tok_edits nfc;
+	struct tok_edits unmark;
 };
 
 int tok_buffer_reserve(struct tok_buffer *buf, size_t size);
-/* Frees what has grown beyond @keep bytes. */
+/* These free what has grown beyond @keep bytes. */
+void tok_buffer_trim(struct tok_buffer *buf, size_t keep);
 void tok_normalizer_trim(struct tok_normalizer *norm, size_t keep);
 
 /*
@@ -43,6 +72,14 @@ void tok_normalizer_trim(struct tok_normalizer *norm, size_t keep);
  * if it may change, which is rare.
  */
 int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned int how);
+
+/*
+ * Where position @p is in the result of the last call, which @norm tracked.  A position
+ * outside the source gives the nearer end, and a prefix space goes with the first byte.
+ * A position inside an edit gives the start of the edit, or with @round_up its end.
+ */
+const uint8_t *tok_normalized_position(const struct tok_normalizer *norm, const uint8_t *p,
+				       bool round_up);
 
 /* Whether a character starts at @p, and NFC treats the text on each side independently. */
 bool tok_nfc_boundary(const uint8_t *p, const uint8_t *end);

@@ -74,7 +74,7 @@ static int end_record(struct pass *pass, uint64_t pos, enum tok_record_kind kind
 
 static unsigned int encode_flags(const struct pass *pass)
 {
-	return pass->records->flags & (TOK_SPECIAL | TOK_NO_BOS);
+	return pass->records->flags & (TOK_SPECIAL | TOK_STRICT | TOK_NO_BOS);
 }
 
 static int encode_short(struct pass *pass, const uint8_t *text, size_t len)

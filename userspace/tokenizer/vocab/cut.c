@@ -13,6 +13,10 @@
  * the end of one; or inside plain text.  TOK_FROM_CUT withholds the prefix space, so the
  * end of a match is not a cut if the model puts one there.
  *
+ * With TOK_STRICT the control tokens are left out of all this.  With TOK_PARTS each may match
+ * or not.  So none may span the position, and only a white-space token is certain to start
+ * there.  Undoing the merge of a control token depends on that token alone: see control.h.
+ *
  * Plain text.  NFC must treat the two sides independently, and the remaining checks
  * apply to the normalized text.  There the characters around the position decide: see
  * tok_pretok_cuts(), or words.h for a model that merges characters.  Such a model's
@@ -48,9 +52,22 @@ static bool pieces_allow_cut(const struct text_window *w, const uint8_t *p)
 				  after == SPACE_MARK_CODE ? ' ' : after);
 }
 
+static const struct tok_added_pass *pass_of(const struct text_window *w, int pass)
+{
+	return vocab_pass(w->vocab, pass, w->flags);
+}
+
+/* The longest token that may match, of those that are @first and then the bytes at @p. */
+static const struct tok_added *added_from(const struct text_window *w, int pass, uint8_t first,
+					  const uint8_t *p)
+{
+	return tok_added_at(pass_of(w, pass), &w->vocab->model, first, p, w->end,
+			    w->flags & TOK_STRICT ? 0 : SIZE_MAX);
+}
+
 static const struct tok_added *added_at(const struct text_window *w, int pass, const uint8_t *p)
 {
-	return tok_added_at(&w->vocab->pass[pass], &w->vocab->model, *p, p + 1, w->end);
+	return added_from(w, pass, *p, p + 1);
 }
 
 /*
@@ -64,7 +81,7 @@ static const uint8_t *added_end(const struct text_window *w, int pass, const uin
 	size_t len = added ? added->len : 0;
 
 	if (pass == PASS_NORMALIZED && vocab->model.prefix == TOK_PREFIX_ALWAYS) {
-		added = tok_added_at(&vocab->pass[pass], &vocab->model, ' ', p, w->end);
+		added = added_from(w, pass, ' ', p);
 		len = max_size(len, added ? added->len - 1 : 0);
 	}
 	return p + len;
@@ -74,7 +91,7 @@ static const uint8_t *added_end(const struct text_window *w, int pass, const uin
 static bool added_reaches(const struct text_window *w, int pass, const uint8_t *p,
 			  const uint8_t *least)
 {
-	const uint8_t *from = least - min_size(least - w->start, w->vocab->pass[pass].max_len);
+	const uint8_t *from = least - min_size(least - w->start, pass_of(w, pass)->max_len);
 
 	for (; p > from; p--) {
 		const uint8_t *end = added_end(w, pass, p - 1);
@@ -92,7 +109,7 @@ static bool added_reaches(const struct text_window *w, int pass, const uint8_t *
  */
 static bool flags_reach(const struct text_window *w, int pass, const uint8_t *p)
 {
-	unsigned int flags = w->vocab->pass[pass].flags;
+	unsigned int flags = pass_of(w, pass)->flags;
 
 	if ((flags & (TOK_ADDED_LSTRIP | TOK_ADDED_RSTRIP)) &&
 	    rune_is_white(rune_before(w->start, p).code))
@@ -106,7 +123,7 @@ static bool flags_reach(const struct text_window *w, int pass, const uint8_t *p)
 
 static bool pass_active(const struct text_window *w, int pass)
 {
-	return added_pass_active(&w->vocab->pass[pass], w->flags);
+	return added_pass_active(pass_of(w, pass), w->flags);
 }
 
 /*
@@ -130,7 +147,8 @@ static bool added_starts(const struct text_window *w, const uint8_t *p)
 
 	if (!pass_active(w, pass) || (pass == PASS_NORMALIZED && model_rewrites(&w->vocab->model)))
 		return false;
-	added = added_at(w, pass, p);
+	added = tok_added_at(pass_of(w, pass), &w->vocab->model, *p, p + 1, w->end,
+			     w->flags & (TOK_STRICT | TOK_PARTS) ? 0 : SIZE_MAX);
 	return added && added_yields_id(added, w->flags) && pass_allows_cut(w, pass, p, false);
 }
 
@@ -170,7 +188,7 @@ static size_t append_normalized(const struct tok_model *model, struct tok_text t
 static bool may_be_one_stretch(const struct text_window *w, struct tok_text s, size_t reach)
 {
 	return !pass_active(w, PASS_RAW) ||
-	       (reach + w->vocab->pass[PASS_RAW].max_len <= TOK_CUT_CONTEXT &&
+	       (reach + pass_of(w, PASS_RAW)->max_len <= TOK_CUT_CONTEXT &&
 		!added_reaches(w, PASS_RAW, s.end, s.p + 1));
 }
 
@@ -178,7 +196,7 @@ static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
 	size_t need = UTF8_MAX + (pass_active(w, PASS_NORMALIZED) ?
-				  w->vocab->pass[PASS_NORMALIZED].max_len : 0);
+				  pass_of(w, PASS_NORMALIZED)->max_len : 0);
 	size_t reach = min_size(MAX_SHRINK * (need + PRETOK_CUT_CONTEXT), MAX_REACH), mid, len;
 	struct tok_text s = surroundings(w, p, reach);
 	uint8_t text[2 * NFC_GROWTH * MAX_REACH];

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "merge.h"
-#include "tokenizer/base/rune.h"
 
 static void pair_set(struct tok_pairs *pairs, uint64_t key, uint32_t rank)
 {
@@ -136,24 +135,6 @@ struct rank_tree {
 	uint32_t *level[MAX_LEVELS];
 	unsigned int top;
 };
-
-/* What merging starts from: a byte or a character, and its word or TOK_NO_ID. */
-struct symbol {
-	uint32_t id;
-	unsigned int len;
-};
-
-static inline struct symbol symbol_at(const struct tok_merges *merges,
-				      const struct tok_model *model, const uint8_t *p,
-				      const uint8_t *end)
-{
-	unsigned int len;
-
-	if (*p < 0x80 || !model->chars)
-		return (struct symbol){ merges->byte_id[*p], 1 };
-	len = rune_at(p, end).len;
-	return (struct symbol){ len > 1 ? word_id(model, p, len) : TOK_NO_ID, len };
-}
 
 /* Puts each symbol's id at its first and last byte, and its rank with the next at its first. */
 static void place_symbols(const struct tok_merges *merges, const struct tok_model *model,
@@ -360,4 +341,52 @@ ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model
 	if (model->lossy && model->unk == TOK_NO_ID)
 		return merge_known(merges, model, piece, len, ids, poll);
 	return merge_symbols(merges, model, piece, piece + len, ids, poll);
+}
+
+/* Moves into the next symbol, unless the model has no token for it.  Returns its length if so. */
+static size_t unknown_len(const struct tok_merges *merges, const struct tok_model *model,
+			  struct tok_walk *walk)
+{
+	struct symbol symbol;
+
+	if (walk->p < walk->symbol_end || walk->p == walk->end)
+		return 0;
+	symbol = symbol_at(merges, model, walk->p, walk->end);
+	if (symbol.id == TOK_NO_ID && !model_has_bytes(model, walk->p, symbol.len))
+		return symbol.len;
+	walk->symbol_end = walk->p + symbol.len;
+	return 0;
+}
+
+static void walk_unknown(const struct tok_merges *merges, const struct tok_model *model,
+			 struct tok_walk *walk)
+{
+	size_t len;
+
+	if (walk->nr_held && !model->fuse_unk) {
+		walk->nr_held--;
+		return;
+	}
+	walk->nr_held = 0;
+	do {
+		len = unknown_len(merges, model, walk);
+		walk->p += len;
+	} while (len && model->fuse_unk);
+}
+
+bool tok_walk_lossy(const struct tok_merges *merges, const struct tok_model *model,
+		    struct tok_walk *walk, uint32_t id)
+{
+	if (id == model->unk && (walk->nr_held || unknown_len(merges, model, walk))) {
+		walk_unknown(merges, model, walk);
+		return false;
+	}
+	for (size_t left = model->token[id].len; left && walk->p < walk->end;) {
+		size_t len = unknown_len(merges, model, walk);
+
+		walk->p += len ?: 1;
+		walk->nr_held += !!len;
+		left -= !len;
+	}
+	return true;
 }

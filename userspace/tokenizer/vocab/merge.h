@@ -4,6 +4,7 @@
 #define BPE_TOK_MERGE_H
 
 #include "chars.h"
+#include "tokenizer/base/rune.h"
 
 /* Pieces up to this long are merged on the stack. */
 #define MERGE_SHORT	128
@@ -33,6 +34,24 @@ static inline uint32_t byte_rank(const struct tok_merges *merges, const uint8_t 
 	return merges->byte_rank[p[0] << 8 | p[1]];
 }
 
+/* What merging starts from: a byte or a character, and its word or TOK_NO_ID. */
+struct symbol {
+	uint32_t id;
+	unsigned int len;
+};
+
+static inline struct symbol symbol_at(const struct tok_merges *merges,
+				      const struct tok_model *model, const uint8_t *p,
+				      const uint8_t *end)
+{
+	unsigned int len;
+
+	if (*p < 0x80 || !model->chars)
+		return (struct symbol){ merges->byte_id[*p], 1 };
+	len = rune_at(p, end).len;
+	return (struct symbol){ len > 1 ? word_id(model, p, len) : TOK_NO_ID, len };
+}
+
 int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
 void tok_merges_release(struct tok_merges *merges);
 
@@ -43,5 +62,37 @@ void tok_merges_release(struct tok_merges *merges);
  */
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
 		  const uint8_t *piece, size_t len, uint32_t *ids, const struct tok_poll *poll);
+
+/**
+ * struct tok_walk - a way through a piece, id by id, to find the bytes that each holds
+ * @p: the end of the bytes of the ids so far
+ * @end: the end of the piece
+ * @symbol_end: the end of the last symbol that is known to have a token
+ * @nr_held: symbols that were passed, whose unknown tokens are still to come
+ */
+struct tok_walk {
+	const uint8_t *p;
+	const uint8_t *end;
+	const uint8_t *symbol_end;
+	size_t nr_held;
+};
+
+static inline struct tok_walk walk_start(struct tok_text piece)
+{
+	return (struct tok_walk){ piece.p, piece.end, piece.p, 0 };
+}
+
+bool tok_walk_lossy(const struct tok_merges *merges, const struct tok_model *model,
+		    struct tok_walk *walk, uint32_t id);
+
+/* Moves past @id, the piece's next.  Returns false if it stands for text that has no token. */
+static inline bool walk_id(const struct tok_merges *merges, const struct tok_model *model,
+			   struct tok_walk *walk, uint32_t id)
+{
+	if (model->lossy)
+		return tok_walk_lossy(merges, model, walk, id);
+	walk->p += min_size(model->token[id].len, walk->end - walk->p);
+	return true;
+}
 
 #endif /* BPE_TOK_MERGE_H */

@@ -85,7 +85,8 @@ int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err)
 {
 	const struct tok_model *model = &vocab->model;
 
-	tok_added_build(vocab->pass, model);
+	tok_added_build(vocab->pass, model, true);
+	tok_added_build(vocab->strict_pass, model, false);
 	vocab->info.nr_ids = model->nr_ids;
 	vocab->info.bos = model->bos;
 	vocab->info.eos = model->eos;
@@ -101,6 +102,8 @@ int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
 		ret = tok_merges_build(&vocab->merges, model);
 	if (!ret)
 		ret = mark_whole_words(vocab);
+	if (!ret)
+		ret = tok_control_words_find(&vocab->control, model);
 	if (ret)
 		return ret;
 	tok_model_fingerprint(model, vocab->info.fingerprint);
@@ -125,6 +128,7 @@ void tok_vocab_free(struct tok_vocab *vocab)
 		vocab->merges.pairs.bucket = NULL;
 		tok_image_release(&vocab->image);
 	}
+	free(vocab->control.bits);
 	free(vocab->words);
 	tok_pretok_free(vocab->pretok);
 	tok_merges_release(&vocab->merges);

@@ -7,7 +7,7 @@
 #ifndef BPE_TOK_VOCAB_H
 #define BPE_TOK_VOCAB_H
 
-#include "merge.h"
+#include "control.h"
 #include "tokenizer/base/source.h"
 #include "tokenizer/model/added.h"
 #include "tokenizer/split/words.h"
@@ -17,14 +17,22 @@ struct tok_vocab {
 	struct tok_model model;
 	struct tok_merges merges;
 	struct tok_added_pass pass[TOK_NR_PASSES];
+	struct tok_added_pass strict_pass[TOK_NR_PASSES];	/* without the control tokens */
+	struct tok_control_words control;
 	struct tok_pretok *pretok;
 	struct tok_words *words;	/* NULL unless @model.chars */
 	struct tok_image image;		/* a compiled file that holds the large tables, if any */
 };
 
+static inline const struct tok_added_pass *vocab_pass(const struct tok_vocab *vocab, int pass,
+						      unsigned int flags)
+{
+	return flags & TOK_STRICT ? &vocab->strict_pass[pass] : &vocab->pass[pass];
+}
+
 /* Fills in the rest from a finished @vocab->model. */
 int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err);
-/* The part of tok_vocab_compile() whose results a compiled vocabulary does not store. */
+/* Builds what a compiled vocabulary does not store, except for @vocab->control. */
 int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err);
 
 #endif /* BPE_TOK_VOCAB_H */

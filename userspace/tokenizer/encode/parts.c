@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+#include "parts.h"
+
+void tok_parts_init(struct tok_parts *parts, const struct tok_vocab *vocab,
+		    struct tok_memory *memory, const struct tok_normalizer *norm)
+{
+	*parts = (struct tok_parts){ .vocab = vocab, .memory = memory, .norm = norm };
+}
+
+void tok_parts_start(struct tok_parts *parts, const uint8_t *text, size_t len,
+		     struct tok_part *part, size_t nr, unsigned int flags, struct tok_ids *out)
+{
+	parts->guards = parts->vocab->control.span && (flags & (TOK_STRICT | TOK_PARTS));
+	parts->active = nr || parts->guards;
+	parts->text = text;
+	parts->len = len;
+	parts->part = part;
+	parts->nr = nr;
+	parts->next = 0;
+	for (int level = 0; level <= LEVEL_PIECES; level++)
+		parts->cursor[level] = (struct tok_cursor){ parts, level, 0 };
+	parts->out = out;
+	parts->first_id = out->nr;
+	parts->nr_final = out->nr;
+	parts->nr_polled = out->nr;
+}
+
+static size_t offset_of(const struct tok_parts *parts, size_t i)
+{
+	return i < parts->nr ? parts->part[i].offset : parts->len;
+}
+
+/* Where part @i begins at @level: see tok_normalized_position(). */
+static const uint8_t *position(const struct tok_parts *parts, size_t i, int level, bool round_up)
+{
+	const uint8_t *p = parts->text + offset_of(parts, i);
+
+	for (int pass = 0; pass < level; pass++)
+		p = tok_normalized_position(&parts->norm[pass], p, round_up);
+	return p;
+}
+
+/* What the normalizer has made from several parts is markup only if they all are. */
+size_t tok_parts_markup_len(void *arg, const uint8_t *p)
+{
+	struct tok_cursor *cursor = arg;
+	const struct tok_parts *parts = cursor->parts;
+	const uint8_t *end;
+	size_t i = cursor->index;
+
+	while (i < parts->nr &&
+	       (parts->part[i].markup || offset_of(parts, i) == offset_of(parts, i + 1) ||
+		position(parts, i + 1, cursor->level, true) <= p))
+		i++;
+	cursor->index = i;
+	end = position(parts, i, cursor->level, false);
+	return end > p ? end - p : 0;
+}
+
+static bool next_starts_before(const struct tok_parts *parts, int level, const uint8_t *end)
+{
+	return parts->next < parts->nr && position(parts, parts->next, level, false) < end;
+}
+
+/* The parts that begin before @end, and have no start yet, start at @index in the output. */
+static void set_starts(struct tok_parts *parts, int level, const uint8_t *end, size_t index)
+{
+	while (next_starts_before(parts, level, end))
+		parts->part[parts->next++].start = index - parts->first_id;
+}
+
+/* Whether the id, which is the next of @walk, is a control word that must be taken apart. */
+static bool is_forged(struct tok_parts *parts, struct tok_walk *walk, uint32_t id)
+{
+	const struct tok_vocab *vocab = parts->vocab;
+	const uint8_t *p = walk ? walk->p : NULL;
+
+	if (walk && !walk_id(&vocab->merges, &vocab->model, walk, id))
+		return false;
+	if (!is_control_word(&vocab->control, id))
+		return false;
+	return !walk || !parts->nr || p == walk->p ||
+	       tok_parts_markup_len(&parts->cursor[LEVEL_PIECES], p) < (size_t)(walk->p - p);
+}
+
+/*
+ * Takes apart the control words among the ids that are not final.  If those are the ids of
+ * one piece, @walk is at its start, and the words that are markup stay.
+ */
+static int unmerge_forged(struct tok_parts *parts, struct tok_walk *walk)
+{
+	const struct tok_vocab *vocab = parts->vocab;
+	struct tok_ids *out = parts->out;
+	size_t nr = out->nr - parts->nr_final;
+	const uint32_t *ids;
+
+	if (!nr || tok_control_word_index(&vocab->control, out->id + parts->nr_final, nr) == nr)
+		return 0;
+	if (tok_buffer_reserve(&parts->spare, nr * sizeof(*ids)))
+		return -ENOMEM;
+	ids = memcpy(parts->spare.data, out->id + parts->nr_final, nr * sizeof(*ids));
+	out->nr = parts->nr_final;
+	for (size_t i = 0; i < nr; i++) {
+		if (!is_forged(parts, walk, ids[i])) {
+			out->id[out->nr++] = ids[i];
+			continue;
+		}
+		if (tok_ids_reserve(out, vocab->model.token[ids[i]].len + nr - i))
+			return -ENOMEM;
+		out->nr += tok_unmerge(&vocab->control, &vocab->merges, &vocab->model, ids[i],
+				       out->id + out->nr);
+	}
+	return 0;
+}
+
+int tok_parts_flush(struct tok_parts *parts)
+{
+	int ret = tok_flush(parts->memory, parts->vocab, parts->out);
+
+	if (!ret && parts->guards && !(parts->next && parts->part[parts->next - 1].markup))
+		ret = unmerge_forged(parts, NULL);
+	parts->nr_final = parts->out->nr;
+	return ret;
+}
+
+/* Flushing early keeps the deferred work from ever being enough to ask the poll. */
+static int flush_early(struct tok_parts *parts)
+{
+	int ret = tok_parts_flush(parts);
+
+	if (ret || parts->out->nr - parts->nr_polled < ENOUGH_HITS)
+		return ret;
+	parts->nr_polled = parts->out->nr;
+	return tok_poll(&parts->memory->poll);
+}
+
+/* Puts the one piece of @alone, which is a copy of @piece or that itself. */
+static int put_alone(struct tok_parts *parts, const struct tok_pieces *alone, struct tok_text piece)
+{
+	const struct tok_vocab *vocab = parts->vocab;
+	struct tok_walk walk = walk_start(piece);
+	struct tok_ids *out = parts->out;
+	int ret = flush_early(parts);
+
+	if (!ret)
+		ret = tok_put_pieces(parts->memory, vocab, alone, out);
+	if (!ret)
+		ret = tok_flush(parts->memory, vocab, out);
+	if (!ret && parts->guards)
+		ret = unmerge_forged(parts, &walk);
+	if (ret)
+		return ret;
+
+	walk = walk_start(piece);
+	for (size_t i = parts->nr_final;
+	     i < out->nr && next_starts_before(parts, LEVEL_PIECES, piece.end); i++) {
+		walk_id(&vocab->merges, &vocab->model, &walk, out->id[i]);
+		set_starts(parts, LEVEL_PIECES, walk.p, i);
+	}
+	set_starts(parts, LEVEL_PIECES, piece.end, out->nr);
+	parts->nr_final = out->nr;
+	return 0;
+}
+
+/* Whether only its bytes can tell if a control word in the piece at @p may stay. */
+static bool needs_walk(const struct tok_parts *parts, const uint8_t *p)
+{
+	const struct tok_vocab *vocab = parts->vocab;
+
+	return is_control_word(&vocab->control, vocab->model.unk) ||
+	       (parts->next && position(parts, parts->next - 1, LEVEL_PIECES, true) > p);
+}
+
+/* The first of @pieces, from @lo on, that must be put alone, or else their number. */
+static size_t find_alone(const struct tok_parts *parts, const struct tok_pieces *pieces, size_t lo)
+{
+	size_t nr = max_size(pieces->nr, 1);
+	const uint8_t *stop;
+
+	if (parts->guards && needs_walk(parts, piece_of(pieces, lo).p))
+		return lo;
+	if (parts->next == parts->nr)
+		return nr;
+	stop = position(parts, parts->next, LEVEL_PIECES, false);
+	if (stop >= pieces->text + pieces->len)
+		return nr;
+	/* A binary search without a branch to mispredict. */
+	for (nr -= lo; nr > 1; nr -= nr / 2)
+		lo += pieces->text + pieces->bound[lo + nr / 2] <= stop ? nr / 2 : 0;
+	return lo;
+}
+
+/* Pieces @from to @to, for tok_put_pieces(), which does not mind where their bounds begin. */
+static struct tok_pieces some_of(const struct tok_pieces *pieces, size_t from, size_t to)
+{
+	if (!pieces->nr)
+		return *pieces;
+	return (struct tok_pieces){ pieces->text, pieces->len, to - from, pieces->bound + from };
+}
+
+int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *pieces,
+			 const uint8_t *text)
+{
+	const struct tok_pieces in_place = { text, pieces->len, pieces->nr, pieces->bound };
+	size_t nr = max_size(pieces->nr, 1);
+	int ret = 0;
+
+	for (size_t from = 0, alone; from < nr && !ret; from = alone + 1) {
+		struct tok_pieces some;
+
+		alone = find_alone(parts, &in_place, from);
+		if (alone > from) {
+			some = some_of(pieces, from, alone);
+			ret = tok_put_pieces(parts->memory, parts->vocab, &some, parts->out);
+		}
+		if (!ret && alone < nr) {
+			some = some_of(pieces, alone, alone + 1);
+			ret = put_alone(parts, &some, piece_of(&in_place, alone));
+		}
+	}
+	return ret;
+}
+
+int tok_parts_put_id(struct tok_parts *parts, uint32_t id)
+{
+	int ret;
+
+	if (!parts->guards || !is_control_word(&parts->vocab->control, id))
+		return tok_put_id(parts->memory, parts->vocab, id, parts->out);
+	ret = flush_early(parts) ?: tok_ids_reserve(parts->out, 1);
+	if (ret)
+		return ret;
+	parts->out->id[parts->out->nr++] = id;
+	parts->nr_final++;
+	return 0;
+}
+
+int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, const uint8_t *end)
+{
+	if (next_starts_before(parts, level, end)) {
+		int ret = flush_early(parts);
+
+		if (ret)
+			return ret;
+		set_starts(parts, level, end, parts->out->nr);
+	}
+	return tok_parts_put_id(parts, id);
+}
+
+int tok_parts_finish(struct tok_parts *parts)
+{
+	int ret = parts->active ? tok_parts_flush(parts) : 0;
+
+	while (parts->next < parts->nr)
+		parts->part[parts->next++].start = parts->out->nr - parts->first_id;
+	return ret;
+}
