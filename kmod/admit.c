@@ -37,12 +37,17 @@ static unsigned int max_descriptors = 4096;
 module_param(max_descriptors, uint, 0644);
 MODULE_PARM_DESC(max_descriptors, "most descriptors in all the queues of one user");
 
+static unsigned int max_user_memory = SZ_512M;
+module_param(max_user_memory, uint, 0644);
+MODULE_PARM_DESC(max_user_memory, "most bytes of segments and uncollected ids for one user");
+
 /**
  * struct bpe_user - a user who has a request or a queue
  * @node: entry in bpe_users, where those who have waited longest for a turn come first
  * @uid: the user, as bpe_current_uid() gives it
  * @in_flight: requests that have started and not ended
  * @descriptors: the number of descriptors in the queues that this user set up
+ * @memory: the bytes that are charged to this user's requests
  * @waiting: requests that have not started, oldest first
  */
 struct bpe_user {
@@ -50,6 +55,7 @@ struct bpe_user {
 	kuid_t			uid;
 	u32			in_flight;
 	u32			descriptors;
+	u64			memory;
 	struct list_head	waiting;
 };
 
@@ -97,7 +103,7 @@ static struct bpe_user *bpe_user_enter(struct bpe_user *spare)
 
 static void bpe_user_leave(struct bpe_user *user)
 {
-	if (user->in_flight || user->descriptors || !list_empty(&user->waiting))
+	if (user->in_flight || user->descriptors || user->memory || !list_empty(&user->waiting))
 		return;
 	list_del(&user->node);
 	kfree(user);
@@ -150,6 +156,23 @@ static int bpe_set_limit(const char *text, const struct kernel_param *param)
 	return err;
 }
 
+static bool bpe_memory_fits(const struct bpe_user *user, size_t bytes)
+{
+	return !bytes || user->memory + bytes <= READ_ONCE(max_user_memory);
+}
+
+static void bpe_add_memory(struct bpe_request *req, size_t bytes)
+{
+	req->user->memory += bytes;
+	req->memory += bytes;
+}
+
+/* What the request's segments take.  A queue could otherwise keep any amount waiting. */
+static size_t bpe_segments_size(const struct bpe_request *req)
+{
+	return req->args.nr_segments * sizeof(*req->spans) + req->literals_len;
+}
+
 /* On success the request may have ended, and been reused, by the time this returns. */
 int bpe_admit(struct bpe_request *req, bool may_wait, enum bpe_reason *why)
 {
@@ -161,10 +184,12 @@ int bpe_admit(struct bpe_request *req, bool may_wait, enum bpe_reason *why)
 	spin_lock(&bpe_users_lock);
 	user = bpe_user_enter(user);
 	req->user = user;
-	if (bpe_may_start(user)) {
-		bpe_start(req);
-	} else if (may_wait) {
-		list_add_tail(&req->waiting, &user->waiting);
+	if (bpe_memory_fits(user, bpe_segments_size(req)) && (may_wait || bpe_may_start(user))) {
+		bpe_add_memory(req, bpe_segments_size(req));
+		if (bpe_may_start(user))
+			bpe_start(req);
+		else
+			list_add_tail(&req->waiting, &user->waiting);
 	} else {
 		err = bpe_fail(why, BPE_REASON_TOO_MANY);
 		bpe_user_leave(user);
@@ -196,6 +221,31 @@ void bpe_retire(struct bpe_request *req)
 	bpe_start_waiting();
 	/* After the next has started, so that a busy module never reads as idle. */
 	bpe_stats_in_flight(-1);
+	bpe_user_leave(req->user);
+	spin_unlock(&bpe_users_lock);
+}
+
+/* For the worker.  The charge lasts until the request is released. */
+int bpe_charge_memory(struct bpe_request *req, size_t bytes, enum bpe_reason *why)
+{
+	int err = 0;
+
+	spin_lock(&bpe_users_lock);
+	if (bpe_memory_fits(req->user, bytes))
+		bpe_add_memory(req, bytes);
+	else
+		err = bpe_fail(why, BPE_REASON_TOO_MANY);
+	spin_unlock(&bpe_users_lock);
+	return err;
+}
+
+void bpe_uncharge_memory(struct bpe_request *req)
+{
+	/* Without a charge, req->user may have been freed. */
+	if (!req->memory)
+		return;
+	spin_lock(&bpe_users_lock);
+	req->user->memory -= req->memory;
 	bpe_user_leave(req->user);
 	spin_unlock(&bpe_users_lock);
 }

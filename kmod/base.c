@@ -62,7 +62,7 @@ static int bpe_base_send(struct bpe_request *req, struct bpe_range room, enum bp
 	struct bpe_cmd cmd;
 	int err;
 
-	err = bpe_cmd_build(&cmd, req, &in, &out, (struct bpe_range){}, why);
+	err = bpe_cmd_build(&cmd, req, &in, &out, (struct bpe_range){}, 0, why);
 	if (err)
 		return err;
 	if (in.len < req->text.len || out.len < room.len)

@@ -17,7 +17,6 @@
 
 #include "internal.h"
 
-#define BPE_MAX_SHORT		SZ_256K
 /* Even an empty command takes some of the device's time. */
 #define BPE_MIN_COST		SZ_4K
 /* A command's deadline runs while it waits in the device, so the work ahead of it is bounded. */

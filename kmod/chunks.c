@@ -3,6 +3,10 @@
  * A request that one command cannot do: a large or fragmented text, or one of
  * records.  It is cut into chunks.  One pass counts them, so that each knows
  * where its ids and its table entries go, and a second writes them.
+ *
+ * If the device can stage results, the first pass does so and the second commits
+ * them.  The text may change between two pins, so if one of them is lost, all the
+ * chunks are tokenized again.
  */
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -46,15 +50,19 @@ static int bpe_chunk_start(struct bpe_request *req, struct bpe_pass *pass, u32 i
 			   enum bpe_reason *why)
 {
 	u64 skip = (u64)i * bpe_chunk_size(req);
-	u64 ids_size = bpe_ids_size(pass->flags, req->counts[i].tokens);
+	const struct bpe_chunk *chunk = &req->chunks[i];
+	u64 ids_size = bpe_ids_size(pass->flags, chunk->count.tokens);
 	struct bpe_range part = { req->part.pos + skip,
 				  min_t(u64, bpe_chunk_size(req), req->part.len - skip) };
 	struct bpe_range out = { pass->out_pos, ids_size };
-	struct bpe_range table = { pass->table_pos, req->counts[i].records * sizeof(__le32) };
+	struct bpe_range table = { pass->table_pos, chunk->count.records * sizeof(__le32) };
 	struct bpe_cmd *cmd = &pass->cmds[i % BPE_PASS_DEPTH];
 	int err;
 
-	err = bpe_extended_build(cmd, req, part, &out, table, pass->flags, why);
+	if (pass->flags & BPE_NVME_F_COMMIT)
+		err = bpe_commit_build(cmd, req, &chunk->handle, &out, table, pass->flags, why);
+	else
+		err = bpe_extended_build(cmd, req, part, &out, table, pass->flags, why);
 	if (err)
 		return err;
 	pass->out_pos += ids_size;
@@ -73,17 +81,18 @@ static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 
 			    enum bpe_reason *why)
 {
 	struct bpe_cmd *cmd = &pass->cmds[i % BPE_PASS_DEPTH];
+	struct bpe_chunk *chunk = &req->chunks[i];
 	struct bpe_count count = {};
 	int err;
 
 	err = bpe_extended_finish(req, cmd, retry, &count, why);
+	if (!err && (pass->flags & BPE_F_COUNT_ONLY))
+		*chunk = (struct bpe_chunk){ count, *bpe_cmd_handle(cmd) };
 	bpe_cmd_free(cmd);
 	if (err)
 		return err;
 
-	if (pass->flags & BPE_F_COUNT_ONLY)
-		req->counts[i] = count;
-	if (count.tokens != req->counts[i].tokens || count.records != req->counts[i].records)
+	if (count.tokens != chunk->count.tokens || count.records != chunk->count.records)
 		return bpe_fail(why, BPE_REASON_CHANGED);
 	return 0;
 }
@@ -121,8 +130,23 @@ static int bpe_run_pass(struct bpe_request *req, u32 flags, enum bpe_reason *why
 
 static int bpe_count_chunks(struct bpe_request *req, enum bpe_reason *why)
 {
-	req->counts = kvcalloc(bpe_nr_chunks(req), sizeof(*req->counts), GFP_KERNEL_ACCOUNT);
-	return req->counts ? bpe_run_pass(req, BPE_F_COUNT_ONLY, why) : -ENOMEM;
+	req->chunks = kvcalloc(bpe_nr_chunks(req), sizeof(*req->chunks), GFP_KERNEL_ACCOUNT);
+	if (!req->chunks)
+		return -ENOMEM;
+	req->staged = bpe_should_stage(req, 0);
+	return bpe_run_pass(req, BPE_F_COUNT_ONLY | (req->staged ? BPE_NVME_F_STAGE : 0), why);
+}
+
+static int bpe_write_ids(struct bpe_request *req, enum bpe_reason *why)
+{
+	if (req->staged) {
+		int err = bpe_run_pass(req, BPE_NVME_F_COMMIT, why);
+
+		req->staged = false;
+		if (!bpe_link_settled(&req->link) || !bpe_recover(why, BPE_REASON_RESULT_LOST))
+			return err;
+	}
+	return bpe_run_pass(req, 0, why);
 }
 
 static int bpe_write_chunks(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
@@ -132,8 +156,8 @@ static int bpe_write_chunks(struct bpe_request *req, u64 prepared, enum bpe_reas
 	int err;
 
 	for (i = 0; i < nr; i++) {
-		total.tokens += req->counts[i].tokens;
-		total.records += req->counts[i].records;
+		total.tokens += req->chunks[i].count.tokens;
+		total.records += req->chunks[i].count.records;
 	}
 	err = bpe_extended_count(req, total, prepared, why);
 	if (err || req->pin.must_prepare || (req->args.flags & BPE_F_COUNT_ONLY))
@@ -141,7 +165,7 @@ static int bpe_write_chunks(struct bpe_request *req, u64 prepared, enum bpe_reas
 
 	return bpe_pin_write(req, req->out_bytes) ?:
 	       bpe_header_invalidate(req, why) ?:
-	       bpe_run_pass(req, 0, why) ?:
+	       bpe_write_ids(req, why) ?:
 	       bpe_header_commit(req, total.tokens, why);
 }
 
@@ -150,11 +174,11 @@ int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 	int err;
 
 	/* Counts from an earlier pin are still valid unless the text has changed since. */
-	if (req->counts) {
+	if (req->chunks) {
 		err = bpe_write_chunks(req, prepared, why);
 		if (!bpe_link_settled(&req->link) || !bpe_recover(why, BPE_REASON_CHANGED))
 			return err;
-		kvfree(req->counts);
+		kvfree(req->chunks);
 	}
 	return bpe_count_chunks(req, why) ?: bpe_write_chunks(req, prepared, why);
 }

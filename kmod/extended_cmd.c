@@ -10,6 +10,9 @@ static_assert(BPE_F_U16 == BPE_NVME_F_U16);
 static_assert(BPE_F_EOD_BEFORE == BPE_NVME_F_EOD_BEFORE);
 static_assert(BPE_F_EOD_AFTER == BPE_NVME_F_EOD_AFTER);
 static_assert(BPE_F_SKIP_BAD == BPE_NVME_F_SKIP_BAD);
+static_assert(BPE_F_STRICT == BPE_NVME_F_STRICT);
+static_assert(BPE_MAX_SEGMENTS == BPE_NVME_MAX_SEGMENTS);
+static_assert(BPE_NO_START == BPE_NVME_NO_START);
 static_assert(BPE_KEY_SIZE == BPE_NVME_MAX_KEY);
 static_assert(BPE_VOCAB_SIZE == BPE_NVME_VOCAB_SIZE);
 static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V2);
@@ -34,19 +37,56 @@ loff_t bpe_table_pos(const struct bpe_request *req)
 			BPE_TABLE_ALIGN);
 }
 
+/* Where @range starts in its first block. */
+static __le64 bpe_block_offset(const struct bpe_request *req, struct bpe_range range)
+{
+	return cpu_to_le64(range.len ? range.pos & ((1U << req->link.ns->block_shift) - 1) : 0);
+}
+
+static void bpe_set_text(struct bpe_cmd *cmd, const struct bpe_request *req,
+			 struct bpe_range window, struct bpe_range part, u32 flags)
+{
+	cmd->slot.bytes = part.len;
+	cmd->params->flags = cpu_to_le32(flags);
+	memcpy(cmd->params->vocab, req->args.vocab, BPE_VOCAB_SIZE);
+	cmd->params->text_offset = bpe_block_offset(req, window);
+	cmd->params->text_len = cpu_to_le64(window.len);
+	cmd->params->part_offset = cpu_to_le64(part.pos - window.pos);
+	cmd->params->part_len = cpu_to_le64(part.len);
+}
+
+static void bpe_set_output(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range out)
+{
+	cmd->params->out_offset = bpe_block_offset(req, out);
+	cmd->params->out_len = cpu_to_le64(out.len);
+}
+
+/* The key follows the parameters. */
+static void bpe_set_records(struct bpe_cmd *cmd, const struct bpe_tokenize *args)
+{
+	u32 key_offset = le32_to_cpu(cmd->sqe.params_offset) + sizeof(*cmd->params);
+
+	if (!args->record_mode)
+		return;
+	memcpy(cmd->data + key_offset, args->key, args->key_len);
+	cmd->params->key_offset = cpu_to_le32(key_offset);
+	cmd->params->key_len = cpu_to_le32(args->key_len);
+	cmd->params->record_mode = cpu_to_le32(args->record_mode);
+	cmd->params->eod = cpu_to_le32(args->eod);
+}
+
 /* Builds the command for @part, with as long a text window and as much of @out as it holds. */
 int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
 		       struct bpe_range *out, struct bpe_range table, u32 flags,
 		       enum bpe_reason *why)
 {
 	const struct bpe_ns *ns = req->link.ns;
-	u64 block_mask = (1U << ns->block_shift) - 1;
 	struct bpe_range window;
 	int err;
 
 	window.pos = max_t(loff_t, req->window.pos, part.pos - ns->cut_context);
 	window.len = min_t(u64, bpe_range_end(req->window) - window.pos, bpe_max_window(req));
-	err = bpe_cmd_build(cmd, req, &window, out, table, why);
+	err = bpe_cmd_build(cmd, req, &window, out, table, req->args.key_len, why);
 	if (err)
 		return err;
 
@@ -60,18 +100,55 @@ int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struc
 		}
 	}
 
-	cmd->slot.bytes = part.len;
-	cmd->params->flags = cpu_to_le32(flags);
-	memcpy(cmd->params->vocab, req->args.vocab, BPE_VOCAB_SIZE);
-	cmd->params->text_offset = cpu_to_le64(window.len ? window.pos & block_mask : 0);
-	cmd->params->text_len = cpu_to_le64(window.len);
-	cmd->params->part_offset = cpu_to_le64(part.pos - window.pos);
-	cmd->params->part_len = cpu_to_le64(part.len);
-	cmd->params->out_offset = cpu_to_le64(out->len ? out->pos & block_mask : 0);
-	cmd->params->out_len = cpu_to_le64(out->len);
-	cmd->params->record_mode = cpu_to_le32(req->args.record_mode);
-	cmd->params->eod = cpu_to_le32(req->args.eod);
+	bpe_set_text(cmd, req, window, part, flags);
+	bpe_set_output(cmd, req, *out);
+	bpe_set_records(cmd, &req->args);
 	return 0;
+}
+
+/* Builds the command for a text that is made of segments. */
+int bpe_segments_build(struct bpe_cmd *cmd, const struct bpe_request *req, u32 flags,
+		       enum bpe_reason *why)
+{
+	int err = bpe_cmd_build_segments(cmd, req, why);
+
+	if (err)
+		return err;
+	if (req->args.flags & BPE_F_TEXT_AFTER)
+		flags |= BPE_NVME_F_TEXT_AFTER;
+	bpe_set_text(cmd, req, req->window, req->part, flags);
+	/* The device reads every segment, however short the part is. */
+	cmd->slot.bytes = req->window.len;
+	return 0;
+}
+
+/* Builds the command that writes a staged result, with as much of @out as it holds. */
+int bpe_commit_build(struct bpe_cmd *cmd, const struct bpe_request *req,
+		     const struct bpe_handle *handle, struct bpe_range *out,
+		     struct bpe_range table, u32 flags, enum bpe_reason *why)
+{
+	int err = bpe_cmd_build(cmd, req, &(struct bpe_range){}, out, table, 0, why);
+
+	if (err)
+		return err;
+	flags &= BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16;
+	cmd->slot.bytes = out->len + table.len;
+	cmd->params->flags = cpu_to_le32(flags | BPE_NVME_F_COMMIT);
+	*bpe_cmd_handle(cmd) = *handle;
+	bpe_set_output(cmd, req, *out);
+	return 0;
+}
+
+/*
+ * Whether the device should keep a result that does not fit in @prepared bytes.  Packed
+ * ids are rarely larger than their text, and this leaves room for another request.
+ */
+bool bpe_should_stage(const struct bpe_request *req, u64 prepared)
+{
+	const struct bpe_ns *ns = req->link.ns;
+
+	return (ns->features & BPE_QUERY_STAGE) && req->room.len > prepared &&
+	       req->part.len <= ns->max_staged / 2;
 }
 
 /*
@@ -81,8 +158,9 @@ int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struc
 int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
 			struct bpe_count *count, enum bpe_reason *why)
 {
-	u64 text_len = le64_to_cpu(cmd->params->text_len);
 	u32 flags = le32_to_cpu(cmd->params->flags);
+	u64 text_len = flags & BPE_NVME_F_COMMIT ? req->window.len :
+						   le64_to_cpu(cmd->params->text_len);
 	int err = bpe_link_wait(&req->link, cmd, retry, why);
 	bool too_small, fits;
 

@@ -136,14 +136,14 @@ int bpe_file_check(const struct bpe_file *f, bool output, enum bpe_reason *why)
 }
 
 /*
- * @mode is FMODE_READ for an input, FMODE_WRITE for an output, or 0 to go by how
- * the file was opened.  Call bpe_file_put() whatever this returns.
+ * Takes over f->file, which may be NULL.  @mode is FMODE_READ for an input, FMODE_WRITE
+ * for an output, or 0 to go by how the file was opened.  Call bpe_file_put() whatever
+ * this returns.
  */
-int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode, enum bpe_reason *why)
+int bpe_file_open(struct bpe_file *f, fmode_t mode, enum bpe_reason *why)
 {
 	int err;
 
-	f->file = fget(fd);
 	if (!f->file || (f->file->f_mode & mode) != mode)
 		return bpe_fail(why, mode == FMODE_WRITE ? BPE_REASON_OUT_FD : BPE_REASON_IN_FD);
 
@@ -157,7 +157,14 @@ int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode, enum bpe_reason *why)
 	err = bpe_file_check(f, !!((mode ?: f->file->f_mode) & FMODE_WRITE), why);
 	if (err)
 		return err;
-	return bpe_nvme_check_disk(f->inode->i_sb->s_bdev->bd_disk, why);
+	return bpe_nvme_check_disk(bpe_file_disk(f), why);
+}
+
+/* As bpe_file_open(), for one of the caller's descriptors. */
+int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode, enum bpe_reason *why)
+{
+	f->file = fget(fd);
+	return bpe_file_open(f, mode, why);
 }
 
 void bpe_file_put(struct bpe_file *f)

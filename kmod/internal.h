@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A request moves one way: validate (validate.c, file.c), admit (admit.c), pin
- * (pin.c), map (extent.c, iomap.c), submit and complete.  request.c drives those
- * steps, and Documentation/internals.rst says why they are safe.
+ * A request moves one way: validate (validate.c, segments.c, file.c), admit
+ * (admit.c), pin (pin.c, lock.c, hold.c), map (extent.c, iomap.c), submit and
+ * complete.  request.c drives those steps, and Documentation/internals.rst says
+ * why they are safe.
  *
- * Submitting starts in base.c or, for the extended form, in extended.c and
- * chunks.c, which share extended_cmd.c.  Below those are command.c, link.c,
+ * Submitting starts in base.c or, for the extended form, in extended.c, chunks.c
+ * and fetch.c, which share extended_cmd.c.  Below those are command.c, link.c,
  * budget.c and nvme.c.
  *
  * Functions return 0 or a negative errno.  reason.h explains their @why.
@@ -21,6 +22,7 @@
 #include <linux/kref.h>
 #include <linux/ktime.h>
 #include <linux/poll.h>
+#include <linux/sizes.h>
 #include <linux/workqueue.h>
 
 #include "reason.h"
@@ -29,8 +31,12 @@
 #define BPE_F_RECORDS	(BPE_F_EOD | BPE_F_SKIP_BAD)
 /* The flags that pass unchanged from the ioctl to the command. */
 #define BPE_F_WIRE	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
-			 BPE_F_U16 | BPE_F_RECORDS)
-#define BPE_F_ALL	(BPE_F_WIRE | BPE_F_PART | BPE_F_NO_NUL)
+			 BPE_F_U16 | BPE_F_RECORDS | BPE_F_STRICT)
+#define BPE_F_ALL	(BPE_F_WIRE | BPE_F_PART | BPE_F_NO_NUL | BPE_F_TO_MEMORY | \
+			 BPE_F_TEXT_AFTER)
+
+/* A command with at most this much text is short, and the budget keeps places for it. */
+#define BPE_MAX_SHORT	SZ_256K
 
 /* A command's output extents must not overlap, so ids and table share no block. */
 #define BPE_TABLE_ALIGN	4096
@@ -51,10 +57,47 @@ struct bpe_count {
 	u64	records;
 };
 
+/* The name of a staged result. */
+struct bpe_handle {
+	u8	bytes[BPE_NVME_HANDLE_SIZE];
+};
+
+/* What the counting pass found for one chunk. */
+struct bpe_chunk {
+	struct bpe_count	count;
+	struct bpe_handle	handle;
+};
+
+struct bpe_hold;
+
+/**
+ * struct bpe_file - an input or the output
+ * @file: the open file; NULL for the output of a request that writes no file
+ * @inode: its inode
+ * @ops: its file system's operations for reporting extents
+ * @exclusive: it is an input whose blocks may move under a shared lock
+ * @hold: the hold that the request has joined for such an input, or NULL
+ * @locked: the request has its lock
+ */
 struct bpe_file {
-	struct file		*file;		/* NULL for a count-only request's output */
+	struct file		*file;
 	struct inode		*inode;
 	const struct iomap_ops	*ops;
+	bool			exclusive;
+	struct bpe_hold		*hold;
+	bool			locked;
+};
+
+/**
+ * struct bpe_span - a stretch of text that the device may read
+ * @file: one of the request's inputs, or NULL for literal bytes
+ * @range: where it lies in that file, or in the request's literals
+ * @markup: control tokens match in it
+ */
+struct bpe_span {
+	struct bpe_file		*file;
+	struct bpe_range	range;
+	bool			markup;
 };
 
 struct bpe_request;
@@ -108,6 +151,9 @@ struct bpe_slot {
  * @nsid: the NVMe namespace id
  * @block_shift: log2 of the logical block size
  * @extended: whether the device has the extended form
+ * @features: what the device supports, as BPE_QUERY_* bits
+ * @max_data: the largest transfer, in bytes
+ * @max_staged: the bytes of staged results that the device keeps for this host
  * @max_extents: the most extents in a list, such that two lists fit in a command
  * @max_text: the largest text window (extended form)
  * @max_record_text: the same with a record mode; 0 if the device has none
@@ -130,6 +176,9 @@ struct bpe_ns {
 	u32			nsid;
 	unsigned int		block_shift;
 	bool			extended;
+	u32			features;
+	u32			max_data;
+	u64			max_staged;
 	u32			max_extents;
 	u32			max_text;
 	u32			max_record_text;
@@ -165,9 +214,11 @@ struct bpe_link {
 /**
  * struct bpe_cmd - one NVMe command
  * @sqe: the command
- * @data: the two extent lists, then @params and the key
+ * @fetch: the same, if it is a Fetch
+ * @data: the two extent lists, then @params, then the key or the segments.  For a
+ *	Fetch, the buffer to fill.
  * @data_len: bytes in @data
- * @params: NULL in the base form
+ * @params: NULL in the base form, and for a Fetch
  * @slot: held from before it is sent until the driver completes it
  * @path_seq: diskseq of the path that it took
  * @sent: when its deadline was set
@@ -179,7 +230,10 @@ struct bpe_link {
  * @result: dwords 0 and 1 of the completion
  */
 struct bpe_cmd {
-	struct bpe_nvme_cmd	sqe;
+	union {
+		struct bpe_nvme_cmd	sqe;
+		struct bpe_nvme_fetch	fetch;
+	};
 	void			*data;
 	unsigned int		data_len;
 	struct bpe_nvme_params	*params;
@@ -196,17 +250,31 @@ struct bpe_cmd {
 
 /**
  * struct bpe_pin - what a request holds on its files
- * @shared: the input's i_rwsem is held only for reading
+ * @read_only: a read-only file system whose s_umount is held so that it stays so, or NULL
  * @written: the output may have changed under this pin
  * @must_prepare: no result was written, because the first req->out_bytes of the
  *	output have to be prepared before another attempt
  * @dirty: the range of the output that may be written under this pin
  */
 struct bpe_pin {
-	bool			shared;
+	struct super_block	*read_only;
 	bool			written;
 	bool			must_prepare;
 	struct bpe_range	dirty;
+};
+
+/**
+ * struct bpe_fetched - a staged result on its way to the caller's memory
+ * @data: its start, in a buffer of @size bytes
+ * @size: 0 until the buffer is allocated
+ * @len: how many bytes have been fetched
+ * @released: the device has been told to forget it
+ */
+struct bpe_fetched {
+	struct bpe_nvme_staged	*data;
+	size_t			size;
+	size_t			len;
+	bool			released;
 };
 
 /**
@@ -228,20 +296,32 @@ struct bpe_request_ops {
  * @work: runs it; the worker owns the pin and every member after @args
  * @abandoned: the caller has gone, so start nothing more
  * @cred: the caller's credentials, under which the worker acts
- * @user: the user whose limit it counts against, from admission until it ends
+ * @mm: the address space that gets the result, if that goes to memory
+ * @user: the user whose limits it counts against, from admission until it ends
+ * @memory: the bytes of its buffers that are charged to @user until it is released
  * @share: that user's share of the namespace's budget, while the worker runs
  * @memcg: the caller's memory cgroup, to which the worker's memory is charged
  * @expires: no command starts after this
  * @args: a copy of the caller's arguments
- * @in: the input
+ * @in: the input, unless the text is made of segments
  * @out: the output
+ * @inputs: the distinct input files: @in, or those of the segments
+ * @nr_inputs: their number
+ * @span: @window of @in
+ * @spans: all that the device may read: @span, or one for each segment
+ * @nr_spans: their number
+ * @literals: the bytes of the literal segments
+ * @literals_len: their number
  * @link: the connection to the device
- * @text: the whole text
+ * @text: the whole text, in @in or in the joined segments
  * @part: the range of the text to tokenize
  * @window: the text window, which is the range that the device may look at
  * @room: the output range, shortened to the file size limits
  * @pin: the state of the current pin
- * @counts: the count of each chunk of @part, or NULL until they are counted
+ * @chunks: the chunks of @part, or NULL until they are counted
+ * @staged: the device has kept the result, under @handle or those of @chunks
+ * @handle: the name of a result that one command staged
+ * @fetched: what has been fetched of that result
  * @modified: the output has changed
  * @lingers: the request was answered while the worker still held the pin
  * @count: tokens and records in the result
@@ -256,7 +336,9 @@ struct bpe_request {
 	struct work_struct	work;
 	bool			abandoned;
 	const struct cred	*cred;
+	struct mm_struct	*mm;
 	struct bpe_user		*user;
+	size_t			memory;
 	struct bpe_share	*share;
 	struct mem_cgroup	*memcg;
 	ktime_t			expires;
@@ -264,13 +346,23 @@ struct bpe_request {
 
 	struct bpe_file		in;
 	struct bpe_file		out;
+	struct bpe_file		*inputs;
+	u32			nr_inputs;
+	struct bpe_span		span;
+	struct bpe_span		*spans;
+	u32			nr_spans;
+	void			*literals;
+	u32			literals_len;
 	struct bpe_link		link;
 	struct bpe_range	text;
 	struct bpe_range	part;
 	struct bpe_range	window;
 	struct bpe_range	room;
 	struct bpe_pin		pin;
-	struct bpe_count	*counts;
+	struct bpe_chunk	*chunks;
+	bool			staged;
+	struct bpe_handle	handle;
+	struct bpe_fetched	fetched;
 	bool			modified;
 	bool			lingers;
 
@@ -279,6 +371,42 @@ struct bpe_request {
 	int			err;
 	enum bpe_reason		reason;
 };
+
+#define bpe_for_each_input(f, req) \
+	for ((f) = (req)->inputs; (f) < (req)->inputs + (req)->nr_inputs; (f)++)
+#define bpe_for_each_span(span, req) \
+	for ((span) = (req)->spans; (span) < (req)->spans + (req)->nr_spans; (span)++)
+
+static inline struct gendisk *bpe_file_disk(const struct bpe_file *f)
+{
+	return f->inode->i_sb->s_bdev->bd_disk;
+}
+
+static inline bool bpe_range_fits(u64 offset, u64 len, u64 size)
+{
+	return offset <= size && len <= size - offset;
+}
+
+/* Whether the request's result is fetched.  Even when only counting, segments have their starts. */
+static inline bool bpe_fetches(const struct bpe_tokenize *args)
+{
+	return (args->flags & BPE_F_TO_MEMORY) || args->nr_segments;
+}
+
+static inline bool bpe_cmd_is_tokenize(const struct bpe_cmd *cmd)
+{
+	return cmd->sqe.opcode == BPE_NVME_OPCODE;
+}
+
+static inline bool bpe_cmd_has_output(const struct bpe_cmd *cmd)
+{
+	return bpe_cmd_is_tokenize(cmd) && cmd->sqe.out_extents;
+}
+
+static inline struct bpe_handle *bpe_cmd_handle(const struct bpe_cmd *cmd)
+{
+	return (struct bpe_handle *)cmd->params->handle;
+}
 
 /* No tokenizer gives more: Unicode normalization expands one byte to at most 11. */
 static inline u64 bpe_max_tokens(u64 text_len)
@@ -328,31 +456,50 @@ void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
 		      const struct bpe_request_ops *ops);
 void bpe_submit(struct bpe_request *req, bool may_wait);
 void bpe_answer(struct bpe_request *req, int err, enum bpe_reason why);
-struct bpe_cqe bpe_request_result(const struct bpe_request *req);
+struct bpe_cqe bpe_request_collect(const struct bpe_request *req);
 void bpe_request_put(struct bpe_request *req);
 
 /* validate.c */
 int bpe_validate(struct bpe_request *req, enum bpe_reason *why);
 int bpe_query(struct bpe_query *args, enum bpe_reason *why);
 
+/* segments.c */
+int bpe_segments_import(struct bpe_request *req, enum bpe_reason *why);
+void bpe_segments_free(struct bpe_request *req);
+
 /* admit.c */
 int bpe_admit(struct bpe_request *req, bool may_wait, enum bpe_reason *why);
 bool bpe_withdraw(struct bpe_request *req);
 void bpe_retire(struct bpe_request *req);
+int bpe_charge_memory(struct bpe_request *req, size_t bytes, enum bpe_reason *why);
+void bpe_uncharge_memory(struct bpe_request *req);
 int bpe_charge_descriptors(u32 nr, struct bpe_user **userp, enum bpe_reason *why);
 void bpe_uncharge_descriptors(struct bpe_user *user, u32 nr);
 int bpe_admit_init(void);
 void bpe_admit_exit(void);
 
 /* file.c */
+int bpe_file_open(struct bpe_file *f, fmode_t mode, enum bpe_reason *why);
 int bpe_file_get(struct bpe_file *f, int fd, fmode_t mode, enum bpe_reason *why);
 void bpe_file_put(struct bpe_file *f);
 int bpe_file_check(const struct bpe_file *f, bool output, enum bpe_reason *why);
 int bpe_file_check_writable(const struct bpe_file *f, enum bpe_reason *why);
 bool bpe_file_is_sync(const struct bpe_file *f);
 
+/* hold.c */
+struct bpe_hold *bpe_hold_join(struct inode *inode);
+bool bpe_hold_try(struct bpe_hold *hold);
+void bpe_hold_wait(struct bpe_hold *hold);
+void bpe_hold_leave(struct bpe_hold *hold);
+int bpe_hold_init(void);
+void bpe_hold_exit(void);
+
+/* lock.c */
+u32 bpe_lock_query(const struct bpe_file *f);
+int bpe_lock_files(struct bpe_request *req, enum bpe_reason *why);
+void bpe_unlock_files(struct bpe_request *req);
+
 /* pin.c */
-u32 bpe_pin_query(const struct bpe_file *f);
 int bpe_pin(struct bpe_request *req, enum bpe_reason *why);
 int bpe_pin_write(struct bpe_request *req, u64 len);
 int bpe_unpin(struct bpe_request *req, enum bpe_reason *why);
@@ -408,6 +555,12 @@ loff_t bpe_table_pos(const struct bpe_request *req);
 int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struct bpe_range part,
 		       struct bpe_range *out, struct bpe_range table, u32 flags,
 		       enum bpe_reason *why);
+int bpe_segments_build(struct bpe_cmd *cmd, const struct bpe_request *req, u32 flags,
+		       enum bpe_reason *why);
+int bpe_commit_build(struct bpe_cmd *cmd, const struct bpe_request *req,
+		     const struct bpe_handle *handle, struct bpe_range *out,
+		     struct bpe_range table, u32 flags, enum bpe_reason *why);
+bool bpe_should_stage(const struct bpe_request *req, u64 prepared);
 int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry,
 			struct bpe_count *count, enum bpe_reason *why);
 int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prepared,
@@ -419,16 +572,23 @@ int bpe_extended_run(struct bpe_request *req, enum bpe_reason *why);
 /* chunks.c */
 int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
 
+/* fetch.c */
+int bpe_fetch_stage(struct bpe_request *req, enum bpe_reason *why);
+int bpe_fetch_rest(struct bpe_request *req, enum bpe_reason *why);
+int bpe_fetch_deliver(const struct bpe_request *req);
+
 /* base.c */
 int bpe_base_check(const struct bpe_request *req, enum bpe_reason *why);
 int bpe_base_run(struct bpe_request *req, enum bpe_reason *why);
 
 /* command.c */
 int bpe_cmd_alloc(struct bpe_cmd *cmd, const struct bpe_ns *ns, u32 nr_in, u32 nr_out,
-		  u32 key_len);
+		  u32 extra);
 int bpe_cmd_build(struct bpe_cmd *cmd, const struct bpe_request *req,
-		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table,
+		  struct bpe_range *in, struct bpe_range *out, struct bpe_range table, u32 extra,
 		  enum bpe_reason *why);
+int bpe_cmd_build_segments(struct bpe_cmd *cmd, const struct bpe_request *req,
+			   enum bpe_reason *why);
 void bpe_cmd_free(struct bpe_cmd *cmd);
 
 /* link.c */

@@ -9,6 +9,7 @@
  */
 #include <linux/module.h>
 #include <linux/nvme.h>
+#include <linux/random.h>
 #include <linux/sched.h>
 
 #include "internal.h"
@@ -89,6 +90,9 @@ static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd 
 	cmd->timeout_ms = bpe_timeout_ms(ns);
 	if (cmd->params && !probe)
 		cmd->params->deadline = cpu_to_le64(bpe_clock_get(ns) + cmd->timeout_ms);
+	/* A lost Stage may yet read blocks after the pin, so its handle is never used again. */
+	if (cmd->params && (le32_to_cpu(cmd->params->flags) & BPE_NVME_F_STAGE))
+		get_random_bytes(cmd->params->handle, sizeof(cmd->params->handle));
 	cmd->sent = ktime_get();
 	return bpe_nvme_submit(rq, cmd, cmd->timeout_ms + BPE_DRIVER_SLACK_MS, why);
 }
@@ -104,7 +108,7 @@ static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe
 		return err;
 	cmd->path_seq = path->diskseq;
 	/* This comes late, since the file system may have stopped during the wait for the slot. */
-	if (cmd->sqe.out_extents)
+	if (bpe_cmd_has_output(cmd))
 		err = bpe_file_check_writable(&link->req->out, why);
 	if (!err) {
 		down_read(&ns->gate);
@@ -232,7 +236,7 @@ int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *w
 static bool bpe_may_have_written(const struct bpe_cmd *cmd)
 {
 	/* A command without output extents can only read. */
-	if (!cmd->started || !cmd->sqe.out_extents)
+	if (!cmd->started || !bpe_cmd_has_output(cmd))
 		return false;
 
 	switch (cmd->status) {
@@ -245,6 +249,7 @@ static bool bpe_may_have_written(const struct bpe_cmd *cmd)
 	case BPE_NVME_SC_BAD_RECORD:
 	case BPE_NVME_SC_REPORT_TOO_SMALL:
 	case BPE_NVME_SC_BAD_BYTE:
+	case BPE_NVME_SC_NO_HANDLE:
 		return false;
 	}
 	return true;
@@ -302,6 +307,8 @@ static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
 		return BPE_REASON_BAD_BYTE;
 	case BPE_NVME_SC_BAD_RECORD:
 		return BPE_REASON_BAD_RECORD;
+	case BPE_NVME_SC_NO_HANDLE:
+		return BPE_REASON_RESULT_LOST;
 	case BPE_NVME_SC_REPORT_TOO_SMALL:
 		/* The table had room for the records that were counted. */
 		return BPE_REASON_CHANGED;
@@ -320,7 +327,7 @@ static bool bpe_wait_for_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
 		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms / 4 * 3;
 
 	/* In the base form nothing says when a lost command has ended. */
-	if (reason != BPE_REASON_LINK || (cmd->started && !cmd->params) ||
+	if (reason != BPE_REASON_LINK || (cmd->started && !link->ns->extended) ||
 	    bpe_link_connect(link, &ignored))
 		return false;
 	/* The lost command could invalidate the count after the retry has set it. */
@@ -356,7 +363,8 @@ int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum b
 			return err;
 	}
 
-	if (!link->status)
+	/* The caller recovers from a lost result, so that must not hide a later status. */
+	if (!link->status && reason != BPE_REASON_RESULT_LOST)
 		link->status = cmd->status;
 	return bpe_fail(why, reason);
 }

@@ -124,13 +124,21 @@ static int __init bpe_init(void)
 {
 	int err;
 
-	err = bpe_admit_init();
+	err = bpe_hold_init();
 	if (err)
 		return err;
-
+	err = bpe_admit_init();
+	if (err)
+		goto exit_hold;
 	err = misc_register(&bpe_misc);
 	if (err)
-		bpe_admit_exit();
+		goto exit_admit;
+	return 0;
+
+exit_admit:
+	bpe_admit_exit();
+exit_hold:
+	bpe_hold_exit();
 	return err;
 }
 module_init(bpe_init);
@@ -139,6 +147,7 @@ static void __exit bpe_exit(void)
 {
 	misc_deregister(&bpe_misc);
 	bpe_admit_exit();
+	bpe_hold_exit();
 	bpe_ns_exit();
 	bpe_iomap_exit();
 }

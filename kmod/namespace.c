@@ -15,6 +15,8 @@
 #define BPE_MIN_TEXT		SZ_64K
 /* Keeps a command's tokens and blocks within 32 bits. */
 #define BPE_MAX_TEXT		SZ_256M
+/* A longer Fetch would hold up the ordinary I/O behind it. */
+#define BPE_MAX_DATA		SZ_256K
 
 static_assert(sizeof(struct bpe_nvme_id) == BPE_ID_SIZE);
 
@@ -55,9 +57,6 @@ int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why)
 	struct bpe_ns *ns;
 	int err = 0;
 
-	if (get_disk_ro(disk))
-		return bpe_fail(why, BPE_REASON_READ_ONLY);
-
 	spin_lock(&bpe_namespaces_lock);
 	ns = bpe_ns_find(disk_devt(disk));
 	if (bpe_ns_is(ns, disk) && disk_live(disk)) {
@@ -83,6 +82,21 @@ static void bpe_ns_remove(struct bpe_ns *ns)
 	bpe_ns_put(ns);
 }
 
+static u32 bpe_ns_features(const struct bpe_ns *ns)
+{
+	u32 offered = le32_to_cpu(ns->id.features), features = BPE_QUERY_EXTENDED;
+
+	if ((offered & BPE_NVME_FEAT_RECORDS) && 1U << ns->block_shift <= BPE_TABLE_ALIGN)
+		features |= BPE_QUERY_RECORDS;
+	if (offered & BPE_NVME_FEAT_STRICT)
+		features |= BPE_QUERY_STRICT;
+	if (!(offered & BPE_NVME_FEAT_STAGE) ||
+	    le32_to_cpu(ns->id.params_size) < BPE_NVME_PARAMS_SIZE_V2)
+		return features;
+	features |= BPE_QUERY_STAGE;
+	return offered & BPE_NVME_FEAT_SEGMENTS ? features | BPE_QUERY_SEGMENTS : features;
+}
+
 static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_reason *why)
 {
 	u64 max_data = (u64)queue_max_hw_sectors(disk->queue) << SECTOR_SHIFT;
@@ -91,6 +105,7 @@ static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_r
 	const struct bpe_nvme_id *id = &ns->id;
 
 	ns->block_shift = blksize_bits(queue_logical_block_size(disk->queue));
+	ns->max_data = min_t(u64, max_data, BPE_MAX_DATA);
 	ns->max_extents = min_t(u64, BPE_NVME_MAX_EXTENTS,
 				(max_data - fixed) / (2 * sizeof(struct bpe_nvme_extent)));
 	ns->extended = !memcmp(id->magic, BPE_NVME_ID_MAGIC, sizeof(id->magic));
@@ -99,8 +114,9 @@ static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_r
 
 	ns->max_extents = min(ns->max_extents, le32_to_cpu(id->max_extents));
 	ns->max_text = min_t(u64, le64_to_cpu(id->max_text), BPE_MAX_TEXT);
-	if ((le32_to_cpu(id->features) & BPE_NVME_FEAT_RECORDS) &&
-	    1U << ns->block_shift <= BPE_TABLE_ALIGN)
+	ns->max_staged = le64_to_cpu(id->max_staged);
+	ns->features = bpe_ns_features(ns);
+	if (ns->features & BPE_QUERY_RECORDS)
 		ns->max_record_text = clamp_t(u64, le64_to_cpu(id->max_record_text), ns->max_text,
 					      BPE_MAX_TEXT);
 	ns->cut_context = le32_to_cpu(id->cut_context);

@@ -21,6 +21,7 @@
 #define BPE_NOT_STARTED	((u64)S64_MAX)
 
 static_assert(sizeof(struct bpe_nvme_cmd) == sizeof(struct nvme_command));
+static_assert(sizeof(struct bpe_nvme_fetch) == sizeof(struct nvme_command));
 
 static bool bpe_parent_is(struct gendisk *disk, const char *class)
 {
@@ -152,9 +153,9 @@ u32 bpe_nvme_nr_tags(const struct request *rq)
 /* Waits for a tag.  Returns NULL if the path has gone; otherwise bpe_nvme_submit() must follow. */
 struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd)
 {
-	struct request *rq;
+	enum req_op op = bpe_cmd_is_tokenize(cmd) ? REQ_OP_DRV_OUT : REQ_OP_DRV_IN;
+	struct request *rq = blk_mq_alloc_request(path->queue, op, 0);
 
-	rq = blk_mq_alloc_request(path->queue, cmd->data ? REQ_OP_DRV_OUT : REQ_OP_DRV_IN, 0);
 	return IS_ERR(rq) ? NULL : rq;
 }
 

@@ -206,7 +206,7 @@ static int bpe_collect_one(struct bpe_queue *queue, void __user *entry, u32 size
 
 	if (!desc)
 		return -ENODATA;
-	cqe = bpe_request_result(&desc->req);
+	cqe = bpe_request_collect(&desc->req);
 	cqe.tag = desc->tag;
 	if (!copy_to_user(entry, &cqe, known) && !clear_user(entry + known, size - known)) {
 		bpe_request_put(&desc->req);

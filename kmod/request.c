@@ -18,7 +18,10 @@
 #include "internal.h"
 #include "trace.h"
 
-/* How often a request pins its files before it gives up on an output that others keep changing. */
+/*
+ * How often a request pins its files before it gives up on an output that others keep
+ * changing, or on a result that the device keeps losing.
+ */
 #define BPE_MAX_ATTEMPTS	4
 
 /*
@@ -27,14 +30,17 @@
  */
 static void bpe_drop_files(struct bpe_request *req)
 {
+	struct bpe_file *f;
+
 	bpe_link_close(&req->link);
 	if (req->link.ns)
 		bpe_ns_put(req->link.ns);
 	bpe_file_put(&req->out);
-	bpe_file_put(&req->in);
+	bpe_for_each_input(f, req)
+		bpe_file_put(f);
 	req->link = (struct bpe_link){};
 	req->out = (struct bpe_file){};
-	req->in = (struct bpe_file){};
+	req->nr_inputs = 0;
 }
 
 static void bpe_request_release(struct kref *ref)
@@ -44,7 +50,13 @@ static void bpe_request_release(struct kref *ref)
 	bpe_drop_files(req);
 	mem_cgroup_put(req->memcg);
 	put_cred(req->cred);
-	kvfree(req->counts);
+	if (req->mm)
+		mmdrop(req->mm);
+	if (req->args.nr_segments)
+		bpe_segments_free(req);
+	kvfree(req->chunks);
+	kvfree(req->fetched.data);
+	bpe_uncharge_memory(req);
 	req->ops->release(req);
 }
 
@@ -101,7 +113,12 @@ static int bpe_attempt(struct bpe_request *req, enum bpe_reason *why)
 		return err;
 	trace_bpe_pin(req);
 
-	err = req->link.ns->extended ? bpe_extended_run(req, why) : bpe_base_run(req, why);
+	if (bpe_fetches(&req->args))
+		err = bpe_fetch_stage(req, why);
+	else if (req->link.ns->extended)
+		err = bpe_extended_run(req, why);
+	else
+		err = bpe_base_run(req, why);
 
 	/*
 	 * A lost command may still write, and invalidating the result takes a path
@@ -127,7 +144,7 @@ static int bpe_attempt(struct bpe_request *req, enum bpe_reason *why)
 	return err;
 }
 
-static int bpe_run_attempts(struct bpe_request *req, enum bpe_reason *why)
+static int bpe_run_to_file(struct bpe_request *req, enum bpe_reason *why)
 {
 	int attempt, err;
 
@@ -143,6 +160,21 @@ static int bpe_run_attempts(struct bpe_request *req, enum bpe_reason *why)
 	}
 }
 
+/* A staged result does not depend on the files, so it is fetched without the pin. */
+static int bpe_run_to_memory(struct bpe_request *req, enum bpe_reason *why)
+{
+	int attempt, err;
+
+	for (attempt = 1; ; attempt++) {
+		err = bpe_attempt(req, why);
+		if (err)
+			return err;
+		err = bpe_fetch_rest(req, why);
+		if (attempt == BPE_MAX_ATTEMPTS || !bpe_recover(why, BPE_REASON_RESULT_LOST))
+			return err;
+	}
+}
+
 static int bpe_run(struct bpe_request *req, enum bpe_reason *why)
 {
 	int err;
@@ -150,7 +182,7 @@ static int bpe_run(struct bpe_request *req, enum bpe_reason *why)
 	req->share = bpe_share_get(&req->link.ns->budget, req->user);
 	if (!req->share)
 		return -ENOMEM;
-	err = bpe_run_attempts(req, why);
+	err = bpe_fetches(&req->args) ? bpe_run_to_memory(req, why) : bpe_run_to_file(req, why);
 	bpe_share_put(req->share);
 	return err;
 }
@@ -159,15 +191,18 @@ static int bpe_run(struct bpe_request *req, enum bpe_reason *why)
 static int bpe_finish_io(struct bpe_request *req, int err)
 {
 	struct file *out = req->out.file;
+	struct bpe_file *f;
 
 	if (req->modified)
 		fsnotify_modify(out);
 	if (err)
 		return err;
 
-	file_accessed(req->in.file);
-	fsnotify_access(req->in.file);
-	if (req->out_bytes && bpe_file_is_sync(&req->out))
+	bpe_for_each_input(f, req) {
+		file_accessed(f->file);
+		fsnotify_access(f->file);
+	}
+	if (out && req->out_bytes && bpe_file_is_sync(&req->out))
 		return vfs_fsync_range(out, req->room.pos, req->room.pos + req->out_bytes - 1,
 				       !(out->f_flags & __O_SYNC));
 	return 0;
@@ -203,6 +238,10 @@ void bpe_request_init(struct bpe_request *req, const struct bpe_tokenize *args,
 	INIT_WORK(&req->work, bpe_work);
 	req->cred = get_current_cred();
 	req->memcg = get_mem_cgroup_from_mm(current->mm);
+	if (bpe_fetches(args)) {
+		req->mm = current->mm;
+		mmgrab(req->mm);
+	}
 }
 
 /* Takes the caller's reference, and eventually passes it to ->answer(). */
@@ -219,8 +258,8 @@ void bpe_submit(struct bpe_request *req, bool may_wait)
 	}
 }
 
-/* The result of a request that has been answered. */
-struct bpe_cqe bpe_request_result(const struct bpe_request *req)
+/* The result of a request that has been answered.  Copies any ids to the current task's memory. */
+struct bpe_cqe bpe_request_collect(const struct bpe_request *req)
 {
 	struct bpe_cqe cqe = { .error = req->err, .reason = req->reason };
 
@@ -230,7 +269,12 @@ struct bpe_cqe bpe_request_result(const struct bpe_request *req)
 		cqe.nr_tokens = req->count.tokens;
 		cqe.nr_records = req->count.records;
 	}
-	if (!req->err || req->reason == BPE_REASON_TOO_SMALL)
-		cqe.out_bytes = req->out_bytes;
+	if (req->err && req->reason != BPE_REASON_TOO_SMALL)
+		return cqe;
+
+	cqe.out_bytes = req->out_bytes;
+	/* A queue's fd can outlive an exec, or reach another process. */
+	if (req->mm && (req->mm != current->mm || bpe_fetch_deliver(req)))
+		return (struct bpe_cqe){ .error = -EFAULT };
 	return cqe;
 }

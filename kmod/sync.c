@@ -36,9 +36,9 @@ static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result, enum bpe
 	/* Let the worker finish so that we drop the files, and close and umount can follow. */
 	if (!req->lingers)
 		flush_work(&req->work);
-	*result = bpe_request_result(req);
-	*why = req->reason;
-	return req->err;
+	*result = bpe_request_collect(req);
+	*why = result->reason;
+	return result->error;
 }
 
 int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why)

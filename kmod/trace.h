@@ -71,9 +71,9 @@ DECLARE_EVENT_CLASS(bpe_pin_class,
 	TP_fast_assign(
 		__entry->req = req;
 		__entry->dev = req->link.ns->devt;
-		__entry->in_ino = req->in.inode->i_ino;
+		__entry->in_ino = req->inputs->inode->i_ino;
 		__entry->out_ino = req->out.inode ? req->out.inode->i_ino : 0;
-		__entry->shared = req->pin.shared;
+		__entry->shared = !req->inputs->hold;
 	),
 	TP_printk("req %p disk %d:%d in %llu (%s) out %llu", __entry->req,
 		  MAJOR(__entry->dev), MINOR(__entry->dev), __entry->in_ino,
@@ -102,8 +102,10 @@ TRACE_EVENT(bpe_command_send,
 	TP_fast_assign(
 		__entry->cmd = cmd;
 		memcpy(__entry->path, path->disk_name, DISK_NAME_LEN);
-		__entry->in_extents = le32_to_cpu(cmd->sqe.in_extents);
-		__entry->out_extents = le32_to_cpu(cmd->sqe.out_extents);
+		__entry->in_extents = bpe_cmd_is_tokenize(cmd) ?
+				      le32_to_cpu(cmd->sqe.in_extents) : 0;
+		__entry->out_extents = bpe_cmd_is_tokenize(cmd) ?
+				       le32_to_cpu(cmd->sqe.out_extents) : 0;
 	),
 	TP_printk("cmd %p path %s extents %u in %u out", __entry->cmd, __entry->path,
 		  __entry->in_extents, __entry->out_extents)

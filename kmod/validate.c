@@ -19,9 +19,10 @@ static u64 bpe_max_request(const struct bpe_ns *ns)
 	return ns->extended ? READ_ONCE(max_request) : READ_ONCE(base_max_request);
 }
 
-static bool bpe_range_fits(u64 offset, u64 len, u64 size)
+/* A result that is fetched comes from one command, whose window needs room after the part. */
+static u32 bpe_max_to_memory(const struct bpe_ns *ns)
 {
-	return offset <= size && len <= size - offset;
+	return ns->features & BPE_QUERY_STAGE ? min(READ_ONCE(max_request), ns->max_text / 2) : 0;
 }
 
 static bool bpe_records_valid(const struct bpe_tokenize *args)
@@ -35,9 +36,29 @@ static bool bpe_records_valid(const struct bpe_tokenize *args)
 	return args->record_mode <= BPE_NVME_RECORD_JSONL && args->key_len;
 }
 
+static bool bpe_memory_valid(const struct bpe_tokenize *args)
+{
+	if (!(args->flags & BPE_F_TO_MEMORY))
+		return !args->out_addr && !args->packed_hint;
+	return !(args->flags & (BPE_F_COUNT_ONLY | BPE_F_U16)) && !args->record_mode &&
+	       args->out_fd == -1 && !args->out_offset;
+}
+
+static bool bpe_segments_valid(const struct bpe_tokenize *args)
+{
+	if (!args->nr_segments)
+		return !args->segments && !args->starts && !(args->flags & BPE_F_TEXT_AFTER);
+	return (args->flags & (BPE_F_TO_MEMORY | BPE_F_COUNT_ONLY)) &&
+	       !(args->flags & (BPE_F_SPECIAL | BPE_F_STRICT | BPE_F_U16)) && !args->record_mode &&
+	       args->in_fd == -1 && !args->in_offset;
+}
+
 static int bpe_check_args(const struct bpe_tokenize *args, enum bpe_reason *why)
 {
-	if ((args->flags & ~BPE_F_ALL) || args->pad || args->pad2 || !bpe_records_valid(args))
+	if ((args->flags & ~BPE_F_ALL) || args->pad || args->pad2 || !bpe_records_valid(args) ||
+	    !bpe_memory_valid(args) || !bpe_segments_valid(args))
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	if ((args->flags & BPE_F_SPECIAL) && (args->flags & BPE_F_STRICT))
 		return bpe_fail(why, BPE_REASON_FLAGS);
 	if (!(args->flags & BPE_F_PART) && (args->part_offset || args->part_len))
 		return bpe_fail(why, BPE_REASON_FLAGS);
@@ -52,44 +73,82 @@ static int bpe_check_args(const struct bpe_tokenize *args, enum bpe_reason *why)
 	return 0;
 }
 
-static struct gendisk *bpe_file_disk(const struct bpe_file *f)
+static int bpe_check_features(const struct bpe_tokenize *args, const struct bpe_ns *ns,
+			      enum bpe_reason *why)
 {
-	return f->inode->i_sb->s_bdev->bd_disk;
+	u32 needed = (args->flags & BPE_F_STRICT ? BPE_QUERY_STRICT : 0) |
+		     (args->flags & BPE_F_TO_MEMORY ? BPE_QUERY_STAGE : 0) |
+		     (args->nr_segments ? BPE_QUERY_SEGMENTS : 0);
+
+	if (args->record_mode && !(ns->features & BPE_QUERY_RECORDS))
+		return bpe_fail(why, BPE_REASON_NO_RECORDS);
+	return needed & ~ns->features ? bpe_fail(why, BPE_REASON_NO_FEATURE) : 0;
 }
 
-static int bpe_open_input(struct bpe_request *req, enum bpe_reason *why)
+/* Finds the namespace of the first input, and sets the text and the part. */
+static int bpe_find_text(struct bpe_request *req, enum bpe_reason *why)
 {
 	const struct bpe_tokenize *args = &req->args;
 	const struct bpe_ns *ns;
-	u64 before, after;
 	int err;
 
-	err = bpe_file_get(&req->in, args->in_fd, FMODE_READ, why);
-	if (err)
-		return err;
-	req->link.disk = bpe_file_disk(&req->in);
-	err = bpe_ns_get(req->link.disk, &req->link.ns, why);
+	req->link.disk = bpe_file_disk(req->inputs);
+	err = bpe_ns_get(req->link.disk, &req->link.ns, why) ?:
+	      bpe_check_features(args, req->link.ns, why);
 	if (err)
 		return err;
 	ns = req->link.ns;
-	if (args->record_mode && !ns->max_record_text)
-		return bpe_fail(why, BPE_REASON_NO_RECORDS);
 
 	req->text = (struct bpe_range){ args->in_offset, args->in_len };
 	req->part = req->text;
 	if (args->flags & BPE_F_PART)
 		req->part = (struct bpe_range){ args->in_offset + args->part_offset,
 						args->part_len };
-	if (req->part.len > bpe_max_request(ns))
+	if (req->part.len > (bpe_fetches(args) ? bpe_max_to_memory(ns) : bpe_max_request(ns)))
 		return bpe_fail(why, BPE_REASON_TOO_LARGE);
+	return 0;
+}
 
-	before = min_t(u64, req->part.pos - req->text.pos, ns->cut_context);
-	after = min_t(u64, bpe_range_end(req->text) - bpe_range_end(req->part),
-		      bpe_max_window(req));
+static u64 bpe_text_after_part(const struct bpe_request *req)
+{
+	return bpe_range_end(req->text) - bpe_range_end(req->part);
+}
+
+static int bpe_open_input(struct bpe_request *req, enum bpe_reason *why)
+{
+	u64 before, after;
+	int err;
+
+	req->inputs = &req->in;
+	req->nr_inputs = 1;
+	err = bpe_file_get(&req->in, req->args.in_fd, FMODE_READ, why) ?: bpe_find_text(req, why);
+	if (err)
+		return err;
+
+	before = min_t(u64, req->part.pos - req->text.pos, req->link.ns->cut_context);
+	after = min_t(u64, bpe_text_after_part(req), bpe_max_window(req));
 	req->window = (struct bpe_range){ req->part.pos - before, before + req->part.len + after };
+	req->span = (struct bpe_span){ .file = &req->in, .range = req->window };
+	req->spans = &req->span;
+	req->nr_spans = 1;
 
 	return rw_verify_area(READ, req->in.file, &req->window.pos,
 			      min_t(u64, req->window.len, MAX_RW_COUNT));
+}
+
+static int bpe_open_segments(struct bpe_request *req, enum bpe_reason *why)
+{
+	int err = bpe_segments_import(req, why) ?: bpe_find_text(req, why);
+
+	if (err)
+		return err;
+	req->window = req->text;
+	if (req->window.len > bpe_max_to_memory(req->link.ns))
+		return bpe_fail(why, BPE_REASON_TOO_LARGE);
+	if ((req->args.flags & BPE_F_TEXT_AFTER) &&
+	    bpe_text_after_part(req) < req->link.ns->cut_context)
+		return bpe_fail(why, BPE_REASON_RANGE);
+	return 0;
 }
 
 /* The worker does not inherit the caller's rlimits, so they are applied here. */
@@ -130,9 +189,10 @@ int bpe_validate(struct bpe_request *req, enum bpe_reason *why)
 	int err;
 
 	err = bpe_check_args(&req->args, why);
-	if (!err)
-		err = bpe_open_input(req, why);
-	if (!err && !(req->args.flags & BPE_F_COUNT_ONLY))
+	if (err)
+		return err;
+	err = req->args.nr_segments ? bpe_open_segments(req, why) : bpe_open_input(req, why);
+	if (!err && !(req->args.flags & (BPE_F_COUNT_ONLY | BPE_F_TO_MEMORY)))
 		err = bpe_open_output(req, why);
 	if (!err && !req->link.ns->extended)
 		err = bpe_base_check(req, why);
@@ -149,17 +209,20 @@ int bpe_query(struct bpe_query *args, enum bpe_reason *why)
 	args->tokenize_flags = BPE_F_ALL;
 	args->block_size = 0;
 	args->max_request = 0;
+	args->max_to_memory = 0;
+	args->cut_context = 0;
 	if (args->flags & ~BPE_QUERY_F_PIN)
 		return bpe_fail(why, BPE_REASON_FLAGS);
 
 	err = bpe_file_get(&f, args->fd, 0, why) ?: bpe_ns_get(bpe_file_disk(&f), &ns, why);
 	if (!err) {
-		args->features = (ns->extended ? BPE_QUERY_EXTENDED : 0) |
-				 (ns->max_record_text ? BPE_QUERY_RECORDS : 0);
+		args->features = ns->features;
 		if (args->flags & BPE_QUERY_F_PIN)
-			args->features |= bpe_pin_query(&f);
+			args->features |= bpe_lock_query(&f);
 		args->block_size = 1U << ns->block_shift;
 		args->max_request = bpe_max_request(ns);
+		args->max_to_memory = bpe_max_to_memory(ns);
+		args->cut_context = ns->cut_context;
 		bpe_ns_put(ns);
 	}
 	bpe_file_put(&f);
