@@ -11,8 +11,8 @@
 
 #include "internal.h"
 
-/* The text of one request whose ids are read back.  It bounds the scratch file. */
-#define PART_LEN	(16 * MiB)
+/* A request that wants less text is halved down to this. */
+#define MIN_PART_LEN	(16 * KiB)
 #define BUFFER_SIZE	MiB
 /* Only a fatal signal ends an ioctl, so a caller who may want to stop gets no longer requests. */
 #define CHECKED_PART_LEN	(64 * MiB)
@@ -28,12 +28,18 @@ struct session {
 	struct source source;	/* always a file: the job's, or @spool */
 	struct scratch *spool;
 	struct scratch *out;
-	void *buffer;		/* BUFFER_SIZE bytes */
+	void *buffer;		/* BUFFER_SIZE bytes, once need_buffer() was called */
 };
 
 static bool is_extended(const struct session *s)
 {
 	return s->query.features & BPE_QUERY_EXTENDED;
+}
+
+static int need_buffer(struct session *s)
+{
+	s->buffer = s->buffer ?: malloc(BUFFER_SIZE);
+	return s->buffer ? 0 : fail_no_memory();
 }
 
 static int query(struct session *s, int fd)
@@ -45,6 +51,10 @@ static int query(struct session *s, int fd)
 		return fail_reason(-E2BIG, BPE_REASON_TOO_LARGE, 0);
 	if (!err && is_extended(s) && job->options.check)
 		s->query.max_request = min_u64(s->query.max_request, CHECKED_PART_LEN);
+	if (!err && (s->query.features & BPE_QUERY_STAGE))
+		s->query.max_request = min_u64(s->query.max_request, MAX_STAGED_LEN);
+	if (!err && (job->options.flags & BPE_STRICT) && !(s->query.features & BPE_QUERY_STRICT))
+		return fail_too_old(&s->query, "strict mode");
 	if (err || is_extended(s))
 		return err;
 	if (job->options.backend == BPE_BACKEND_AUTO)
@@ -130,7 +140,7 @@ static int spool(struct session *s)
 	if (err)
 		return err;
 	s->source = (struct source){ .kind = SOURCE_FILE, .fd = s->spool->fd, .dev = st.st_dev };
-	return query(s, s->source.fd) ?: spool_copy(s);
+	return query(s, s->source.fd) ?: need_buffer(s) ?: spool_copy(s);
 }
 
 static int place_text(struct session *s)
@@ -141,7 +151,7 @@ static int place_text(struct session *s)
 		return spool(s);
 	s->source = s->job->source;
 	err = query(s, s->source.fd);
-	return err || is_extended(s) ? err : check_file_no_nul(s);
+	return err || is_extended(s) ? err : need_buffer(s) ?: check_file_no_nul(s);
 }
 
 static int get_output(struct session *s)
@@ -153,33 +163,19 @@ static int get_output(struct session *s)
 		snprintf(link, sizeof(link), "/proc/self/fd/%d", s->source.fd);
 		near = readlink(link, path, sizeof(path) - 1) > 0 ? dirname(path) : ".";
 	}
-	return scratch_get(s->job->ctx, s->module, s->source.dev, near, &s->out);
-}
-
-static int check_ids(const struct tok_vocab *vocab, const uint32_t *ids, size_t nr)
-{
-	uint32_t max = 0;
-
-	for (size_t i = 0; i < nr; i++)
-		max = ids[i] > max ? ids[i] : max;
-	if (max >= tok_vocab_info(vocab)->nr_ids)
-		return fail_reason(-EPROTO, BPE_REASON_BAD_RESULT, 0);
-	return 0;
+	return need_buffer(s) ?:
+	       scratch_get(s->job->ctx, s->module, s->source.dev, near, &s->out);
 }
 
 static int read_back(struct session *s, uint64_t offset, uint64_t nr_ids)
 {
-	const struct tok_vocab *vocab = s->job->ctx->vocab;
-
 	while (nr_ids) {
 		size_t nr = min_u64(nr_ids, BUFFER_SIZE / ID_SIZE);
 		int err = read_all(s->out->fd, s->buffer, nr * ID_SIZE, (off_t)offset);
 
 		if (err)
 			return fail_errno(err, "cannot read the device's result");
-		if (vocab)
-			err = check_ids(vocab, s->buffer, nr);
-		err = err ?: job_deliver(s->job, s->buffer, nr);
+		err = check_ids(s->job->ctx, s->buffer, nr) ?: job_deliver(s->job, s->buffer, nr);
 		if (err)
 			return err;
 		offset += nr * ID_SIZE;
@@ -191,11 +187,6 @@ static int read_back(struct session *s, uint64_t offset, uint64_t nr_ids)
 static struct bpe_tokenize new_request(const struct session *s)
 {
 	return ioctl_request(s->job->ctx->vocab, &s->source, s->job->options.flags);
-}
-
-static int submit(const struct session *s, struct bpe_tokenize *req)
-{
-	return module_tokenize(s->module, req, !job_may_fall_back(s->job), job_poll(s->job));
 }
 
 /* The device fills all the room that it is given, so start with what prose needs. */
@@ -214,7 +205,7 @@ static int encode_base(struct session *s)
 		req = new_request(s);
 		ioctl_set_output(&req, s->out->fd, 0, BPE_F_NO_NUL);
 		req.out_len = min_u64(room, limit);
-		err = submit(s, &req);
+		err = job_tokenize(s->job, s->module, &req);
 		room *= 3;
 	} while (err && req.reason == BPE_REASON_BASE_NO_RESULT && req.out_len < limit);
 	return err ?: read_back(s, HEADER_SIZE, req.nr_tokens);
@@ -231,7 +222,7 @@ static int submit_part(struct session *s, uint64_t pos, uint64_t len, int out_fd
 		ioctl_set_output(&req, out_fd, offset, BPE_F_NO_HEADER);
 	if (len < s->source.len)
 		ioctl_set_part(&req, pos, len);
-	err = submit(s, &req);
+	err = job_tokenize(s->job, s->module, &req);
 	*nr_ids = req.nr_tokens;
 	return err;
 }
@@ -261,7 +252,7 @@ static int encode_whole(struct session *s, struct result_file *file)
 	int err;
 
 	ioctl_set_output(&req, file->fd, file->offset, 0);
-	err = submit(s, &req);
+	err = job_tokenize(s->job, s->module, &req);
 	if (err)
 		return err;
 	s->job->result.nr_tokens = req.nr_tokens;
@@ -271,15 +262,61 @@ static int encode_whole(struct session *s, struct result_file *file)
 
 static int encode_and_read(struct session *s)
 {
-	uint64_t pos = 0, len = min_u64(PART_LEN, s->query.max_request), nr;
-	int err = get_output(s);
+	uint64_t pos = 0, len = min_u64(MAX_FETCHED_LEN, s->query.max_request), nr;
+	int err;
 
+	/* A scratch file's ids are as large as the text, and it has to be prepared too. */
+	if (job_may_fall_back(s->job))
+		return fail_too_old(&s->query, "ids in memory");
+	err = get_output(s);
 	if (err)
 		return err;
 	do {
 		err = submit_part(s, pos, len, s->out->fd, 0, &nr) ?: read_back(s, 0, nr);
 		pos += len;
 	} while (!err && pos < s->source.len);
+	return err;
+}
+
+static int fetch_part(struct session *s, uint64_t pos, uint64_t len, struct tok_ids *own)
+{
+	struct tok_ids *array = s->job->sink.array ?: own;
+	struct bpe_tokenize req = new_request(s);
+	int err;
+
+	if (len < s->source.len)
+		ioctl_set_part(&req, pos, len);
+	own->nr = 0;
+	err = staged_request(s->job, s->module, &req, array, UINT64_MAX);
+	if (err)
+		return err;
+	if (array == own)
+		return job_deliver(s->job, own->id, own->nr);
+	s->job->result.nr_tokens += req.nr_tokens;
+	return 0;
+}
+
+/* The ids come straight to memory, so nothing on the device is written. */
+static int encode_and_fetch(struct session *s)
+{
+	uint64_t len = min_u64(min_u64(s->query.max_request, s->query.max_to_memory ?: 1),
+			       MAX_FETCHED_LEN);
+	struct tok_ids own = {};
+	uint64_t pos = 0;
+	int err;
+
+	for (;;) {
+		err = fetch_part(s, pos, len, &own);
+		if (!err && pos + len < s->source.len) {
+			pos += len;
+			continue;
+		}
+		len = min_u64(len, s->source.len - pos) / 2;
+		if (!err || s->job->sink_failed || len < MIN_PART_LEN ||
+		    !reason_has(bpe_error_reason(), REASON_WANTS_LESS))
+			break;
+	}
+	free(own.id);
 	return err;
 }
 
@@ -301,7 +338,8 @@ static int encode(struct session *s)
 	if (!s->job->sink.write)
 		return encode_in_place(s, NULL);
 	if (!can_write_in_place(s, file))
-		return encode_and_read(s);
+		return s->query.features & BPE_QUERY_STAGE ? encode_and_fetch(s) :
+							     encode_and_read(s);
 	if (s->source.len <= s->query.max_request)
 		return encode_whole(s, file);
 	return result_file_invalidate(file) ?: encode_in_place(s, file);
@@ -314,8 +352,7 @@ int device_encode(struct job *job)
 
 	if (s.module < 0)
 		return s.module;
-	s.buffer = malloc(BUFFER_SIZE);
-	err = s.buffer ? place_text(&s) ?: encode(&s) : fail_no_memory();
+	err = place_text(&s) ?: encode(&s);
 
 	scratch_put(s.out, !err);
 	scratch_put(s.spool, !err);

@@ -3,12 +3,30 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "internal.h"
+#include "parts.h"
+
+/* Runs a job whose source is set.  With no @ids it only counts. */
+static int encode_to_array(struct job *job, uint32_t **ids, struct bpe_result *result)
+{
+	struct tok_ids array = {};
+	int err;
+
+	if (ids)
+		job->sink = sink_to_array(&array);
+	err = job_run(job);
+	job->sink = (struct sink){ 0 };
+	if (!err && ids)
+		*ids = array.id;
+	else
+		free(array.id);
+	if (!err || job->too_long)
+		struct_export(result, &job->result, sizeof(job->result));
+	return err;
+}
 
 int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
 	       const struct bpe_encode_options *options, uint32_t **ids, struct bpe_result *result)
 {
-	struct tok_ids array = {};
 	struct job job;
 	int err;
 
@@ -20,18 +38,24 @@ int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
 	if (err)
 		return err;
 	job.source = source_from_memory(text, len);
-	if (ids)
-		job.sink = sink_to_array(&array);
+	return encode_to_array(&job, ids, result);
+}
 
-	err = job_run(&job);
-	if (err) {
-		free(array.id);
-		return err;
-	}
+int bpe_encode_parts(struct bpe_context *ctx, const struct bpe_prompt *prompt,
+		     const struct bpe_encode_options *options, uint32_t **ids,
+		     struct bpe_result *result)
+{
+	struct job job;
+	int err;
+
 	if (ids)
-		*ids = array.id;
-	struct_export(result, &job.result, sizeof(job.result));
-	return 0;
+		*ids = NULL;
+	if (!prompt || !result)
+		return fail(-EINVAL, "bpe_encode_parts() was passed a null pointer");
+	err = job_init(&job, ctx, options, result) ?: source_from_prompt(&job, prompt) ?:
+	      encode_to_array(&job, ids, result);
+	free(job.source.prompt);
+	return err;
 }
 
 int bpe_encode_fd(struct bpe_context *ctx, int fd, const struct bpe_encode_options *options,

@@ -54,6 +54,23 @@ int fail_reason(int err, unsigned int reason, unsigned int nvme_status)
 	return err;
 }
 
+/* As fail_reason(), but in other words than the reason's own. */
+int fail_because(int err, unsigned int reason, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(last.message, sizeof(last.message), fmt, args);
+	va_end(args);
+	last.reason = reason;
+	return err;
+}
+
+int fail_bad_result(void)
+{
+	return fail_reason(-EPROTO, BPE_REASON_BAD_RESULT, 0);
+}
+
 int fail_no_memory(void)
 {
 	return fail(-ENOMEM, "out of memory");

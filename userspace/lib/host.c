@@ -35,12 +35,6 @@ static int stream_write(void *arg, const uint32_t *ids, size_t nr)
 	return skip == nr ? 0 : job_deliver(stream->job, ids + skip, nr - skip);
 }
 
-static unsigned int tok_flags(const struct job *job)
-{
-	return (job->options.flags & BPE_SPECIAL ? TOK_SPECIAL : 0) |
-	       (job->options.flags & BPE_NO_BOS ? TOK_NO_BOS : 0);
-}
-
 /* A caller that sets a max_span reports that case itself, so -E2BIG means one thing here. */
 int fail_tokenizer(int err)
 {
@@ -59,7 +53,7 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 		.read = stream_read,
 		.write = stream_write,
 		.arg = &stream,
-		.flags = tok_flags(job),
+		.flags = tok_flags_of(job->options.flags),
 	};
 	int err;
 
@@ -71,14 +65,16 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 		return fail_tokenizer(err);
 	if (!err && stream.skip)
 		return fail_reason(-EBUSY, BPE_REASON_CHANGED, 0);
+	if (!err && job->source.kind == SOURCE_FILE)
+		density_learn(job->ctx, stream.pos, job->result.nr_tokens);
 	return err;
 }
 
-/* This is the path of a prompt, on which neither the text nor the ids are copied. */
+/* This is the path of a short text, on which neither the text nor the ids are copied. */
 static int encode_array(struct job *job, struct tok_encoder *enc)
 {
-	int err = tok_encode(enc, job->source.data, job->source.len, tok_flags(job),
-			     job->sink.array);
+	int err = tok_encode(enc, job->source.data, job->source.len,
+			     tok_flags_of(job->options.flags), job->sink.array);
 
 	job->result.nr_tokens = job->sink.array->nr;
 	return err && !job->stopped ? fail_tokenizer(err) : err;

@@ -29,17 +29,25 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results are used as a
 #define ID_SIZE		sizeof(uint32_t)
 #define HEADER_SIZE	sizeof(uint32_t)
 
+/* The most text in a request whose ids come to the host.  It bounds memory and scratch files. */
+#define MAX_FETCHED_LEN	(16 * MiB)
+/* The most text that the module tokenizes in one pass for an output that it has to prepare. */
+#define MAX_STAGED_LEN	(64 * MiB)
+
 struct bpe_context {
 	struct tok_vocab *vocab;	/* or NULL */
 	char *scratch_dir;		/* or NULL */
 	/* Idle encoders.  They are exchanged without a lock, so a fork cannot leave one locked. */
 	_Atomic(struct tok_encoder *) encoders[TOK_MAX_THREADS];
+	/* See density.c.  Both are 0 until a text has been seen. */
+	_Atomic uint32_t density, deviation;
 };
 
 enum source_kind {
 	SOURCE_MEMORY,
 	SOURCE_FILE,
 	SOURCE_STREAM,	/* can be read only once */
+	SOURCE_PROMPT,
 };
 
 /* Where a text comes from.  Each comment names the kinds that use the member. */
@@ -50,7 +58,8 @@ struct source {
 	dev_t dev;		/* file */
 	struct timespec ctime;	/* file */
 	uint64_t offset;	/* file */
-	uint64_t len;		/* memory, file */
+	uint64_t len;		/* memory, file, prompt */
+	struct prompt *prompt;	/* prompt: see parts.h */
 	bool bounded;		/* file: what follows @len is not part of the text */
 };
 
@@ -88,6 +97,7 @@ struct job {
 	const char *spool_dir;	/* where a text that is not in a file is copied for the device */
 
 	bool sink_failed;
+	bool too_long;		/* the prompt is over max_tokens; result.nr_tokens has its count */
 	int stopped;		/* the error with which options.check stopped the job, or 0 */
 	uint64_t checked_ms;	/* when options.check was last called, or 0 */
 	/* Its nr_tokens counts the ids delivered so far. */
@@ -107,6 +117,8 @@ enum reason_trait {
 	REASON_IS_LOCAL		= 1 << 1,
 	/* The output may have been prepared for more ids than the text has. */
 	REASON_MAY_OVERSHOOT	= 1 << 2,
+	/* A request with less text may work. */
+	REASON_WANTS_LESS	= 1 << 3,
 };
 
 /* An unnamed file on the device.  One caller has it from scratch_get() to scratch_put(). */
@@ -125,11 +137,6 @@ struct failure {
 	unsigned int reason;
 };
 
-static inline uint64_t min_u64(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
-
 /* @unit is a power of two. */
 static inline uint64_t round_up(uint64_t n, uint64_t unit)
 {
@@ -140,7 +147,10 @@ static inline uint64_t round_up(uint64_t n, uint64_t unit)
 int fail(int err, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int fail_errno(int err, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int fail_reason(int err, unsigned int reason, unsigned int nvme_status);
+int fail_because(int err, unsigned int reason, const char *fmt, ...)
+	__attribute__((format(printf, 3, 4)));
 int fail_no_memory(void);
+int fail_bad_result(void);
 /* Puts "@path: " before the failure that was recorded last. */
 int fail_in(int err, const char *path);
 /* These carry a failure from one thread to another. */
@@ -149,7 +159,7 @@ int failure_restore(int err, const struct failure *failure);
 
 /* reason.c: the message is NULL for a reason that is newer than the library. */
 const char *reason_message(unsigned int reason);
-bool reason_has(unsigned int reason, enum reason_trait trait);
+bool reason_has(unsigned int reason, unsigned int traits);
 
 /* abi.c */
 int struct_import(void *ours, size_t size, const void *theirs);
@@ -162,12 +172,21 @@ int read_all(int fd, void *buf, size_t len, off_t offset);
 int write_all(int fd, const void *buf, size_t len, off_t offset);
 
 /* source.c */
+int check_readable(int fd);
 struct source source_from_memory(const void *text, size_t len);
 int source_from_fd(struct source *source, int fd);
 int source_set_range(struct source *source, uint64_t offset, uint64_t len);
 bool source_has_changed(const struct source *source);
-bool source_is_cached(const struct source *source);
 ssize_t source_read(const struct source *source, void *buf, size_t len, uint64_t pos);
+
+/* cache.c */
+bool page_is_cached(int fd, uint64_t pos);
+
+/* density.c */
+void density_learn(struct bpe_context *ctx, uint64_t len, uint64_t nr_ids);
+uint64_t density_likely_ids(const struct bpe_context *ctx, uint64_t len);
+uint64_t density_most_ids(const struct bpe_context *ctx, uint64_t len);
+uint64_t packed_size(const struct bpe_context *ctx, uint64_t nr_ids);
 
 /* sink.c: append_ids() is the write function of an array. */
 int append_ids(void *arg, const uint32_t *ids, size_t nr);
@@ -195,12 +214,18 @@ struct tok_poll job_poll(struct job *job);
 ssize_t job_read(struct job *job, void *buf, size_t len, uint64_t pos);
 int job_deliver(struct job *job, const uint32_t *ids, size_t nr);
 bool job_may_fall_back(const struct job *job);
+int job_tokenize(struct job *job, int module, struct bpe_tokenize *req);
+unsigned int tok_flags_of(unsigned int flags);
+
+/* auto.c */
+struct choice choose_for_job(const struct job *job);
+struct choice choose_for_corpus(enum bpe_backend asked, uint64_t len);
 
 /* backend.c */
-struct choice backend_choose(enum bpe_backend asked, const struct tok_vocab *vocab,
-			     const struct source *source, const struct sink *sink);
 void job_choose(struct job *job);
 int job_fall_back(struct job *job, int err);
+int job_run_on_host(struct job *job);
+int job_run_on_device(struct job *job);
 int job_run(struct job *job);
 
 /* thread.c */
@@ -217,6 +242,15 @@ int host_encode(struct job *job);
 /* device.c */
 int device_encode(struct job *job);
 
+/* staged.c */
+int check_ids(const struct bpe_context *ctx, const uint32_t *ids, size_t nr);
+int staged_prepare(const struct job *job, struct bpe_tokenize *req, struct tok_ids *array,
+		   uint64_t limit);
+int staged_accept(const struct job *job, struct bpe_tokenize *req, int err, struct tok_ids *array,
+		  uint64_t limit);
+int staged_request(struct job *job, int module, struct bpe_tokenize *req, struct tok_ids *array,
+		   uint64_t limit);
+
 /* ioctl.c */
 struct bpe_tokenize ioctl_request(const struct tok_vocab *vocab, const struct source *source,
 				  unsigned int flags);
@@ -228,6 +262,7 @@ void ioctl_set_records(struct bpe_tokenize *req, const struct tok_records *recor
 int module_open(void);
 int module_call(int module, unsigned long cmd, void *arg);
 int module_query(int module, int fd, struct bpe_query *query);
+int fail_too_old(const struct bpe_query *query, const char *what);
 int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll);
 
 /* scratch.c */

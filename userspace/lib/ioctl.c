@@ -10,7 +10,8 @@ struct bpe_tokenize ioctl_request(const struct tok_vocab *vocab, const struct so
 {
 	struct bpe_tokenize req = {
 		.flags = BPE_F_COUNT_ONLY | (flags & BPE_SPECIAL ? BPE_F_SPECIAL : 0) |
-			 (flags & BPE_NO_BOS ? BPE_F_NO_BOS : 0),
+			 (flags & BPE_NO_BOS ? BPE_F_NO_BOS : 0) |
+			 (flags & BPE_STRICT ? BPE_F_STRICT : 0),
 		.in_fd = source->fd,
 		.in_offset = source->offset,
 		.in_len = source->len,

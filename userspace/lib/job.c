@@ -21,8 +21,10 @@ int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_o
 		return err;
 	if (opts->reserved)
 		return fail(-E2BIG, "the reserved option is not zero");
-	if (opts->flags & ~(BPE_SPECIAL | BPE_NO_BOS))
+	if (opts->flags & ~(BPE_SPECIAL | BPE_NO_BOS | BPE_STRICT))
 		return fail(-EINVAL, "unknown flags %#x", opts->flags);
+	if ((opts->flags & BPE_SPECIAL) && (opts->flags & BPE_STRICT))
+		return fail(-EINVAL, "BPE_SPECIAL matches control tokens and BPE_STRICT forbids that; choose one");
 	if (opts->backend > BPE_BACKEND_HOST)
 		return fail(-EINVAL, "unknown back end %u", opts->backend);
 	return opts->backend == BPE_BACKEND_HOST ? need_vocab(ctx) : 0;
@@ -91,4 +93,17 @@ int job_deliver(struct job *job, const uint32_t *ids, size_t nr)
 bool job_may_fall_back(const struct job *job)
 {
 	return job->options.backend == BPE_BACKEND_AUTO && job->ctx->vocab;
+}
+
+/* A job that has no other back end waits for its turn in the module. */
+int job_tokenize(struct job *job, int module, struct bpe_tokenize *req)
+{
+	return module_tokenize(module, req, !job_may_fall_back(job), job_poll(job));
+}
+
+/* The tokenizer's flags for libbpe's. */
+unsigned int tok_flags_of(unsigned int flags)
+{
+	return (flags & BPE_SPECIAL ? TOK_SPECIAL : 0) | (flags & BPE_NO_BOS ? TOK_NO_BOS : 0) |
+	       (flags & BPE_STRICT ? TOK_STRICT : 0);
 }

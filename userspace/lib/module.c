@@ -47,6 +47,18 @@ int module_query(int module, int fd, struct bpe_query *query)
 	return err ? fail_reason(err, query->reason, 0) : 0;
 }
 
+/* @query lacks the feature that @what needs. */
+int fail_too_old(const struct bpe_query *query, const char *what)
+{
+	if (!(query->tokenize_flags & BPE_F_TO_MEMORY))
+		return fail_because(-EOPNOTSUPP, BPE_REASON_NO_FEATURE,
+				    "the bpe module is too old for %s; update it, or use the host back end",
+				    what);
+	return fail_because(-EOPNOTSUPP, BPE_REASON_NO_FEATURE,
+			    "the device is too old for %s; update it and attach it again, or use the host back end",
+			    what);
+}
+
 /* With @wait it waits for a turn if the user has too many requests, until @poll fails. */
 int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll)
 {

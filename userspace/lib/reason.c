@@ -22,10 +22,10 @@ static const struct {
 		"the input shrank while it was being tokenized; try again once it is complete" },
 	[BPE_REASON_TOO_SMALL] = { REASON_IS_REFUSAL,
 		"the result does not fit in the output range; give it more room" },
-	[BPE_REASON_TOO_LARGE] = { REASON_IS_REFUSAL,
+	[BPE_REASON_TOO_LARGE] = { REASON_IS_REFUSAL | REASON_WANTS_LESS,
 		"the text is too long for one request; split it, or use the host back end" },
 	[BPE_REASON_TOO_MANY] = { REASON_IS_REFUSAL | REASON_IS_LOCAL,
-		"too many requests are in flight; try again, or run fewer at once" },
+		"too many requests are in flight, or their results hold too much memory; try again, or run fewer at once" },
 	[BPE_REASON_FS_TYPE] = { REASON_IS_REFUSAL,
 		"the file is on neither ext4 nor XFS; move it to one of them on an attached namespace" },
 	[BPE_REASON_NOT_NVME] = { REASON_IS_REFUSAL,
@@ -62,7 +62,7 @@ static const struct {
 		"the output is append-only; open it without O_APPEND, or run 'chattr -a' on it" },
 	[BPE_REASON_HOLE] = { REASON_IS_REFUSAL | REASON_IS_LOCAL,
 		"the input has a hole or unwritten blocks; copy it with 'cp --sparse=never --reflink=never', or use the host back end" },
-	[BPE_REASON_FRAGMENTED] = { REASON_IS_LOCAL,
+	[BPE_REASON_FRAGMENTED] = { REASON_IS_LOCAL | REASON_WANTS_LESS,
 		"the file has too many extents; defragment it with e4defrag or xfs_fsr" },
 	[BPE_REASON_NO_SPACE] = { REASON_MAY_OVERSHOOT,
 		"there is no room for the result; free some space, or raise the quota" },
@@ -110,6 +110,12 @@ static const struct {
 		"this user's queues are too deep in all; close one, or raise the module's max_descriptors" },
 	[BPE_REASON_CANCELLED] = { 0,
 		"the request was cancelled before it started; submit it again if it is still wanted" },
+	[BPE_REASON_NO_FEATURE] = { REASON_IS_REFUSAL,
+		"the device is too old for this request; update it and attach it again, or use the host back end" },
+	[BPE_REASON_SEGMENT_LIMIT] = { REASON_IS_REFUSAL | REASON_IS_LOCAL | REASON_WANTS_LESS,
+		"the request has too many segments, files or literal bytes; join short parts, or use the host back end" },
+	[BPE_REASON_RESULT_LOST] = { REASON_IS_LOCAL | REASON_MAY_OVERSHOOT | REASON_WANTS_LESS,
+		"the device kept losing the result before it was used; run fewer requests at once, or give the device more memory for results" },
 };
 
 const char *reason_message(unsigned int reason)
@@ -117,7 +123,8 @@ const char *reason_message(unsigned int reason)
 	return reason < ARRAY_SIZE(reasons) ? reasons[reason].message : NULL;
 }
 
-bool reason_has(unsigned int reason, enum reason_trait trait)
+/* Whether @reason has any of @traits. */
+bool reason_has(unsigned int reason, unsigned int traits)
 {
-	return reason < ARRAY_SIZE(reasons) && (reasons[reason].traits & trait);
+	return reason < ARRAY_SIZE(reasons) && (reasons[reason].traits & traits);
 }

@@ -3,14 +3,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "internal.h"
 
-#define CACHE_SAMPLES	8
+int check_readable(int fd)
+{
+	int mode = fcntl(fd, F_GETFL);
+
+	if (mode < 0 || (mode & O_PATH) || (mode & O_ACCMODE) == O_WRONLY)
+		return fail_reason(-EBADF, BPE_REASON_IN_FD, 0);
+	return 0;
+}
 
 struct source source_from_memory(const void *text, size_t len)
 {
@@ -19,11 +24,10 @@ struct source source_from_memory(const void *text, size_t len)
 
 int source_from_fd(struct source *source, int fd)
 {
-	int mode = fcntl(fd, F_GETFL);
 	struct stat st;
 	off_t pos;
 
-	if (mode < 0 || (mode & O_PATH) || (mode & O_ACCMODE) == O_WRONLY || fstat(fd, &st))
+	if (check_readable(fd) || fstat(fd, &st))
 		return fail_reason(-EBADF, BPE_REASON_IN_FD, 0);
 	if (S_ISDIR(st.st_mode))
 		return fail(-EISDIR, "the input is a directory; name a file");
@@ -62,38 +66,6 @@ bool source_has_changed(const struct source *source)
 
 	return fstat(source->fd, &st) || st.st_ctim.tv_sec != source->ctime.tv_sec ||
 	       st.st_ctim.tv_nsec != source->ctime.tv_nsec;
-}
-
-/*
- * Neither test is enough alone.  mincore() calls every page present in a file that
- * the caller may not write, and a read that misses may start to fetch the page.
- */
-static bool is_cached_at(int fd, char *map, uint64_t map_offset, uint64_t pos)
-{
-	unsigned char byte;
-
-	return !mincore(map + pos, 1, &byte) && (byte & 1) &&
-	       preadv2(fd, &(struct iovec){ &byte, 1 }, 1, (off_t)(map_offset + pos),
-		       RWF_NOWAIT) == 1;
-}
-
-/* Whether a file's text seems to be in the page cache, by a few samples. */
-bool source_is_cached(const struct source *source)
-{
-	uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
-	uint64_t start = source->offset & page_mask;
-	size_t len = source->offset + source->len - start;
-	char *map = mmap(NULL, len, PROT_NONE, MAP_PRIVATE, source->fd, (off_t)start);
-	bool cached = true;
-
-	if (map == MAP_FAILED)
-		return false;
-	/* The end is tried first, since even a glance at a file caches its start. */
-	for (uint64_t i = CACHE_SAMPLES; cached && i; i--)
-		cached = is_cached_at(source->fd, map, start,
-				      ((len - 1) * i / CACHE_SAMPLES) & page_mask);
-	munmap(map, len);
-	return cached;
 }
 
 /*

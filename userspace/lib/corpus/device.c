@@ -15,7 +15,7 @@
 /* Parts start short, for an early checkpoint, and double. */
 #define FIRST_PART_LEN	(4 * MiB)
 #define MIN_PART_LEN	(64 * KiB)
-#define MAX_PART_LEN	(64 * MiB)
+#define MAX_PART_LEN	MAX_STAGED_LEN
 /* A table is held in memory, since the next ids overwrite it.  This bounds its size. */
 #define MAX_RECORDS	(4 * MiB)
 /* The longest stretch without a cut that bpe-target tokenizes. */
@@ -28,11 +28,6 @@ struct request {
 	struct bpe_tokenize args;
 	uint32_t *table;
 };
-
-static int fail_result(void)
-{
-	return fail_reason(-EPROTO, BPE_REASON_BAD_RESULT, 0);
-}
 
 /* Whether the device may be asked for @reader.  Nothing is sent to it yet. */
 static int admit(struct run *run, const struct reader *reader, struct bpe_query *query)
@@ -58,6 +53,8 @@ static int admit(struct run *run, const struct reader *reader, struct bpe_query 
 		return err;
 	if (!(query->features & BPE_QUERY_RECORDS))
 		return fail_reason(-EOPNOTSUPP, BPE_REASON_NO_RECORDS, 0);
+	if ((run->options.flags & BPE_STRICT) && !(query->features & BPE_QUERY_STRICT))
+		return fail_too_old(query, "strict mode");
 	if (!query->max_request)
 		return fail_reason(-E2BIG, BPE_REASON_TOO_LARGE, 0);
 	if (!stat(run->folder, &st) && !same_disk(st.st_dev, reader->dev))
@@ -91,7 +88,7 @@ static int submit(struct run *run, const struct reader *reader, struct request *
 	bool narrow = output_totals(run->output)->id_size == sizeof(uint16_t);
 	struct bpe_tokenize *args = &req->args;
 
-	*args = ioctl_request(run->vocab, &source, run->options.flags & BPE_NO_BOS);
+	*args = ioctl_request(run->vocab, &source, run->options.flags & (BPE_NO_BOS | BPE_STRICT));
 	ioctl_set_part(args, req->step.from, req->step.to - req->step.from);
 	ioctl_set_output(args, req->tail.fd, req->tail.offset,
 			 BPE_F_NO_HEADER | (narrow ? BPE_F_U16 : 0));
@@ -111,10 +108,10 @@ static int check_table(const struct run *run, const struct request *req)
 
 	for (uint64_t i = 0; i < req->args.nr_records; i++) {
 		if (req->table[i] < least || req->table[i] > last)
-			return fail_result();
+			return fail_bad_result();
 		sum += req->table[i] < BPE_NVME_ENTRY_BLANK ? req->table[i] : 0;
 	}
-	return sum == req->args.nr_tokens ? 0 : fail_result();
+	return sum == req->args.nr_tokens ? 0 : fail_bad_result();
 }
 
 static int read_table(const struct run *run, struct request *req)
@@ -124,9 +121,9 @@ static int read_table(const struct run *run, struct request *req)
 	int err;
 
 	if (!size)
-		return args->nr_tokens ? fail_result() : 0;
+		return args->nr_tokens ? fail_bad_result() : 0;
 	if (args->out_bytes < args->nr_tokens * output_totals(run->output)->id_size + size)
-		return fail_result();
+		return fail_bad_result();
 	req->table = malloc(size);
 	if (!req->table)
 		return fail_no_memory();
@@ -148,7 +145,7 @@ static int ask(struct run *run, const struct reader *reader, struct request *req
 		if (req->args.nr_records <= MAX_RECORDS)
 			return read_table(run, req);
 		if (len <= MIN_PART_LEN)
-			return fail_result();
+			return fail_bad_result();
 		run->offload.part_len = len / 4;
 		req->step = reader_step(reader, req->step.from, len / 4);
 	}
@@ -214,11 +211,9 @@ static int do_part(struct run *run, const struct reader *reader, uint64_t max_le
 /* admit() gives the reason for a compressed file or a pipe, whose length is not known. */
 static bool is_for_host(struct run *run, const struct reader *reader)
 {
-	struct source source = reader_source(reader);
-	struct choice choice;
+	struct choice choice = choose_for_corpus(run->options.backend,
+						 reader->unpacker ? UINT64_MAX : reader->input->size);
 
-	source.len = reader->unpacker ? UINT64_MAX : reader->input->size;
-	choice = backend_choose(run->options.backend, run->vocab, &source, NULL);
 	if (choice.backend == BPE_BACKEND_DEVICE)
 		return run->offload.given_up && run->options.backend == BPE_BACKEND_AUTO;
 	if (!*run->why_host)

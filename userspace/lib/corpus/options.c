@@ -10,7 +10,7 @@
 
 #include "run.h"
 
-#define KNOWN_FLAGS	(BPE_NO_BOS | BPE_CORPUS_APPEND_EOD | BPE_CORPUS_SKIP_BAD | \
+#define KNOWN_FLAGS	(BPE_NO_BOS | BPE_STRICT | BPE_CORPUS_APPEND_EOD | BPE_CORPUS_SKIP_BAD | \
 			 BPE_CORPUS_OVERWRITE | BPE_CORPUS_RESUME)
 #define MAX_SHARDS	99999
 #define USUAL_MAX_UNCUT	(64 * MiB)
@@ -163,7 +163,7 @@ int run_configure(struct run *run, struct bpe_context *ctx,
 		return err;
 	run->vocab = ctx->vocab;
 	run->field = opts->field ?: "text";
-	run->tok_flags = opts->flags & BPE_NO_BOS ? TOK_NO_BOS : 0;
+	run->tok_flags = tok_flags_of(opts->flags);
 	opts->threads = opts->threads ?: nr_cpus();
 	opts->max_uncut = min_u64(opts->max_uncut ?: USUAL_MAX_UNCUT, SIZE_MAX / 4);
 	err = check_choices(opts) ?: check_inputs(opts);

@@ -18,11 +18,21 @@ static void record_failure(struct descriptor *desc, int err)
 	struct bpe_result *result = &desc->job.result;
 
 	desc->error = err;
-	result->nr_tokens = 0;
+	if (!desc->job.too_long)
+		result->nr_tokens = 0;
 	result->reason = bpe_error_reason();
 	snprintf(result->why, sizeof(result->why), "%s", bpe_error_message());
 	free(desc->ids.id);
 	desc->ids.id = NULL;
+}
+
+/* Frees all that a request holds but its ids. */
+void descriptor_release(struct descriptor *desc)
+{
+	free(desc->job.source.prompt);
+	free(desc->segments);
+	desc->job.source.prompt = NULL;
+	desc->segments = NULL;
 }
 
 /* Every request comes here once.  If @err is a failure, this thread has recorded it. */
@@ -31,6 +41,7 @@ void complete(struct bpe_queue *queue, struct descriptor *desc, int err)
 	err = err ?: counter_add(&desc->request, desc->job.result.nr_tokens);
 	if (err)
 		record_failure(desc, err);
+	descriptor_release(desc);
 	claim_of(queue, desc)->writing = false;
 
 	pthread_mutex_lock(&queue->lock);

@@ -20,33 +20,63 @@
 static void handle_refusal(struct bpe_queue *queue, struct descriptor *desc)
 {
 	struct bpe_query query;
-	int err = module_query(queue->direct.fd, desc->job.source.fd, &query);
+	int err = 0;
 
 	/* Scratch files and parts are no help if the device cannot read the text. */
+	if (desc->job.source.kind == SOURCE_FILE)
+		err = module_query(queue->direct.fd, desc->job.source.fd, &query);
 	if (err)
 		request_device_failed(queue, desc, err);
 	else
 		request_to_device_worker(queue, desc);
 }
 
+static uint64_t max_tokens(const struct job *job)
+{
+	return job->source.kind == SOURCE_PROMPT ? job->source.prompt->max_tokens : UINT64_MAX;
+}
+
+/* Returns 0, a negative errno, or FIT_AGAIN if a prompt needs another pass. */
+static int accept_answer(struct descriptor *desc, const struct bpe_cqe *cqe)
+{
+	int err = cqe->error ? fail_reason(cqe->error, cqe->reason, cqe->nvme_status) : 0;
+	struct bpe_tokenize *args = &desc->args;
+	struct job *job = &desc->job;
+
+	args->nr_tokens = cqe->nr_tokens;
+	args->out_bytes = cqe->out_bytes;
+	args->reason = cqe->reason;
+	if (desc->request.output != BPE_OUTPUT_FILE)
+		err = staged_accept(job, args, err, job->sink.array, max_tokens(job));
+	if (err)
+		return err;
+	if (desc->segments)
+		return parts_device_accept(job, desc->segments, args->nr_tokens);
+	job->result.nr_tokens = args->nr_tokens;
+	return 0;
+}
+
 static void reap(struct bpe_queue *queue, const struct bpe_cqe *cqe)
 {
 	struct descriptor *desc = &queue->pool[cqe->tag];
+	bool to_file;
+	int ret;
 
 	/* Pairs with direct_flush(), whose writes to @desc came here through the kernel. */
 	if (!atomic_exchange(&claim_of(queue, desc)->in_module, false))
 		return;
-	if (!cqe->error) {
-		desc->job.result.nr_tokens = cqe->nr_tokens;
-		complete(queue, desc, 0);
-	} else if (cqe->reason == BPE_REASON_CANCELLED) {
-		complete(queue, desc, fail_reason(cqe->error, cqe->reason, 0));
-	} else if (reason_has(cqe->reason, REASON_IS_REFUSAL)) {
+	to_file = desc->request.output == BPE_OUTPUT_FILE;
+	ret = accept_answer(desc, cqe);
+	if (ret == FIT_AGAIN) {
+		request_to_device_worker(queue, desc);
+	} else if (!ret || desc->job.too_long || cqe->reason == BPE_REASON_CANCELLED) {
+		complete(queue, desc, ret);
+	} else if (reason_has(bpe_error_reason(),
+			      REASON_IS_REFUSAL | (to_file ? 0 : REASON_WANTS_LESS))) {
 		handle_refusal(queue, desc);
 	} else {
-		desc->device_wrote = desc->request.output == BPE_OUTPUT_FILE;
-		request_device_failed(queue, desc,
-				      fail_reason(cqe->error, cqe->reason, cqe->nvme_status));
+		desc->device_wrote = to_file;
+		request_device_failed(queue, desc, ret);
 	}
 }
 
@@ -101,19 +131,45 @@ static bool direct_start(struct bpe_queue *queue, int module)
 	return false;
 }
 
-static void describe(const struct descriptor *desc, struct bpe_tokenize *args)
+/* Whether one request to the module is likely to do it all. */
+bool direct_suits(const struct descriptor *desc)
 {
-	*args = ioctl_request(desc->job.ctx->vocab, &desc->job.source, desc->job.options.flags);
-	if (desc->request.output == BPE_OUTPUT_FILE)
-		ioctl_set_output(args, desc->file.fd, desc->file.offset, 0);
+	const struct source *source = &desc->job.source;
+
+	if (source->kind == SOURCE_MEMORY)
+		return false;
+	if (desc->request.output == BPE_OUTPUT_COUNT)
+		return true;
+	return source->len <= (desc->job.sink.array ? MAX_FETCHED_LEN : MAX_STAGED_LEN);
 }
 
-/* Adds a file-to-file or count-only request to the batch.  Call with submit_lock held. */
+/* Fills in desc->args, or returns false if the request needs a worker. */
+static bool describe(struct descriptor *desc)
+{
+	struct job *job = &desc->job;
+
+	if (job->source.kind == SOURCE_PROMPT) {
+		desc->segments = segments_of_prompt(job->source.prompt);
+		if (!desc->segments)
+			return false;
+		desc->args = segments_request(job, desc->segments);
+	} else {
+		desc->args = ioctl_request(job->ctx->vocab, &job->source, job->options.flags);
+	}
+	if (desc->request.output == BPE_OUTPUT_FILE)
+		ioctl_set_output(&desc->args, desc->file.fd, desc->file.offset, 0);
+	return !staged_prepare(job, &desc->args, job->sink.array, max_tokens(job));
+}
+
+/* Adds a request that direct_suits() to the batch.  Call with submit_lock held. */
 void direct_add(struct bpe_queue *queue, struct descriptor *desc)
 {
 	struct direct *direct = &queue->direct;
-	struct bpe_sqe *sqe;
 
+	if (!describe(desc)) {
+		request_to_device_worker(queue, desc);
+		return;
+	}
 	if (direct->fd < 0) {
 		int module = module_open();
 
@@ -126,31 +182,31 @@ void direct_add(struct bpe_queue *queue, struct descriptor *desc)
 			return;
 		}
 	}
-	sqe = &direct->batch[direct->nr_batched++];
-	sqe->tag = desc - queue->pool;
-	describe(desc, &sqe->args);
+	direct->batch[direct->nr_batched++] = (struct bpe_sqe){ desc - queue->pool, desc->args };
 }
 
 /* Call with submit_lock held. */
 void direct_flush(struct bpe_queue *queue)
 {
 	struct direct *direct = &queue->direct;
-	struct bpe_batch batch = {
-		.entries = (uintptr_t)direct->batch,
-		.entry_size = sizeof(*direct->batch),
-		.count = direct->nr_batched,
-	};
+	unsigned int next = 0;
 
-	if (!batch.count)
-		return;
 	for (unsigned int i = 0; i < direct->nr_batched; i++)
 		queue->claims[direct->batch[i].tag].in_module = true;
-	module_call(direct->fd, BPE_IOC_SUBMIT, &batch);
+	while (next < direct->nr_batched) {
+		struct bpe_batch batch = {
+			.entries = (uintptr_t)&direct->batch[next],
+			.entry_size = sizeof(*direct->batch),
+			.count = direct->nr_batched - next,
+		};
 
-	/* The module can be short of descriptors: a lost command keeps one for a time. */
-	for (unsigned int i = batch.done; i < direct->nr_batched; i++) {
-		queue->claims[direct->batch[i].tag].in_module = false;
-		request_to_device_worker(queue, &queue->pool[direct->batch[i].tag]);
+		if (!module_call(direct->fd, BPE_IOC_SUBMIT, &batch) && batch.done) {
+			next += batch.done;
+			continue;
+		}
+		/* The module may be short of descriptors, or too old for this request. */
+		queue->claims[direct->batch[next].tag].in_module = false;
+		request_to_device_worker(queue, &queue->pool[direct->batch[next++].tag]);
 	}
 	direct->nr_batched = 0;
 }

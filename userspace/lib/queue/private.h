@@ -15,7 +15,7 @@
 
 #include <bpe/queue.h>
 
-#include "../internal.h"
+#include "../parts.h"
 
 struct descriptor {
 	TAILQ_ENTRY(descriptor) node;
@@ -24,6 +24,8 @@ struct descriptor {
 	struct bpe_request request;
 	struct job job;		/* job.sink.file is set once the output is begun */
 	struct tok_ids ids;
+	struct bpe_tokenize args;	/* as posted to the module's queue */
+	struct segments *segments;	/* of @args, or NULL */
 	struct result_file file;
 	off_t old_size;		/* of the output */
 	bool device_wrote;	/* or may have */
@@ -98,9 +100,11 @@ int counter_check(const struct bpe_request *req);
 int counter_add(const struct bpe_request *req, uint64_t n);
 
 /* complete.c */
+void descriptor_release(struct descriptor *desc);
 void complete(struct bpe_queue *queue, struct descriptor *desc, int err);
 
 /* direct.c */
+bool direct_suits(const struct descriptor *desc);
 void direct_add(struct bpe_queue *queue, struct descriptor *desc);
 void direct_flush(struct bpe_queue *queue);
 int direct_cancel(struct bpe_queue *queue, const uint64_t *tag);

@@ -81,8 +81,10 @@ static void queue_stop(struct bpe_queue *queue)
 	tok_workers_close(&queue->device);
 	tok_workers_close(&queue->host);
 
-	for (unsigned int i = 0; i < queue->depth; i++)
+	for (unsigned int i = 0; i < queue->depth; i++) {
+		descriptor_release(&queue->pool[i]);
 		free(queue->pool[i].ids.id);
+	}
 	pthread_mutex_destroy(&queue->lock);
 	pthread_mutex_destroy(&queue->submit_lock);
 }

@@ -5,10 +5,15 @@
 
 #include "private.h"
 
-static int prepare_input(struct source *source, const struct bpe_request *req)
+static int prepare_input(struct job *job, const struct bpe_request *req)
 {
+	struct source *source = &job->source;
 	int err;
 
+	if (req->input == BPE_FROM_PARTS && req->output == BPE_OUTPUT_FILE)
+		return fail(-EINVAL, "a prompt's ids cannot go to a file; use BPE_OUTPUT_IDS");
+	if (req->input == BPE_FROM_PARTS)
+		return source_from_prompt(job, req->prompt);
 	if (req->input == BPE_FROM_MEMORY) {
 		if ((!req->text && req->len) || req->len > PTRDIFF_MAX)
 			return fail(-EINVAL, "a request's text is null, or its length impossible");
@@ -93,6 +98,17 @@ static int check_open(void *arg)
 	return queue->closing ? -ECANCELED : 0;
 }
 
+/* The choice depends on where an output file lies, but that file is not begun yet. */
+static void choose(struct descriptor *desc)
+{
+	struct sink sink = desc->job.sink;
+
+	if (desc->request.output == BPE_OUTPUT_FILE)
+		result_file_attach(&desc->job, &desc->file);
+	job_choose(&desc->job);
+	desc->job.sink = sink;
+}
+
 /* Call with submit_lock held.  A failure leaves no trace outside @desc. */
 int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 		    const struct bpe_request *request)
@@ -112,11 +128,13 @@ int request_prepare(struct bpe_queue *queue, struct descriptor *desc,
 	options.flags = req->flags;
 	options.backend = req->backend;
 	err = job_init(&desc->job, queue->ctx, &options, NULL) ?: counter_check(req);
-	err = err ?: prepare_input(&desc->job.source, req) ?: prepare_output(queue, desc);
-	if (err)
+	err = err ?: prepare_input(&desc->job, req) ?: prepare_output(queue, desc);
+	if (err) {
+		descriptor_release(desc);
 		return err;
+	}
 	claim_of(queue, desc)->tag = req->tag;
-	job_choose(&desc->job);
+	choose(desc);
 	return 0;
 }
 
@@ -149,7 +167,7 @@ static int end_output(struct bpe_queue *queue, const struct descriptor *desc)
 static void run_on_host(struct tok_task *task, unsigned int worker __attribute__((unused)))
 {
 	struct descriptor *desc = container_of(task, struct descriptor, task);
-	int err = begin_output(desc) ?: host_encode(&desc->job);
+	int err = begin_output(desc) ?: job_run_on_host(&desc->job);
 
 	complete(desc->queue, desc, err ?: end_output(desc->queue, desc));
 }
@@ -181,7 +199,7 @@ static void run_on_device(struct tok_task *task, unsigned int worker __attribute
 		complete(queue, desc, err);
 		return;
 	}
-	err = device_encode(&desc->job);
+	err = job_run_on_device(&desc->job);
 	if (err)
 		request_device_failed(queue, desc, err);
 	else

@@ -27,7 +27,7 @@ static void route(struct bpe_queue *queue, struct descriptor *desc)
 {
 	if (desc->job.result.backend == BPE_BACKEND_HOST)
 		request_to_host(queue, desc);
-	else if (desc->request.input == BPE_FROM_FILE && desc->request.output != BPE_OUTPUT_IDS)
+	else if (direct_suits(desc))
 		direct_add(queue, desc);
 	else
 		request_to_device_worker(queue, desc);

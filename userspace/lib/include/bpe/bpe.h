@@ -40,10 +40,9 @@ struct bpe_options {
 
 /**
  * enum bpe_backend - where a text is tokenized
- * @BPE_BACKEND_AUTO: on the device if the text is a long file that lies there
- *	and the device has the same vocabulary.  On the host otherwise, after any
- *	failure of the device, and if the text is in the page cache and the ids
- *	would have to be read back.  Documentation/offload.rst has the sizes.
+ * @BPE_BACKEND_AUTO: on the device if the text lies there, the device has the same
+ *	vocabulary, and that spares the link or the host's CPU.  On the host otherwise,
+ *	and after any failure of the device.  Documentation/offload.rst has the rules.
  * @BPE_BACKEND_DEVICE: on the device, or not at all
  * @BPE_BACKEND_HOST: in this process
  */

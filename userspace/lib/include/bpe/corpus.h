@@ -36,7 +36,7 @@ enum bpe_corpus_input {
 	BPE_INPUT_TEXT		= 2
 };
 
-/* Flags, beside BPE_NO_BOS. */
+/* Flags, beside BPE_NO_BOS and BPE_STRICT. */
 #define BPE_CORPUS_APPEND_EOD	(1U << 8)	/* Megatron: end-of-text after each document */
 #define BPE_CORPUS_SKIP_BAD	(1U << 9)	/* count bad lines and files, and go on */
 #define BPE_CORPUS_OVERWRITE	(1U << 10)	/* replace a finished or unfinished output */
@@ -97,7 +97,7 @@ struct bpe_corpus_status {
  * @file_tokens: ids in each llm.c file; 0 for 100,000,000
  * @format: enum bpe_corpus_format
  * @input: enum bpe_corpus_input
- * @flags: BPE_NO_BOS and BPE_CORPUS_*
+ * @flags: BPE_NO_BOS, BPE_STRICT and BPE_CORPUS_*
  * @backend: enum bpe_backend
  * @threads: for the host; 0 for one on each CPU that the process may use
  * @shard: which of @nr_shards equal parts of the input to do, from 0

@@ -19,6 +19,7 @@ extern "C" {
  * requests alone, and gets -ECHILD from every other call.
  */
 struct bpe_queue;
+struct bpe_prompt;
 struct bpe_window;
 
 #define BPE_QUEUE_MAX_DEPTH	4096
@@ -40,10 +41,12 @@ struct bpe_queue_options {
  * enum bpe_input - where a request's text is
  * @BPE_FROM_MEMORY: at @text
  * @BPE_FROM_FILE: in the regular file @in_fd, at @in_offset
+ * @BPE_FROM_PARTS: in the parts of @prompt.  The output is not BPE_OUTPUT_FILE.
  */
 enum bpe_input {
 	BPE_FROM_MEMORY		= 0,
-	BPE_FROM_FILE		= 1
+	BPE_FROM_FILE		= 1,
+	BPE_FROM_PARTS		= 2
 };
 
 /**
@@ -63,7 +66,7 @@ enum bpe_output {
  * struct bpe_request - one text to tokenize
  * @size: sizeof(struct bpe_request)
  * @tag: any value; the completion carries it
- * @flags: BPE_SPECIAL, BPE_NO_BOS
+ * @flags: BPE_SPECIAL or BPE_STRICT, and BPE_NO_BOS
  * @backend: enum bpe_backend
  * @input: enum bpe_input
  * @output: enum bpe_output
@@ -80,10 +83,14 @@ enum bpe_output {
  * @counter_offset: the counter's offset in its segment, in bytes
  * @counter_segment: the counter's segment
  * @counter_bits: 32 or 64; the sum wraps
+ * @prompt: with BPE_FROM_PARTS, as for bpe_encode_parts() of <bpe/prompt.h>
  *
  * The struct is copied.  @text, the fds and the token window are not: keep
  * them valid, and the text unchanged, until the completion is collected or the
  * queue is closed.  File positions are neither used nor moved.
+ *
+ * @prompt and its array of parts are copied too.  Their texts and fds are not, nor is
+ * the array of starts, which is filled in before the completion can be collected.
  */
 struct bpe_request {
 	size_t size;
@@ -103,6 +110,7 @@ struct bpe_request {
 	uint64_t counter_offset;
 	uint32_t counter_segment;
 	uint32_t counter_bits;
+	const struct bpe_prompt *prompt;
 };
 
 /**
@@ -112,7 +120,8 @@ struct bpe_request {
  * @error: 0 or a negative errno
  * @reason: the enum bpe_reason of <linux/bpe.h> for @error, or for why the host
  *	was used instead of a device; otherwise 0
- * @nr_tokens: the number of ids; 0 after a failure
+ * @nr_tokens: the number of ids; 0 after a failure, except that with -EMSGSIZE it is
+ *	that of the prompt which is over its max_tokens
  * @ids: with BPE_OUTPUT_IDS, an array to pass to bpe_free().  NULL otherwise and
  *	after a failure, and perhaps if it is empty.
  * @backend: BPE_BACKEND_DEVICE or BPE_BACKEND_HOST: the last one that was tried
