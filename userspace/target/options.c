@@ -13,6 +13,7 @@
 #define DEFAULT_LISTEN	"127.0.0.1:4420"
 #define DEFAULT_NQN	"nqn.2026-12.io.bpe:target"
 #define MAX_WORKERS	1024
+#define MAX_SIZE	(MiB * MiB)
 #define EXIT_USAGE	2
 
 #define usage_error(...)	(log_line(__VA_ARGS__), exit_usage())
@@ -38,6 +39,9 @@ static const char help[] =
 "  --write-through        make each write durable before it completes\n"
 "  --workers N            long commands that run at once (one for each CPU);\n"
 "                         as many short ones run beside them\n"
+"  --max-staged SIZE      memory for one host's staged results (256M); all hosts\n"
+"                         share four times that.  SIZE may end in K, M or G\n"
+"  --stage-expiry-ms N    forget a staged result after N ms (120000)\n"
 "  --max-connections N    connections at once; a host takes up to 17 (512)\n"
 "  --max-peer-connections N\n"
 "                         the limit for one address (a quarter, but at least 128)\n"
@@ -72,6 +76,8 @@ static const struct option long_options[] = {
 	{ "buffered",		no_argument,		NULL, 'B' },
 	{ "write-through",	no_argument,		NULL, 'W' },
 	{ "workers",		required_argument,	NULL, 'w' },
+	{ "max-staged",		required_argument,	NULL, 'm' },
+	{ "stage-expiry-ms",	required_argument,	NULL, 'e' },
 	{ "max-connections",	required_argument,	NULL, 'c' },
 	{ "max-peer-connections", required_argument,	NULL, 'p' },
 	{ "connect-timeout",	required_argument,	NULL, 't' },
@@ -97,6 +103,20 @@ static uint32_t parse_number(const char *option, const char *text, uint32_t min,
 	if (!isdigit((unsigned char)*text) || *end || value < min || value > max)
 		usage_error("%s takes a number from %u to %u, not '%s'", option, min, max, text);
 	return value;
+}
+
+static uint64_t parse_size(const char *option, const char *text)
+{
+	static const char units[] = "KMG";
+	char *end;
+	unsigned long long value = strtoull(text, &end, 10);
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+	unsigned int shift = unit ? 10 * (unit - units + 1) : 0;
+
+	if (!isdigit((unsigned char)*text) || end[!!unit] || !value || value > MAX_SIZE >> shift)
+		usage_error("%s takes a size from 1 to 1024G, such as 65536 or 256M, not '%s'",
+			    option, text);
+	return value << shift;
 }
 
 static unsigned int parse_timeout(const char *option, const char *seconds)
@@ -191,6 +211,12 @@ static void take_option(int option, const char *arg, struct options *options)
 	case 'w':
 		options->workers = parse_number("--workers", arg, 1, MAX_WORKERS);
 		break;
+	case 'm':
+		options->max_staged = parse_size("--max-staged", arg);
+		break;
+	case 'e':
+		options->stage_expiry_ms = parse_number("--stage-expiry-ms", arg, 0, 3600000);
+		break;
 	case 'c':
 		options->max_connections = parse_number("--max-connections", arg, 2, 32768);
 		break;
@@ -236,6 +262,8 @@ void options_parse(int argc, char **argv, struct options *options)
 		.block_shift = 9,
 		.nsid = 1,
 		.workers = usable_cpus(),
+		.max_staged = 256 * MiB,
+		.stage_expiry_ms = 120000,
 		.max_connections = 512,
 		.connect_timeout_ms = 10000,
 		.stall_timeout_ms = 60000,

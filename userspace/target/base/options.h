@@ -24,6 +24,8 @@ struct options {
 	unsigned int workers;
 	unsigned int max_connections, max_peer_connections;
 	unsigned int connect_timeout_ms, stall_timeout_ms;
+	uint64_t max_staged;
+	unsigned int stage_expiry_ms;
 	unsigned int delay_ms;
 	bool read_only;
 	bool buffered;

@@ -177,6 +177,13 @@ int queue_check(const struct queue *queue)
 	return queue->dead || queue_expired(queue) ? -ECANCELED : 0;
 }
 
+/* Called a few times each second.  A host that has staged results has a queue. */
+void queue_tick(struct queue *queue, uint64_t now)
+{
+	if (queue->controller)
+		staging_expire(queue_stages(queue), now);
+}
+
 /* Makes the queue's deferred requests complete soon. */
 void queue_abort(struct queue *queue)
 {
@@ -189,6 +196,7 @@ void queue_abort(struct queue *queue)
 		controller_reset(queue);
 	for (size_t i = 0; i < NR_POOLS; i++)
 		pool_expedite(queue->target->pools[i], &ctrl->host->backlogs[i], queue);
+	staging_cancel(queue_stages(queue), queue);
 }
 
 /* Called after queue_abort(), once all deferred requests have completed. */

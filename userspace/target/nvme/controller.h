@@ -4,6 +4,7 @@
 #define TARGET_CONTROLLER_H
 
 #include "hosts.h"
+#include "target/tokenize/fetch.h"
 
 struct auth;
 struct queue;
@@ -42,11 +43,15 @@ struct request {
 	step_fn step;
 	uint64_t flush_ticket;
 	struct job job;
+	struct fetch fetch;
+	struct stage *stage;		/* of a Stage */
+	struct claim claim;		/* of a Fetch or a Commit */
 };
 
 /* Beside 0 and a negative errno, a handler may return these. */
-#define REQ_DEFERRED	1		/* a worker has it, and will call ->complete() */
+#define REQ_DEFERRED	1		/* ->complete() will be called for it */
 #define REQ_PARKED	2		/* it never completes */
+#define REQ_NEEDS_BUFFER 3		/* execute it again once it has its buffer */
 
 /* Both may be called from any thread, and neither may block. */
 struct queue_ops {
@@ -71,10 +76,23 @@ struct queue {
 	uint16_t head;
 };
 
+static inline struct stage_owner *queue_stages(const struct queue *queue)
+{
+	return &queue->controller->host->stages;
+}
+
+/* Such a command may wait for long, so it is first executed without its buffer. */
+static inline bool request_is_fetch(const struct request *req)
+{
+	return req->queue->id && req->cmd.opcode == BPE_NVME_FETCH_OPCODE;
+}
+
 /* For the transport, on the queue's own thread. */
 int request_permit(const struct request *req);
 int request_execute(struct request *req);
 void request_fill_cqe(struct request *req, struct cqe *cqe);
+void request_end(struct request *req);
+void queue_tick(struct queue *queue, uint64_t now);
 void queue_abort(struct queue *queue);
 void queue_release(struct queue *queue);
 
@@ -107,5 +125,6 @@ int identify_execute(struct request *req);
 int get_log_execute(struct request *req);
 int io_execute(struct request *req);
 int offload_execute(struct request *req);
+int fetch_execute(struct request *req);
 
 #endif /* TARGET_CONTROLLER_H */

@@ -13,6 +13,7 @@ static struct host *add_host(struct target *target, const char nqn[NVME_NQN_LENG
 	memcpy(host->nqn, nqn, sizeof(host->nqn));
 	for (size_t i = 0; i < NR_POOLS; i++)
 		backlog_init(&host->backlogs[i]);
+	stage_owner_init(&host->stages, &target->staging);
 	LIST_INSERT_HEAD(&target->hosts, host, link);
 	return host;
 }
@@ -36,5 +37,6 @@ void host_put(struct host *host)
 	if (--host->nr_controllers)
 		return;
 	LIST_REMOVE(host, link);
+	stage_owner_destroy(&host->stages);
 	free(host);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The hosts that are connected.  All controllers with one host NQN share one turn in
- * each worker pool.
+ * each worker pool, and their staged results, which go with the last of them.
  */
 #ifndef TARGET_HOSTS_H
 #define TARGET_HOSTS_H
@@ -14,6 +14,7 @@ struct host {
 	unsigned int nr_controllers;
 	char nqn[NVME_NQN_LENGTH];
 	struct backlog backlogs[NR_POOLS];
+	struct stage_owner stages;
 };
 
 /* Both are called with the target's lock held.  host_get() returns NULL when out of memory. */

@@ -25,13 +25,16 @@ static void offer_extended_form(const struct target *target, void *page)
 	const struct bpe_nvme_id id = {
 		.magic = BPE_NVME_ID_MAGIC,
 		.params_size = htole32(sizeof(struct bpe_nvme_params)),
-		.features = htole32(BPE_NVME_FEAT_REPORT | BPE_NVME_FEAT_RECORDS),
+		.features = htole32(BPE_NVME_FEAT_REPORT | BPE_NVME_FEAT_RECORDS |
+				    BPE_NVME_FEAT_STRICT | BPE_NVME_FEAT_STAGE |
+				    BPE_NVME_FEAT_SEGMENTS),
 		.max_text = htole64(MAX_TEXT),
 		.max_extents = htole32(BPE_NVME_MAX_EXTENTS),
 		.cut_context = htole32(TOK_CUT_CONTEXT),
 		.max_deadline_ms = htole32(MAX_DEADLINE_MS),
 		.nr_vocabs = htole32(target->device.nr_vocabs),
 		.max_record_text = htole64(MAX_RECORD_TEXT),
+		.max_staged = htole64(target->device.max_staged),
 	};
 
 	memcpy((char *)page + BPE_NVME_ID_OFFSET, &id, sizeof(id));

@@ -155,6 +155,8 @@ int io_execute(struct request *req)
 		return dsm_execute(req);
 	case BPE_NVME_OPCODE:
 		return offload_execute(req);
+	case BPE_NVME_FETCH_OPCODE:
+		return fetch_execute(req);
 	default:
 		return -EOPNOTSUPP;
 	}

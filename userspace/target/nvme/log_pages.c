@@ -88,8 +88,10 @@ static size_t effects_log(const struct target *target, struct nvme_cmd_effects_l
 	log->iocs[nvme_cmd_write] = writes;
 	log->iocs[nvme_cmd_write_zeroes] = writes;
 	log->iocs[nvme_cmd_dsm] = writes;
-	if (!target->options->base_only)
+	if (!target->options->base_only) {
 		log->iocs[BPE_NVME_OPCODE] = writes;
+		log->iocs[BPE_NVME_FETCH_OPCODE] = supported;
+	}
 	return sizeof(*log);
 }
 
@@ -108,8 +110,10 @@ static size_t vocab_log(const struct job_device *dev, struct bpe_nvme_vocab *log
 	return dev->nr_vocabs * sizeof(*log);
 }
 
-static size_t counters_log(const struct counters *counters, struct bpe_nvme_counters *log)
+static size_t counters_log(const struct target *target, struct bpe_nvme_counters *log)
 {
+	const struct counters *counters = &target->counters;
+
 	log->link_rx_bytes = htole64(counters->link_rx_bytes);
 	log->link_tx_bytes = htole64(counters->link_tx_bytes);
 	log->read_bytes = htole64(counters->read_bytes);
@@ -122,6 +126,8 @@ static size_t counters_log(const struct counters *counters, struct bpe_nvme_coun
 	log->text_bytes = htole64(counters->text_bytes);
 	log->tokens = htole64(counters->tokens);
 	log->tokenize_active = htole64(counters->tokenize_active);
+	log->fetch_cmds = htole64(counters->fetch_cmds);
+	log->staged_bytes = htole64(target->staging.used);
 	return sizeof(*log);
 }
 
@@ -145,7 +151,7 @@ static size_t build_page(const struct queue *queue, uint8_t id, void *page)
 	case BPE_NVME_LOG_VOCABS:
 		return target->options->base_only ? 0 : vocab_log(&target->device, page);
 	case BPE_NVME_LOG_COUNTERS:
-		return counters_log(&target->counters, page);
+		return counters_log(target, page);
 	default:
 		return 0;
 	}

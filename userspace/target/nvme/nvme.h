@@ -43,6 +43,7 @@ union sqe {
 		__le32	cdw10, cdw11, cdw12, cdw13, cdw14, cdw15;
 	};
 	struct bpe_nvme_cmd tokenize;
+	struct bpe_nvme_fetch fetch;
 };
 
 struct cqe {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Runs the Tokenize handler as an NVMe command on the backing store. */
 #include <errno.h>
+#include <string.h>
 
 #include "controller.h"
 #include "target/tokenize/result.h"
@@ -18,9 +19,9 @@ static struct offload *to_offload(struct medium *medium)
 	return container_of(medium, struct offload, medium);
 }
 
-static int offload_read(struct medium *medium, uint64_t lba, size_t nr_blocks, void *buf)
+static int offload_read(struct medium *medium, const struct block_read *reads, size_t nr)
 {
-	return backing_read(to_offload(medium)->backing, lba, nr_blocks, buf);
+	return backing_read_many(to_offload(medium)->backing, reads, nr);
 }
 
 static int offload_write(struct medium *medium, uint64_t lba, size_t nr_blocks, const void *buf)
@@ -63,6 +64,11 @@ static const struct medium_ops offload_ops = {
 	.check	= offload_check,
 };
 
+static bool is_commit(const struct request *req)
+{
+	return req->job.flags & BPE_NVME_F_COMMIT;
+}
+
 static uint64_t completion_result(const struct request *req, int err,
 				  const struct tokenize_outcome *outcome)
 {
@@ -77,8 +83,9 @@ static uint64_t completion_result(const struct request *req, int err,
 	case -ETIME:
 		return target_clock(req->queue->target);
 	case -ENOBUFS:
-		return req->job.record_mode ? table_size(outcome->nr_records) :
-					      sizeof(struct bpe_nvme_report);
+		if (req->job.record_mode || is_commit(req))
+			return table_size(outcome->nr_records);
+		return sizeof(struct bpe_nvme_report);
 	case -ENOMSG:
 		return outcome->bad_record;
 	default:
@@ -96,24 +103,27 @@ static bool fails_silently(const struct request *req, int err)
 
 /*
  * These are not counted as errors: a host gets them when it asks for the clock or for
- * the size of its output.
+ * the size of its output, or for a result that has been forgotten.
  */
 static bool is_query_answer(const struct job *job, int err)
 {
-	return job->extended &&
-	       (err == -EMSGSIZE || err == -ENOBUFS || (err == -ETIME && !job->deadline));
+	return job->extended && (err == -EMSGSIZE || err == -ENOBUFS || err == -EBADR ||
+				 (err == -ETIME && !job->deadline));
 }
 
 static int finish(struct request *req, int err, const struct tokenize_outcome *outcome)
 {
 	struct counters *counters = &req->queue->target->counters;
+	struct stage_owner *stages = queue_stages(req->queue);
+	bool kept = req->stage && stage_end(stages, req->stage, outcome->staged, boottime_ms());
 
-	if (!err) {
+	staging_release(stages, &req->claim, !err);
+	if (kept || (!err && !is_commit(req))) {
 		counters->text_bytes += outcome->text_bytes;
 		counters->tokens += outcome->nr_tokens;
-	} else if (!is_query_answer(&req->job, err)) {
-		counters->tokenize_errors++;
 	}
+	if (err && !is_query_answer(&req->job, err))
+		counters->tokenize_errors++;
 	counters->tokenize_active--;
 
 	if (fails_silently(req, err))
@@ -133,6 +143,9 @@ static int run_job(struct request *req, struct tokenizer *tokenizer,
 		.backing = backing,
 	};
 
+	if (is_commit(req))
+		return tokenize_commit(tokenizer, &req->job, &offload.medium, req->claim.result,
+				       outcome);
 	return tokenize(tokenizer, &req->job, &offload.medium, outcome);
 }
 
@@ -172,21 +185,50 @@ static int offload_step(struct request *req, unsigned int thread)
 		return request_defer_text(req, req->pool + 1, offload_step, outcome.text_bytes, 0);
 
 	err = finish(req, err, &outcome);
-	return !err && request_is_durable(req) ? request_flush(req) : err;
+	return !err && job_writes(&req->job) && request_is_durable(req) ? request_flush(req) : err;
+}
+
+/* @err is the parser's.  A refused Stage takes its handle too, so that finish() ends its Fetch. */
+static int take_handle(struct request *req, int err)
+{
+	struct stage_owner *stages = queue_stages(req->queue);
+
+	if (job_is_stage(&req->job)) {
+		int refusal = stage_begin(stages, req->job.handle, &req->stage);
+
+		return err ?: refusal;
+	}
+	if (err || !is_commit(req))
+		return err;
+	memcpy(req->claim.handle, req->job.handle, sizeof(req->claim.handle));
+	return staging_claim(stages, &req->claim, boottime_ms());
+}
+
+/* The bytes that decide which workers run the command, and when. */
+static uint64_t job_cost(const struct request *req)
+{
+	const struct packed *staged = req->claim.result;
+
+	if (!staged)
+		return req->job.part.len;
+	return result_size(&req->job, staged->nr_tokens) + table_size(staged->entries.nr);
 }
 
 /* A command that cannot run is answered at once, so reading the clock waits for no worker. */
 int offload_execute(struct request *req)
 {
 	struct target *target = req->queue->target;
+	uint64_t cost;
 	int err;
 
 	target->counters.tokenize_cmds++;
 	target->counters.tokenize_active++;
 	err = job_parse(&target->device, &req->cmd.tokenize, req->data, req->len,
 			target_clock(target), &req->job);
+	err = take_handle(req, err);
 	if (err)
 		return finish(req, err, &(struct tokenize_outcome){ 0 });
-	return request_defer_text(req, req->job.part.len > MAX_SHORT_TEXT ? POOL_LONG : POOL_SHORT,
-				  offload_step, req->job.part.len, target->options->delay_ms);
+	cost = job_cost(req);
+	return request_defer_text(req, cost > MAX_SHORT_TEXT ? POOL_LONG : POOL_SHORT, offload_step,
+				  cost, target->options->delay_ms);
 }

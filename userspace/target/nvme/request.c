@@ -61,6 +61,13 @@ void request_fill_cqe(struct request *req, struct cqe *cqe)
 	};
 }
 
+/* Releases what a request still holds, once it is answered or its queue has gone. */
+void request_end(struct request *req)
+{
+	if (req->claim.result)
+		staging_release(queue_stages(req->queue), &req->claim, false);
+}
+
 static void run_step(struct work *work, unsigned int thread)
 {
 	struct request *req = container_of(work, struct request, work);

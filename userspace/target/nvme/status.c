@@ -36,6 +36,7 @@ static const struct {
 	{ ENOMSG,		BPE_NVME_SC_BAD_RECORD },
 	{ EILSEQ,		BPE_NVME_SC_BAD_BYTE },
 	{ ENOBUFS,		BPE_NVME_SC_REPORT_TOO_SMALL },
+	{ EBADR,		BPE_NVME_SC_NO_HANDLE },
 };
 
 /* @err is 0 or negative.  The host may retry only what is not in the table. */

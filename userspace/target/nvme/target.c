@@ -107,6 +107,7 @@ int target_start(struct target *target, const struct options *options)
 	target->options = options;
 	pthread_mutex_init(&target->lock, NULL);
 	secrets_init(&target->secrets);
+	staging_init(&target->staging, options->max_staged, options->stage_expiry_ms);
 	if (backing_open(&target->backing, options->backing, options->block_shift,
 			 options->read_only, options->buffered))
 		return -1;
@@ -115,6 +116,7 @@ int target_start(struct target *target, const struct options *options)
 		.vocabs = target->vocabs,
 		.nr_blocks = target->backing.nr_blocks,
 		.block_shift = options->block_shift,
+		.max_staged = options->max_staged,
 		.read_only = options->read_only,
 		.base_only = options->base_only,
 	};

@@ -8,6 +8,7 @@
 #include "target/base/options.h"
 #include "target/base/pool.h"
 #include "target/store/backing.h"
+#include "target/tokenize/staging.h"
 #include "target/tokenize/tokenize.h"
 
 /*
@@ -35,6 +36,7 @@ struct counters {
 	_Atomic uint64_t read_cmds, write_cmds, flush_cmds;
 	_Atomic uint64_t tokenize_cmds, tokenize_errors, tokenize_active;
 	_Atomic uint64_t text_bytes, tokens;
+	_Atomic uint64_t fetch_cmds;
 };
 
 struct target {
@@ -46,6 +48,7 @@ struct target {
 	struct pool *pools[NR_POOLS];
 	struct tokenizer **tokenizers[POOL_UNCUT];	/* one for each thread of those pools */
 	struct allowance uncut_text;	/* bytes that POOL_UNCUT may work on at once */
+	struct staging staging;
 	uint64_t clock_origin;
 	struct counters counters;
 

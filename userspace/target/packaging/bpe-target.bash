@@ -15,7 +15,7 @@ _bpe_target()
 		return
 		;;
 	--lba) choices="512 4096" ;;
-	--listen | --advertise | --nqn | --nsid | --workers | --max-* | --*-timeout | --delay-ms)
+	--listen | --advertise | --nqn | --nsid | --workers | --max-* | --*-timeout | --*-ms)
 		return
 		;;
 	*)

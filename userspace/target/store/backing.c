@@ -132,12 +132,12 @@ int backing_open(struct backing *backing, const char *path, unsigned int block_s
 		return -1;
 	}
 	backing_identify(backing);
+	backing->direct = !buffered && go_direct(backing);
 	/*
 	 * A file always counts as having a write cache, because newly allocated blocks
 	 * are durable only after a flush.
 	 */
-	backing->has_write_cache = buffered || !go_direct(backing) ||
-				   !device_writes_through(backing);
+	backing->has_write_cache = !backing->direct || !device_writes_through(backing);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "range_lock.h"
+#include "target/base/block_read.h"
 
 #define BACKING_ID_SIZE	16
 
@@ -14,6 +15,7 @@ struct backing {
 	int fd;
 	bool is_device;
 	bool read_only;
+	bool direct;			/* I/O bypasses the page cache */
 	bool has_write_cache;		/* a write may be lost until a flush */
 	bool discard_zeroes;		/* deallocated blocks read as zeros */
 	unsigned int block_shift;
@@ -36,6 +38,8 @@ void backing_identify(struct backing *backing);
  * is aligned to the size of a block.
  */
 int backing_read(struct backing *backing, uint64_t lba, size_t nr_blocks, void *buf);
+/* Reads up to MAX_PARALLEL_READS ranges at once. */
+int backing_read_many(struct backing *backing, const struct block_read *reads, size_t nr);
 int backing_write(struct backing *backing, uint64_t lba, size_t nr_blocks, const void *buf);
 int backing_zero(struct backing *backing, uint64_t lba, uint64_t nr_blocks, bool deallocate);
 int backing_discard(struct backing *backing, uint64_t lba, uint64_t nr_blocks);

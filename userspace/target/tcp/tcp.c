@@ -53,7 +53,7 @@ struct budget {
 	struct slot_list waiting;
 };
 
-enum { BUDGET_PLAIN, BUDGET_DURABLE, BUDGET_TOKENIZE, NR_BUDGETS };
+enum { BUDGET_PLAIN, BUDGET_DURABLE, BUDGET_TOKENIZE, BUDGET_FETCH, NR_BUDGETS };
 
 struct conn {
 	struct queue queue;
@@ -174,6 +174,7 @@ static void respond(struct conn *conn, struct slot *slot, int err)
 	struct pdu_response *response = &slot->response;
 	struct request *req = &slot->req;
 
+	request_end(req);
 	req->err = err;
 	if (!err && req->len && sqe_direction(&req->cmd) == DIR_TO_HOST)
 		prepend_data(conn, slot);
@@ -240,10 +241,23 @@ static void await_buffer(struct conn *conn, struct slot *slot)
 
 	if (slot->req.cmd.opcode == BPE_NVME_OPCODE)
 		budget = &conn->budgets[BUDGET_TOKENIZE];
+	else if (request_is_fetch(&slot->req))
+		budget = &conn->budgets[BUDGET_FETCH];
 	else if (request_is_durable(&slot->req))
 		budget = &conn->budgets[BUDGET_DURABLE];
 	STAILQ_INSERT_TAIL(&budget->waiting, slot, link);
 	admit(conn, budget);
+}
+
+/* Goes on with a command whose handler has returned @err, and may still lack its buffer. */
+static void proceed(struct conn *conn, struct slot *slot, int err)
+{
+	if (err == REQ_DEFERRED)
+		conn->nr_deferred++;
+	else if (err == REQ_NEEDS_BUFFER)
+		await_buffer(conn, slot);
+	else
+		respond(conn, slot, err);
 }
 
 static void retire(struct conn *conn, struct slot *slot)
@@ -272,16 +286,18 @@ static void tcp_complete(struct request *req)
 /* Waits for at least one deferred command. */
 static void collect(struct conn *conn)
 {
+	struct slot_list done = STAILQ_HEAD_INITIALIZER(done);
 	struct slot *slot;
 	eventfd_t count;
 
 	eventfd_read(conn->done_event, &count);
 	pthread_mutex_lock(&conn->done_lock);
-	while ((slot = pop(&conn->done))) {
-		conn->nr_deferred--;
-		respond(conn, slot, slot->req.err);
-	}
+	STAILQ_CONCAT(&done, &conn->done);
 	pthread_mutex_unlock(&conn->done_lock);
+	while ((slot = pop(&done))) {
+		conn->nr_deferred--;
+		proceed(conn, slot, slot->req.err);
+	}
 }
 
 /* Returns whether the slot has nothing left to send. */
@@ -371,6 +387,8 @@ static int got_capsule(struct conn *conn)
 		err = request_permit(req);
 	if (err)
 		respond(conn, slot, err);
+	else if (request_is_fetch(req))
+		proceed(conn, slot, request_execute(req));
 	else if (req->len == conn->layout.data_len)
 		execute(conn, slot);
 	else
@@ -499,6 +517,7 @@ static int check_timeouts(struct conn *conn)
 	if (conn->now < conn->next_tick)
 		return 0;
 	conn->next_tick = conn->now + TICK_MS;
+	queue_tick(&conn->queue, conn->now);
 
 	if (conn->now > conn->queue.close_at)
 		return -ETIMEDOUT;
@@ -554,6 +573,8 @@ void tcp_serve(struct queue *queue)
 	queue_abort(queue);
 	while (conn->nr_deferred)
 		collect(conn);
+	for (size_t i = 0; i < MAX_QUEUE_SIZE; i++)
+		request_end(&conn->slots[i].req);
 	queue_release(queue);
 }
 

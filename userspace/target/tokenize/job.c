@@ -7,9 +7,13 @@
 
 #define EOD_FLAGS	(BPE_NVME_F_EOD_BEFORE | BPE_NVME_F_EOD_AFTER)
 #define RECORD_FLAGS	(EOD_FLAGS | BPE_NVME_F_SKIP_BAD)
-#define KNOWN_FLAGS	(BPE_NVME_F_SPECIAL | BPE_NVME_F_NO_BOS | BPE_NVME_F_COUNT_ONLY | \
+#define MATCH_FLAGS	(BPE_NVME_F_SPECIAL | BPE_NVME_F_STRICT)
+#define HANDLE_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COMMIT)
+#define KNOWN_FLAGS	(BPE_NVME_F_NO_BOS | BPE_NVME_F_COUNT_ONLY | \
 			 BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16 | BPE_NVME_F_TEXT_BEFORE | \
-			 BPE_NVME_F_TEXT_AFTER | RECORD_FLAGS)
+			 BPE_NVME_F_TEXT_AFTER | RECORD_FLAGS | MATCH_FLAGS | HANDLE_FLAGS)
+#define COMMIT_FLAGS	(BPE_NVME_F_COMMIT | BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16)
+#define SEGMENT_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COUNT_ONLY)
 
 static_assert(BPE_NVME_MAX_KEY <= TOK_MAX_KEY, "the tokenizer takes every key");
 
@@ -54,20 +58,22 @@ static int parse_base(const struct job_device *dev, const struct bpe_nvme_cmd *c
 	return dev->read_only ? -EROFS : 0;
 }
 
+/* @params starts zeroed, which is the value of the fields that an older host leaves out. */
 static int copy_params(const uint8_t *data, size_t len, size_t offset,
 		       struct bpe_nvme_params *params)
 {
-	size_t size;
+	size_t size, known;
 
-	if (offset % 8 || !range_within(offset, sizeof(*params), len))
+	if (offset % 8 || !range_within(offset, BPE_NVME_PARAMS_SIZE_V1, len))
 		return -EINVAL;
-	memcpy(params, data + offset, sizeof(*params));
-
+	memcpy(&params->size, data + offset, sizeof(params->size));
 	size = le32toh(params->size);
-	if (size < sizeof(*params) || !range_within(offset, size, len) ||
-	    !all_zero(data + offset + sizeof(*params), size - sizeof(*params)))
+	if (size < BPE_NVME_PARAMS_SIZE_V1 || !range_within(offset, size, len))
 		return -EINVAL;
-	return le32toh(params->flags) & ~KNOWN_FLAGS ? -EINVAL : 0;
+
+	known = MIN(size, sizeof(*params));
+	memcpy(params, data + offset, known);
+	return all_zero(data + offset + known, size - known) ? 0 : -EINVAL;
 }
 
 static bool span_within(struct span span, uint64_t size)
@@ -77,7 +83,12 @@ static bool span_within(struct span span, uint64_t size)
 
 static bool input_is_valid(const struct job *job, uint64_t size)
 {
-	if (!span_within(job->text, size) || !span_within(job->part, job->text.len))
+	if (job->flags & BPE_NVME_F_COMMIT && size)
+		return false;
+	if (job->segments.nr ? job->text.offset || job->text.len != job->segments.len :
+			       !span_within(job->text, size))
+		return false;
+	if (!span_within(job->part, job->text.len))
 		return false;
 	if (job->text.len > (job->record_mode ? MAX_RECORD_TEXT : MAX_TEXT) ||
 	    job->part.len > MAX_TEXT)
@@ -125,6 +136,24 @@ static void decode_params(const struct bpe_nvme_params *p, struct job *job)
 	job->report = (struct span){ le64toh(p->report_offset), le64toh(p->report_len) };
 	job->record_mode = le32toh(p->record_mode);
 	job->eod = le32toh(p->eod);
+	memcpy(job->handle, p->handle, sizeof(job->handle));
+}
+
+static bool flags_are_valid(const struct bpe_nvme_params *p, const struct job *job)
+{
+	bool has_handle = !all_zero(job->handle, sizeof(job->handle));
+
+	if (job->flags & ~KNOWN_FLAGS || (job->flags & MATCH_FLAGS) == MATCH_FLAGS ||
+	    has_handle != !!(job->flags & HANDLE_FLAGS))
+		return false;
+	if (job->flags & BPE_NVME_F_STAGE && job->report.len)
+		return false;
+	if (p->nr_segments &&
+	    ((job->flags & (SEGMENT_FLAGS | MATCH_FLAGS)) != SEGMENT_FLAGS || job->record_mode))
+		return false;
+	return !(job->flags & BPE_NVME_F_COMMIT) ||
+	       (!(job->flags & ~COMMIT_FLAGS) && !job->record_mode &&
+		all_zero(p->vocab, sizeof(p->vocab)));
 }
 
 static int parse_records(const struct bpe_nvme_params *p, const uint8_t *data, size_t len,
@@ -149,13 +178,13 @@ static int parse_records(const struct bpe_nvme_params *p, const uint8_t *data, s
 static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cmd *cmd,
 			  const uint8_t *data, size_t len, uint64_t clock, struct job *job)
 {
-	struct bpe_nvme_params params;
-	int err;
+	struct bpe_nvme_params params = { 0 };
+	int err = copy_params(data, len, le32toh(cmd->params_offset), &params);
 
-	err = copy_params(data, len, le32toh(cmd->params_offset), &params);
-	if (err)
-		return err;
+	/* Even a Stage that is refused must give its handle, so that its Fetch can be ended. */
 	decode_params(&params, job);
+	if (err || !flags_are_valid(&params, job))
+		return -EINVAL;
 	err = parse_records(&params, data, len, job);
 	if (err)
 		return err;
@@ -163,13 +192,20 @@ static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cm
 		return -ETIME;
 
 	err = parse_lists(dev, cmd, data, len, job);
+	if (!err)
+		err = segments_parse(data, len, le32toh(params.segments_offset),
+				     le32toh(params.nr_segments),
+				     job->in.nr_blocks << dev->block_shift, &job->segments);
 	if (err)
 		return err;
 	if (!input_is_valid(job, job->in.nr_blocks << dev->block_shift) ||
 	    !output_is_valid(job, job->out.nr_blocks << dev->block_shift))
 		return -EINVAL;
-	if (dev->read_only && (job->report.len || !(job->flags & BPE_NVME_F_COUNT_ONLY)))
+	if (dev->read_only && job_writes(job))
 		return -EROFS;
+	/* The rest depends on the staged result. */
+	if (job->flags & BPE_NVME_F_COMMIT)
+		return 0;
 	if (!job->record_mode && job->report.len &&
 	    job->report.len < sizeof(struct bpe_nvme_report))
 		return -ENOBUFS;
@@ -192,4 +228,5 @@ void job_free(struct job *job)
 {
 	extents_free(&job->in);
 	extents_free(&job->out);
+	segments_free(&job->segments);
 }

@@ -6,6 +6,7 @@
 #include <linux/bpe_nvme.h>
 
 #include "extents.h"
+#include "segments.h"
 #include "tokenizer/records.h"
 
 #define MAX_TEXT	(32 * MiB)
@@ -24,6 +25,7 @@ struct job_device {
 	size_t nr_vocabs;
 	uint64_t nr_blocks;
 	unsigned int block_shift;
+	uint64_t max_staged;
 	bool read_only;
 	bool base_only;
 };
@@ -45,11 +47,24 @@ struct job {
 	uint32_t eod;
 	size_t key_len;
 	uint8_t key[BPE_NVME_MAX_KEY];
+	uint8_t handle[BPE_NVME_HANDLE_SIZE];
+	struct segment_list segments;
 };
 
 int job_parse(const struct job_device *dev, const struct bpe_nvme_cmd *cmd, const uint8_t *data,
 	      size_t len, uint64_t clock, struct job *job);
 void job_free(struct job *job);
+
+/* Whether the command is a Stage that names a handle.  This holds even if it was refused. */
+static inline bool job_is_stage(const struct job *job)
+{
+	return job->flags & BPE_NVME_F_STAGE && !all_zero(job->handle, sizeof(job->handle));
+}
+
+static inline bool job_writes(const struct job *job)
+{
+	return job->report.len || !(job->flags & BPE_NVME_F_COUNT_ONLY);
+}
 
 static inline bool job_is_live(const struct job *job, uint64_t clock)
 {

@@ -33,37 +33,79 @@ static bool fits_blocks(const struct medium *medium, const struct piece *piece, 
 	       !((uintptr_t)buf % BUFFER_ALIGNMENT);
 }
 
-static int read_piece(struct medium *medium, const struct piece *piece, void *buf)
+void gather_begin(struct gather *gather, struct medium *medium)
 {
-	int err;
-
-	if (fits_blocks(medium, piece, buf))
-		return medium->ops->read(medium, piece->lba, piece->nr_blocks, buf);
-	err = medium->ops->read(medium, piece->lba, piece->nr_blocks, medium->buf);
-	if (!err)
-		memcpy(buf, medium->buf + piece->skip, piece->len);
-	return err;
+	gather->medium = medium;
+	gather->nr = 0;
+	gather->buffered = 0;
 }
 
-int medium_read(struct medium *medium, const struct extent_list *list, uint64_t offset,
-		void *buf, size_t len)
+int gather_end(struct gather *gather)
 {
-	if (!range_within(offset, len, list->nr_blocks << medium->block_shift))
+	struct medium *medium = gather->medium;
+	int err = gather->nr ? medium->ops->read(medium, gather->reads, gather->nr) : 0;
+
+	for (size_t i = 0; !err && i < gather->nr; i++)
+		if (gather->copies[i].len)
+			memcpy(gather->copies[i].to, gather->copies[i].from, gather->copies[i].len);
+	gather_begin(gather, medium);
+	/*
+	 * Blocks read after the deadline may belong to another file, so not even their
+	 * token count may be returned.
+	 */
+	return err ?: medium->ops->check(medium);
+}
+
+static int gather_piece(struct gather *gather, const struct piece *piece, void *buf)
+{
+	struct medium *medium = gather->medium;
+	bool in_place = fits_blocks(medium, piece, buf);
+	size_t room = in_place ? 0 : piece->nr_blocks << medium->block_shift;
+	uint8_t *blocks;
+
+	if (gather->nr == MAX_PARALLEL_READS || gather->buffered + room > MEDIUM_BUFFER_SIZE) {
+		int err = gather_end(gather);
+
+		if (err)
+			return err;
+	}
+	blocks = in_place ? buf : medium->buf + gather->buffered;
+	gather->reads[gather->nr] = (struct block_read){ piece->lba, piece->nr_blocks, blocks };
+	gather->copies[gather->nr].to = buf;
+	gather->copies[gather->nr].from = blocks + piece->skip;
+	gather->copies[gather->nr].len = in_place ? 0 : piece->len;
+	gather->buffered += room;
+	gather->nr++;
+	return 0;
+}
+
+int gather_add(struct gather *gather, const struct extent_list *list, uint64_t offset, void *buf,
+	       size_t len)
+{
+	if (!range_within(offset, len, list->nr_blocks << gather->medium->block_shift))
 		return -EFAULT;
 
 	for (size_t done = 0; done < len;) {
-		struct piece piece = first_piece(medium, list, offset + done, len - done);
-		int err = read_piece(medium, &piece, (uint8_t *)buf + done);
+		struct piece piece = first_piece(gather->medium, list, offset + done, len - done);
+		int err = gather_piece(gather, &piece, (uint8_t *)buf + done);
 
 		if (err)
 			return err;
 		done += piece.len;
 	}
-	/*
-	 * Blocks read after the deadline may belong to another file, so not even their
-	 * token count may be returned.
-	 */
-	return medium->ops->check(medium);
+	return 0;
+}
+
+/* Reads block @index of @piece to its place in the medium's buffer. */
+static int read_block(struct medium *medium, const struct piece *piece, size_t index)
+{
+	const struct block_read read = {
+		.lba = piece->lba + index,
+		.nr_blocks = 1,
+		.buf = medium->buf + (index << medium->block_shift),
+	};
+
+	return medium->ops->read(medium, &read, 1);
 }
 
 /* Fills the medium's buffer with @buf, and with the existing bytes of any partial blocks. */
@@ -73,10 +115,9 @@ static int merge_piece(struct medium *medium, const struct piece *piece, const v
 	int err = 0;
 
 	if (piece->skip)
-		err = medium->ops->read(medium, piece->lba, 1, medium->buf);
+		err = read_block(medium, piece, 0);
 	if (!err && piece->skip + piece->len < size && (last || !piece->skip))
-		err = medium->ops->read(medium, piece->lba + last, 1,
-					medium->buf + (last << medium->block_shift));
+		err = read_block(medium, piece, last);
 	memcpy(medium->buf + piece->skip, buf, piece->len);
 	return err;
 }

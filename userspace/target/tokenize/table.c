@@ -11,11 +11,14 @@ static_assert(AGREES(SYNTAX) && AGREES(TRUNCATED) && AGREES(TRAILING) && AGREES(
 	      AGREES(NOT_OBJECT) && AGREES(TOO_DEEP) && AGREES(NO_FIELD) && AGREES(NOT_STRING) &&
 	      AGREES(NOT_UTF8) && AGREES(SURROGATE), "kinds of records are in the wire's order");
 
+uint32_t table_entry(enum tok_record_kind kind, uint64_t nr_ids)
+{
+	return kind == TOK_RECORD_DOCUMENT ? nr_ids : ENTRY_OF(kind);
+}
+
 static void push(struct table *table, enum tok_record_kind kind, uint64_t nr_ids)
 {
-	uint32_t entry = kind == TOK_RECORD_DOCUMENT ? nr_ids : ENTRY_OF(kind);
-
-	table->buf[table->buffered++] = htole32(entry);
+	table->buf[table->buffered++] = htole32(table_entry(kind, nr_ids));
 }
 
 /* Writes nothing, but keeps the entry if there is room. */

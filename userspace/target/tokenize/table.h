@@ -28,6 +28,7 @@ static inline bool table_is_kept(const struct table *table)
 	return !table->job->report.len || table->nr <= TABLE_BUFFER_ENTRIES;
 }
 
+uint32_t table_entry(enum tok_record_kind kind, uint64_t nr_ids);
 void table_count(struct table *table, enum tok_record_kind kind, uint64_t nr_ids);
 void table_rewind(struct table *table);
 int table_append(struct table *table, enum tok_record_kind kind, uint64_t nr_ids);

@@ -2,13 +2,15 @@
 /*
  * A command whose output does not fit must write nothing, so the text is counted before
  * anything is written.  The ids and records of that pass are kept if they are few
- * enough; otherwise the text is encoded a second time, straight into the output.
+ * enough; otherwise the text is encoded a second time, straight into the output.  A Stage
+ * also packs them as they are counted, and a Commit writes them from there.
  */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "prompt.h"
 #include "result.h"
 #include "table.h"
 #include "tokenize.h"
@@ -19,6 +21,7 @@
 /* A worker that has kept more gives the memory back. */
 #define MAX_IDLE_IDS	(4 * MiB)
 #define HUGE_PAGE	(2 * MiB)
+#define UNPACK_IDS	4096
 
 struct tokenizer {
 	const struct job_device *dev;
@@ -37,6 +40,8 @@ struct run {
 	struct window window;		/* the argument of every callback */
 	struct result_writer writer;
 	struct table table;
+	struct packed packed;		/* dropped from the start, except in a Stage */
+	const struct packed *staged;	/* in a Commit */
 	uint64_t position;		/* in plain text */
 	uint64_t nr_ids;
 	uint64_t max_kept;
@@ -100,6 +105,7 @@ static int count_ids(void *arg, const uint32_t *ids, size_t nr)
 
 	if (nr && range_within(run->nr_ids, nr, run->max_kept))
 		memcpy(run->tokenizer->kept + run->nr_ids, ids, nr * sizeof(*ids));
+	packed_add_ids(&run->packed, ids, nr);
 	run->nr_ids += nr;
 	return 0;
 }
@@ -116,6 +122,7 @@ static int count_record(void *arg, uint64_t position, enum tok_record_kind kind,
 	if (run->nr_ids >= BPE_NVME_ENTRY_BLANK)
 		return -EINVAL;
 	table_count(&run->table, kind, nr_ids);
+	packed_add_entry(&run->packed, table_entry(kind, nr_ids));
 	return 0;
 }
 
@@ -174,13 +181,10 @@ static int encode_text(struct run *run, struct tok_encoder *encoder, const struc
 		.max_span = run->tokenizer->limits.max_span,
 	};
 
-	if (job->extended) {
+	if (job->extended)
 		stream.flags = window_tok_flags(window, window->start, window->end);
-		if (job->flags & BPE_NVME_F_NO_BOS)
-			stream.flags |= TOK_NO_BOS;
-	} else {
+	else
 		stream.flags = TOK_SPECIAL;
-	}
 	run->position = window->start;
 	return tok_encode_stream(&encoder, 1, &stream);
 }
@@ -207,16 +211,19 @@ static int encode(struct run *run, const struct pass *pass)
 	const struct job *job = run->job;
 	struct tok_encoder **encoder = &run->tokenizer->encoders[job->vocab];
 
-	/* An empty part gets no ids, not even BOS, unless it is the whole of an empty document. */
-	if (job->extended && run->window.start == run->window.end &&
-	    (job->text.len || job->record_mode))
-		return 0;
-
 	if (!*encoder)
 		*encoder = tok_encoder_new(run->window.vocab);
 	if (!*encoder)
 		return -ENOMEM;
 	tok_encoder_set_poll(*encoder, (struct tok_poll){ check_medium, run->window.medium });
+	if (job->segments.nr)
+		return prompt_encode(&run->window, *encoder, run->tokenizer->limits.max_span,
+				     &run->packed, &run->nr_ids);
+
+	/* An empty part gets no ids, not even BOS, unless it is the whole of an empty document. */
+	if (job->extended && run->window.start == run->window.end &&
+	    (job->text.len || job->record_mode))
+		return 0;
 	if (job->record_mode)
 		return encode_records(run, *encoder, pass);
 	return encode_text(run, *encoder, pass);
@@ -244,11 +251,27 @@ static int check_room(const struct run *run)
 	return job->report.len && table_size(run->table.nr) > job->report.len ? -ENOBUFS : 0;
 }
 
+static int write_staged_ids(struct run *run)
+{
+	uint32_t ids[UNPACK_IDS];
+	int err = 0;
+
+	for (uint64_t done = 0; !err && done < run->nr_ids; done += UNPACK_IDS) {
+		size_t nr = MIN(run->nr_ids - done, UNPACK_IDS);
+
+		packed_get_ids(run->staged, done, ids, nr);
+		err = result_append(&run->writer, ids, nr);
+	}
+	return err;
+}
+
 /* Gives the writers all that was counted. */
 static int replay(struct run *run)
 {
 	int err;
 
+	if (run->staged)
+		return write_staged_ids(run);
 	if (table_is_kept(&run->table) && (!has_result(run) || run->nr_ids <= run->max_kept))
 		return write_ids(&run->window, run->tokenizer->kept, run->nr_ids);
 	table_rewind(&run->table);
@@ -272,6 +295,9 @@ static int write_report(struct run *run)
 		return table_end(&run->table);
 	if (!run->job->report.len)
 		return 0;
+	if (run->staged)
+		return medium_write(run->window.medium, &run->job->out, run->job->report.offset,
+				    run->staged->entries.at, table_size(run->table.nr));
 	return medium_write(run->window.medium, &run->job->out, run->job->report.offset, &report,
 			    sizeof(report));
 }
@@ -330,20 +356,32 @@ static void end_keeping(struct run *run)
 	run->tokenizer->kept = NULL;
 }
 
+static int begin_run(struct run *run, struct tokenizer *tokenizer, const struct job *job,
+		     struct medium *medium)
+{
+	const struct vocab *vocab = &tokenizer->dev->vocabs[job->vocab];
+
+	*run = (struct run){
+		.tokenizer = tokenizer,
+		.job = job,
+		.window = { .job = job, .medium = medium, .vocab = vocab->tok },
+		.writer = { .job = job, .medium = medium, .buf = tokenizer->buf },
+		.table = { .job = job, .medium = medium, .buf = tokenizer->entries },
+		.packed = { .dropped = true },
+	};
+	if (job->flags & BPE_NVME_F_STAGE)
+		packed_begin(&run->packed, vocab->info.nr_ids, job->record_mode,
+			     tokenizer->dev->max_staged);
+	medium->buf = tokenizer->blocks;
+	return medium->ops->check(medium);
+}
+
 int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *medium,
 	     struct tokenize_outcome *outcome)
 {
-	const struct tok_vocab *vocab = tokenizer->dev->vocabs[job->vocab].tok;
-	struct run run = {
-		.tokenizer = tokenizer,
-		.job = job,
-		.window = { .job = job, .medium = medium, .vocab = vocab },
-		.writer = { .job = job, .medium = medium, .buf = tokenizer->buf },
-		.table = { .job = job, .medium = medium, .buf = tokenizer->entries },
-	};
-	int err = medium->ops->check(medium);
+	struct run run;
+	int err = begin_run(&run, tokenizer, job, medium);
 
-	medium->buf = tokenizer->blocks;
 	begin_keeping(&run);
 	if (!err)
 		err = count(&run);
@@ -358,8 +396,31 @@ int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *
 		.text_bytes = run.window.end - run.window.start,
 		.bad_record = run.bad_record,
 	};
+	if (has_result(&run) ? err == -EMSGSIZE : !err)
+		outcome->staged = packed_finish(&run.packed);
+	else
+		packed_drop(&run.packed);
 	if (!err)
 		err = write_output(&run);
 	end_keeping(&run);
 	return err;
+}
+
+int tokenize_commit(struct tokenizer *tokenizer, const struct job *job, struct medium *medium,
+		    const struct packed *staged, struct tokenize_outcome *outcome)
+{
+	struct run run;
+	int err = begin_run(&run, tokenizer, job, medium);
+
+	run.staged = staged;
+	run.nr_ids = staged->nr_tokens;
+	run.table.nr = staged->has_records ? staged->entries.nr : 0;
+	*outcome = (struct tokenize_outcome){ .nr_tokens = run.nr_ids, .nr_records = run.table.nr };
+	if (err)
+		return err;
+	if (job->report.len && !staged->has_records)
+		return -EINVAL;
+	if (job->flags & BPE_NVME_F_U16 && staged->nr_ids > UINT16_MAX + 1)
+		return -EOVERFLOW;
+	return check_room(&run) ?: write_output(&run);
 }

@@ -5,6 +5,7 @@
 
 #include "job.h"
 #include "medium.h"
+#include "packed.h"
 
 /* Encoders and buffers, for one job at a time. */
 struct tokenizer;
@@ -30,11 +31,15 @@ struct tokenize_outcome {
 	uint64_t nr_records;
 	uint64_t text_bytes;		/* after -EAGAIN, the length found so far */
 	uint64_t bad_record;		/* its offset in the text window, after -ENOMSG */
+	struct packed *staged;		/* what a Stage has to keep, or NULL; the caller's */
 };
 
 struct tokenizer *tokenizer_new(const struct job_device *dev, struct tokenize_limits limits);
 void tokenizer_free(struct tokenizer *tokenizer);
 int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *medium,
 	     struct tokenize_outcome *outcome);
+/* Carries out a Commit of @staged. */
+int tokenize_commit(struct tokenizer *tokenizer, const struct job *job, struct medium *medium,
+		    const struct packed *staged, struct tokenize_outcome *outcome);
 
 #endif /* TARGET_TOKENIZE_H */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <assert.h>
 #include <errno.h>
+#include <string.h>
 
 #include "window.h"
 
@@ -8,14 +9,46 @@ static_assert(TOK_RECORD_NONE == BPE_NVME_RECORD_NONE &&
 	      TOK_RECORD_SEPARATOR == BPE_NVME_RECORD_SEPARATOR &&
 	      TOK_RECORD_JSONL == BPE_NVME_RECORD_JSONL, "the tokenizer's modes are the wire's");
 
-int window_read(const struct window *window, uint64_t position, void *buf, size_t len)
+static int gather_segments(struct gather *gather, const struct job *job, uint64_t position,
+			   uint8_t *buf, size_t len)
 {
-	const struct job *job = window->job;
+	const struct segment *segment = &job->segments.at[segments_find(&job->segments, position)];
 	int err = 0;
 
+	for (size_t done = 0; !err && done < len; segment++) {
+		uint64_t skip = position + done - segment->position;
+		size_t step = MIN(len - done, segment->len - skip);
+
+		if (segment->literal)
+			memcpy(buf + done, job->segments.literals + segment->offset + skip, step);
+		else
+			err = gather_add(gather, &job->in, segment->offset + skip, buf + done, step);
+		done += step;
+	}
+	return err;
+}
+
+static int read_step(const struct window *window, uint64_t position, void *buf, size_t len)
+{
+	const struct job *job = window->job;
+	struct gather gather;
+	int err;
+
+	gather_begin(&gather, window->medium);
+	if (job->segments.nr)
+		err = gather_segments(&gather, job, position, buf, len);
+	else
+		err = gather_add(&gather, &job->in, job->text.offset + position, buf, len);
+	return err ?: gather_end(&gather);
+}
+
+int window_read(const struct window *window, uint64_t position, void *buf, size_t len)
+{
+	int err = range_within(position, len, window->job->text.len) ? 0 : -EFAULT;
+
 	for (size_t done = 0; !err && done < len; done += MAX_READ)
-		err = medium_read(window->medium, &job->in, job->text.offset + position + done,
-				  (uint8_t *)buf + done, MIN(len - done, MAX_READ));
+		err = read_step(window, position + done, (uint8_t *)buf + done,
+				MIN(len - done, MAX_READ));
 	return err;
 }
 
@@ -27,6 +60,12 @@ unsigned int window_tok_flags(const struct window *window, uint64_t start, uint6
 
 	if (job->flags & BPE_NVME_F_SPECIAL)
 		flags |= TOK_SPECIAL;
+	if (job->flags & BPE_NVME_F_STRICT)
+		flags |= TOK_STRICT;
+	if (job->flags & BPE_NVME_F_NO_BOS)
+		flags |= TOK_NO_BOS;
+	if (job->segments.nr)
+		flags |= TOK_PARTS;
 	if (start || job->flags & BPE_NVME_F_TEXT_BEFORE)
 		flags |= TOK_FROM_CUT;
 	if (end < job->text.len || job->flags & BPE_NVME_F_TEXT_AFTER)
@@ -48,8 +87,7 @@ struct tok_records window_records(struct window *window)
 		.mode = job->record_mode,
 		.key = job->key,
 		.key_len = job->key_len,
-		.flags = window_tok_flags(window, 0, job->text.len) |
-			 (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0),
+		.flags = window_tok_flags(window, 0, job->text.len),
 		.before = job->flags & BPE_NVME_F_EOD_BEFORE ? job->eod : TOK_NO_ID,
 		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
 		.len = job->text.len,
