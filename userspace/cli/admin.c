@@ -177,6 +177,8 @@ static int stats(const struct device *dev)
 	PRINT_COUNTER(log, text_bytes);
 	PRINT_COUNTER(log, tokens);
 	PRINT_COUNTER(log, tokenize_active);
+	PRINT_COUNTER(log, fetch_cmds);
+	PRINT_COUNTER(log, staged_bytes);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/types.h>
 
 #include <bpe/bpe.h>
 
@@ -25,8 +26,9 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command encode_command, decode_command, corpus_command, doctor_command;
-extern const struct command compile_command, attach_command, detach_command, stats_command;
+extern const struct command encode_command, prompt_command, decode_command, corpus_command;
+extern const struct command compile_command, doctor_command;
+extern const struct command attach_command, detach_command, stats_command;
 
 enum format {
 	FORMAT_TEXT,
@@ -60,7 +62,10 @@ struct input {
 	int fd;
 };
 
+const char *input_name(const char *path);
+int input_fd(const char *path);
 int input_open(struct input *in, const char *path);
+ssize_t input_read(int fd, void *buf, size_t len);
 
 /* output.c */
 #define OUTPUT_BUFFER_SIZE	(256 << 10)
@@ -74,9 +79,11 @@ struct output {
 	char buffer[OUTPUT_BUFFER_SIZE];
 };
 
-int output_open(struct output *out, const char *path, const struct input *in, const char *vocab);
+int output_open(struct output *out, const char *path, const struct input *inputs, size_t nr_inputs,
+		const char *vocab);
 int output_flush(struct output *out);
 int output_write(struct output *out, const void *data, size_t len);
+int output_printf(struct output *out, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int output_close(struct output *out, int status);
 
 /* ids.c */

@@ -45,7 +45,6 @@ static int run(int argc, char **argv)
 		{}
 	};
 	const char *vocab = NULL, *output = NULL;
-	const struct input none = { .fd = -1 };
 	static struct output out;
 	int opt;
 
@@ -59,7 +58,7 @@ static int run(int argc, char **argv)
 		usage_error("compile needs --vocab and -o");
 	if (optind < argc)
 		usage_error("unexpected argument '%s'", argv[optind]);
-	if (output_open(&out, output, &none, vocab))
+	if (output_open(&out, output, NULL, 0, vocab))
 		return EXIT_FAILURE;
 	return output_close(&out, compile(vocab, &out));
 }

@@ -24,6 +24,8 @@ const char corpus_help[] =
 "      --separator S      split plain text at S (default: a document a file);\n"
 "                         S may hold \\n \\t \\r \\0 \\\\ and \\xHH\n"
 "      --input KIND       jsonl or text (default: by name, or by the first bytes)\n"
+"      --strict           for untrusted text: match no control token, not even\n"
+"                         one that is not marked special, such as <tool_call>\n"
 "      --skip-bad         skip bad lines and files, and count them\n"
 "      --max-uncut SIZE   a document is bad if it runs for longer than this with\n"
 "                         no place to cut it (default: 64M; K, M or G)\n"
@@ -59,6 +61,7 @@ static const struct option options[] = {
 	{ "field",	 required_argument, NULL, 'K' },
 	{ "separator",	 required_argument, NULL, 'S' },
 	{ "input",	 required_argument, NULL, 'I' },
+	{ "strict",	 no_argument,	    NULL, 'C' },
 	{ "skip-bad",	 no_argument,	    NULL, 'X' },
 	{ "max-uncut",	 required_argument, NULL, 'U' },
 	{ "shard",	 required_argument, NULL, 'P' },
@@ -193,6 +196,9 @@ static void parse_option(int opt, struct corpus_args *args)
 		break;
 	case 'I':
 		corpus->input = parse_input(optarg);
+		break;
+	case 'C':
+		corpus->flags |= BPE_STRICT;
 		break;
 	case 'X':
 		corpus->flags |= BPE_CORPUS_SKIP_BAD;

@@ -82,7 +82,7 @@ static int run(int argc, char **argv)
 	}
 	if (!vocab)
 		usage_error("decode needs --vocab");
-	if (input_open(&in, operand(argc, argv)) || output_open(&out, output, &in, vocab))
+	if (input_open(&in, operand(argc, argv)) || output_open(&out, output, &in, 1, vocab))
 		return EXIT_FAILURE;
 	return output_close(&out, decode(vocab, format, &in, &out));
 }

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Reading ids, in the text or the bin format. */
 #include <endian.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "cli.h"
 
@@ -40,19 +37,14 @@ struct reader {
 /* Reads until the buffer holds @need bytes.  Returns false if the input ends first. */
 static bool refill(struct reader *r, size_t need)
 {
-	struct pollfd pfd = { .fd = r->in->fd, .events = POLLIN };
-
 	memmove(r->buffer, r->buffer + r->pos, r->len - r->pos);
 	r->len -= r->pos;
 	r->pos = 0;
 	while (r->len < need && !r->at_end) {
-		ssize_t n = TEMP_FAILURE_RETRY(read(r->in->fd, r->buffer + r->len,
-						    sizeof(r->buffer) - r->len));
+		ssize_t n = input_read(r->in->fd, r->buffer + r->len, sizeof(r->buffer) - r->len);
 
 		if (n > 0) {
 			r->len += n;
-		} else if (n && errno == EAGAIN) {
-			poll(&pfd, 1, -1);
 		} else {
 			r->status = n ? errno_failure(r->in->name) : 0;
 			r->at_end = true;

@@ -11,8 +11,8 @@
 #include "cli.h"
 
 static const struct command *const commands[] = {
-	&encode_command, &decode_command, &corpus_command, &compile_command, &doctor_command,
-	&attach_command, &detach_command, &stats_command,
+	&encode_command, &prompt_command, &decode_command, &corpus_command, &compile_command,
+	&doctor_command, &attach_command, &detach_command, &stats_command,
 };
 
 static void print_help(void)

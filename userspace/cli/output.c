@@ -12,6 +12,7 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -168,15 +169,17 @@ static bool in_model_folder(const struct stat *st, const char *folder)
 	return found;
 }
 
-static int check_not_source(const struct output *out, const struct stat *st, int in_fd,
-			    const char *vocab)
+static int check_not_source(const struct output *out, const struct stat *st,
+			    const struct input *inputs, size_t nr_inputs, const char *vocab)
 {
 	struct stat source;
 
 	if (!S_ISREG(st->st_mode) && !S_ISBLK(st->st_mode))
 		return 0;
-	if (!fstat(in_fd, &source) && same_file(st, &source))
-		return failure("%s is the same file as the input; name another output", out->name);
+	for (size_t i = 0; i < nr_inputs; i++)
+		if (!fstat(inputs[i].fd, &source) && same_file(st, &source))
+			return failure("%s is the same file as the input; name another output",
+				       out->name);
 	if (vocab && !stat(vocab, &source) &&
 	    (same_file(st, &source) || in_model_folder(st, vocab)))
 		return failure("%s is the vocabulary; name another output", out->name);
@@ -185,7 +188,8 @@ static int check_not_source(const struct output *out, const struct stat *st, int
 	return 0;
 }
 
-int output_open(struct output *out, const char *path, const struct input *in, const char *vocab)
+int output_open(struct output *out, const char *path, const struct input *inputs, size_t nr_inputs,
+		const char *vocab)
 {
 	bool is_stdout = !path || !strcmp(path, "-");
 	struct stat st;
@@ -194,7 +198,7 @@ int output_open(struct output *out, const char *path, const struct input *in, co
 	out->name = is_stdout ? "standard output" : path;
 	if (!exists && (errno != ENOENT || !*out->name))
 		return errno_failure(out->name);
-	if (exists && check_not_source(out, &st, in->fd, vocab))
+	if (exists && check_not_source(out, &st, inputs, nr_inputs, vocab))
 		return EXIT_FAILURE;
 	out->fd = is_stdout ? dup(STDOUT_FILENO) : open_path(out, path, exists ? &st : NULL);
 	if (out->fd >= 0)
@@ -239,6 +243,18 @@ int output_write(struct output *out, const void *data, size_t len)
 			return EXIT_FAILURE;
 	}
 	return 0;
+}
+
+/* For numbers and punctuation: the result must be shorter than 64 bytes. */
+int output_printf(struct output *out, const char *fmt, ...)
+{
+	char text[64];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+	return output_write(out, text, strlen(text));
 }
 
 /* The file is synced first, so that a crash leaves the old file or the whole new one. */

@@ -21,7 +21,12 @@ _bpe()
 	*:--format) choices="text bin" ;;
 	*:--input) choices="jsonl text" ;;
 	*:-j | *:--threads | *:--field | *:--separator | *:--shard | *:--eod | \
-		*:--file-tokens | *:--max-uncut)
+		*:--file-tokens | *:--max-uncut | *:--markup | *:--text | *:--max-tokens)
+		return
+		;;
+	*:--range)
+		_filedir
+		compopt -o nospace 2>/dev/null
 		return
 		;;
 	*:--scratch-dir)

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+/* The options that bpe encode and bpe prompt share, and the messages that depend on them. */
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+
+#include "encode.h"
+
+/* One thread reads and prints for all the others, and cannot keep up with more than this. */
+#define DEFAULT_MAX_THREADS	16
+
+static uint32_t default_threads(void)
+{
+	cpu_set_t cpus;
+
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > DEFAULT_MAX_THREADS)
+		return DEFAULT_MAX_THREADS;
+	return CPU_COUNT(&cpus);
+}
+
+void encode_args_init(struct encode_args *args)
+{
+	*args = (struct encode_args){
+		.context = { .size = sizeof(args->context) },
+		.encode = { .size = sizeof(args->encode), .threads = default_threads() },
+	};
+}
+
+void encode_args_take(struct encode_args *args, int opt)
+{
+	switch (opt) {
+	case 'V':
+		args->context.vocab = optarg;
+		break;
+	case 'B':
+		args->encode.backend = parse_backend(optarg);
+		break;
+	case 'N':
+		args->encode.flags |= BPE_NO_BOS;
+		break;
+	case 'F':
+		args->format = parse_format(optarg);
+		break;
+	case 'C':
+		args->count = true;
+		break;
+	case 'o':
+		args->output = optarg;
+		break;
+	case 'j':
+		args->encode.threads = parse_threads(optarg);
+		break;
+	case 'v':
+		args->verbose = true;
+		break;
+	}
+}
+
+void encode_args_check(const struct encode_args *args)
+{
+	if (args->encode.backend == BPE_BACKEND_HOST && !args->context.vocab)
+		usage_error("--backend host needs --vocab");
+	if (args->count && args->format == FORMAT_BIN)
+		usage_error("--count and --format bin do not go together");
+}
+
+/* Follows the message for a failure, if only the lack of a vocabulary kept the host from trying. */
+void suggest_vocab(const struct encode_args *args)
+{
+	if (args->encode.backend == BPE_BACKEND_AUTO && !args->context.vocab)
+		failure("to use the host instead, name the model's file or folder with --vocab");
+}
+
+void report_backend(const struct encode_args *args, const struct bpe_result *result)
+{
+	if (args->verbose)
+		fprintf(stderr, "bpe: %" PRIu64 " tokens, on the %s: %s\n", result->nr_tokens,
+			backend_name(result->backend), result->why);
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+/* The PART arguments of bpe prompt: parsing them, and opening the files that they name. */
+#include <errno.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "parts.h"
+
+/* Descriptors kept free for the vocabulary, the output and the module. */
+#define SPARE_FDS	16
+
+int parts_init(struct parts *parts, size_t max)
+{
+	*parts = (struct parts){
+		.part = calloc(max, sizeof(*parts->part)),
+		.file = calloc(max, sizeof(*parts->file)),
+		.inputs = calloc(max, sizeof(*parts->inputs)),
+	};
+	return parts->part && parts->file && parts->inputs ? 0 : failure("out of memory");
+}
+
+void parts_free(struct parts *parts)
+{
+	for (size_t i = 0; i < parts->nr; i++) {
+		free(parts->file[i].path);
+		free(parts->file[i].text);
+	}
+	for (size_t i = 0; i < parts->nr_inputs; i++)
+		close(parts->inputs[i].fd);
+	free(parts->part);
+	free(parts->file);
+	free(parts->inputs);
+}
+
+/* Returns the length of PATH.  The numbers follow the last two colons, so PATH may hold more. */
+static size_t parse_range(const char *arg, struct bpe_part *part)
+{
+	const char *second = strrchr(arg, ':');
+	const char *first = second ? memrchr(arg, ':', second - arg) : NULL;
+
+	if (!first || first == arg || parse_number(first + 1, INT64_MAX, &part->offset) != second ||
+	    parse_number(second + 1, INT64_MAX, &part->len) != arg + strlen(arg))
+		usage_error("--range takes PATH:OFFSET:LENGTH, in bytes, such as book.txt:0:2048, not '%s'",
+			    arg);
+	return first - arg;
+}
+
+int parts_add(struct parts *parts, enum part_option option, const char *arg, bool optional)
+{
+	struct part_file *file = &parts->file[parts->nr];
+	struct bpe_part *part = &parts->part[parts->nr++];
+
+	part->size = sizeof(*part);
+	part->flags = optional ? BPE_PART_OPTIONAL : 0;
+	if (option == PART_MARKUP || option == PART_TEXT) {
+		part->kind = option == PART_MARKUP ? BPE_PART_MARKUP : BPE_PART_TEXT;
+		part->text = arg;
+		part->len = strlen(arg);
+		return 0;
+	}
+	part->kind = BPE_PART_RANGE;
+	file->whole = option == PART_FILE;
+	file->path = file->whole ? strdup(arg) : strndup(arg, parse_range(arg, part));
+	return file->path ? 0 : failure("out of memory");
+}
+
+static __attribute__((format(printf, 3, 4)))
+int part_failure(const struct parts *parts, size_t i, const char *fmt, ...)
+{
+	const char *path = parts->file[i].path;
+	char cause[512];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(cause, sizeof(cause), fmt, args);
+	va_end(args);
+	return failure("part %zu: %s: %s", i, input_name(path), cause);
+}
+
+/* Returns how many files the parts may have open. */
+static uint64_t raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return UINT64_MAX;
+	limit.rlim_cur = limit.rlim_max;
+	if (setrlimit(RLIMIT_NOFILE, &limit))
+		getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur > 2 * SPARE_FDS ? limit.rlim_cur - SPARE_FDS : limit.rlim_cur / 2;
+}
+
+static int read_stream(struct parts *parts, size_t i, int fd)
+{
+	struct part_file *file = &parts->file[i];
+	struct bpe_part *part = &parts->part[i];
+	size_t room = 0;
+	ssize_t got;
+
+	do {
+		if (part->len > BPE_PROMPT_MAX_LEN)
+			return part_failure(parts, i, "a prompt holds at most %u bytes",
+					    BPE_PROMPT_MAX_LEN);
+		if (part->len == room) {
+			char *grown;
+
+			room = room < BPE_PROMPT_MAX_LEN ? 2 * room ?: 4096 : room + 1;
+			grown = realloc(file->text, room);
+			if (!grown)
+				return part_failure(parts, i, "out of memory");
+			file->text = grown;
+		}
+		got = input_read(fd, file->text + part->len, room - part->len);
+		if (got < 0)
+			return part_failure(parts, i, "%s", strerror(errno));
+		part->len += got;
+	} while (got);
+	part->kind = BPE_PART_TEXT;
+	part->text = file->text;
+	return 0;
+}
+
+/* Files in /proc and /sys are regular, but have no blocks, and their sizes mean nothing. */
+static int use_whole_file(struct parts *parts, size_t i, int fd)
+{
+	struct bpe_part *part = &parts->part[i];
+	struct stat st;
+	off_t position;
+
+	if (fstat(fd, &st) || !S_ISREG(st.st_mode) || !st.st_blocks)
+		return read_stream(parts, i, fd);
+	/* Standard input starts where the program before this one left it. */
+	position = lseek(fd, 0, SEEK_CUR);
+	part->fd = fd;
+	part->offset = position < 0 ? 0 : position < st.st_size ? position : st.st_size;
+	part->len = BPE_TO_END;
+	return 0;
+}
+
+/* Reports a failure of libbpe, which knows no paths but begins with "part N: " if it can. */
+int parts_failure(const struct parts *parts, const char *message)
+{
+	const char *end = NULL;
+	uint64_t i;
+
+	if (!strncmp(message, "part ", 5))
+		end = parse_number(message + 5, parts->nr - 1, &i);
+	if (end && !strncmp(end, ": ", 2) && parts->file[i].path)
+		return part_failure(parts, i, "%s", end + 2);
+	return failure("%s", message);
+}
+
+/* Opens the file of part @i as the next input. */
+static int open_input(struct parts *parts, size_t i, uint64_t max_files)
+{
+	const struct part_file *file = &parts->file[i];
+	struct stat st;
+	int fd;
+
+	if (parts->nr_inputs >= max_files)
+		return part_failure(parts, i,
+				    "the prompt names more than %" PRIu64 " files; raise the limit with 'ulimit -n'",
+				    max_files);
+	/* Opening a FIFO would wait for its writer, only for the range to be refused. */
+	if (!file->whole && strcmp(file->path, "-") && !stat(file->path, &st) &&
+	    S_ISFIFO(st.st_mode))
+		return part_failure(parts, i, "a range must lie in a regular file; use --file");
+	fd = input_fd(file->path);
+	if (fd < 0)
+		return part_failure(parts, i, "%s", strerror(errno));
+	parts->inputs[parts->nr_inputs++] = (struct input){ input_name(file->path), fd };
+	return 0;
+}
+
+/* What is known about a path that an earlier part named. */
+struct seen {
+	int fd;
+	const struct bpe_part *whole;	/* the first --file that named it, or NULL */
+};
+
+static int open_part(struct parts *parts, size_t i, struct seen *seen, uint64_t max_files)
+{
+	ENTRY *entry = hsearch((ENTRY){ .key = parts->file[i].path }, ENTER);
+	struct bpe_part *part = &parts->part[i];
+	uint32_t flags = part->flags;
+
+	if (!entry->data) {
+		if (open_input(parts, i, max_files))
+			return EXIT_FAILURE;
+		seen[i].fd = parts->inputs[parts->nr_inputs - 1].fd;
+		entry->data = &seen[i];
+	}
+	seen = entry->data;
+	if (!parts->file[i].whole) {
+		part->fd = seen->fd;
+	} else if (seen->whole) {
+		/* A stream can be read only once. */
+		*part = *seen->whole;
+		part->flags = flags;
+	} else {
+		seen->whole = part;
+		return use_whole_file(parts, i, seen->fd);
+	}
+	return 0;
+}
+
+/* Opens each distinct path once, and reads those that are streams. */
+int parts_open(struct parts *parts)
+{
+	struct seen *seen = calloc(parts->nr, sizeof(*seen));
+	uint64_t max_files = raise_file_limit();
+	int status = seen && hcreate(2 * parts->nr) ? 0 : failure("out of memory");
+
+	for (size_t i = 0; !status && i < parts->nr; i++)
+		if (parts->file[i].path)
+			status = open_part(parts, i, seen, max_files);
+	hdestroy();
+	free(seen);
+	return status;
+}
