@@ -27,6 +27,15 @@ assert device.encode_batch(texts) == want
 assert device.encode_file(path) == whole
 assert device.count_file(path) == len(whole)
 
+parts: list[libbpe.Part] = [
+    libbpe.Markup("<|endoftext|>"),
+    *(libbpe.Range(path, 3001 * i, 2000, optional=True) for i in range(8)),
+    "<|endoftext|> Why?",
+]
+prompt = device.encode_parts(parts, max_tokens=3000, backend="host")
+staged = device.encode_parts(parts, max_tokens=3000)
+assert (staged, staged.starts) == (prompt, prompt.starts) and 0 < len(prompt.dropped) < 8
+
 docs = MOUNT / "docs.jsonl"
 docs.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts * 4))
 there = device.corpus(docs, MOUNT / "device", format="raw")
@@ -44,13 +53,16 @@ else:
 
 async def main() -> None:
     async with device.queue(depth=4) as queue:
-        cancelled = [asyncio.create_task(queue.encode_file(path)) for _ in range(6)]
+        cancelled = [asyncio.create_task(queue.encode_file(path)) for _ in range(3)]
+        cancelled += [asyncio.create_task(queue.encode_parts(parts)) for _ in range(3)]
         await asyncio.sleep(0)
         for task in cancelled:
             task.cancel()
         assert await asyncio.gather(*map(queue.encode, texts)) == want
         assert await queue.count_file(path) == len(whole)
     assert await device.encode_file_async(path) == whole
+    queued = await device.encode_parts_async(parts, max_tokens=3000)
+    assert (queued, queued.starts) == (prompt, prompt.starts)
 
 
 asyncio.run(main())

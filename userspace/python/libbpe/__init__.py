@@ -9,9 +9,22 @@ Ids([15496, 995])
 
 from ._corpus import CorpusStatus
 from ._native import VERSION as __version__
-from ._native import Ids
+from ._native import Ids, PromptTooLongError
 from ._options import Backend
+from ._parts import Markup, Part, Range, Text
 from ._queue import Queue
 from ._tokenizer import Tokenizer
 
-__all__ = ["Backend", "CorpusStatus", "Ids", "Queue", "Tokenizer", "__version__"]
+__all__ = [
+    "Backend",
+    "CorpusStatus",
+    "Ids",
+    "Markup",
+    "Part",
+    "PromptTooLongError",
+    "Queue",
+    "Range",
+    "Text",
+    "Tokenizer",
+    "__version__",
+]

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from . import _native
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from typing_extensions import Buffer as Buffer
 else:
     Buffer = bytes | bytearray | memoryview
 
 Backend: TypeAlias = Literal["auto", "device", "host"]
-Text: TypeAlias = str | Buffer
+AnyText: TypeAlias = str | Buffer
 PathName: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Options: TypeAlias = tuple[int, int, int]
 
@@ -53,9 +53,14 @@ class Defaults:
         self._has_bos = has_bos
 
     def options(
-        self, bos: bool | None, special: bool, backend: Backend | None, threads: int | None = 1
+        self,
+        bos: bool | None,
+        special: bool,
+        strict: bool,
+        backend: Backend | None,
+        threads: int | None = 1,
     ) -> Options:
-        flags = 0 if special is False else self._special_flag(special)
+        flags = 0 if special is False and strict is False else self._match_flag(special, strict)
         if bos is not None:
             flags |= self._bos_flag(bos)
         return (
@@ -65,11 +70,15 @@ class Defaults:
         )
 
     @staticmethod
-    def _special_flag(special: bool) -> int:
+    def _match_flag(special: bool, strict: bool) -> int:
         # tiktoken takes a set of allowed tokens here.  Such a set must not count as True.
         if special not in (False, True):
             raise TypeError(f"special is True or False, not {special!r}")
-        return _native.SPECIAL if special else 0
+        if strict not in (False, True):
+            raise TypeError(f"strict is True or False, not {strict!r}")
+        if special and strict:
+            raise ValueError("special=True and strict=True do not go together")
+        return _native.SPECIAL if special else _native.STRICT if strict else 0
 
     def _bos_flag(self, bos: bool) -> int:
         if bos not in (False, True):

@@ -3,21 +3,20 @@
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 from . import _native
 from ._native import Ids
-from ._options import Backend, Defaults, Options, PathName, Text, number, opened, thread_count
-
-Submit = Callable[[Any, Options, bool], int]
+from ._options import AnyText, Backend, Defaults, Options, PathName, number, opened, thread_count
+from ._parts import Part, snapshot, token_limit
 
 
 class Queue:
     """Many requests in flight from one event loop.  Tokenizer.queue() makes one.
 
     A request waits its turn while `depth` others are in flight.  A cancelled one is withdrawn if
-    it has not started; otherwise it holds its slot and its text until it is done.
+    it has not started; otherwise it holds its slot, texts and files until it is done.
     """
 
     def __init__(
@@ -42,14 +41,15 @@ class Queue:
 
     async def encode(
         self,
-        text: Text,
+        text: AnyText,
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
     ) -> Ids:
         """As Tokenizer.encode()."""
-        options = self._defaults.options(bos, special, backend)
+        options = self._defaults.options(bos, special, strict, backend)
         return cast(Ids, await self._run(self._native.submit_text, text, options, False))
 
     async def encode_file(
@@ -58,22 +58,37 @@ class Queue:
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
     ) -> Ids:
         """As Tokenizer.encode_file(), for regular files only."""
-        options = self._defaults.options(bos, special, backend)
+        options = self._defaults.options(bos, special, strict, backend)
         return cast(Ids, await self._run(self._submit_file, file, options, False))
+
+    async def encode_parts(
+        self,
+        parts: Iterable[Part],
+        *,
+        bos: bool | None = None,
+        max_tokens: int | None = None,
+        backend: Backend | None = None,
+    ) -> Ids:
+        """As Tokenizer.encode_parts()."""
+        options = self._defaults.options(bos, False, False, backend)
+        arguments = snapshot(parts), options, token_limit(max_tokens)
+        return cast(Ids, await self._run(self._native.submit_parts, *arguments))
 
     async def count(
         self,
-        text: Text,
+        text: AnyText,
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
     ) -> int:
         """As Tokenizer.count()."""
-        options = self._defaults.options(bos, special, backend)
+        options = self._defaults.options(bos, special, strict, backend)
         return cast(int, await self._run(self._native.submit_text, text, options, True))
 
     async def count_file(
@@ -82,10 +97,11 @@ class Queue:
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
     ) -> int:
         """As Tokenizer.count_file(), for regular files only."""
-        options = self._defaults.options(bos, special, backend)
+        options = self._defaults.options(bos, special, strict, backend)
         return cast(int, await self._run(self._submit_file, file, options, True))
 
     async def aclose(self) -> None:
@@ -121,12 +137,12 @@ class Queue:
         with opened(file, os.O_NONBLOCK) as fd:
             return self._native.submit_fd(fd, options, count)
 
-    async def _run(self, submit: Submit, source: Any, options: Options, count: bool) -> object:
+    async def _run(self, submit: Callable[..., int], *arguments: object) -> object:
         if self._running_loop() is not self._loop:
             raise RuntimeError("a queue belongs to the event loop that made it")
         await self._slots.acquire()
         try:
-            tag = submit(source, options, count)
+            tag = submit(*arguments)
         except BaseException:
             self._slots.release()
             raise

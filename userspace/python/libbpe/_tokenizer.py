@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from . import _corpus, _vocabulary
 from ._corpus import CorpusStatus
 from ._native import Ids
-from ._options import Backend, Defaults, PathName, Text, choice, opened
+from ._options import AnyText, Backend, Defaults, PathName, choice, opened
+from ._parts import Part, snapshot, token_limit
 from ._queue import Queue
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ class Tokenizer:
     Any number of threads may share one, it survives fork, and it pickles as its path.
 
     `backend` is the default of every call.  `scratch_dir` is a folder on the device for scratch
-    files; the default is $BPE_SCRATCH_DIR, and then the input's own folder and its parents.
+    files, which only text in memory and a device without staged results need.  The default is
+    $BPE_SCRATCH_DIR, and then the input's own folder and its parents.
     """
 
     def __init__(
@@ -96,35 +98,39 @@ class Tokenizer:
 
     def encode(
         self,
-        text: Text,
+        text: AnyText,
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
         threads: int | None = 1,
     ) -> Ids:
         """Tokenize a str or any bytes, on the calling thread and without the GIL.
 
         bos=None follows the model, False drops its BOS and any EOS, and True raises ValueError
-        if it has no BOS.  With `special`, the text of a special token gives that token.  A long
-        text is divided among `threads` threads; None means one for each CPU.
+        if it has no BOS.  With `special`, the text of a special token gives that token.  Added
+        tokens that are not marked special, such as Qwen's <tool_call>, match even without it, so
+        give untrusted text `strict`, which matches no control token.  A long text is divided among
+        `threads` threads; None means one for each CPU.
         """
-        options = self._defaults.options(bos, special, backend, threads)
+        options = self._defaults.options(bos, special, strict, backend, threads)
         return self._context.encode(text, options, False)
 
     def encode_batch(
         self,
-        texts: Iterable[Text],
+        texts: Iterable[AnyText],
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
         threads: int | None = None,
     ) -> list[Ids]:
         """Tokenize each text, by default with a thread for each CPU."""
         if isinstance(texts, str | bytes | bytearray | memoryview):
             raise TypeError("encode_batch() takes many texts; encode() takes one")
-        options = self._defaults.options(bos, special, backend, threads)
+        options = self._defaults.options(bos, special, strict, backend, threads)
         return self._context.encode_batch(tuple(texts), options)
 
     def encode_file(
@@ -133,25 +139,46 @@ class Tokenizer:
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
         threads: int | None = 1,
     ) -> Ids:
         """Tokenize a file, or an fd from its position on.  A regular file's position is kept."""
-        options = self._defaults.options(bos, special, backend, threads)
+        options = self._defaults.options(bos, special, strict, backend, threads)
         with opened(file) as fd:
             return self._context.encode_fd(fd, options, False)
 
+    def encode_parts(
+        self,
+        parts: Iterable[Part],
+        *,
+        bos: bool | None = None,
+        max_tokens: int | None = None,
+        backend: Backend | None = None,
+        threads: int | None = 1,
+    ) -> Ids:
+        """Tokenize a prompt: Markup, Text, Range, str and bytes parts, joined, in one pass.
+
+        Only Markup is trusted: a control token matches only where it lies wholly inside markup.
+        Optional parts are dropped, last first, until there are at most `max_tokens` ids, and
+        PromptTooLongError is raised if that is not enough.  The result's `starts` and `dropped`
+        say what became of each part.
+        """
+        options = self._defaults.options(bos, False, False, backend, threads)
+        return self._context.encode_parts(snapshot(parts), options, token_limit(max_tokens))
+
     def count(
         self,
-        text: Text,
+        text: AnyText,
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
         threads: int | None = 1,
     ) -> int:
         """The number of ids that encode() would give."""
-        options = self._defaults.options(bos, special, backend, threads)
+        options = self._defaults.options(bos, special, strict, backend, threads)
         return self._context.encode(text, options, True)
 
     def count_file(
@@ -160,11 +187,12 @@ class Tokenizer:
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
         threads: int | None = 1,
     ) -> int:
         """The number of ids that encode_file() would give, in bounded memory."""
-        options = self._defaults.options(bos, special, backend, threads)
+        options = self._defaults.options(bos, special, strict, backend, threads)
         with opened(file) as fd:
             return self._context.encode_fd(fd, options, True)
 
@@ -189,6 +217,7 @@ class Tokenizer:
         field: str | None = None,
         separator: str | bytes | None = None,
         input: _corpus.Input = "auto",
+        strict: bool = False,
         skip_bad: bool = False,
         max_uncut: int | None = None,
         shard: tuple[int, int] | None = None,
@@ -213,7 +242,7 @@ class Tokenizer:
         to cut it.
         """
         _corpus.refuse_unused(format, append_eod, eod is not None, file_tokens is not None)
-        flags, where, threads = self._defaults.options(bos, False, backend, threads)
+        flags, where, threads = self._defaults.options(bos, False, strict, backend, threads)
         flags |= _corpus.flags(append_eod, skip_bad, resume, overwrite)
         files: list[str] = []
         fields = self._context.corpus(
@@ -243,14 +272,16 @@ class Tokenizer:
 
     async def encode_async(
         self,
-        text: Text,
+        text: AnyText,
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
     ) -> Ids:
         """Queue.encode(), on a queue that the tokenizer keeps for each event loop."""
-        return await self._own_queue().encode(text, bos=bos, special=special, backend=backend)
+        queue = self._own_queue()
+        return await queue.encode(text, bos=bos, special=special, strict=strict, backend=backend)
 
     async def encode_file_async(
         self,
@@ -258,10 +289,25 @@ class Tokenizer:
         *,
         bos: bool | None = None,
         special: bool = False,
+        strict: bool = False,
         backend: Backend | None = None,
     ) -> Ids:
         """Queue.encode_file(), on the same queue as encode_async()."""
-        return await self._own_queue().encode_file(file, bos=bos, special=special, backend=backend)
+        return await self._own_queue().encode_file(
+            file, bos=bos, special=special, strict=strict, backend=backend
+        )
+
+    async def encode_parts_async(
+        self,
+        parts: Iterable[Part],
+        *,
+        bos: bool | None = None,
+        max_tokens: int | None = None,
+        backend: Backend | None = None,
+    ) -> Ids:
+        """Queue.encode_parts(), on the same queue as encode_async()."""
+        queue = self._own_queue()
+        return await queue.encode_parts(parts, bos=bos, max_tokens=max_tokens, backend=backend)
 
     def _own_queue(self) -> Queue:
         import asyncio

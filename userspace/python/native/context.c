@@ -87,6 +87,7 @@ static PyMethodDef methods[] = {
 	{ "encode", (void *)context_encode, METH_FASTCALL, NULL },
 	{ "encode_fd", context_encode_fd, METH_VARARGS, NULL },
 	{ "encode_batch", context_encode_batch, METH_VARARGS, NULL },
+	{ "encode_parts", context_encode_parts, METH_VARARGS, NULL },
 	{ "decode", context_decode, METH_O, NULL },
 	{ "token_bytes", context_token_bytes, METH_VARARGS, NULL },
 	{ "corpus", (void *)context_corpus, METH_VARARGS | METH_KEYWORDS, NULL },

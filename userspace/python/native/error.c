@@ -10,16 +10,22 @@ static bool is_bad_value(int err, unsigned int reason)
 	return !reason && (err == -EINVAL || err == -ERANGE);
 }
 
+/* Sets an attribute of an exception.  Pickling keeps it. */
+int set_number(PyObject *error, const char *name, uint64_t value)
+{
+	PyObject *number = PyLong_FromUnsignedLongLong(value);
+	int err = number ? PyObject_SetAttrString(error, name, number) : -1;
+
+	Py_XDECREF(number);
+	return err;
+}
+
 static PyObject *os_error(int err, PyObject *message, unsigned int reason)
 {
-	PyObject *error, *code = PyLong_FromUnsignedLong(reason);
+	PyObject *error = PyObject_CallFunction(PyExc_OSError, "iO", -err, message);
 
-	if (!code)
-		return NULL;
-	error = PyObject_CallFunction(PyExc_OSError, "iO", -err, message);
-	if (error && PyObject_SetAttrString(error, "reason", code))
+	if (error && set_number(error, "reason", reason))
 		Py_CLEAR(error);
-	Py_DECREF(code);
 	return error;
 }
 
@@ -40,15 +46,19 @@ PyObject *error_new(int err, const char *message, unsigned int reason)
 	return error;
 }
 
-PyObject *error_raise(int err, const char *message, unsigned int reason)
+/* Raises @error and drops the reference to it.  NULL means that an exception is set already. */
+PyObject *error_set(PyObject *error)
 {
-	PyObject *error = error_new(err, message, reason);
-
 	if (error) {
 		PyErr_SetObject((PyObject *)Py_TYPE(error), error);
 		Py_DECREF(error);
 	}
 	return NULL;
+}
+
+PyObject *error_raise(int err, const char *message, unsigned int reason)
+{
+	return error_set(error_new(err, message, reason));
 }
 
 /* An exception that is set already came from a callback, and is why the call failed. */

@@ -23,6 +23,7 @@ static struct ids *ids_wrap(uint32_t *id, Py_ssize_t nr, void (*release)(void *i
 	ids->id = id;
 	ids->nr = nr;
 	ids->release = release;
+	ids->starts = NULL;
 	return ids;
 }
 
@@ -70,6 +71,7 @@ static PyObject *ids_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject
 static void ids_dealloc(PyObject *self)
 {
 	ids_of(self)->release(ids_of(self)->id);
+	Py_XDECREF(ids_of(self)->starts);
 	free_object(self);
 }
 
@@ -148,11 +150,48 @@ static PyObject *ids_frombytes(PyObject *Py_UNUSED(type), PyObject *args)
 	return ids;
 }
 
+static PyObject *ids_starts(PyObject *self, void *Py_UNUSED(closure))
+{
+	return ids_of(self)->starts ? Py_NewRef(ids_of(self)->starts) : PyTuple_New(0);
+}
+
+static PyObject *ids_dropped(PyObject *self, void *Py_UNUSED(closure))
+{
+	PyObject *starts = ids_of(self)->starts, *dropped;
+	Py_ssize_t nr_parts = starts ? PyTuple_Size(starts) : 0, nr = 0;
+
+	for (Py_ssize_t i = 0; i < nr_parts; i++)
+		nr += PyTuple_GetItem(starts, i) == Py_None;
+	dropped = PyTuple_New(nr);
+	for (Py_ssize_t i = nr_parts - 1; dropped && nr; i--) {
+		PyObject *index;
+
+		if (PyTuple_GetItem(starts, i) != Py_None)
+			continue;
+		index = PyLong_FromSsize_t(i);
+		if (!index || PyTuple_SetItem(dropped, --nr, index))
+			Py_CLEAR(dropped);
+	}
+	return dropped;
+}
+
+/* A prompt's starts are the pickle's state. */
 static PyObject *ids_reduce(PyObject *self, PyObject *Py_UNUSED(args))
 {
 	PyObject *frombytes = PyObject_GetAttrString((PyObject *)ids_type, "frombytes");
 
-	return frombytes ? Py_BuildValue("N(N)", frombytes, PyBytes_FromObject(self)) : NULL;
+	if (!frombytes)
+		return NULL;
+	return Py_BuildValue("N(N)O", frombytes, PyBytes_FromObject(self),
+			     ids_of(self)->starts ?: Py_None);
+}
+
+static PyObject *ids_setstate(PyObject *self, PyObject *starts)
+{
+	if (!PyTuple_Check(starts) || ids_of(self)->starts)
+		return PyErr_Format(PyExc_TypeError, "the starts are a tuple, and are set once");
+	ids_of(self)->starts = Py_NewRef(starts);
+	Py_RETURN_NONE;
 }
 
 /* NumPy uses the buffer, but libraries such as datasets recognize an array by this method. */
@@ -231,6 +270,14 @@ static PyMethodDef methods[] = {
 	{ "frombytes", ids_frombytes, METH_VARARGS | METH_CLASS, "The reverse of tobytes()." },
 	{ "__array__", (void *)ids_array, METH_VARARGS | METH_KEYWORDS, NULL },
 	{ "__reduce__", ids_reduce, METH_NOARGS, NULL },
+	{ "__setstate__", ids_setstate, METH_O, NULL },
+	{}
+};
+
+static PyGetSetDef attributes[] = {
+	{ "starts", ids_starts, NULL,
+	  "For each part of a prompt, the index of the id that holds its first byte, or None.", NULL },
+	{ "dropped", ids_dropped, NULL, "The indexes of the parts that were dropped.", NULL },
 	{}
 };
 
@@ -239,6 +286,7 @@ static PyType_Slot slots[] = {
 	{ Py_tp_new, ids_new },
 	{ Py_tp_dealloc, ids_dealloc },
 	{ Py_tp_methods, methods },
+	{ Py_tp_getset, attributes },
 	{ Py_tp_repr, ids_repr },
 	{ Py_tp_richcompare, ids_compare },
 	{ Py_tp_iter, PySeqIter_New },

@@ -8,6 +8,7 @@
 #define CONSTANT(name)	{ #name, BPE_##name }
 
 PyTypeObject *context_type, *ids_type;
+PyObject *too_long_type;
 static PyTypeObject *queue_type;
 
 static const struct constant {
@@ -18,8 +19,12 @@ static const struct constant {
 	CONSTANT(BACKEND_DEVICE),
 	CONSTANT(BACKEND_HOST),
 	CONSTANT(SPECIAL),
+	CONSTANT(STRICT),
 	CONSTANT(NO_BOS),
 	CONSTANT(NO_ID),
+	CONSTANT(PART_TEXT),
+	CONSTANT(PART_MARKUP),
+	CONSTANT(PART_RANGE),
 	CONSTANT(CORPUS_MEGATRON),
 	CONSTANT(CORPUS_LLMC),
 	CONSTANT(CORPUS_RAW),
@@ -35,10 +40,16 @@ static const struct constant {
 	{}
 };
 
+static PyMethodDef functions[] = {
+	{ "text_bytes", text_bytes, METH_O, NULL },
+	{}
+};
+
 static PyModuleDef definition = {
 	.m_base = PyModuleDef_HEAD_INIT,
 	.m_name = "libbpe._native",
 	.m_size = -1,
+	.m_methods = functions,
 };
 
 /* Each instance of a type that was made at run time holds a reference to it. */
@@ -54,6 +65,16 @@ static int add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
 {
 	*type = (PyTypeObject *)PyType_FromSpec(spec);
 	return *type ? PyModule_AddType(module, *type) : -1;
+}
+
+static int add_exception(PyObject *module)
+{
+	static const char doc[] =
+		"A prompt has `count` ids without its optional parts, which is over `max_tokens`.";
+
+	too_long_type = PyErr_NewExceptionWithDoc("libbpe.PromptTooLongError", doc,
+						  PyExc_ValueError, NULL);
+	return PyModule_AddObjectRef(module, "PromptTooLongError", too_long_type);
 }
 
 static int add_constants(PyObject *module)
@@ -74,7 +95,8 @@ PyMODINIT_FUNC PyInit__native(void)
 		return NULL;
 	if (add_type(module, &context_spec, &context_type) ||
 	    add_type(module, &ids_spec, &ids_type) ||
-	    add_type(module, &queue_spec, &queue_type) || add_constants(module))
+	    add_type(module, &queue_spec, &queue_type) || add_exception(module) ||
+	    add_constants(module))
 		Py_CLEAR(module);
 	return module;
 }

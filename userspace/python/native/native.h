@@ -23,13 +23,17 @@
 #include <string.h>
 
 #include <bpe/bpe.h>
+#include <bpe/prompt.h>
 
 /* module.c */
 extern PyTypeObject *context_type, *ids_type;
+extern PyObject *too_long_type;
 
 void free_object(PyObject *self);
 
 /* error.c */
+int set_number(PyObject *error, const char *name, uint64_t value);
+PyObject *error_set(PyObject *error);
 PyObject *error_new(int err, const char *message, unsigned int reason);
 PyObject *error_raise(int err, const char *message, unsigned int reason);
 PyObject *error_raise_last(int err);
@@ -53,6 +57,7 @@ struct text {
 
 int text_get(struct text *text, PyObject *object);
 void text_put(struct text *text);
+PyObject *text_bytes(PyObject *module, PyObject *object);
 
 /* ids.c */
 struct ids {
@@ -60,6 +65,7 @@ struct ids {
 	uint32_t *id;
 	Py_ssize_t nr;
 	void (*release)(void *id);
+	PyObject *starts;	/* a tuple for a prompt, and otherwise NULL */
 };
 
 extern PyType_Spec ids_spec;
@@ -90,6 +96,24 @@ PyObject *context_encode_fd(PyObject *self, PyObject *args);
 
 /* batch.c */
 PyObject *context_encode_batch(PyObject *self, PyObject *args);
+
+/* prompt.c */
+struct prompt {
+	struct bpe_prompt bpe;
+	struct bpe_part *parts;
+	struct held_part *held;		/* one for each part */
+	struct prompt_file *files;
+	size_t nr_files;
+	struct prompt_file *unopened;	/* the file that prompt_open() failed on */
+};
+
+int prompt_get(struct prompt *prompt, PyObject *parts, uint64_t max_tokens);
+int prompt_open(struct prompt *prompt, bool duplicate);
+void prompt_put(struct prompt *prompt);
+PyObject *prompt_result(const struct prompt *prompt, uint32_t *id, size_t nr);
+PyObject *prompt_error(const struct prompt *prompt, int err, const char *message,
+		       unsigned int reason, uint64_t count);
+PyObject *context_encode_parts(PyObject *self, PyObject *args);
 
 /* corpus.c */
 PyObject *context_corpus(PyObject *self, PyObject *args, PyObject *keywords);

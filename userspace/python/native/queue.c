@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Queue: a struct bpe_queue that owns each request's text or fd until libbpe is
- * done with it, whatever becomes of the task that asked.  The GIL is its lock,
- * which is enough because only close() blocks.
+ * Queue: a struct bpe_queue that owns each request's texts and fds until libbpe is
+ * done with them, whatever becomes of the task that asked.  The GIL is its lock,
+ * which is enough because nothing uses the queue across a release of the GIL.
  */
 #include "native.h"
 
@@ -15,6 +15,7 @@
 struct slot {
 	struct slot *next_free;
 	struct text text;
+	struct prompt prompt;
 	int fd;
 	bool count;
 };
@@ -30,6 +31,7 @@ struct queue {
 static void slot_put(struct queue *self, struct slot *slot)
 {
 	text_put(&slot->text);
+	prompt_put(&slot->prompt);
 	if (slot->fd >= 0)
 		close(slot->fd);
 	slot->fd = -1;
@@ -157,35 +159,60 @@ static int hold_file(struct slot *slot, PyObject *file, struct bpe_request *requ
 	return 0;
 }
 
+static struct slot *slot_get(PyObject *object)
+{
+	struct queue *self = queue_if_open(object);
+	struct slot *slot;
+
+	if (!self)
+		return NULL;
+	slot = self->free;
+	if (!slot)
+		return (struct slot *)error_raise(-EAGAIN, "the queue is full", 0);
+	self->free = slot->next_free;
+	return slot;
+}
+
+/* Returns the request's tag.  If it fails, it frees the slot. */
+static PyObject *post(struct queue *self, struct slot *slot, struct bpe_request *request,
+		      const struct bpe_encode_options *options)
+{
+	int ret;
+
+	request->tag = slot - self->slots;
+	request->flags = options->flags;
+	request->backend = options->backend;
+	request->output = slot->count ? BPE_OUTPUT_COUNT : BPE_OUTPUT_IDS;
+	ret = bpe_queue_submit(self->queue, request, 1);
+	if (ret > 0)
+		return PyLong_FromUnsignedLongLong(request->tag);
+	if (request->input == BPE_FROM_PARTS)
+		error_set(prompt_error(&slot->prompt, ret, bpe_error_message(), bpe_error_reason(),
+				       0));
+	else
+		error_raise_last(ret);
+	slot_put(self, slot);
+	return NULL;
+}
+
 static PyObject *submit(PyObject *object, PyObject *args,
 			int (*hold)(struct slot *, PyObject *, struct bpe_request *))
 {
 	struct bpe_request request = { .size = sizeof(request) };
-	struct queue *self = queue_if_open(object);
+	struct queue *self = (struct queue *)object;
 	struct bpe_encode_options options;
 	struct slot *slot;
 	PyObject *source;
-	int count, ret;
+	int count;
 
-	if (!self || !PyArg_ParseTuple(args, "OO&p", &source, options_convert, &options, &count))
+	if (!PyArg_ParseTuple(args, "OO&p", &source, options_convert, &options, &count))
 		return NULL;
-	slot = self->free;
+	slot = slot_get(object);
 	if (!slot)
-		return error_raise(-EAGAIN, "the queue is full", 0);
-	self->free = slot->next_free;
+		return NULL;
 	slot->count = count;
-	if (hold(slot, source, &request))
-		goto put_slot;
-
-	request.tag = slot - self->slots;
-	request.flags = options.flags;
-	request.backend = options.backend;
-	request.output = count ? BPE_OUTPUT_COUNT : BPE_OUTPUT_IDS;
-	ret = bpe_queue_submit(self->queue, &request, 1);
-	if (ret > 0)
-		return PyLong_FromUnsignedLongLong(request.tag);
-	error_raise_last(ret);
-put_slot:
+	if (!hold(slot, source, &request))
+		return post(self, slot, &request, &options);
 	slot_put(self, slot);
 	return NULL;
 }
@@ -200,12 +227,59 @@ static PyObject *queue_submit_fd(PyObject *object, PyObject *args)
 	return submit(object, args, hold_file);
 }
 
+static int hold_prompt(struct prompt *prompt, PyObject *parts, uint64_t max_tokens)
+{
+	struct gil gil;
+	int err;
+
+	if (prompt_get(prompt, parts, max_tokens))
+		return -1;
+	if (!prompt->nr_files)
+		return 0;
+	gil_release(&gil);
+	err = prompt_open(prompt, true);
+	gil_take(&gil);
+	if (err)
+		error_set(prompt_error(prompt, err, "", 0, 0));
+	return err ? -1 : 0;
+}
+
+/* The slot is taken last, because another thread may close the queue while files are opened. */
+static PyObject *queue_submit_parts(PyObject *object, PyObject *args)
+{
+	struct bpe_request request = { .size = sizeof(request), .input = BPE_FROM_PARTS };
+	struct bpe_encode_options options;
+	unsigned long long max_tokens;
+	struct prompt prompt;
+	struct slot *slot;
+	PyObject *parts;
+
+	if (!PyArg_ParseTuple(args, "O!O&K", &PyTuple_Type, &parts, options_convert, &options,
+			      &max_tokens))
+		return NULL;
+	slot = hold_prompt(&prompt, parts, max_tokens) ? NULL : slot_get(object);
+	if (!slot) {
+		prompt_put(&prompt);
+		return NULL;
+	}
+	slot->count = false;
+	slot->prompt = prompt;
+	request.prompt = &slot->prompt.bpe;
+	return post((struct queue *)object, slot, &request, &options);
+}
+
 /* Returns the ids, their number or an exception, so a request is answered even without memory. */
 static PyObject *outcome(const struct slot *slot, const struct bpe_completion *done)
 {
+	const struct prompt *prompt = slot->prompt.parts ? &slot->prompt : NULL;
 	PyObject *result;
 
-	if (done->error)
+	if (prompt && done->error)
+		result = prompt_error(prompt, done->error, done->message, done->reason,
+				      done->nr_tokens);
+	else if (prompt)
+		result = prompt_result(prompt, done->ids, done->nr_tokens);
+	else if (done->error)
 		result = error_new(done->error, done->message, done->reason);
 	else if (slot->count)
 		result = PyLong_FromUnsignedLongLong(done->nr_tokens);
@@ -250,6 +324,7 @@ static PyMethodDef methods[] = {
 	{ "fileno", queue_fileno, METH_NOARGS, NULL },
 	{ "submit_text", queue_submit_text, METH_VARARGS, NULL },
 	{ "submit_fd", queue_submit_fd, METH_VARARGS, NULL },
+	{ "submit_parts", queue_submit_parts, METH_VARARGS, NULL },
 	{ "collect", queue_collect, METH_NOARGS, NULL },
 	{ "cancel", queue_cancel, METH_VARARGS, NULL },
 	{ "close", queue_close, METH_NOARGS, NULL },

@@ -58,3 +58,16 @@ void text_put(struct text *text)
 	Py_CLEAR(text->str);
 	PyBuffer_Release(&text->view);
 }
+
+/* A copy of a text, as bytes. */
+PyObject *text_bytes(PyObject *Py_UNUSED(module), PyObject *object)
+{
+	struct text text;
+	PyObject *bytes;
+
+	if (text_get(&text, object))
+		return NULL;
+	bytes = PyBytes_FromStringAndSize(text.data, text.len);
+	text_put(&text);
+	return bytes;
+}
