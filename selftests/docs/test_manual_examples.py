@@ -81,6 +81,7 @@ C_FRAGMENT = """
 #include <sys/ioctl.h>
 #include <bpe/bpe.h>
 #include <bpe/corpus.h>
+#include <bpe/prompt.h>
 #include <bpe/queue.h>
 #include <bpe/window.h>
 #include <linux/bpe.h>
@@ -347,7 +348,7 @@ def reader(tmp_path, monkeypatch):
 
 # If nothing runs on one of these pages, the rules above have gone wrong.
 MUST_RUN = {"README.md", "quickstart.rst", "command.rst", "corpus.rst", "library.rst", "python.rst"}
-MUST_RUN |= {"bpe.1", "bpe encode --help", "bpe corpus --help"}
+MUST_RUN |= {"prompts.rst", "bpe.1", "bpe encode --help", "bpe prompt --help", "bpe corpus --help"}
 WITH_EXAMPLES = sorted(MUST_RUN | {name for name in PAGES if PAGES[name]})
 
 
