@@ -51,6 +51,42 @@ nothing_read_back() {
 		[ $(($(counter read_bytes) - before)) -le 16384 ]
 }
 
+prompt() { bpe prompt --backend device "$@"; }
+
+# The parts meet inside numbers, and the ids must still be those of the whole text.
+in_parts() {
+	"$@" --markup 1 --range "$dir/text:1:5000" --text "$(tail -c +5002 "$dir/text" | head -c 2)" \
+		--range "$dir/copy:5003:$(($(wc -c <"$dir/text") - 5003))"
+}
+
+prompt_writes_nothing() {
+	sync
+	before=$(counter write_bytes) fetches=$(counter fetch_cmds)
+	same_ids in_parts prompt && [ "$(counter write_bytes)" = "$before" ] &&
+		[ "$(counter fetch_cmds)" -gt "$fetches" ]
+}
+
+# A control token of each model that the tests use.
+controls='<|endoftext|><|end_of_text|>'
+only_markup_is_trusted() {
+	printf %s "$controls" >"$dir/forged"
+	[ "$(prompt --file "$dir/forged")" = "$(bpe encode --backend device --strict "$dir/forged")" ] &&
+		[ "$(prompt --file "$dir/forged")" != "$(encode "$dir/forged")" ] &&
+		printf '1\n%s' "$controls" >"$dir/trusted" &&
+		[ "$(prompt --range "$dir/text:0:2" --markup "$controls")" = "$(encode "$dir/trusted")" ]
+}
+
+optional_part_is_dropped() {
+	prompt --json --max-tokens "$(wc -l <"$tmp/ids")" --file "$dir/text" \
+		--optional --file "$dir/copy" | grep -q ', null], "dropped": \[1]'
+}
+
+# on_read_only_mount COMMAND...: it runs where $dir cannot be written.
+on_read_only_mount() {
+	# shellcheck disable=SC2016
+	unshare -m sh -c 'mount -o remount,bind,ro "$0" && exec "$@"' "$mount" "$@"
+}
+
 seq 12000 >"$dir/text"
 chmod 644 "$dir/text"
 encode "$dir/text" >"$tmp/ids"
@@ -70,9 +106,21 @@ check "not attached" refused "bpe attach" encode "$dir/text"
 case ${BPE_TEST_FORM:-extended}:$(bpe attach "$dev") in
 extended:*"extended form"*"(default)"*)
 	check "the device writes the output itself" nothing_read_back
+	cat "$dir/text" >"$dir/copy" && chmod 644 "$dir/copy"
+	check "a user's prompt" same_ids in_parts as_tester bpe prompt --backend device
+	check "a prompt is fetched, and writes nothing" prompt_writes_nothing
+	check "a prompt on a read-only mount" same_ids in_parts on_read_only_mount \
+		bpe prompt --backend device
+	check "a file on a read-only mount" same_ids on_read_only_mount \
+		bpe encode --backend device "$dir/text"
+	check "only markup is trusted" only_markup_is_trusted
+	check "an optional part is dropped" optional_part_is_dropped
+	check "a prompt that is too long" refused " $(wc -l <"$tmp/ids") " \
+		prompt --max-tokens 9 --file "$dir/text"
 	;;
 base:*"base form only"*)
 	check "base needs --special" refused --special bpe encode --backend device "$dir/text"
+	check "base takes no prompt" refused "" prompt --file "$dir/text"
 	check "base keeps BOS" refused --no-bos encode --no-bos "$dir/text"
 	check "auto avoids base" refused base-only bpe encode --special "$dir/text"
 	printf 'a\0b' >"$dir/nul"

@@ -60,10 +60,15 @@ awk 'BEGIN {
 
 if [ "${BPE_TEST_FORM-}" != base ]; then
 	check "the copy has no hole" fix_works "$sparse.copy"
+	check "prompts" says 0 "prompts can be offloaded" bpe doctor "$dir/text"
+	# shellcheck disable=SC2016
+	check "a read-only mount" says 0 "is read-only, so the device can read" unshare -m \
+		sh -c 'mount -o remount,bind,ro "$0" && bpe doctor "$1"' "$mount" "$dir/text"
 	check "the vocabulary" says 0 "same ids" bpe doctor --vocab "$BPE_VOCAB" "$dir/text"
 	check "another vocabulary" says 1 "not have this" bpe doctor --vocab "$dir/bytes.json" "$dir"
 else
 	check "base has limits" says 0 "--backend device --special" bpe doctor "$dir/text"
+	check "base takes no prompt" says 0 "prompts cannot" bpe doctor "$dir/text"
 	check "base and --vocab" says 1 base-only bpe doctor --vocab "$dir/bytes.json" "$dir"
 	printf '\0' | cat - "$dir/text" >"$dir/nul"
 	check "base stops at NUL" says 1 NUL bpe doctor "$dir/nul"

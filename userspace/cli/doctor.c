@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <bpe/admin.h>
+#include <bpe/prompt.h>
 
 #include "cli.h"
 #include "doctor.h"
@@ -19,11 +20,13 @@
 /* The trial's least length and its alignment: a multiple of every block size. */
 #define TRIAL_SIZE	4096
 #define FIEMAP_BATCH	128
+#define DIGEST_START	UINT64_C(0xcbf29ce484222325)
 
 static const char help[] =
 "Usage: bpe doctor [OPTION...] [PATH]\n"
 "Say whether the file or folder PATH, by default the current folder, can be\n"
-"tokenized on its device.  If not, say why, and which commands fix it.\n"
+"tokenized on its device, whole and as ranges in a prompt.  If not, say why, and\n"
+"which commands fix it.\n"
 "It tries a few kilobytes on the device, changes nothing, and needs no privilege.\n"
 "\n"
 "      --vocab V          also check that the device has this vocabulary\n"
@@ -107,14 +110,40 @@ static int digest_ids(void *arg, const uint32_t *ids, size_t nr)
 	return 0;
 }
 
-static int encode(struct bpe_context *ctx, int fd, enum bpe_backend backend, uint64_t *digest)
+/* One way to tokenize @fd from its position on.  It adds the ids to @digest. */
+typedef int (*trial_fn)(struct bpe_context *ctx, int fd, enum bpe_backend backend,
+			uint64_t *digest);
+
+static int encode_text(struct bpe_context *ctx, int fd, enum bpe_backend backend, uint64_t *digest)
 {
 	struct bpe_encode_options options = {
 		.size = sizeof(options), .flags = BPE_SPECIAL, .backend = backend,
 	};
 
-	*digest = UINT64_C(0xcbf29ce484222325);
 	return bpe_encode_fd(ctx, fd, &options, digest_ids, digest, NULL);
+}
+
+static int encode_prompt(struct bpe_context *ctx, int fd, enum bpe_backend backend,
+			 uint64_t *digest)
+{
+	const struct bpe_part parts[] = {
+		{ .size = sizeof(*parts), .kind = BPE_PART_MARKUP, .text = "Text:", .len = 5 },
+		{ .size = sizeof(*parts), .kind = BPE_PART_RANGE, .fd = fd,
+		  .offset = lseek(fd, 0, SEEK_CUR), .len = BPE_TO_END },
+	};
+	struct bpe_prompt prompt = {
+		.size = sizeof(prompt), .parts = parts, .nr_parts = ARRAY_SIZE(parts),
+	};
+	struct bpe_encode_options options = { .size = sizeof(options), .backend = backend };
+	struct bpe_result result = { .size = sizeof(result) };
+	uint32_t *ids;
+	int err = bpe_encode_parts(ctx, &prompt, &options, &ids, &result);
+
+	if (err)
+		return err;
+	digest_ids(digest, ids, result.nr_tokens);
+	bpe_free(ids);
+	return 0;
 }
 
 /*
@@ -129,15 +158,14 @@ static bool is_scratch_failure(int err, enum bpe_reason reason)
 	return err == -EACCES || err == -EPERM || err == -ENOENT || err == -ENOTDIR;
 }
 
-static int trial(const struct subject *subj, struct bpe_context *ctx, int fd, off_t size)
+static int trial(const struct subject *subj, struct bpe_context *ctx, int fd, uint32_t features,
+		 trial_fn encode)
 {
-	uint64_t device, host;
-	int err;
+	uint64_t device = DIGEST_START, host = DIGEST_START;
+	int err = encode(ctx, fd, BPE_BACKEND_DEVICE, &device);
 
-	lseek(fd, size < TRIAL_SIZE ? 0 : (size / TRIAL_SIZE - 1) * TRIAL_SIZE, SEEK_SET);
-	err = encode(ctx, fd, BPE_BACKEND_DEVICE, &device);
 	if (err) {
-		if (is_scratch_failure(err, bpe_error_reason()))
+		if (!(features & BPE_QUERY_STAGE) && is_scratch_failure(err, bpe_error_reason()))
 			explain_scratch(subj, bpe_error_message());
 		else if (!explain_reason(subj, bpe_error_reason()))
 			why(subj, "%s", bpe_error_message());
@@ -150,6 +178,18 @@ static int trial(const struct subject *subj, struct bpe_context *ctx, int fd, of
 	return host == device ? 0 : refuse(subj, BPE_REASON_BAD_RESULT);
 }
 
+static int run_trials(const struct subject *subj, struct bpe_context *ctx, int fd, off_t size,
+		      uint32_t features)
+{
+	lseek(fd, size < TRIAL_SIZE ? 0 : (size / TRIAL_SIZE - 1) * TRIAL_SIZE, SEEK_SET);
+	if (trial(subj, ctx, fd, features, encode_text))
+		return EXIT_FAILURE;
+	/* An empty range would leave the device nothing to read. */
+	if (!size || !(features & BPE_QUERY_SEGMENTS))
+		return 0;
+	return trial(subj, ctx, fd, features, encode_prompt);
+}
+
 /* A module of release 0.1.0 reports nothing about the pin, so no note is printed. */
 static void report_pin(const struct subject *subj, int fd)
 {
@@ -159,15 +199,22 @@ static void report_pin(const struct subject *subj, int fd)
 		explain_pin(subj, info.features);
 }
 
-static void report_success(const struct subject *subj, int fd, bool extended)
+static void report_success(const struct subject *subj, int fd, uint32_t features)
 {
 	int flags = 0;
 
 	printf("%s: can be offloaded to /dev/%s\n", subj->path, subj->place.disk);
 	if (subj->vocab)
 		note("the device has the vocabulary, and gave the same ids as the host");
-	if (!extended)
+	if (!(features & BPE_QUERY_EXTENDED))
 		note("it is base-only: use --backend device --special, on texts without NUL");
+	if (features & BPE_QUERY_SEGMENTS)
+		note("prompts can be offloaded too");
+	else
+		note("prompts cannot be offloaded: the module or the device is too old for them");
+	if (subj->place.read_only)
+		note("%s is read-only, so the device can read there but cannot write an output",
+		     subj->place.mount);
 	if (!ioctl(fd, FS_IOC_GETFLAGS, &flags) && (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)))
 		note("it is %s, so it can be an input but not an output",
 		     flags & FS_IMMUTABLE_FL ? "immutable" : "append-only");
@@ -192,13 +239,16 @@ static int examine_file(const struct subject *subj, struct bpe_context *ctx, int
 		return failure("%s: %s", subj->path, strerror(-err));
 	extended = info.features & BPE_QUERY_EXTENDED;
 
+	/* Without staged results, the ids come back only through a file on the namespace. */
+	if (!(info.features & BPE_QUERY_STAGE) && bdev_is_read_only(subj->place.bdev))
+		return refuse(subj, BPE_REASON_READ_ONLY);
 	reason = check_extents(fd, st.st_size, extended ? UINT64_MAX : BPE_NVME_MAX_EXTENTS);
 	if (reason)
 		return refuse(subj, reason);
 	if ((!extended && check_base_limits(subj, fd, info.max_request)) ||
-	    trial(subj, ctx, fd, st.st_size))
+	    run_trials(subj, ctx, fd, st.st_size, info.features))
 		return EXIT_FAILURE;
-	report_success(subj, fd, extended);
+	report_success(subj, fd, info.features);
 	return 0;
 }
 
@@ -250,9 +300,7 @@ static int find_sample(const struct subject *subj)
 
 static void explain_no_sample(const struct subject *subj, int err)
 {
-	if (err == EROFS) {
-		refuse(subj, BPE_REASON_READ_ONLY);
-	} else if (err == ENOSPC || err == EDQUOT) {
+	if (err == ENOSPC || err == EDQUOT) {
 		refuse(subj, BPE_REASON_NO_SPACE);
 	} else if (err == EFBIG) {
 		refuse(subj, BPE_REASON_FILE_LIMIT);
@@ -285,7 +333,7 @@ static int open_subject(const struct subject *subj)
 	return fd;
 }
 
-/* Checks what can be seen without using the file system, which may hang or be read-only. */
+/* Checks what can be seen without using the file system, which may hang or be damaged. */
 static enum bpe_reason check_place(const struct subject *subj)
 {
 	if (!S_ISREG(subj->st.st_mode) && !S_ISDIR(subj->st.st_mode))
@@ -294,7 +342,7 @@ static enum bpe_reason check_place(const struct subject *subj)
 		return place_reason(&subj->place);
 	if (place_is_unreachable(&subj->place))
 		return BPE_REASON_LINK;
-	return bdev_is_read_only(subj->place.bdev) ? BPE_REASON_READ_ONLY : BPE_REASON_NONE;
+	return subj->place.stopped_by_error ? BPE_REASON_READ_ONLY : BPE_REASON_NONE;
 }
 
 static int examine(struct subject *subj, struct bpe_context *ctx)

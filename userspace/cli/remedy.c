@@ -87,13 +87,18 @@ static const char *user_name(void)
 	return user ? user->pw_name : number;
 }
 
+/*
+ * On XFS some inputs are pinned exclusively.  Requests share such a pin, but plain readers wait
+ * for it.  A read-only file system moves no blocks, so there the module reports neither cause.
+ */
 void explain_pin(const struct subject *subj, uint32_t features)
 {
 	if (features & BPE_QUERY_ATOMIC_WRITES) {
-		note("XFS allows atomic writes here, so requests for one file take turns and hold up its readers");
-		note("to run several at once, split the text into files, or keep it on ext4");
+		note("XFS allows atomic writes here, so a file's plain readers wait while requests for it run");
+		note("the requests run at once; on a read-only file system, or on ext4, readers do not wait");
 	} else if ((features & BPE_QUERY_REFLINKED) && S_ISREG(subj->st.st_mode)) {
-		note("it has been reflinked, so requests for it take turns and hold up its readers");
+		note("it has been reflinked, so its plain readers wait while requests for it run");
+		note("the requests run at once; on a read-only file system readers do not wait");
 		note("a plain cp by anyone who can read it does that; a real copy in its place undoes it");
 		fix(subj->st.st_uid == geteuid() ? USER : ROOT,
 		    "sh -c 'new=$(mktemp \"$0.XXXXXX\") && cp -p --sparse=never --reflink=never \"$0\" \"$new\" && mv \"$new\" \"$0\"' %",
@@ -158,6 +163,7 @@ void explain_scratch(const struct subject *subj, const char *message)
 	const char *mount = strcmp(subj->place.mount, "/") ? subj->place.mount : "";
 
 	why(subj, "there is no scratch folder for the ids: %s", message);
+	note("only a module or a device without staged results, such as release 0.1.0, needs one");
 	if (is_immutable(subj->place.mount))
 		fix(ROOT, "chattr -i %", subj->place.mount);
 	fix(ROOT, "install -d -m 1777 %/bpe-scratch", mount);
@@ -255,6 +261,7 @@ static void explain_read_only(const struct subject *subj)
 		why(subj, "%s is mounted read-only, so the ids have nowhere to go", at->mount);
 		fix(ROOT, "mount -o remount,rw %", at->mount);
 	}
+	note("a module and a device with staged results, newer than 0.1.0, need to write nothing");
 }
 
 static void explain_data_journal(const struct subject *subj)
