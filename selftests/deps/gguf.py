@@ -12,6 +12,7 @@ MAGIC = b"GGUF"
 STRING, ARRAY = 8, 9
 SCALARS = dict(zip([*range(8), 10, 11, 12], "BbHhIif?Qqd", strict=True))
 MAX_STRING = 1 << 26
+ADDED_TYPES = (2, 3, 4)
 
 
 def _scalar(file: BinaryIO, code: str) -> Any:
@@ -43,6 +44,14 @@ def is_gguf(path: Path) -> bool:
 def tokens(path: Path) -> list[bytes]:
     with path.open("rb") as file:
         return list(dict(_metadata(file)).get(b"tokenizer.ggml.tokens", []))
+
+
+def added_tokens(path: Path) -> dict[bytes, int]:
+    """The ids of the unknown, control and user-defined tokens."""
+    with path.open("rb") as file:
+        found = dict(_metadata(file))
+    pairs = zip(found[b"tokenizer.ggml.tokens"], found[b"tokenizer.ggml.token_type"], strict=True)
+    return {token: number for number, (token, kind) in enumerate(pairs) if kind in ADDED_TYPES}
 
 
 def copy_metadata(source: Path, copy: Path) -> None:
