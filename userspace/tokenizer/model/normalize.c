@@ -111,25 +111,6 @@ static const uint8_t *find_unsure(const uint8_t *p, const uint8_t *end)
 	return p;
 }
 
-/* The run around @at, within @text.  It holds no invalid byte. */
-static struct tok_text run_around(struct tok_text text, const uint8_t *at)
-{
-	struct tok_text run = { at, at };
-
-	while (run.p > text.p) {
-		struct rune c = rune_before(text.p, run.p);
-
-		if (c.code >= RUNE_INVALID)
-			break;
-		run.p -= c.len;
-		if (!info_of(c.code))
-			break;
-	}
-	while (run.end < text.end && info_of(rune_at(run.end, text.end).code))
-		run.end += rune_at(run.end, text.end).len;
-	return run;
-}
-
 static int compare_code(const void *pa, const void *pb)
 {
 	const struct nfc_pair *a = pa, *b = pb;
@@ -159,6 +140,42 @@ static uint32_t *decompose(uint32_t code, uint32_t *out)
 	}
 	out = decompose(pair->first, out);
 	return pair->second ? decompose(pair->second, out) : out;
+}
+
+/* Whether @code, though NFC may change it, never combines with what precedes it: like U+212B. */
+static bool starts_anew(uint32_t code)
+{
+	uint32_t parts[NFC_SCRATCH];
+
+	decompose(code, parts);
+	return !info_of(parts[0] & CODE_MASK);
+}
+
+/*
+ * The run around @at, within @text.  It holds no invalid byte.  With @shortest, which is slower
+ * and normalizes alike, it ends before the next character that starts anew.
+ */
+static struct tok_text run_around(struct tok_text text, const uint8_t *at, bool shortest)
+{
+	struct tok_text run = { at, at };
+
+	while (run.p > text.p) {
+		struct rune c = rune_before(text.p, run.p);
+
+		if (c.code >= RUNE_INVALID)
+			break;
+		run.p -= c.len;
+		if (!info_of(c.code))
+			break;
+	}
+	while (run.end < text.end) {
+		struct rune c = rune_at(run.end, text.end);
+
+		if (!info_of(c.code) || (shortest && run.end > at && starts_anew(c.code)))
+			break;
+		run.end += c.len;
+	}
+	return run;
 }
 
 static void sort_few(uint32_t *mark, size_t nr)
@@ -311,7 +328,7 @@ static ssize_t copy_text(struct tok_normalizer *norm, size_t len, struct tok_tex
 		size_t run_len, made;
 
 		if (unsure < text.end)
-			run = run_around(text, unsure);
+			run = run_around(text, unsure, norm->tracks);
 		run_len = run.end - run.p;
 		if (tok_buffer_reserve(&norm->out,
 				       len + (text.end - text.p) + (NFC_GROWTH - 1) * run_len) ||
