@@ -5,9 +5,10 @@
 
 #include <sys/stat.h>
 
-#include "util.h"
+#include "json.h"
 
-#define SOURCE_MAX	(1UL << 29)
+/* A file of any format is held to the limit of the JSON parser, which relies on that. */
+#define SOURCE_MAX	JSON_MAX_SIZE
 
 /**
  * struct tok_source - an open file

@@ -12,10 +12,10 @@
 /* The most that is read at a time in search of a cut. */
 #define MAX_SEARCH	(4UL << 20)
 
+/* The first @len bytes of @mem are text. */
 struct buffer {
-	uint8_t *data;
+	struct tok_buffer mem;
 	size_t len;
-	size_t cap;
 };
 
 struct job {
@@ -44,28 +44,14 @@ struct run {
 	struct tok_workers workers;
 };
 
-static int buffer_reserve(struct buffer *buf, size_t cap)
-{
-	uint8_t *data;
-
-	if (cap <= buf->cap)
-		return 0;
-	data = realloc(buf->data, cap);
-	if (!data)
-		return -ENOMEM;
-	buf->data = data;
-	buf->cap = cap;
-	return 0;
-}
-
 static int read_ahead(struct run *run, size_t want)
 {
 	struct buffer *buf = &run->ahead;
-	int ret = buffer_reserve(buf, want);
+	int ret = tok_buffer_reserve(&buf->mem, want);
 
 	while (!ret && !run->eof && buf->len < want) {
-		ssize_t got = run->stream->read(run->stream->arg, buf->data + buf->len,
-						want - buf->len);
+		uint8_t *to = (uint8_t *)buf->mem.data + buf->len;
+		ssize_t got = run->stream->read(run->stream->arg, to, want - buf->len);
 
 		if (got < 0)
 			return (int)got;
@@ -98,8 +84,8 @@ static int read_to_cut(struct run *run, size_t *cut)
 		if (run->eof && buf->len <= max_span)
 			*cut = buf->len;
 		else
-			*cut = tok_find_last_cut(run->enc[0]->vocab, buf->data, buf->len, searched,
-						 max_span, (stream->flags & ADDED_MODES) |
+			*cut = tok_find_last_cut(run->enc[0]->vocab, buf->mem.data, buf->len,
+						 searched, max_span, (stream->flags & ADDED_MODES) |
 						 (run->eof ? 0 : TOK_TO_CUT));
 		if (*cut != TOK_NO_CUT)
 			return 0;
@@ -123,14 +109,14 @@ static int fill_job(struct run *run, struct job *job)
 	int ret = read_to_cut(run, &cut);
 
 	if (!ret)
-		ret = buffer_reserve(&job->text, run->ahead.len - cut);
+		ret = tok_buffer_reserve(&job->text.mem, run->ahead.len - cut);
 	if (ret)
 		return ret;
 
 	spare = job->text;
 	spare.len = run->ahead.len - cut;
 	if (spare.len)
-		memcpy(spare.data, run->ahead.data + cut, spare.len);
+		memcpy(spare.mem.data, (uint8_t *)run->ahead.mem.data + cut, spare.len);
 	job->text = run->ahead;
 	job->text.len = cut;
 	run->ahead = spare;
@@ -145,8 +131,8 @@ static void encode_job(struct tok_task *task, unsigned int worker)
 {
 	struct job *job = (struct job *)task;
 
-	job->ret = tok_encode(job->run->enc[worker], job->text.data, job->text.len, job->flags,
-			      &job->ids);
+	job->ret = tok_encode(job->run->enc[worker], job->text.mem.data, job->text.len,
+			      job->flags, &job->ids);
 	tok_task_done(&job->run->workers, task);
 }
 
@@ -181,7 +167,7 @@ static int write_job(struct run *run)
 
 static void release_job(struct job *job)
 {
-	free(job->text.data);
+	free(job->text.mem.data);
 	free(job->ids.id);
 	*job = (struct job){ 0 };
 }
@@ -209,7 +195,7 @@ static int pump(struct run *run)
 		}
 		ret = write_job(run);
 		/* After a failure a worker may still have the job. */
-		if (!ret && oldest->text.cap > JOB_SIZE)
+		if (!ret && oldest->text.mem.cap > JOB_SIZE)
 			release_job(oldest);
 	}
 	return ret;
@@ -245,7 +231,7 @@ int tok_encode_stream(struct tok_encoder *const *enc, unsigned int nr_enc,
 
 	for (size_t i = 0; i < run.ring_size; i++)
 		release_job(&run.ring[i]);
-	free(run.ahead.data);
+	free(run.ahead.mem.data);
 	free(run.ring);
 	return ret;
 }
