@@ -2,6 +2,9 @@
 /* One command in the extended form: building it, checking its answer, and sizing the result. */
 #include "internal.h"
 
+/* Reading one more extent costs the device about as much as tokenizing this many bytes. */
+#define BPE_EXTENT_COST	SZ_1K
+
 static_assert(BPE_F_SPECIAL == BPE_NVME_F_SPECIAL);
 static_assert(BPE_F_NO_BOS == BPE_NVME_F_NO_BOS);
 static_assert(BPE_F_COUNT_ONLY == BPE_NVME_F_COUNT_ONLY);
@@ -118,7 +121,8 @@ int bpe_segments_build(struct bpe_cmd *cmd, const struct bpe_request *req, u32 f
 		flags |= BPE_NVME_F_TEXT_AFTER;
 	bpe_set_text(cmd, req, req->window, req->part, flags);
 	/* The device reads every segment, however short the part is. */
-	cmd->slot.bytes = req->window.len;
+	cmd->slot.bytes = max_t(u64, req->window.len,
+				le32_to_cpu(cmd->sqe.in_extents) * BPE_EXTENT_COST);
 	return 0;
 }
 
@@ -132,23 +136,21 @@ int bpe_commit_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 	if (err)
 		return err;
 	flags &= BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16;
-	cmd->slot.bytes = out->len + table.len;
+	/* A short text's commands are all short, even if its ids are larger than it. */
+	cmd->slot.bytes = min(out->len + table.len, req->part.len);
 	cmd->params->flags = cpu_to_le32(flags | BPE_NVME_F_COMMIT);
 	*bpe_cmd_handle(cmd) = *handle;
 	bpe_set_output(cmd, req, *out);
 	return 0;
 }
 
-/*
- * Whether the device should keep a result that does not fit in @prepared bytes.  Packed
- * ids are rarely larger than their text, and this leaves room for another request.
- */
+/* Whether the device should keep a result that does not fit in @prepared bytes. */
 bool bpe_should_stage(const struct bpe_request *req, u64 prepared)
 {
 	const struct bpe_ns *ns = req->link.ns;
 
 	return (ns->features & BPE_QUERY_STAGE) && req->room.len > prepared &&
-	       req->part.len <= ns->max_staged / 2;
+	       req->part.len <= ns->max_staged_text;
 }
 
 /*

@@ -97,6 +97,7 @@ static int bpe_stage_and_fetch(struct bpe_request *req, struct bpe_cmd *stage,
 	size_t guess = bpe_fetch_guess(req);
 	struct bpe_cmd fetch;
 	int err, fetch_err;
+	u16 status;
 
 	err = bpe_fetch_reserve(req, guess, why) ?: bpe_link_send(&req->link, stage, why);
 	if (err)
@@ -105,7 +106,9 @@ static int bpe_stage_and_fetch(struct bpe_request *req, struct bpe_cmd *stage,
 	fetch_err = bpe_fetch_send(req, &fetch, guess, flags, &ignored);
 
 	err = bpe_extended_finish(req, stage, true, count, why);
+	status = req->link.status;
 	fetch_err = fetch_err ?: bpe_link_wait(&req->link, &fetch, false, &ignored);
+	req->link.status = status;
 	/* A Stage that was sent again has another handle. */
 	if (!fetch_err && !memcmp(&req->handle, bpe_cmd_handle(stage), sizeof(req->handle)))
 		bpe_fetch_done(req, &fetch);

@@ -10,13 +10,20 @@
  * Once someone else waits for the file, the hold takes no more requests.  Later
  * ones gather in a new hold, which queues behind that waiter.
  */
+#include <linux/kthread.h>
 #include <linux/pagemap.h>
+#include <linux/sched/task.h>
 #include <linux/slab.h>
 
 #include "internal.h"
 
 /* How long a request that has other locks waits for a hold's worker to try this one. */
-#define BPE_TRY_JIFFIES	(HZ / 10)
+#define BPE_TRY_JIFFIES		(HZ / 10)
+/*
+ * A workqueue starts a hold soonest, but runs only so many at once, and one user could
+ * keep all of those.  So any holds beyond this number get threads of their own.
+ */
+#define BPE_MAX_QUEUED_HOLDS	64
 
 enum bpe_hold_state {
 	BPE_HOLD_TRYING,
@@ -29,6 +36,7 @@ enum bpe_hold_state {
  * @node: entry in bpe_holds, while requests may join
  * @inode: the input, which its requests keep open
  * @work: takes, keeps and releases the locks
+ * @thread: runs @work in place of the workqueue, or NULL
  * @wait: woken when @state changes, and when @nr_requests reaches 0
  * @state: how far @work has come
  * @nr_requests: the requests that have joined and not left
@@ -37,6 +45,7 @@ struct bpe_hold {
 	struct list_head	node;
 	struct inode		*inode;
 	struct work_struct	work;
+	struct task_struct	*thread;
 	wait_queue_head_t	wait;
 	enum bpe_hold_state	state;
 	u32			nr_requests;
@@ -44,9 +53,10 @@ struct bpe_hold {
 
 /* Requests wait for holds, so the two cannot share the workers of one queue. */
 static struct workqueue_struct *bpe_hold_wq;
-/* Protects the list, and changes to the @state and @nr_requests of every hold. */
+/* Protects the two variables below, and the @state and @nr_requests of every hold. */
 static DEFINE_SPINLOCK(bpe_holds_lock);
 static LIST_HEAD(bpe_holds);
+static u32 bpe_nr_holds;
 
 static void bpe_hold_set_state(struct bpe_hold *hold, enum bpe_hold_state state)
 {
@@ -96,6 +106,37 @@ static void bpe_hold_work(struct work_struct *work)
 	inode_unlock(inode);
 }
 
+static int bpe_hold_thread(void *work)
+{
+	bpe_hold_work(work);
+	return 0;
+}
+
+/* Others may have joined already, so without a thread the hold waits its turn in the queue. */
+static void bpe_hold_start(struct bpe_hold *hold, bool own_thread)
+{
+	struct task_struct *thread = NULL;
+
+	if (own_thread)
+		thread = kthread_create(bpe_hold_thread, &hold->work, "bpe_hold");
+	if (IS_ERR_OR_NULL(thread)) {
+		queue_work(bpe_hold_wq, &hold->work);
+		return;
+	}
+	hold->thread = get_task_struct(thread);
+	wake_up_process(thread);
+}
+
+static void bpe_hold_await_worker(struct bpe_hold *hold)
+{
+	if (!hold->thread) {
+		flush_work(&hold->work);
+		return;
+	}
+	kthread_stop(hold->thread);
+	put_task_struct(hold->thread);
+}
+
 static bool bpe_hold_blocks_others(const struct bpe_hold *hold)
 {
 	return hold->state == BPE_HOLD_LOCKED &&
@@ -121,23 +162,29 @@ static struct bpe_hold *bpe_hold_find(const struct inode *inode)
 /* Returns NULL when out of memory.  The caller must not leave before the hold is locked. */
 struct bpe_hold *bpe_hold_join(struct inode *inode)
 {
-	struct bpe_hold *hold, *spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	struct bpe_hold *hold, *new = kzalloc(sizeof(*new), GFP_KERNEL);
+	bool own_thread = false;
 
-	if (!spare)
+	if (!new)
 		return NULL;
+	new->inode = inode;
+	init_waitqueue_head(&new->wait);
+	INIT_WORK(&new->work, bpe_hold_work);
+
 	spin_lock(&bpe_holds_lock);
 	hold = bpe_hold_find(inode);
 	if (!hold) {
-		swap(hold, spare);
-		hold->inode = inode;
-		init_waitqueue_head(&hold->wait);
-		INIT_WORK(&hold->work, bpe_hold_work);
+		hold = new;
 		list_add(&hold->node, &bpe_holds);
-		queue_work(bpe_hold_wq, &hold->work);
+		own_thread = ++bpe_nr_holds > BPE_MAX_QUEUED_HOLDS;
 	}
 	hold->nr_requests++;
 	spin_unlock(&bpe_holds_lock);
-	kfree(spare);
+
+	if (hold == new)
+		bpe_hold_start(hold, own_thread);
+	else
+		kfree(new);
 	return hold;
 }
 
@@ -161,13 +208,15 @@ void bpe_hold_leave(struct bpe_hold *hold)
 
 	spin_lock(&bpe_holds_lock);
 	last = !--hold->nr_requests;
-	if (last)
+	if (last) {
 		list_del(&hold->node);
+		bpe_nr_holds--;
+	}
 	spin_unlock(&bpe_holds_lock);
 	if (!last)
 		return;
 	wake_up_all(&hold->wait);
-	flush_work(&hold->work);
+	bpe_hold_await_worker(hold);
 	kfree(hold);
 }
 

@@ -153,7 +153,7 @@ struct bpe_slot {
  * @extended: whether the device has the extended form
  * @features: what the device supports, as BPE_QUERY_* bits
  * @max_data: the largest transfer, in bytes
- * @max_staged: the bytes of staged results that the device keeps for this host
+ * @max_staged_text: the most text whose result the device is asked to keep
  * @max_extents: the most extents in a list, such that two lists fit in a command
  * @max_text: the largest text window (extended form)
  * @max_record_text: the same with a record mode; 0 if the device has none
@@ -178,7 +178,7 @@ struct bpe_ns {
 	bool			extended;
 	u32			features;
 	u32			max_data;
-	u64			max_staged;
+	u64			max_staged_text;
 	u32			max_extents;
 	u32			max_text;
 	u32			max_record_text;

@@ -288,8 +288,9 @@ static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
 
 	switch (cmd->status) {
 	case NVME_SC_SUCCESS:
-	case BPE_NVME_SC_TOO_SMALL:
 		return BPE_REASON_NONE;
+	case BPE_NVME_SC_TOO_SMALL:
+		return bpe_cmd_is_tokenize(cmd) ? BPE_REASON_NONE : BPE_REASON_BAD_RESULT;
 	case NVME_SC_INVALID_OPCODE:
 		return BPE_REASON_UNSUPPORTED;
 	case NVME_SC_NS_WRITE_PROTECTED:

@@ -114,7 +114,8 @@ static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_r
 
 	ns->max_extents = min(ns->max_extents, le32_to_cpu(id->max_extents));
 	ns->max_text = min_t(u64, le64_to_cpu(id->max_text), BPE_MAX_TEXT);
-	ns->max_staged = le64_to_cpu(id->max_staged);
+	/* Packed ids are rarely larger than their text, so this leaves room for another result. */
+	ns->max_staged_text = le64_to_cpu(id->max_staged) / 2;
 	ns->features = bpe_ns_features(ns);
 	if (ns->features & BPE_QUERY_RECORDS)
 		ns->max_record_text = clamp_t(u64, le64_to_cpu(id->max_record_text), ns->max_text,

@@ -26,7 +26,8 @@
 
 /*
  * A refused request drops its files before it is answered.  One of them may be its
- * own queue, which could otherwise never be closed.
+ * own queue, which could otherwise never be closed.  Its segments go too, since no
+ * user has been charged for them.
  */
 static void bpe_drop_files(struct bpe_request *req)
 {
@@ -41,6 +42,8 @@ static void bpe_drop_files(struct bpe_request *req)
 	req->link = (struct bpe_link){};
 	req->out = (struct bpe_file){};
 	req->nr_inputs = 0;
+	if (req->args.nr_segments)
+		bpe_segments_free(req);
 }
 
 static void bpe_request_release(struct kref *ref)
@@ -52,8 +55,6 @@ static void bpe_request_release(struct kref *ref)
 	put_cred(req->cred);
 	if (req->mm)
 		mmdrop(req->mm);
-	if (req->args.nr_segments)
-		bpe_segments_free(req);
 	kvfree(req->chunks);
 	kvfree(req->fetched.data);
 	bpe_uncharge_memory(req);

@@ -130,10 +130,13 @@ int bpe_segments_import(struct bpe_request *req, enum bpe_reason *why)
 	return err;
 }
 
-/* The inputs must have been put. */
+/* The inputs must have been put.  This may be called again. */
 void bpe_segments_free(struct bpe_request *req)
 {
 	kfree(req->inputs);
 	kvfree(req->spans);
 	kvfree(req->literals);
+	req->inputs = NULL;
+	req->spans = NULL;
+	req->literals = NULL;
 }

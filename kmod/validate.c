@@ -22,7 +22,9 @@ static u64 bpe_max_request(const struct bpe_ns *ns)
 /* A result that is fetched comes from one command, whose window needs room after the part. */
 static u32 bpe_max_to_memory(const struct bpe_ns *ns)
 {
-	return ns->features & BPE_QUERY_STAGE ? min(READ_ONCE(max_request), ns->max_text / 2) : 0;
+	if (!(ns->features & BPE_QUERY_STAGE))
+		return 0;
+	return min_t(u64, min(READ_ONCE(max_request), ns->max_text / 2), ns->max_staged_text);
 }
 
 static bool bpe_records_valid(const struct bpe_tokenize *args)
