@@ -4,6 +4,10 @@
 import signal
 import sys
 import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 from deps import cache, debian, vocab
@@ -25,11 +29,13 @@ LOG_TAIL = 120
 
 def _target_argv(options: Options, out: Path, vocab_file: Path, disk: Disk) -> list[str]:
     return [
-        *(str(out / "bin/bpe-target"), "--vocab", str(vocab_file), "--backing", str(disk.path)),
+        str((options.target or out / "bin/bpe-target").absolute()),
+        *("--vocab", str(vocab_file), "--backing", str(disk.path)),
         *("--lba", str(options.lba), "--nsid", str(options.nsid)),
         *("--delay-ms", str(options.delay_ms)),
         *("--advertise", f"{qemu.TARGET_ADDRESSES[0]}:{qemu.TARGET_PORT}"),
         *(["--base-only"] if options.base_only else []),
+        *(["--read-only"] if options.read_only else []),
         *options.target_arg,
     ]
 
@@ -41,37 +47,67 @@ def _show_logs(logs: list[Path], whole: bool) -> None:
             print(f"--- {log.name}", *shown, sep="\n", file=sys.stderr)
 
 
+def _in_background(run: Callable[[], None]) -> Future[None]:
+    """A pool's thread would keep the runner, and so the guest, alive after a signal."""
+    future: Future[None] = Future()
+
+    def body() -> None:
+        try:
+            run()
+            future.set_result(None)
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=body, daemon=True).start()
+    return future
+
+
+def _run_guests(guests: list[Guest], link: Link, target: Target, recorder: Recorder) -> None:
+    first, *others = (
+        partial(guest.run, link.address, Control(guest.exchange, link, target, recorder).poll)
+        for guest in guests
+    )
+    futures = [_in_background(run) for run in others]
+    first()
+    for future in futures:
+        future.result()
+
+
 def _run(options: Options, folder: Path) -> int:
     debian.install(debian.BUILD + debian.VM)
     linux = build.kernel(options.kernel)
     vocab_file = options.vocab or vocab.gpt2()
     out = build.folder()
     build.userspace(out, options.command)
+    module = options.module.read_bytes() if options.module else build.module(out, linux)
 
     disk = Disk(folder, options.fs, options.size, options.lba, options.partition)
-    disk.format(spare=options.scratch_devices)
-    guest = Guest(options, linux, out, folder)
-    guest.prepare(build.module(out, linux), vocab_file)
+    disk.format(spare=options.scratch_devices, files=options.read_only)
+    hosts = range(1, options.hosts + 1)
+    guests = [Guest(options, linux, out, folder / f"host{host}", host) for host in hosts]
+    for guest in guests:
+        guest.prepare(module, vocab_file)
     recorder = Recorder(disk, folder)
     preload = recorder.preload(out) if options.scratch_devices else []
     target = Target(preload + _target_argv(options, out, vocab_file, disk), folder)
     try:
         target.start()
-        link = Link(folder, target.port_file)
-        guest.run(link.address, Control(guest.exchange, link, target, recorder).poll)
-        problems = guest.problems() + target.problems()
+        _run_guests(guests, Link(folder, target.port_file), target, recorder)
+        problems = [problem for guest in guests for problem in guest.problems()]
+        problems += target.problems()
     finally:
         target.stop()
-    if guest.finished():
+    if all(guest.finished() for guest in guests):
         problems += disk.problems()
 
     if problems or options.verbose:
-        _show_logs([guest.qemu_log, guest.console, target.log], options.verbose)
+        logs = [log for guest in guests for log in (guest.qemu_log, guest.console)]
+        _show_logs([*logs, target.log], options.verbose)
     for problem in problems:
         print(f"vm/run: {problem}", file=sys.stderr)
     if problems:
-        return EXIT_TIMEOUT if guest.timed_out else EXIT_FAILED
-    return guest.status()
+        return EXIT_TIMEOUT if any(guest.timed_out for guest in guests) else EXIT_FAILED
+    return max(guest.status() for guest in guests)
 
 
 def main() -> int:

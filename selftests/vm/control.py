@@ -8,33 +8,40 @@ import os
 import signal
 import struct
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from deps.cache import Error
 
 from . import qemu
 from .crash import Recorder
-from .link import ENTRY, Link
+from .link import CAPSULE_RESPONSE, COMMAND_SIZE, DATA_OFFSET, DATA_TO_HOST, ENTRY, Kind, Link
 from .target import Target
-
-COMMAND_SIZE = 64
 
 
 class Control:
     def __init__(self, exchange: Path, link: Link, target: Target, recorder: Recorder) -> None:
         self.exchange, self.link, self.target, self.disk = exchange, link, target, recorder.disk
         self.orders: dict[str, Callable[..., int | None]] = {
-            "hold": lambda: setattr(link, "holding", True),
-            "held": lambda: len(link.held),
+            "hold": lambda: link.holding.add(Kind.WRITING),
+            "hold-stages": lambda: link.holding.update({Kind.READING, Kind.EARLY_FETCH}),
+            "hold-first-fetches": lambda: link.holding.add(Kind.EARLY_FETCH),
+            "hold-fetches": lambda: link.holding.add(Kind.LATE_FETCH),
+            "held": link.count_held,
             "release": link.release,
             "pass": link.pass_held,
+            "pass-first": link.pass_first,
             "cut-path": lambda path: link.cut({path}),
             "cut": lambda: link.cut(set(range(len(qemu.TARGET_ADDRESSES)))),
             "cut-held": lambda: link.cut({connection.path for connection, _ in link.held}),
             "reconnect": link.down.clear,
             "stop": lambda: target.send(signal.SIGSTOP),
             "kill": target.kill,
-            "answer": self._answer_with,
+            "answer": partial(self._answer_with, Kind.WRITING),
+            "answer-stages": partial(self._answer_with, Kind.READING),
+            "fetched": self._fetched_with,
+            "lose": self._lose,
+            "lose-held": link.lose_held,
             "count": self._count_with,
             "fail-zeroes": lambda: setattr(link, "fails_zeroes", True),
             "restore": self._restore,
@@ -46,12 +53,25 @@ class Control:
             "crash": recorder.crash,
         }
 
-    def _answer_with(self, status: int, result: int) -> None:
+    def _answer_with(self, kind: Kind, status: int, result: int) -> None:
         def tamper(_command: bytes, response: bytearray) -> None:
             struct.pack_into("<Q", response, ENTRY, result)
             struct.pack_into("<H", response, ENTRY + 14, status << 1)
 
-        self.link.tamper = tamper
+        self.link.tampers[kind, CAPSULE_RESPONSE] = tamper
+
+    def _fetched_with(self, word: int, value: int) -> None:
+        def tamper(_command: bytes, data: bytearray) -> None:
+            if not any(data[ENTRY + 4 : ENTRY + 8]):  # This is the start of the transfer.
+                struct.pack_into("<I", data, data[DATA_OFFSET] + 4 * word, value)
+
+        self.link.tampers[Kind.EARLY_FETCH, DATA_TO_HOST] = tamper
+
+    def _lose(self, count: int) -> int:
+        """Return how many of the last order's losses have not happened."""
+        with self.link.lock:
+            left, self.link.handles_to_lose = self.link.handles_to_lose, count
+        return left
 
     def _count_with(self, count: int) -> None:
         """This works only for small commands, whose extent lists are in the capsule."""
@@ -62,10 +82,11 @@ class Control:
             with self.disk.path.open("r+b") as file:
                 os.pwrite(file.fileno(), struct.pack("<I", count), block * self.disk.lba)
 
-        self.link.tamper = tamper
+        self.link.tampers[Kind.WRITING, CAPSULE_RESPONSE] = tamper
 
     def _restore(self) -> None:
-        self.link.tamper = None
+        self.link.tampers.clear()
+        self._lose(0)
         self.link.fails_zeroes = False
         self.link.down.clear()
         self.target.resume()

@@ -41,6 +41,17 @@ def _copy(source: Path, source_start: int, sink: Path, sink_start: int, size: in
             new.write(piece)
 
 
+def _xfs_prototype(files: Path, prototype: Path) -> Path:
+    """This is how mkfs.xfs takes the files that a new file system starts with."""
+    lines = ["none", "0 0", "d--755 0 0"]
+    for file in sorted(files.absolute().iterdir()):
+        if not file.is_file() or len(str(file).split()) > 1:
+            raise cache.Error(f"{file}: mkfs.xfs needs plain files with no spaces in their paths")
+        lines.append(f"{file.name} ---{file.stat().st_mode & 0o777:03o} 0 0 {file}")
+    prototype.write_text("\n".join([*lines, "$\n"]))
+    return prototype
+
+
 class Disk:
     def __init__(self, folder: Path, fs: str, size: int, lba: int, partition: bool) -> None:
         self.path = folder / "disk.img"
@@ -48,15 +59,18 @@ class Disk:
         self.start = PARTITION_START if partition else 0
         self.fs_path = folder / "partition.img" if partition else self.path
 
-    def format(self, spare: bool = False) -> None:
+    def format(self, spare: bool = False, files: Path | None = None) -> None:
         with self.fs_path.open("wb") as file:
             file.truncate(self.size)
         if self.fs == "ext4":
             # Lazy initialization would add its own traffic to the link's counters.
             eager = "lazy_itable_init=0,lazy_journal_init=0"
-            cache.run("mkfs.ext4", "-qF", "-b4096", "-Oquota", "-E", eager, self.fs_path)
+            content = ["-d", str(files)] if files else ["-Oquota"]
+            cache.run("mkfs.ext4", "-qF", "-b4096", *content, "-E", eager, self.fs_path)
         else:
-            cache.run("mkfs.xfs", "-qf", "-s", f"size={self.lba}", self.fs_path)
+            prototype = self.path.with_name("prototype")
+            content = ["-p", str(_xfs_prototype(files, prototype))] if files else []
+            cache.run("mkfs.xfs", "-qf", "-s", f"size={self.lba}", *content, self.fs_path)
         if self.start:
             _copy(self.fs_path, 0, self.path, self.start, self.size)
             self._write_mbr([self.size, SPARE_SIZE] if spare else [self.size])

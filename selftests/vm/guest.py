@@ -33,8 +33,10 @@ def _name(vocab: Path) -> str:
 
 
 class Guest:
-    def __init__(self, options: Options, kernel: Kernel, build: Path, folder: Path) -> None:
-        self.options, self.kernel, self.build = options, kernel, build
+    def __init__(
+        self, options: Options, kernel: Kernel, build: Path, folder: Path, host: int
+    ) -> None:
+        self.options, self.kernel, self.build, self.host = options, kernel, build, host
         self.initrd = folder / "initrd"
         self.console = folder / "console.log"
         self.qemu_log = folder / "qemu.log"
@@ -68,6 +70,8 @@ class Guest:
             "nqn": target.NQN,
             "connect_args": shlex.join(options.connect_arg),
             "scratch": "yes" if options.scratch_devices else "",
+            "read_only": "yes" if options.read_only else "",
+            "host": self.host,
             "form": "base" if options.base_only else "extended",
             "build": self.build,
             "search_path": self.search_path,
@@ -82,7 +86,7 @@ class Guest:
 
     def prepare(self, module: bytes, vocab: Path) -> None:
         options = self.options
-        self.exchange.mkdir()
+        self.exchange.mkdir(parents=True)
         for name in "stdout", "stderr":
             (self.exchange / name).touch()
         self.vocab_copy.mkdir()
@@ -92,6 +96,7 @@ class Guest:
         root = rootfs.create(
             self.kernel, options.fs, options.kernel_arg, self.build, self.search_path
         )
+        rootfs.add_identity(root, self.host)
         root.file("/boot/bpe.ko", module)
         root.file("/boot/config", self._config(vocab))
         mounts = [f"share{i} {s.options} {s.guest}\n" for i, s in enumerate(self._shares())]

@@ -2,10 +2,11 @@
 """The wire between the guest and the target, which can be made to fail.
 
 It carries whole NVMe/TCP PDUs, and knows just enough of them to hold back a
-Tokenize command that may write, or to change the answer to one, and to make
+Tokenize or a Fetch, to change the answer to one, to spoil a handle, and to make
 a Write Zeroes fail.
 """
 
+import enum
 import socket
 import struct
 import threading
@@ -13,13 +14,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-CAPSULE_COMMAND, CAPSULE_RESPONSE = 4, 5
-WRITE_ZEROES, TOKENIZE = 0x08, 0xD5
-# Offsets in a PDU: its length, and then the queue entry that follows its header.
-LENGTH, ENTRY = 4, 8
+CAPSULE_COMMAND, CAPSULE_RESPONSE, DATA_TO_HOST = 4, 5, 7
+WRITE_ZEROES, TOKENIZE, FETCH = 0x08, 0xD5, 0xD6
+# Offsets in a PDU: where its data starts, its length, and the queue entry that follows its header.
+DATA_OFFSET, LENGTH, ENTRY = 3, 4, 8
+COMMAND_SIZE = 64
+# From uapi/linux/bpe_nvme.h.
+FETCH_WAIT, F_COMMIT = 1 << 0, 1 << 12
+FETCH_HANDLE, PARAMS_FLAGS, PARAMS_HANDLE = 40, 4, 112
 
-# Gets a command and its response, and may change the latter.
+# Gets a command and a PDU of its answer, and may change the latter.
 Tamper = Callable[[bytes, bytearray], None]
+
+
+class Kind(enum.Enum):
+    WRITING = "a Tokenize with output extents, which may be a Commit"
+    READING = "a Tokenize without them, such as the Stage of a prompt"
+    EARLY_FETCH = "a Fetch that is sent right behind its Stage"
+    LATE_FETCH = "a Fetch that is sent once its Stage has completed"
 
 
 def _receive(source: socket.socket, size: int) -> bytearray:
@@ -39,9 +51,27 @@ def _receive_pdu(source: socket.socket) -> bytearray:
     return header + _receive(source, struct.unpack_from("<I", header, LENGTH)[0] - ENTRY)
 
 
-def _is_writing_tokenize(pdu: bytearray) -> bool:
-    has_output = any(pdu[ENTRY + 52 : ENTRY + 56])
-    return pdu[0] == CAPSULE_COMMAND and pdu[ENTRY] == TOKENIZE and has_output
+def _kind(pdu: bytearray) -> Kind | None:
+    if pdu[0] == CAPSULE_COMMAND and pdu[ENTRY] == TOKENIZE:
+        return Kind.WRITING if any(pdu[ENTRY + 52 : ENTRY + 56]) else Kind.READING
+    if pdu[0] == CAPSULE_COMMAND and pdu[ENTRY] == FETCH:
+        return Kind.EARLY_FETCH if pdu[ENTRY + 8] & FETCH_WAIT else Kind.LATE_FETCH
+    return None
+
+
+def _spoil_handle(pdu: bytearray) -> bool:
+    """Make a Fetch, or a Commit whose data is in its capsule, name a result that does not exist."""
+    if pdu[ENTRY] == FETCH:
+        pdu[ENTRY + 8] &= ~FETCH_WAIT
+        pdu[ENTRY + FETCH_HANDLE] ^= 1
+        return True
+    params = ENTRY + COMMAND_SIZE + struct.unpack_from("<I", pdu, ENTRY + 12)[0]
+    if len(pdu) <= params + PARAMS_HANDLE:
+        return False
+    if not struct.unpack_from("<I", pdu, params + PARAMS_FLAGS)[0] & F_COMMIT:
+        return False
+    pdu[params + PARAMS_HANDLE] ^= 1
+    return True
 
 
 def _is_write_zeroes(pdu: bytearray) -> bool:
@@ -60,7 +90,7 @@ class Connection:
         self.link, self.path, self.guest = link, path, guest
         self.target = socket.create_connection(("127.0.0.1", int(link.port_file.read_text())))
         self.sending = threading.Lock()
-        self.commands: dict[bytes, bytes] = {}
+        self.commands: dict[bytes, tuple[Kind, bytes]] = {}
         self.severed = False
         for end in guest, self.target:
             if end.family != socket.AF_UNIX:
@@ -83,9 +113,9 @@ class Connection:
         with suppress(OSError):
             while True:
                 pdu = _receive_pdu(self.guest)
-                if _is_writing_tokenize(pdu):
-                    self.commands[bytes(pdu[ENTRY + 2 : ENTRY + 4])] = bytes(pdu)
-                    if self.link.holds(self, pdu):
+                if kind := _kind(pdu):
+                    self.commands[bytes(pdu[ENTRY + 2 : ENTRY + 4])] = kind, bytes(pdu)
+                    if self.link.intercepts(self, kind, pdu):
                         continue
                 if self.link.fails_zeroes and _is_write_zeroes(pdu):
                     # The target refuses a first block past the end, and writes nothing.
@@ -94,14 +124,20 @@ class Connection:
         if not self.severed:
             _hang_up(self.target)
 
+    def _tamper_with(self, pdu: bytearray) -> None:
+        sent = None
+        if pdu[0] == CAPSULE_RESPONSE:
+            sent = self.commands.pop(bytes(pdu[ENTRY + 12 : ENTRY + 14]), None)
+        elif pdu[0] == DATA_TO_HOST:
+            sent = self.commands.get(bytes(pdu[ENTRY : ENTRY + 2]))
+        if sent and (tamper := self.link.tampers.get((sent[0], pdu[0]))):
+            tamper(sent[1], pdu)
+
     def _to_guest(self) -> None:
         with suppress(OSError):
             while True:
                 pdu = _receive_pdu(self.target)
-                if pdu[0] == CAPSULE_RESPONSE:
-                    command = self.commands.pop(bytes(pdu[ENTRY + 12 : ENTRY + 14]), None)
-                    if command and (tamper := self.link.tamper):
-                        tamper(command, pdu)
+                self._tamper_with(pdu)
                 if not self.severed:
                     self.guest.sendall(pdu)
         _hang_up(self.guest)
@@ -113,10 +149,12 @@ class Link:
         self.address, self.port_file = folder / "link", port_file
         self.connections: set[Connection] = set()
         self.down: set[int] = set()
-        self.tamper: Tamper | None = None
+        # By the kind of command and the type of PDU.
+        self.tampers: dict[tuple[Kind, int], Tamper] = {}
         self.lock = threading.Lock()
         self.fails_zeroes = False
-        self.holding = False
+        self.handles_to_lose = 0
+        self.holding: set[Kind] = set()
         self.held: list[tuple[Connection, bytearray]] = []
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(str(self.address))
@@ -137,19 +175,39 @@ class Link:
             self.connections.add(connection)
             connection.start()
 
-    def holds(self, connection: Connection, pdu: bytearray) -> bool:
+    def intercepts(self, connection: Connection, kind: Kind, pdu: bytearray) -> bool:
+        """Apply the faults that were ordered, and say whether the command is held back."""
         with self.lock:
-            if holding := self.holding:
+            if self.handles_to_lose and _spoil_handle(pdu):
+                self.handles_to_lose -= 1
+            if holding := kind in self.holding:
                 self.held.append((connection, pdu))
             return holding
 
+    def count_held(self) -> int:
+        """A Stage and the Fetch behind it count as one."""
+        with self.lock:
+            uncounted = Kind.EARLY_FETCH if Kind.READING in self.holding else None
+            return sum(_kind(pdu) is not uncounted for _, pdu in self.held)
+
     def release(self) -> None:
-        self.holding = False
+        self.holding = set()
         self.pass_held()
 
-    def pass_held(self) -> None:
+    def lose_held(self) -> None:
         with self.lock:
-            held, self.held = self.held, []
+            for _, pdu in self.held:
+                _spoil_handle(pdu)
+
+    def pass_first(self) -> None:
+        """The Fetch that was sent behind a Stage goes with it."""
+        kinds = [_kind(pdu) for _, pdu in self.held]
+        self.pass_held(2 if kinds[:2] == [Kind.READING, Kind.EARLY_FETCH] else 1)
+
+    def pass_held(self, most: int | None = None) -> None:
+        with self.lock:
+            held = self.held[:most]
+            del self.held[:most]
         for connection, pdu in held:
             connection.send(pdu)
 

@@ -31,6 +31,10 @@ class Options(argparse.Namespace):
     delay_ms: int
     share: Path | None
     base_only: bool
+    read_only: Path | None
+    hosts: int
+    module: Path | None
+    target: Path | None
     nsid: int
     size: int
     timeout: float
@@ -69,6 +73,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--delay-ms", type=int, default=0, metavar="N", help="make each 0xD5 that slow")
     add("--share", type=Path, metavar="DIR", help="a folder to be writable at /share")
     add("--base-only", action="store_true", help="limit the target to the base form")
+    add("--read-only", type=Path, metavar="DIR", help="write-protect a copy of this folder's files")
+    add("--hosts", type=int, choices=[1, 2], default=1, help="guests; 2 needs --read-only")
+    add("--module", type=Path, metavar="FILE", help="another bpe.ko to load")
+    add("--target", type=Path, metavar="FILE", help="another bpe-target to run")
     add("--nsid", type=int, default=1, metavar="N", help="the namespace's id; default 1")
     add("--size", type=_size, default="2G", help="of the file system; default 2G")
     add("--timeout", type=float, default=1800, metavar="SECONDS", help="default 1800; 0 for none")
@@ -99,6 +107,14 @@ def parse(argv: list[str]) -> Options:
     options.partition |= options.scratch_devices
     if options.vocab and not (options.vocab.is_file() or options.vocab.is_dir()):
         parser.error(f"--vocab: {options.vocab} is neither a file nor a folder")
-    if options.share and not options.share.is_dir():
-        parser.error(f"--share: {options.share} is not a folder")
+    for name, folder in ("--share", options.share), ("--read-only", options.read_only):
+        if folder and not folder.is_dir():
+            parser.error(f"{name}: {folder} is not a folder")
+    for name, file in ("--module", options.module), ("--target", options.target):
+        if file and not file.is_file():
+            parser.error(f"{name}: {file} is not a file")
+    if options.hosts > 1 and not options.read_only:
+        parser.error("--hosts: guests can share a file system only with --read-only")
+    if options.read_only and options.scratch_devices:
+        parser.error("--read-only: the spare partition of --scratch-devices must be writable")
     return options

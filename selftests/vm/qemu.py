@@ -14,6 +14,11 @@ from . import rootfs
 
 KVM_PROBE_TIMEOUT = 5
 
+# TCG with both CPUs taking turns on one host thread, so that neither spins while the host runs
+# something else.  Without ERMS the guest also copies memory by words and not by bytes.
+TCG_SERIAL = "tcg-serial"
+TCG_SERIAL_ARGS = ["-accel", "tcg,thread=single", "-cpu", "max,-erms,-fsrm"]
+
 # Where the guest finds the target, within QEMU's private network.
 GUEST_ADDRESS = "10.0.2.15/24"
 TARGET_ADDRESSES = ["10.0.2.100", "10.0.2.101"]
@@ -51,9 +56,9 @@ def _value(text: str | Path) -> str:
 
 def machine(accel: str, image: Path, initrd: Path, console: Path, args: list[str]) -> list[str]:
     return [
-        *"qemu-system-x86_64 -M q35,sata=off,smbus=off -cpu max -smp 2 -m 1024".split(),
+        *"qemu-system-x86_64 -M q35,sata=off,smbus=off -smp 2 -m 1024".split(),
         *"-nodefaults -display none -no-reboot -serial chardev:console".split(),
-        *("-accel", accel),
+        *(TCG_SERIAL_ARGS if accel == TCG_SERIAL else ["-accel", accel, "-cpu", "max"]),
         *("-chardev", f"file,id=console,path={_value(console)}"),
         *("-kernel", str(image), "-initrd", str(initrd)),
         *("-append", " ".join(KERNEL_ARGS + args)),

@@ -18,8 +18,6 @@ ETC = {
     "nobody:x:65534:65534::/:/bin/sh\n",
     "group": "root:x:0:\nbpe:x:900:tester\ntester:x:1000:\nnogroup:x:65534:\n",
     "hosts": "127.0.0.1 localhost guest\n",
-    "nvme/hostid": "b9e00000-0000-4000-8000-000000000001\n",
-    "nvme/hostnqn": "nqn.2026-12.io.bpe:guest\n",
     # For su and runuser.
     "pam.d/other": "auth required pam_rootok.so\n"
     "account required pam_permit.so\n"
@@ -68,6 +66,12 @@ def _add_etc(archive: Archive, search_path: str) -> None:
     for path in Path("/etc/alternatives").iterdir():
         if path.is_symlink() and "/share/man/" not in (target := os.readlink(path)):
             archive.symlink(str(path), target)
+
+
+def add_identity(archive: Archive, host: int) -> None:
+    """HOST counts from 1."""
+    archive.file("/etc/nvme/hostid", f"b9e00000-0000-4000-8000-{host:012}\n")
+    archive.file("/etc/nvme/hostnqn", f"nqn.2026-12.io.bpe:guest{host if host > 1 else ''}\n")
 
 
 def create(kernel: Kernel, fs: str, args: list[str], build: Path, search_path: str) -> Archive:
