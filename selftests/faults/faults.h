@@ -10,8 +10,6 @@
 
 /* Long enough for anything that the pin does not stop to get well under way. */
 #define GRACE_MS	200
-/* How long to wait for something that must happen.  Only a failing test waits this long. */
-#define MAX_WAIT_MS	90000
 
 #define REQUIRE_RUNNER(form) do {					\
 	if (!getenv("BPE_TEST_CONTROL"))				\
@@ -31,6 +29,10 @@ void await_held(uint64_t nr_commands);
 void await_waiting(uint64_t nr_commands);
 /* Waits until the driver has noticed that only so many paths are left. */
 void await_live_paths(unsigned int nr);
+/* Waits until the process sleeps on a lock. */
+void await_blocked(pid_t pid);
+/* Waits until that many requests are in flight. */
+void await_requests(uint64_t nr);
 /* Waits until the module has no request in flight, and so no pin. */
 void await_idle(void);
 /* Has the runner undo every fault, without waiting for the effects. */
@@ -58,8 +60,12 @@ struct task {
 /* A job whose files are clean and whose output is prepared and full of 'o'. */
 void prepared_job_init(struct job *job, size_t len, unsigned int seed);
 struct task task_start(struct job *job, uid_t uid);
-/* Starts the job, and returns once the link holds its command back. */
+/* Gives the order @hold, starts the job, and returns once the link holds a command of it back. */
+struct task task_start_until(struct job *job, uid_t uid, const char *hold);
+/* The same for the command that writes its output. */
 struct task task_start_held(struct job *job);
+/* The same for a job whose ids go to memory, of which the link holds back the Stage. */
+struct task task_start_staged(struct job *job, uid_t uid);
 /* Returns what job_run() returned in the child, and updates the job's args. */
 int task_finish(struct task task);
 
@@ -92,6 +98,8 @@ struct victim {
 };
 
 struct victim victim_of(int fd);
+/* Leaves a file that shares nothing, but whose next writes XFS sends to other blocks. */
+void preallocate_cow(const struct victim *victim);
 /* Each takes a struct victim, and returns 0 or sets errno. */
 int racer_truncate(void *arg);
 int racer_punch(void *arg);

@@ -8,6 +8,9 @@
 	_IOC(_IOC_READ | _IOC_WRITE, BPE_IOC_MAGIC, _IOC_NR(BPE_IOC_TOKENIZE), size)
 /* The size of struct bpe_tokenize without the fields for records. */
 #define SIZE_V1	104
+/* Its size in release 0.1.0, without the fields for memory and segments. */
+#define SIZE_V2	256
+#define QUERY_SIZE_V1	32
 
 FIXTURE(abi) {
 	struct job job;
@@ -29,11 +32,15 @@ FIXTURE_TEARDOWN(abi)
 
 TEST(numbers_never_change)
 {
-	EXPECT_EQ(0xc100d500, BPE_IOC_TOKENIZE);
+	EXPECT_EQ(0xc100d500, TOKENIZE_SIZED(SIZE_V2));
+	EXPECT_EQ(0xc120d500, BPE_IOC_TOKENIZE);
+	EXPECT_EQ(SIZE_V2, offsetof(struct bpe_tokenize, out_addr));
+	EXPECT_EQ(24, sizeof(struct bpe_segment));
 	EXPECT_EQ(0xc090d501, BPE_IOC_ATTACH);
 	EXPECT_EQ(0xc090d502, BPE_IOC_DETACH);
-	EXPECT_EQ(0xc020d503, BPE_IOC_QUERY);
+	EXPECT_EQ(0xc028d503, BPE_IOC_QUERY);
 	EXPECT_EQ(45, BPE_REASON_BASE_NO_RESULT);
+	EXPECT_EQ(55, BPE_REASON_RESULT_LOST);
 }
 
 TEST_F(abi, valid)
@@ -67,9 +74,24 @@ TEST_F(abi, struct_size)
 	self->job.args = newer.args;
 	EXPECT_TRUE(job_is_right(&self->job));
 
+	self->job.args.nr_segments = 1;
+	ASSERT_EQ(0, ioctl(bpe_fd(), TOKENIZE_SIZED(SIZE_V2), &self->job.args));
+	self->job.args.nr_segments = 0;
+	EXPECT_TRUE(job_is_right(&self->job));
+
 	self->job.args.pad3 = 1;
 	ASSERT_EQ(0, ioctl(bpe_fd(), TOKENIZE_SIZED(SIZE_V1), &self->job.args));
 	EXPECT_TRUE(job_is_right(&self->job));
+}
+
+TEST_F(abi, the_first_query_struct)
+{
+	struct bpe_query old = { .fd = self->job.in, .max_to_memory = 7, .cut_context = 9 };
+
+	ASSERT_EQ(0, ioctl(bpe_fd(), _IOWR(BPE_IOC_MAGIC, 3, char[QUERY_SIZE_V1]), &old));
+	EXPECT_EQ(query(self->job.in).max_request, old.max_request);
+	EXPECT_EQ(7, old.max_to_memory);
+	EXPECT_EQ(9, old.cut_context);
 }
 
 TEST_F(abi, flags_and_padding)

@@ -2,7 +2,7 @@
 /* The base form.  For these tests, a device that has both forms is attached as base-only. */
 #include <kselftest_harness.h>
 
-#include "util.h"
+#include "prompt.h"
 
 FIXTURE(base) {
 	struct job job;
@@ -52,6 +52,21 @@ TEST_F(base, there_are_no_records)
 	self->job.args.key_len = 1;
 	EXPECT_EQ(0, query(self->job.in).features & BPE_QUERY_RECORDS);
 	EXPECT_REFUSED(&self->job, EOPNOTSUPP, NO_RECORDS);
+}
+
+TEST_F(base, there_are_no_ids_in_memory_and_no_strict_mode)
+{
+	struct job *job = &self->job, prompt;
+
+	EXPECT_EQ(0, query(job->in).features &
+		     (BPE_QUERY_STRICT | BPE_QUERY_STAGE | BPE_QUERY_SEGMENTS));
+	prompt_of_files(&prompt, &job->in, 1, 2, 100, 1);
+	EXPECT_REFUSED(&prompt, EOPNOTSUPP, NO_FEATURE);
+	job->args.flags = BPE_F_STRICT | BPE_F_NO_NUL;
+	EXPECT_REFUSED(job, EOPNOTSUPP, NO_FEATURE);
+	job->args.flags = BPE_F_SPECIAL | BPE_F_NO_NUL;
+	to_memory(job, job->len);
+	EXPECT_REFUSED(job, EOPNOTSUPP, NO_FEATURE);
 }
 
 TEST_F(base, text_ends_with_the_file)

@@ -84,7 +84,7 @@ struct bpe_attach attach_args(int fd)
 	return args;
 }
 
-void attach_with_limits(uint64_t max_text, uint32_t max_extents)
+void attach_as(uint64_t max_text, uint32_t max_extents, uint32_t missing_features)
 {
 	struct bpe_attach args = attach_args(open(test_dev(), O_RDONLY | O_CLOEXEC));
 	struct bpe_nvme_id id;
@@ -94,10 +94,16 @@ void attach_with_limits(uint64_t max_text, uint32_t max_extents)
 		id.max_text = htole64(max_text);
 	if (max_extents)
 		id.max_extents = htole32(max_extents);
+	id.features &= ~htole32(missing_features);
 	memcpy(args.id, &id, sizeof(id));
 
 	must(!ioctl(bpe_fd(), BPE_IOC_ATTACH, &args));
 	close(args.fd);
+}
+
+void attach_with_limits(uint64_t max_text, uint32_t max_extents)
+{
+	attach_as(max_text, max_extents, 0);
 }
 
 struct bpe_nvme_counters device_counters(void)

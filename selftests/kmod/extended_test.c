@@ -47,6 +47,25 @@ TEST_F(extended, fresh_output_grows_to_the_result)
 	EXPECT_EQ(job->args.out_bytes, (uint64_t)stat_of(job->out).st_size);
 }
 
+/* Staging saves the second pass, which a device without it still needs. */
+TEST_F(extended, passes_for_a_fresh_output)
+{
+	struct job *job = &self->job;
+
+	REQUIRE_ROOT();
+	for (uint64_t passes = 1; passes <= 2; passes++) {
+		uint64_t bytes = le64toh(device_counters().text_bytes);
+
+		attach_as(variant->max_text, 0, passes == 2 ? STAGING : 0);
+		ASSERT_EQ(0, ftruncate(job->out, 0));
+		job->args.out_offset = 4094;
+		ASSERT_RIGHT(job);
+		/* A single command's first pass ends in Too Small, which the device leaves out. */
+		EXPECT_EQ((variant->max_text ? passes : 1) * job->len,
+			  le64toh(device_counters().text_bytes) - bytes);
+	}
+}
+
 TEST_F(extended, prepared_output_moves_no_data)
 {
 	struct bpe_nvme_counters before, after;

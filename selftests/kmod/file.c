@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 
 #include "util.h"
@@ -95,6 +96,20 @@ bool is_filled(int fd, int byte, size_t len, off_t pos)
 void uncache(int fd)
 {
 	must(!fdatasync(fd) && !posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
+}
+
+size_t cached_bytes(int fd)
+{
+	size_t size = stat_of(fd).st_size, page = getpagesize(), cached = 0;
+	void *map = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+	unsigned char *resident = malloc(size / page + 1);
+
+	must(map != MAP_FAILED && resident && !mincore(map, size, resident));
+	for (size_t i = 0; i * page < size; i++)
+		cached += resident[i] & 1 ? page : 0;
+	munmap(map, size);
+	free(resident);
+	return cached;
 }
 
 struct stat stat_of(int fd)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util.h"
+#include "prompt.h"
 
 static struct tok_vocab *vocab;
 static struct tok_encoder *encoder;
@@ -79,18 +79,50 @@ static uint8_t *put_le(uint8_t *to, uint32_t value, size_t size)
 	return mempcpy(to, &value, size);
 }
 
+/* Returns a part for each segment, for the caller to free. */
+static struct tok_part *encode_on_host(const struct job *job, struct tok_ids *ids)
+{
+	size_t nr = job->args.nr_segments, offset = 0;
+	struct tok_part *parts = calloc(nr + 1, sizeof(*parts));
+	unsigned int flags = (job->args.flags & BPE_F_SPECIAL ? TOK_SPECIAL : 0) |
+			     (job->args.flags & BPE_F_STRICT ? TOK_STRICT : 0) |
+			     (job->args.flags & BPE_F_NO_BOS ? TOK_NO_BOS : 0);
+
+	must(parts);
+	for (size_t i = 0; i < nr; i++) {
+		parts[i].offset = offset;
+		parts[i].markup = segments_of(job)[i].flags & BPE_SEG_MARKUP;
+		offset += segments_of(job)[i].len;
+	}
+	must(nr ? !tok_encode_parts(encoder, job->text, job->len, parts, nr, flags, ids) :
+		  !tok_encode(encoder, job->text, job->len, flags, ids));
+	return parts;
+}
+
+bool starts_are_right(const struct job *job)
+{
+	struct tok_ids ids = {};
+	struct tok_part *parts = encode_on_host(job, &ids);
+	bool right = true;
+
+	for (size_t i = 0; i < job->args.nr_segments; i++)
+		right &= starts_of(job)[i] == parts[i].start;
+	free(parts);
+	free(ids.id);
+	return right;
+}
+
 void *job_expected(const struct job *job, size_t *size, uint64_t *nr_tokens)
 {
 	uint32_t flags = job->args.flags;
 	struct tok_ids ids = {};
 	uint8_t *result, *end;
 
-	must(!tok_encode(encoder, job->text, job->len, (flags & BPE_F_SPECIAL ? TOK_SPECIAL : 0) |
-			 (flags & BPE_F_NO_BOS ? TOK_NO_BOS : 0), &ids));
+	free(encode_on_host(job, &ids));
 	result = malloc(4 * ids.nr + 4);
 	must(result);
 
-	end = flags & BPE_F_NO_HEADER ? result : put_le(result, ids.nr, 4);
+	end = flags & (BPE_F_NO_HEADER | BPE_F_TO_MEMORY) ? result : put_le(result, ids.nr, 4);
 	for (size_t i = 0; i < ids.nr; i++)
 		end = put_le(end, ids.id[i], flags & BPE_F_U16 ? 2 : 4);
 
@@ -112,8 +144,11 @@ bool job_is_right(const struct job *job)
 		wrong = "the answer";
 	else if (args->reason || args->nvme_status)
 		wrong = "the status";
-	else if (!holds(job->out, result, size, args->out_offset))
+	else if (args->out_addr ? memcmp(ids_of(job), result, size) != 0 :
+				  size && !holds(job->out, result, size, args->out_offset))
 		wrong = "the output";
+	else if (args->starts && !starts_are_right(job))
+		wrong = "a start";
 	if (wrong)
 		fprintf(stderr, "# %s is wrong: %llu tokens in %llu bytes, expected %llu in %zu\n",
 			wrong, args->nr_tokens, args->out_bytes, (unsigned long long)nr_tokens,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Texts of many documents: their ids, and the table that follows them. */
+#include <endian.h>
 #include <kselftest_harness.h>
 
 #include "util.h"
@@ -17,11 +18,13 @@ FIXTURE(records) {
 
 FIXTURE_VARIANT(records) {
 	uint64_t max_text;
+	uint32_t missing;
 };
 
 FIXTURE_VARIANT_ADD(records, one_chunk) {};
 /* Chunks of 16 KiB, so that one line spans several. */
 FIXTURE_VARIANT_ADD(records, chunks) { .max_text = 64 * KIB };
+FIXTURE_VARIANT_ADD(records, two_passes) { .max_text = 64 * KIB, .missing = STAGING };
 
 /* Writes line @i, and says what the table must hold for it. */
 static uint32_t add_line(FILE *text, FILE *ids, unsigned int i)
@@ -66,7 +69,7 @@ FIXTURE_SETUP(records)
 	REQUIRE(EXTENDED_FORM);
 	if (variant->max_text) {
 		REQUIRE_ROOT();
-		attach_with_limits(variant->max_text, 0);
+		attach_as(variant->max_text, 0, variant->missing);
 	}
 	job_init(job, 0, 0);
 	ASSERT_TRUE(query(job->in).features & BPE_QUERY_RECORDS);
@@ -121,6 +124,17 @@ TEST_F(records, ids_then_table)
 	EXPECT_TRUE(table_holds(job, self->table));
 }
 
+TEST_F(records, staging_saves_the_second_pass)
+{
+	uint64_t tokens;
+
+	REQUIRE_ROOT();
+	tokens = le64toh(device_counters().tokens);
+	ASSERT_EQ(0, job_run(&self->job));
+	EXPECT_EQ((variant->missing ? 2 : 1) * self->job.args.nr_tokens,
+		  le64toh(device_counters().tokens) - tokens);
+}
+
 /* Each part's ids overwrite the table of the part before it. */
 TEST_F(records, parts_join)
 {
@@ -171,12 +185,7 @@ TEST_F(records, refusals_write_nothing)
 	EXPECT_EQ(0, stat_of(job->out).st_size);
 }
 
-#define EXPECT_INVALID(change) do {			\
-	struct job job = self->job;			\
-							\
-	job.args.change;				\
-	EXPECT_REFUSED(&job, EINVAL, FLAGS);		\
-} while (0)
+#define EXPECT_INVALID(change)	EXPECT_REFUSED_WITH(&self->job, args.change, EINVAL, FLAGS)
 
 TEST_F(records, invalid_arguments)
 {

@@ -21,7 +21,11 @@
 #define KIB		1024UL
 #define MIB		(1024 * KIB)
 #define GIB		(1024ULL * MIB)
+/* Without these, a device has new outputs tokenized twice: to count, and to write. */
+#define STAGING		(BPE_NVME_FEAT_STAGE | BPE_NVME_FEAT_SEGMENTS)
 #define NOBODY		65534
+/* How long to wait for something that must happen.  Only a failing test waits this long. */
+#define MAX_WAIT_MS	90000
 
 /* The harness's 30 s are too few for an emulated kernel with KASAN. */
 #undef TEST_TIMEOUT_DEFAULT
@@ -43,6 +47,8 @@ bool holds(int fd, const void *buf, size_t len, off_t pos);
 bool is_filled(int fd, int byte, size_t len, off_t pos);
 /* Syncs the file and drops its cached pages, so that the next read shows what the device has. */
 void uncache(int fd);
+/* How many bytes of the file are in the page cache, in whole pages. */
+size_t cached_bytes(int fd);
 struct stat stat_of(int fd);
 /* Writes @buf to an empty file so that no two of its blocks are adjacent on the device. */
 void put_scattered(int fd, const void *buf, size_t len);
@@ -69,6 +75,8 @@ struct bpe_query query(int fd);
 struct bpe_attach attach_args(int fd);
 /* Attaches the namespace as if its commands held only this much.  0 keeps the device's limit. */
 void attach_with_limits(uint64_t max_text, uint32_t max_extents);
+/* The same, and as if it lacked these BPE_NVME_FEAT_*. */
+void attach_as(uint64_t max_text, uint32_t max_extents, uint32_t missing_features);
 struct bpe_nvme_counters device_counters(void);
 /* A counter of the module, such as "stats/requests". */
 uint64_t module_counter(const char *name);
@@ -96,6 +104,8 @@ int job_run(struct job *job);
 void *job_expected(const struct job *job, size_t *size, uint64_t *nr_tokens);
 /* Whether the ioctl's answer and the output match job_expected().  If not, says how they differ. */
 bool job_is_right(const struct job *job);
+/* Whether the request's starts are those that the host's tokenizer gives. */
+bool starts_are_right(const struct job *job);
 
 #define REQUIRE(form) do {						\
 	const char *why_ = unavailable(form);				\
@@ -119,6 +129,14 @@ bool job_is_right(const struct job *job);
 	EXPECT_EQ(-(err), job_run(job));				\
 	EXPECT_EQ(BPE_REASON_##why, (job)->args.reason);		\
 	EXPECT_EQ(0, (job)->args.nr_tokens);				\
+} while (0)
+
+/* The same for a copy of the job with one change, such as "args.pad = 1". */
+#define EXPECT_REFUSED_WITH(valid, change, err, why) do {		\
+	struct job changed_ = *(valid);					\
+									\
+	changed_.change;						\
+	EXPECT_REFUSED(&changed_, err, why);				\
 } while (0)
 
 #endif /* BPE_SELFTESTS_KMOD_UTIL_H */

@@ -541,9 +541,10 @@ TEST(caller_of_32_bits)
 	attach = attach_args(open_path(test_dev(), O_RDONLY));
 	id = new_file_in(ROOT);
 	put(id, attach.id, sizeof(attach.id), 0);
+	put(id, job.text, 1, sizeof(attach.id));
 	must(dup2(id, STDIN_FILENO) >= 0 && dup2(bpe_fd(), CALLER32_BPE) >= 0 &&
 	     dup2(attach.fd, CALLER32_NAMESPACE) >= 0 && dup2(job.in, CALLER32_IN) >= 0 &&
-	     dup2(job.out, CALLER32_OUT) >= 0);
+	     dup2(job.out, CALLER32_OUT) >= 0 && dup2(new_file_in(ROOT), CALLER32_IDS) >= 0);
 
 	EXPECT_EQ(0, shell((char *)answer, sizeof(answer),
 			   "exec \"$BPE_BUILD/selftests/storage/caller32\""));
@@ -551,6 +552,12 @@ TEST(caller_of_32_bits)
 	job.args.out_bytes = answer[1];
 	EXPECT_TRUE(job_is_right(&job));
 	EXPECT_EQ(query(job.in).max_request, answer[2]);
+
+	job.out = CALLER32_IDS;
+	job.args.flags = BPE_F_NO_HEADER;
+	job.args.out_offset = 0;
+	job.args.out_bytes -= BPE_NVME_HEADER_SIZE;
+	EXPECT_TRUE(job_is_right(&job));
 	/* Attach again, in case caller32 failed while the namespace was detached. */
 	must(!ioctl(bpe_fd(), BPE_IOC_ATTACH, &attach));
 }
