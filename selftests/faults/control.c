@@ -55,9 +55,14 @@ void await_waiting(uint64_t nr_commands)
 	await(module_counter("stats/waiting_commands") == nr_commands);
 }
 
+void await_requests(uint64_t nr)
+{
+	await(module_counter("stats/in_flight") == nr);
+}
+
 void await_idle(void)
 {
-	await(!module_counter("stats/in_flight"));
+	await_requests(0);
 }
 
 static bool file_begins(const char *dir, const char *name, const char *text)
@@ -71,6 +76,22 @@ static bool file_begins(const char *dir, const char *name, const char *text)
 	same = holds(fd, text, strlen(text), 0);
 	close(fd);
 	return same;
+}
+
+static bool is_blocked(pid_t pid)
+{
+	char path[32], stat[256] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	must(fd >= 0 && read(fd, stat, sizeof(stat) - 1) > 0 && !close(fd));
+	return strstr(stat, ") D ");
+}
+
+void await_blocked(pid_t pid)
+{
+	await(is_blocked(pid) && !usleep(GRACE_MS * 1000) && is_blocked(pid));
 }
 
 /* The NVMe/TCP controllers whose state begins with @state. */

@@ -5,20 +5,22 @@
  * is free.  Only then does the device get the command.
  */
 #include <kselftest_harness.h>
-#include <linux/fs.h>
 
+#include "../kmod/prompt.h"
 #include "faults.h"
 
 #define SLACK	(256 * KIB)
 
 FIXTURE(race) {
 	struct job job;
+	int fds[3];
 	struct victim victim;
 	int (*racer)(void *victim);
 };
 
 FIXTURE_VARIANT(race) {
 	bool output;
+	bool prompt;
 	bool cow;
 };
 
@@ -26,25 +28,27 @@ FIXTURE_VARIANT_ADD(race, input) {};
 FIXTURE_VARIANT_ADD(race, output) { .output = true };
 FIXTURE_VARIANT_ADD(race, cow_input) { .cow = true };
 FIXTURE_VARIANT_ADD(race, cow_output) { .output = true, .cow = true };
-
-/* Leaves a file that shares nothing, but whose next writes XFS sends to other blocks. */
-static void preallocate_cow(const struct victim *victim)
-{
-	int clone = new_file();
-
-	must(!ioctl(clone, FICLONE, victim->fd));
-	put(victim->fd, victim->data, 4 * KIB, 0);
-	must(!fsync(victim->fd) && !ftruncate(clone, 0));
-	close(clone);
-}
+/* The victim is one of a prompt's files: neither the first, nor the same in both variants. */
+FIXTURE_VARIANT_ADD(race, prompt) { .prompt = true };
+FIXTURE_VARIANT_ADD(race, cow_prompt) { .prompt = true, .cow = true };
 
 FIXTURE_SETUP(race)
 {
-	REQUIRE_RUNNER(ANY_FORM);
-	prepared_job_init(&self->job, 32 * KIB, 20);
-	if (variant->cow && !on_xfs(self->job.in))
+	int fd;
+
+	REQUIRE_RUNNER(variant->prompt ? EXTENDED_FORM : ANY_FORM);
+	if (variant->cow && !on_xfs(new_file()))
 		SKIP(return, "the file system has no reflink");
-	self->victim = victim_of(variant->output ? self->job.out : self->job.in);
+	if (variant->prompt) {
+		new_text_files(self->fds, ARRAY_SIZE(self->fds), 32 * KIB, 20);
+		prompt_of_files(&self->job, self->fds, ARRAY_SIZE(self->fds), 12, 8 * KIB, 20);
+		fd = self->fds[1 + variant->cow];
+		ASSERT_EQ(0, syncfs(fd));
+	} else {
+		prepared_job_init(&self->job, 32 * KIB, 20);
+		fd = variant->output ? self->job.out : self->job.in;
+	}
+	self->victim = victim_of(fd);
 	if (variant->cow)
 		preallocate_cow(&self->victim);
 }
@@ -71,7 +75,8 @@ static void run(struct __test_metadata *_metadata, FIXTURE_DATA(race) *self,
 {
 	struct bystander bystander = { .fd = new_file() };
 	int hog = take_free_space(SLACK);
-	struct task task = task_start_held(&self->job);
+	struct task task = self->job.args.nr_segments ? task_start_staged(&self->job, 0) :
+							task_start_held(&self->job);
 	pid_t pid;
 
 	self->racer = racer;
@@ -87,8 +92,10 @@ static void run(struct __test_metadata *_metadata, FIXTURE_DATA(race) *self,
 
 	ASSERT_EQ(0, ftruncate(hog, 0));
 	EXPECT_TRUE(succeeds(pid));
-	EXPECT_FALSE(shows_bystander(self->job.out));
-	if (self->victim.fd == self->job.in)
+	if (self->job.out >= 0)
+		EXPECT_FALSE(shows_bystander(self->job.out));
+	/* Ids that equal those of the text hold no byte from anywhere else. */
+	if (self->victim.fd != self->job.out)
 		EXPECT_TRUE(job_is_right(&self->job));
 }
 
@@ -109,7 +116,7 @@ TEST_F(race, collapse)
 
 TEST_F(race, clone_into)
 {
-	if (!on_xfs(self->job.in))
+	if (!on_xfs(self->victim.fd))
 		SKIP(return, "the file system has no reflink");
 	run(_metadata, self, racer_clone_into, true);
 }

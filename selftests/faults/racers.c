@@ -34,6 +34,16 @@ struct victim victim_of(int fd)
 	return victim;
 }
 
+void preallocate_cow(const struct victim *victim)
+{
+	int clone = new_file();
+
+	must(!ioctl(clone, FICLONE, victim->fd));
+	put(victim->fd, victim->data, 4 * KIB, 0);
+	must(!fsync(victim->fd) && !ftruncate(clone, 0));
+	close(clone);
+}
+
 int racer_truncate(void *arg)
 {
 	const struct victim *v = arg;

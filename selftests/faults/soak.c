@@ -3,12 +3,14 @@
 #include <kselftest_harness.h>
 #include <stdatomic.h>
 
+#include "../kmod/prompt.h"
 #include "faults.h"
 
 #define NR_USERS	64
 #define NR_RESULTS	10000
 #define FIRST_UID	3000
 #define RACE_MS		45000
+#define PASSAGES_SIZE	(64 * KIB)
 #define TIME_LIMIT	3000
 
 /* A leak of the smallest thing that a request allocates, its command, is over twice this. */
@@ -16,10 +18,12 @@
 
 FIXTURE(soak) {
 	struct tally {
-		atomic_int left, right;
+		atomic_int left, right, prompts;
 		atomic_uint next_user;
+		/* A file that all the users' prompts quote. */
+		int passages;
 	} *tally;
-	struct job job;
+	struct job job, prompt;
 	struct victim victims[2];
 	uint64_t end;
 };
@@ -30,6 +34,7 @@ FIXTURE_SETUP(soak)
 	self->tally = mmap(NULL, sizeof(*self->tally), PROT_READ | PROT_WRITE,
 			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	ASSERT_NE(MAP_FAILED, self->tally);
+	new_text_files(&self->tally->passages, 1, PASSAGES_SIZE, 29);
 }
 
 FIXTURE_TEARDOWN(soak)
@@ -56,15 +61,16 @@ static int64_t kernel_memory(void)
 	return total;
 }
 
-/* Every text is new.  One output in eight is too; the others are reused. */
+/* Every text is new.  One output in eight is too, and one request in four is a prompt. */
 static int user_main(void *arg)
 {
 	struct tally *tally = arg;
-	struct job job;
+	struct job job, prompt;
 	int n;
 
 	become(FIRST_UID + tally->next_user++ % NR_USERS);
 	job_init(&job, 0, 0);
+	prompt_init(&prompt);
 	while ((n = tally->left--) > 0) {
 		free(job.text);
 		job.len = 1 + n * 7919 % 6000;
@@ -72,7 +78,17 @@ static int user_main(void *arg)
 		job.args.in_len = job.len;
 		put(job.in, job.text, job.len, 0);
 		must(n % 8 || !ftruncate(job.out, 0));
-		tally->right += !job_run(&job) && job_is_right(&job);
+		if (n % 4 != 1) {
+			tally->right += !job_run(&job) && job_is_right(&job);
+			continue;
+		}
+		prompt.len = 0;
+		prompt.args.nr_segments = 0;
+		prompt.args.packed_hint = n % 3 * 100;
+		add_literal(&prompt, job.text, job.len, BPE_SEG_MARKUP);
+		add_range(&prompt, tally->passages, n % (PASSAGES_SIZE / 2), job.len, 0);
+		add_range(&prompt, job.in, 0, job.len, 0);
+		tally->right += !job_run(&prompt) && job_is_right(&prompt);
 	}
 	return 0;
 }
@@ -171,10 +187,28 @@ static int requester_main(void *arg)
 	return 0;
 }
 
+/* For the same reason, a prompt that succeeds has one right list of ids. */
+static int prompter_main(void *arg)
+{
+	FIXTURE_DATA(soak) *self = arg;
+	struct job *job = &self->prompt;
+
+	while (now_ms() < self->end) {
+		int err = job_run(job);
+
+		must(!err || err == -ENODATA || err == -ENOSPC || err == -EBUSY ||
+		     job->args.reason == BPE_REASON_PAST_EOF);
+		must(err || job_is_right(job));
+		self->tally->prompts += !err;
+		usleep(10000);
+	}
+	return 0;
+}
+
 TEST_F_TIMEOUT(soak, long_race, TIME_LIMIT)
 {
 	int (*const roles[])(void *arg) = {
-		racer_main, bystander_main, requester_main, requester_main,
+		racer_main, bystander_main, requester_main, requester_main, prompter_main,
 	};
 	struct job *job = &self->job;
 	pid_t pids[ARRAY_SIZE(roles)];
@@ -185,6 +219,7 @@ TEST_F_TIMEOUT(soak, long_race, TIME_LIMIT)
 	put(job->in, job->text, job->len, 0);
 	self->victims[0] = victim_of(job->in);
 	self->victims[1] = victim_of(job->out);
+	prompt_of_files(&self->prompt, (int[]){ self->tally->passages, job->in }, 2, 8, 4 * KIB, 33);
 	take_free_space(MIB);
 
 	self->end = now_ms() + RACE_MS;
@@ -192,7 +227,9 @@ TEST_F_TIMEOUT(soak, long_race, TIME_LIMIT)
 		pids[i] = spawn(roles[i], self);
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		EXPECT_TRUE(succeeds(pids[i]));
-	TH_LOG("measured: %d requests got through the race", self->tally->right);
+	TH_LOG("measured: %d requests and %d prompts got through the race", self->tally->right,
+	       self->tally->prompts);
+	EXPECT_LT(0, (int)self->tally->prompts);
 	EXPECT_LT(0, (int)self->tally->right);
 }
 

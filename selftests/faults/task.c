@@ -6,6 +6,7 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "../kmod/prompt.h"
 #include "faults.h"
 
 struct task_answer {
@@ -73,15 +74,26 @@ struct task task_start(struct job *job, uid_t uid)
 	return (struct task){ .pid = spawn(task_main, answer), .job = job, .answer = answer };
 }
 
-struct task task_start_held(struct job *job)
+struct task task_start_until(struct job *job, uid_t uid, const char *hold)
 {
 	uint64_t before = order("held");
 	struct task task;
 
-	order("hold");
-	task = task_start(job, 0);
+	order(hold);
+	task = task_start(job, uid);
 	await_held(before + 1);
 	return task;
+}
+
+struct task task_start_held(struct job *job)
+{
+	return task_start_until(job, 0, "hold");
+}
+
+struct task task_start_staged(struct job *job, uid_t uid)
+{
+	wipe_memory(job);
+	return task_start_until(job, uid, "hold-stages");
 }
 
 int task_finish(struct task task)
