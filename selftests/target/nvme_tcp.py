@@ -17,9 +17,12 @@ GET_LOG, IDENTIFY, KEEP_ALIVE = 2, 6, 0x18
 INVALID_OPCODE, INVALID_FIELD, INVALID_NS, SEQUENCE, WRITE_PROTECTED = 1, 2, 0xB, 0xC, 0x20
 LBA_RANGE, AUTH_REQUIRED = 0x80, 0x191
 TOO_SMALL, NO_VOCAB, DEADLINE, NO_CUT, ID_TOO_WIDE = range(0x7C0, 0x7C5)
-BAD_RECORD, REPORT_TOO_SMALL = range(0x7C5, 0x7C7)
+BAD_RECORD, REPORT_TOO_SMALL, BAD_BYTE, NO_HANDLE = range(0x7C5, 0x7C9)
 SPECIAL, NO_BOS, COUNT_ONLY, NO_HEADER, U16, TEXT_BEFORE, TEXT_AFTER = (1 << n for n in range(7))
-EOD_BEFORE, EOD_AFTER, SKIP_BAD = (1 << n for n in range(7, 10))
+EOD_BEFORE, EOD_AFTER, SKIP_BAD, STRICT, STAGE, COMMIT = (1 << n for n in range(7, 13))
+FETCH = 0xD6
+WAIT, RELEASE = 1, 2
+LITERAL, MARKUP = 1, 2
 SEPARATOR, JSONL = 1, 2
 VALID = 1 << 63
 IN_CAPSULE_LIMIT = 8192
@@ -27,8 +30,11 @@ DATA_PDU_SIZE = 50000
 PARAMS = "text_offset text_len part_offset part_len out_offset out_len report_offset report_len"
 RECORD_PARAMS = "record_mode key_offset key_len eod"
 COUNTERS = "rx tx read_bytes write_bytes reads writes flushes cmds errors text tokens active"
+COUNTERS += " fetches staged"
 
 Extents = Sequence[tuple[int, int]]
+# Literal bytes or an offset in the input extents, a length, and flags.
+Segment = tuple[bytes | int, int, int]
 
 
 class Reply(NamedTuple):
@@ -87,6 +93,32 @@ def extended_form(
     params += struct.pack("<4I", *(fields.pop(name, 0) for name in RECORD_PARAMS.split()))
     assert not fields, fields
     return base._replace(data=base.data + params + key, cdw2=0x31455042, cdw3=len(base.data))
+
+
+def with_handle(
+    cmd: Command, handle: bytes, segments: Sequence[Segment] = (), **fields: int
+) -> Command:
+    """Grows the parameter block of an extended command to its second size, and adds segments."""
+    end = cmd.cdw3 + 112
+    params, key = bytearray(cmd.data[cmd.cdw3 : end]), cmd.data[end:]
+    struct.pack_into("<I", params, 0, 136)
+    if key:
+        struct.pack_into("<I", params, 100, end + 24 + 16 * len(segments))
+    table, literals = b"", b""
+    for source, size, flags in segments:
+        if isinstance(source, bytes):
+            offset = end + 24 + 16 * len(segments) + len(key) + len(literals)
+            table += struct.pack("<QII", offset, size, flags | LITERAL)
+            literals += source
+        else:
+            table += struct.pack("<QII", source, size, flags)
+    place = {"segments_offset": end + 24 if segments else 0, "nr_segments": len(segments)} | fields
+    params += struct.pack("<16sII", handle, *place.values())
+    return cmd._replace(data=cmd.data[: cmd.cdw3] + params + table + key + literals)
+
+
+def fetch(handle: bytes, size: int, offset: int = 0, flags: int = 0) -> Command:
+    return Command(FETCH, [*struct.unpack("<4I", handle), offset, size], read=size, cdw2=flags)
 
 
 def read(lba: int, size: int) -> Command:
@@ -207,7 +239,7 @@ class Host:
         return self.admin.run(Command(GET_LOG, [page | (size // 4 - 1) << 16], read=size))
 
     def counters(self) -> dict[str, int]:
-        values = struct.unpack("<12Q", self.log(0xD6, 96).data)
+        values = struct.unpack("<14Q", self.log(0xD6, 112).data)
         return dict(zip(COUNTERS.split(), values, strict=True))
 
     def clock(self) -> int:

@@ -138,7 +138,9 @@ def test_refusals_write_nothing(start):
             good._replace(cdw3=68),
             good._replace(data=good.data[:-1] + b"\1"),
             good._replace(data=good.data[:64] + b"\x71" + good.data[65:] + b"\1"),
-            extended(flags=1 << 10),
+            good._replace(data=good.data[:64] + b"\x89" + good.data[65:] + bytes(24) + b"\1"),
+            good._replace(data=good.data[:64] + b"\x6f" + good.data[65:]),
+            extended(flags=1 << 13),
             extended(flags=nvme.COUNT_ONLY),
             extended(flags=nvme.TEXT_BEFORE),
             extended(flags=nvme.TEXT_AFTER),
@@ -160,6 +162,7 @@ def test_refusals_write_nothing(start):
         assert [host.io.run(cmd).status for cmd in commands] == [status] * len(commands)
     assert target.get(OUT, len(OLD)) == OLD
     host.io.ok(good._replace(data=good.data[:64] + b"\x71" + good.data[65:] + b"\0"))
+    host.io.ok(good._replace(data=good.data[:64] + b"\x89" + good.data[65:] + bytes(25)))
 
 
 def test_deadline_passes_while_the_target_is_stopped(start, sample):
