@@ -227,12 +227,13 @@ def _auth() -> Iterator[bytes]:
     yield struct.pack("<H2xHBB", 0xF000, 7, 1, 1)
 
 
-def _command(setup: int, fail_at: int, params: bytes) -> bytes:
+def _command(setup: int, fail_at: int, params: bytes, has_input: bool = True) -> bytes:
     """Three input extents of 12 blocks in all, and three output extents of 30."""
-    data = struct.pack("<8Q", 3, 12, 8, 4, 0, 7, 8, 1)
+    extents, blocks = (3, 12) if has_input else (0, 0)
+    data = struct.pack("<8Q", extents, blocks, 8, 4, 0, 7, 8, 1)
     data += struct.pack("<8Q", 3, 30, 47, 1, 14, 20, 36, 9) + params
     form = (0x31455042, 128) if params else (0, 0)
-    sqe = struct.pack("<B3xIII24x6I", 0xD5, 1, *form, 0, 64, 3, 3, 12, 30)
+    sqe = struct.pack("<B3xIII24x6I", 0xD5, 1, *form, 0, 64, extents, 3, blocks, 30)
     return struct.pack("<QHHI", 1 << 40, len(data), fail_at, setup) + sqe + data
 
 
@@ -253,6 +254,51 @@ def _commands() -> Iterator[bytes]:
         spans = (0, 6000, 1100, 900, *((0, 0) if flags & 4 else (2510, 12000)), 16, 2000)
         params = struct.pack("<IIQ16x8Q4I", 112, flags, 2000, *spans, mode, 240, len(key), 0)
         yield _command(fix, rng.choice([0, 0, 24]), params + key) + text
+    yield from _staged_commands(rng)
+
+
+def _staged_commands(rng: random.Random) -> Iterator[bytes]:
+    count_only, strict, stage, commit = 4, 1 << 10, 1 << 11, 1 << 12
+
+    def params(flags: int, spans: tuple[int, ...], *rest: int, vocab: int = 0) -> bytes:
+        """REST is the record mode, the key's length and the number of segments."""
+        mode, key_len, count = rest or (0, 0, 0)
+        head = struct.pack("<IIQB15x8Q", 136, flags, 2000, vocab, *spans)
+        tail = (mode, 264 * bool(key_len), key_len, 0, b"h", 264 * bool(count), count)
+        return head + struct.pack("<4I16sII", *tail)
+
+    for vocab, count, after in itertools.product(range(1, 10), (3, 40), (0, 64)):
+        literal = _text(rng, 20)
+        ranges = [(rng.randrange(4000), rng.randrange(1, 200), i % 2 * 2) for i in range(count)]
+        ranges += [(264 + 16 * (count + 2), len(literal), rng.choice([1, 3])), (7, 2500, 2)]
+        size = sum(length for _, length, _ in ranges)
+        spans = (0, size, *((1100, 300) if after else (0, size)), 0, 0, 0, 0)
+        block = params(stage | count_only | after, spans, 0, 0, count + 2, vocab=vocab)
+        block += b"".join(struct.pack("<QII", *segment) for segment in ranges) + literal
+        yield _command(rng.choice([8, 9, 8 | 16]), 0, block) + _text(rng, 20)
+    for flags, room in ((count_only, 0), (strict, 40), (0, 14000)):
+        spans = (0, 3000, 0, 3000, 0, room, 0, 0)
+        yield _command(8, 0, params(stage | flags, spans)) + _text(rng, 20)
+        yield _command(8, 0, params(stage | flags, spans, 1, 1, 0) + b"\n") + b"a<s>\n\nthe"
+    for flags, table, fail_at in itertools.product((0, 8, 16), (0, 2000), (0, 9)):
+        block = params(commit | flags, (0, 0, 0, 0, 2510, 12000, 16, table))
+        yield _command(8, fail_at, block, has_input=False) + bytes([200, 8, 1, 9, 99, 9, 50])
+
+
+def _staging() -> Iterator[bytes]:
+    begin, end, fail, fetch, copy, drop, cancel, tick = range(8)
+
+    def steps(actions: list[int], host: int = 0, handle: int = 0, size: int = 400) -> bytes:
+        return b"".join(
+            struct.pack("<4BIIH2x", action, host, handle, 0, *numbers, size)
+            for action in actions
+            for numbers in [(128256, 7919) if action == end else (1, 0)]
+        )
+
+    yield steps([begin, end, fetch, copy, fetch, tick])
+    yield steps([fetch, begin, tick, tick, tick, end, drop, fetch, copy])
+    yield steps([fetch, begin, fail, fetch, begin, fetch, cancel], size=8)
+    yield b"".join(steps([begin, end], i // 3, i % 4, 4000) for i in range(18))
 
 
 RECORD_WORDS = [
@@ -286,10 +332,13 @@ class Fuzzer:
 FUZZERS = {
     "pdu": Fuzzer(_pdu, LIMITS, ["pdu.c"]),
     "auth": Fuzzer(_auth, LIMITS, ["auth_message.c"]),
-    "job": Fuzzer(_commands, LIMITS, ["extents.c", "job.c"]),
+    "job": Fuzzer(_commands, LIMITS, ["extents.c", "segments.c", "job.c"]),
     "tokenize": Fuzzer(
-        _commands, LIMITS + ATOMS, "tokenize.c window.c medium.c result.c table.c".split()
+        _commands,
+        LIMITS + ATOMS,
+        "tokenize.c window.c prompt.c medium.c result.c table.c packed.c".split(),
     ),
+    "staging": Fuzzer(_staging, LIMITS, ["staging.c", "fetch.c", "packed.c"]),
     "vocab": Fuzzer(
         _vocab,
         _vocab_words(),
@@ -303,6 +352,6 @@ FUZZERS = {
     "records": Fuzzer(
         _records,
         ATOMS + RECORD_WORDS,
-        [f"records{part}.c" for part in ("", "_json", "_string", "_separator", "_cut", "_window")],
+        [f"records{part}.c" for part in ("", "_json", "_string", "_separator", "_cut", "_reader")],
     ),
 }

@@ -20,6 +20,7 @@ static void set_up_device(const struct setup *setup, struct job_device *dev)
 		.nr_vocabs = NR_VOCABS,
 		.nr_blocks = le64toh(setup->nr_blocks),
 		.block_shift = flags & SETUP_4K ? 12 : 9,
+		.max_staged = flags & SETUP_LITTLE_MEMORY ? 512 : MiB,
 		.read_only = flags & SETUP_READ_ONLY,
 		.base_only = flags & SETUP_BASE_ONLY,
 	};
@@ -91,17 +92,13 @@ static u128 span_end(struct span span)
 	return (u128)span.offset + span.len;
 }
 
-/* The parameter block lies at @offset in the @len bytes of @data. */
 static void check_records(const struct job_device *dev, const struct job *job,
-			  const uint8_t *data, size_t len, size_t offset)
+			  const struct bpe_nvme_params *p, const uint8_t *data, size_t len)
 {
 	bool has_eod = job->flags & (BPE_NVME_F_EOD_BEFORE | BPE_NVME_F_EOD_AFTER);
-	struct bpe_nvme_params params;
-	struct span key;
+	struct span key = { le32toh(p->key_offset), le32toh(p->key_len) };
 
-	memcpy(&params, data + offset, sizeof(params));
-	key = (struct span){ le32toh(params.key_offset), le32toh(params.key_len) };
-	REQUIRE(job->record_mode == le32toh(params.record_mode) && job->eod == le32toh(params.eod));
+	REQUIRE(job->record_mode == le32toh(p->record_mode) && job->eod == le32toh(p->eod));
 	REQUIRE(job->eod < (has_eod ? dev->vocabs[job->vocab].info.nr_ids : 1));
 	if (!job->record_mode) {
 		REQUIRE(!has_eod && !(job->flags & BPE_NVME_F_SKIP_BAD) && !key.offset && !key.len);
@@ -112,6 +109,64 @@ static void check_records(const struct job_device *dev, const struct job *job,
 	REQUIRE(job->key_len == key.len && !memcmp(job->key, data + key.offset, key.len));
 }
 
+/* The segments are those that were sent, lie in their sources, and are searched correctly. */
+static void check_segments(const struct job *job, const struct bpe_nvme_params *p,
+			   const uint8_t *data, size_t len, u128 in_size)
+{
+	const struct segment_list *list = &job->segments;
+	u128 position = 0;
+
+	REQUIRE(list->nr == le32toh(p->nr_segments) && list->nr <= BPE_NVME_MAX_SEGMENTS);
+	if (!list->nr) {
+		REQUIRE(!p->segments_offset && span_end(job->text) <= in_size);
+		return;
+	}
+	for (size_t i = 0; i < list->nr; i++) {
+		const struct segment *s = &list->at[i];
+		struct bpe_nvme_segment wire;
+
+		memcpy(&wire, data + le32toh(p->segments_offset) + i * sizeof(wire), sizeof(wire));
+		REQUIRE(s->offset == le64toh(wire.offset) && s->len == le32toh(wire.len));
+		REQUIRE(le32toh(wire.flags) ==
+			s->literal * BPE_NVME_SEG_LITERAL + s->markup * BPE_NVME_SEG_MARKUP);
+		REQUIRE(s->len && (u128)s->offset + s->len <= (s->literal ? len : in_size));
+		REQUIRE(!s->literal || !memcmp(list->literals + s->offset, data + s->offset, s->len));
+		REQUIRE(s->position == position && segments_find(list, position) == i);
+		position += s->len;
+		REQUIRE(segments_find(list, position - 1) == i);
+	}
+	REQUIRE(!job->text.offset && job->text.len == position && !job->record_mode);
+	REQUIRE(job->flags & BPE_NVME_F_STAGE && job->flags & BPE_NVME_F_COUNT_ONLY);
+	REQUIRE(!(job->flags & (BPE_NVME_F_SPECIAL | BPE_NVME_F_STRICT)));
+}
+
+static void check_handle(const struct job *job, const struct bpe_nvme_params *p)
+{
+	REQUIRE(!memcmp(job->handle, p->handle, sizeof(p->handle)));
+	REQUIRE(all_zero(p->handle, sizeof(p->handle)) ==
+		!(job->flags & (BPE_NVME_F_STAGE | BPE_NVME_F_COMMIT)));
+	REQUIRE(!(job->flags & BPE_NVME_F_STAGE) || !job->report.len);
+	if (!(job->flags & BPE_NVME_F_COMMIT))
+		return;
+	REQUIRE((job->flags & ~(BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16)) == BPE_NVME_F_COMMIT);
+	REQUIRE(!job->in.nr && !job->text.len && !job->record_mode && !job->segments.nr);
+	REQUIRE(all_zero(p->vocab, sizeof(p->vocab)));
+}
+
+/* The parameter block lies at @offset in the @len bytes of @data. */
+static void check_params(const struct job_device *dev, const struct job *job, const uint8_t *data,
+			 size_t len, size_t offset)
+{
+	struct bpe_nvme_params params = { 0 };
+
+	memcpy(&params.size, data + offset, sizeof(params.size));
+	REQUIRE(le32toh(params.size) >= BPE_NVME_PARAMS_SIZE_V1);
+	memcpy(&params, data + offset, MIN(le32toh(params.size), sizeof(params)));
+	check_records(dev, job, &params, data, len);
+	check_segments(job, &params, data, len, (u128)job->in.nr_blocks << dev->block_shift);
+	check_handle(job, &params);
+}
+
 static void check_job(const struct job_device *dev, const struct job *job)
 {
 	u128 out_size = (u128)job->out.nr_blocks << dev->block_shift;
@@ -120,11 +175,12 @@ static void check_job(const struct job_device *dev, const struct job *job)
 		check_apart(&job->out.extents[i], job->out.extents, i);
 		check_apart(&job->out.extents[i], job->in.extents, job->in.nr);
 	}
-	REQUIRE(span_end(job->text) <= (u128)job->in.nr_blocks << dev->block_shift);
+	REQUIRE(job->segments.nr ||
+		span_end(job->text) <= (u128)job->in.nr_blocks << dev->block_shift);
 	REQUIRE(span_end(job->part) <= job->text.len);
 	REQUIRE(span_end(job->result) <= out_size && span_end(job->report) <= out_size);
 	REQUIRE(apart(job->result.offset, job->result.len, job->report.offset, job->report.len));
-	REQUIRE(job->record_mode || !job->report.len ||
+	REQUIRE(job->record_mode || job->flags & BPE_NVME_F_COMMIT || !job->report.len ||
 		job->report.len >= sizeof(struct bpe_nvme_report));
 	REQUIRE(!dev->read_only || (job->flags & BPE_NVME_F_COUNT_ONLY && !job->report.len));
 	REQUIRE(job->vocab < dev->nr_vocabs);
@@ -161,7 +217,7 @@ bool parse_command(struct setup *setup, struct input *in, struct job_device *dev
 		check_list(dev, &job->out, data, out_list);
 		check_job(dev, job);
 		if (job->extended)
-			check_records(dev, job, data, len, le32toh(cmd->params_offset));
+			check_params(dev, job, data, len, le32toh(cmd->params_offset));
 	}
 	free(data);
 	return !err;

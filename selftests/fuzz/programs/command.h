@@ -13,6 +13,7 @@ enum setup_flags {
 	SETUP_READ_ONLY	= 1 << 1,
 	SETUP_BASE_ONLY	= 1 << 2,
 	SETUP_FIX_TOTALS = 1 << 3,	/* make the lists' totals agree with their extents */
+	SETUP_LITTLE_MEMORY = 1 << 4,	/* for staged results */
 };
 
 /* The start of an input.  @data_len bytes of the command's data follow. */

@@ -25,16 +25,20 @@ static int next_status(struct disk *disk)
 }
 
 /* Output is read only to change a part of a block, which needs the lock. */
-static int disk_read(struct medium *medium, uint64_t lba, size_t nr_blocks, void *buf)
+static int disk_read(struct medium *medium, const struct block_read *reads, size_t nr)
 {
+	unsigned int shift = medium->block_shift;
 	struct disk *disk = to_disk(medium);
 	int err = next_status(disk);
 
-	REQUIRE(nr_blocks);
-	REQUIRE(listed(&disk->job->in, lba, nr_blocks) || covers(&disk->locked, lba, nr_blocks));
-	if (!err)
-		memcpy(buf, disk->bytes + (lba << medium->block_shift),
-		       nr_blocks << medium->block_shift);
+	REQUIRE(nr && nr <= MAX_PARALLEL_READS);
+	for (const struct block_read *r = reads; r < reads + nr; r++) {
+		REQUIRE(r->nr_blocks && !((uintptr_t)r->buf % (1U << shift)));
+		REQUIRE(listed(&disk->job->in, r->lba, r->nr_blocks) ||
+			covers(&disk->locked, r->lba, r->nr_blocks));
+		if (!err)
+			memcpy(r->buf, disk->bytes + (r->lba << shift), r->nr_blocks << shift);
+	}
 	return err;
 }
 

@@ -2,12 +2,14 @@
 /*
  * A command carried out on a small disk, beside a model that works on flat
  * copies of the extents.  The input is as for job_fuzz; what follows the
- * command's data is repeated to fill the disk.
+ * command's data is repeated to fill the disk.  A Commit writes a result that is
+ * made from the disk's first bytes.
  */
 #include <errno.h>
 
 #include "command.h"
 #include "disk.h"
+#include "staged.h"
 #include "target/tokenize/tokenize.h"
 
 #define DISK_BLOCKS	48
@@ -17,11 +19,13 @@
 struct model {
 	const struct job *job;
 	const struct tok_vocab *vocab;
-	const uint8_t *window;
+	uint32_t nr_ids;		/* of the vocabulary */
+	uint8_t *window;
 	uint64_t start, end;
 	struct tok_ids ids;
-	uint32_t *table;
+	uint32_t *table;		/* of records or of segments */
 	size_t nr_records;
+	bool has_records;
 	uint64_t bad_record;
 	uint8_t *out;
 };
@@ -29,6 +33,7 @@ struct model {
 static unsigned int flags_of(const struct job *job, bool before, bool after)
 {
 	return (job->flags & BPE_NVME_F_SPECIAL ? TOK_SPECIAL : 0) |
+	       (job->flags & BPE_NVME_F_STRICT ? TOK_STRICT : 0) |
 	       (before || job->flags & BPE_NVME_F_TEXT_BEFORE ? TOK_FROM_CUT : 0) |
 	       (after || job->flags & BPE_NVME_F_TEXT_AFTER ? TOK_TO_CUT : 0);
 }
@@ -73,7 +78,7 @@ static struct tok_records records_of(struct model *m)
 		.mode = job->record_mode,
 		.key = job->key,
 		.key_len = job->key_len,
-		.flags = (flags_of(job, false, false) & TOK_SPECIAL) |
+		.flags = (flags_of(job, false, false) & (TOK_SPECIAL | TOK_STRICT)) |
 			 (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0),
 		.before = job->flags & BPE_NVME_F_EOD_BEFORE ? job->eod : TOK_NO_ID,
 		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
@@ -93,7 +98,7 @@ static size_t next_cut(struct model *m, size_t from)
 
 	if (!job->record_mode)
 		return tok_find_cut(m->vocab, m->window, job->text.len, from,
-				    flags_of(job, false, false));
+				    flags_of(job, false, false) | (job->segments.nr ? TOK_PARTS : 0));
 	REQUIRE(!tok_find_record(&records, from, job->text.len, &cut));
 	return cut + unjudged < job->text.len ? cut : TOK_NO_CUT;
 }
@@ -115,6 +120,30 @@ static int model_range(struct model *m)
 	return 0;
 }
 
+/* One pass, in which the segments outside the range are empty parts. */
+static int model_segments(struct model *m, struct tok_encoder *enc, unsigned int flags)
+{
+	const struct segment_list *list = &m->job->segments;
+	struct tok_part *parts = calloc(list->nr, sizeof(*parts));
+	int err = 0;
+
+	REQUIRE(parts);
+	for (size_t i = 0; i < list->nr; i++) {
+		parts[i].offset = MIN(MAX(list->at[i].position, m->start), m->end) - m->start;
+		parts[i].markup = list->at[i].markup;
+	}
+	if (m->start < m->end)
+		err = tok_encode_parts(enc, m->window + m->start, m->end - m->start, parts,
+				       list->nr, flags, &m->ids);
+	for (size_t i = 0; i < list->nr; i++) {
+		bool inside = list->at[i].position >= m->start && list->at[i].position < m->end;
+
+		m->table[i] = inside ? parts[i].start : BPE_NVME_NO_START;
+	}
+	free(parts);
+	return err;
+}
+
 static int model_ids(struct model *m)
 {
 	const struct job *job = m->job;
@@ -127,6 +156,8 @@ static int model_ids(struct model *m)
 	REQUIRE(enc);
 	if (job->record_mode)
 		err = m->start < m->end ? tok_encode_records(enc, &records, m->start, m->end) : 0;
+	else if (job->segments.nr)
+		err = model_segments(m, enc, flags);
 	else if (!job->extended || m->start < m->end || !job->text.len)
 		err = tok_encode(enc, m->window + m->start, m->end - m->start, flags, &m->ids);
 	tok_encoder_free(enc);
@@ -161,14 +192,23 @@ static int model_result(struct model *m)
 	return 0;
 }
 
+static int model_commit(const struct model *m)
+{
+	if (m->job->report.len && !m->has_records)
+		return -EINVAL;
+	return m->job->flags & BPE_NVME_F_U16 && m->nr_ids > 1 << 16 ? -EOVERFLOW : 0;
+}
+
 static int model_run(struct model *m)
 {
 	const struct job *job = m->job;
-	int err = model_range(m) ?: model_ids(m) ?: model_result(m);
+	int err = job->flags & BPE_NVME_F_COMMIT ? model_commit(m) : model_range(m) ?: model_ids(m);
 
+	if (!err)
+		err = model_result(m);
 	if (err || !job->report.len)
 		return err;
-	if (job->record_mode) {
+	if (m->has_records) {
 		for (size_t i = 0; i < m->nr_records; i++)
 			put(m->out + job->report.offset + 4 * i, m->table[i], 4);
 	} else {
@@ -195,21 +235,91 @@ static void check_io_error(const struct job *job, const uint8_t *old, const uint
 		REQUIRE(got[at + BPE_NVME_HEADER_SIZE - 1] == 0xff);
 }
 
+static struct plain_result plain_result(const struct model *m)
+{
+	return (struct plain_result){
+		m->nr_ids, m->ids.id, m->ids.nr, m->table, m->nr_records + m->job->segments.nr
+	};
+}
+
+/* A Stage keeps exactly what it does not write, unless that is too large. */
+static void check_staged(const struct model *m, int err, const struct packed *staged,
+			 uint64_t max_staged)
+{
+	const struct plain_result plain = plain_result(m);
+	uint32_t flags = m->job->flags;
+	uint8_t *want, *got;
+	size_t size;
+
+	if (!(flags & BPE_NVME_F_STAGE) || err != (flags & BPE_NVME_F_COUNT_ONLY ? 0 : -EMSGSIZE)) {
+		REQUIRE(!staged);
+		return;
+	}
+	want = staged_bytes(&plain, &size);
+	got = malloc(size);
+	REQUIRE(got && !staged == (size > max_staged));
+	if (staged) {
+		packed_read(staged, 0, got, size);
+		REQUIRE(packed_size(staged) == size && !memcmp(got, want, size));
+	}
+	free(got);
+	free(want);
+}
+
+/* Gives the model and the target the same result to commit. */
+static struct packed *make_staged(struct model *m, const uint8_t *bytes)
+{
+	struct plain_result plain;
+
+	m->nr_ids = (bytes[0] + 1U) << bytes[1] % 24;
+	m->has_records = bytes[2] % 2;
+	m->nr_records = m->has_records ? bytes[3] : 0;
+	memcpy(m->table, bytes, m->nr_records * sizeof(*m->table));
+	for (size_t i = 0; i < (size_t)bytes[4] * (bytes[5] % 32); i++)
+		take_ids(m, &(uint32_t){ (bytes[i] * 0x9e3779b1U + i) % m->nr_ids }, 1);
+	plain = plain_result(m);
+	return staged_pack(&plain, m->has_records, bytes[6] + 1);
+}
+
+static uint8_t *gather_window(const struct disk *disk)
+{
+	const struct job *job = disk->job;
+	uint8_t *in = disk_gather(disk, &job->in), *window = malloc(job->text.len + 1), *to = window;
+
+	REQUIRE(window);
+	if (!job->segments.nr)
+		memcpy(window, in + job->text.offset, job->text.len);
+	for (size_t i = 0; i < job->segments.nr; i++) {
+		const struct segment *s = &job->segments.at[i];
+
+		to = mempcpy(to, (s->literal ? job->segments.literals : in) + s->offset, s->len);
+	}
+	free(in);
+	return window;
+}
+
 static void check_run(struct tokenizer *tokenizer, const struct job_device *dev, struct disk *disk)
 {
 	const struct job *job = disk->job;
 	size_t size = job->out.nr_blocks << dev->block_shift;
-	uint8_t *in = disk_gather(disk, &job->in), *old = disk_gather(disk, &job->out), *got;
+	uint8_t *old = disk_gather(disk, &job->out), *got;
 	struct model m = {
 		.job = job,
 		.vocab = dev->vocabs[job->vocab].tok,
-		.window = in + job->text.offset,
-		.table = calloc(job->text.len + 1, sizeof(uint32_t)),
+		.nr_ids = dev->vocabs[job->vocab].info.nr_ids,
+		.window = gather_window(disk),
+		.table = calloc(job->text.len + UINT8_MAX, sizeof(uint32_t)),
+		.has_records = job->record_mode,
 		.out = disk_gather(disk, &job->out),
 	};
+	struct packed *staged = job->flags & BPE_NVME_F_COMMIT ? make_staged(&m, disk->bytes) : NULL;
 	struct tokenize_outcome outcome;
-	int want = model_run(&m), err = tokenize(tokenizer, job, &disk->medium, &outcome);
+	int want = model_run(&m), err;
 
+	if (staged)
+		err = tokenize_commit(tokenizer, job, &disk->medium, staged, &outcome);
+	else
+		err = tokenize(tokenizer, job, &disk->medium, &outcome);
 	got = disk_gather(disk, &job->out);
 	REQUIRE(!disk->locked.nr_blocks);
 	if (disk->fail_at && disk->nr_calls >= disk->fail_at) {
@@ -224,12 +334,15 @@ static void check_run(struct tokenizer *tokenizer, const struct job_device *dev,
 		REQUIRE(err != -ENOMSG || outcome.bad_record == m.bad_record);
 		REQUIRE(!counted || outcome.text_bytes == m.end - m.start);
 	}
+	check_staged(&m, err, outcome.staged, dev->max_staged);
+	packed_free(outcome.staged);
+	packed_free(staged);
+	free(m.window);
 	free(m.ids.id);
 	free(m.table);
 	free(m.out);
 	free(got);
 	free(old);
-	free(in);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

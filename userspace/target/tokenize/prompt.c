@@ -4,7 +4,12 @@
 
 #include "prompt.h"
 
+/* A fuzzer's inputs are short, and must cross the ends of chunks. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define CHUNK_SIZE	512
+#else
 #define CHUNK_SIZE	(256 * KiB)
+#endif
 
 struct prompt {
 	struct window *window;
