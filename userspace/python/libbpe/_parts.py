@@ -3,7 +3,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, NoReturn, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from . import _native
 from ._options import AnyText, Buffer, PathName, number
@@ -17,17 +17,31 @@ class OpenFile(Protocol):
     def fileno(self) -> int: ...
 
 
+def _flag(optional: bool) -> bool:
+    if optional not in (False, True):
+        raise TypeError(f"optional is True or False, not {optional!r}")
+    return bool(optional)
+
+
+def _file(path: PathName | int | OpenFile) -> str | bytes | int | OpenFile:
+    if isinstance(path, (bytes, os.PathLike, str)):
+        return os.fspath(path)
+    if isinstance(path, int) and not isinstance(path, bool):
+        return number("an fd", path, 0, 2**31 - 1)
+    if not hasattr(path, "fileno"):
+        raise TypeError(f"a Range needs a path, an fd or an open file, not {type(path)!r}")
+    return path
+
+
 class _Part:
-    """An immutable value, which is compared, shown and pickled by its arguments."""
+    """A value with read-only properties, which is compared, shown and pickled by its arguments.
+
+    A service makes dozens for each prompt, so the constructors call nothing for the usual types.
+    """
 
     # What native/prompt.c reads: the kind, `optional`, the text or file, the offset and the length.
     __slots__ = ("_bpe_part",)
     _bpe_part: tuple[int, bool, Any, int, int | None]
-
-    def _set(self, kind: int, optional: bool, source: object, at: int, size: int | None) -> None:
-        if optional not in (False, True):
-            raise TypeError(f"optional is True or False, not {optional!r}")
-        object.__setattr__(self, "_bpe_part", (kind, bool(optional), source, at, size))
 
     def _arguments(self) -> tuple[object, ...]:
         return (self._bpe_part[2],)
@@ -36,12 +50,6 @@ class _Part:
     def optional(self) -> bool:
         """Whether the part may be dropped to meet max_tokens."""
         return self._bpe_part[1]
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f"a {type(self).__name__} cannot be changed")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"a {type(self).__name__} cannot be changed")
 
     def __eq__(self, other: object) -> bool:
         return self._bpe_part == other._bpe_part if isinstance(other, _Part) else NotImplemented
@@ -68,9 +76,9 @@ class _Literal(_Part):
     _kind: int
 
     def __init__(self, text: AnyText, optional: bool = False) -> None:
-        if not isinstance(text, str | bytes):
+        if not isinstance(text, (str, bytes)):
             text = _native.text_bytes(text)
-        self._set(self._kind, optional, text, 0, None)
+        self._bpe_part = self._kind, optional is not False and _flag(optional), text, 0, None
 
     @property
     def text(self) -> str | bytes:
@@ -113,15 +121,13 @@ class Range(_Part):
         length: int | None = None,
         optional: bool = False,
     ) -> None:
-        if isinstance(path, str | bytes | os.PathLike):
-            path = os.fspath(path)
-        elif isinstance(path, int) and not isinstance(path, bool):
-            number("an fd", path, 0, 2**31 - 1)
-        elif not hasattr(path, "fileno"):
-            raise TypeError(f"a Range needs a path, an fd or an open file, not {type(path)!r}")
-        if length is not None:
+        if type(offset) is not int or not 0 <= offset <= MAX_OFFSET:
+            offset = number("offset", offset, 0, MAX_OFFSET)
+        if length is not None and (type(length) is not int or not 0 <= length <= MAX_OFFSET):
             length = number("length", length, 0, MAX_OFFSET)
-        self._set(_native.PART_RANGE, optional, path, number("offset", offset, 0, MAX_OFFSET), length)
+        file = path if type(path) is str else _file(path)
+        optional = optional is not False and _flag(optional)
+        self._bpe_part = _native.PART_RANGE, optional, file, offset, length
 
     def _arguments(self) -> tuple[object, ...]:
         return self._bpe_part[2:]
