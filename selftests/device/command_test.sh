@@ -53,10 +53,10 @@ nothing_read_back() {
 
 prompt() { bpe prompt --backend device "$@"; }
 
-# The parts meet inside numbers, and the ids must still be those of the whole text.
+# The parts meet inside the number 1222, and the ids must still be those of the whole text.
 in_parts() {
-	"$@" --markup 1 --range "$dir/text:1:5000" --text "$(tail -c +5002 "$dir/text" | head -c 2)" \
-		--range "$dir/copy:5003:$(($(wc -c <"$dir/text") - 5003))"
+	"$@" --markup 1 --range "$dir/text:1:4998" --text 22 \
+		--range "$dir/copy:5001:$(($(wc -c <"$dir/text") - 5001))"
 }
 
 prompt_writes_nothing() {

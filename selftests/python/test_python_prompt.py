@@ -22,7 +22,22 @@ import tokenizers
 from libbpe import Markup, Range, Text
 
 EOD, TOOL_CALL = 50256, 50257
-WORDS = ["token", "izer", " the", "'s", "1234", " ", "   ", "\n", "\r\n", "\t", "é", "日本語", "😀", "<"]
+WORDS = [
+    "token",
+    "izer",
+    " the",
+    "'s",
+    "1234",
+    " ",
+    "   ",
+    "\n",
+    "\r\n",
+    "\t",
+    "é",
+    "日本語",
+    "😀",
+    "<",
+]
 
 
 @pytest.fixture(scope="session")
@@ -141,7 +156,9 @@ def test_strict_reaches_every_call(qwen_like, tmp_path):
     want = qwen_like.encode_parts([text])
     assert qwen_like.encode_batch([text], strict=True) == [want]
     assert qwen_like.encode_file(path, strict=True) == want
-    assert qwen_like.count(text, strict=True) == qwen_like.count_file(path, strict=True) == len(want)
+    assert (
+        qwen_like.count(text, strict=True) == qwen_like.count_file(path, strict=True) == len(want)
+    )
     status = qwen_like.corpus(path, tmp_path / "out", format="npy", strict=True)
     assert np.load(status.files[0]).tolist() == [*want, EOD]
 

@@ -2,8 +2,12 @@
 /* bpe encode */
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 
 #include "encode.h"
+
+/* One thread reads and prints for all the others, and cannot keep up with more than this. */
+#define DEFAULT_MAX_THREADS	16
 
 static const char help[] =
 "Usage: bpe encode [OPTION...] [FILE]\n"
@@ -36,6 +40,15 @@ static const char help[] =
 "  echo 'Hello, world' | bpe encode --vocab tokenizer.json\n"
 "  bpe encode --backend device --format bin -o /mnt/book.ids /mnt/book.txt\n";
 
+static uint32_t default_threads(void)
+{
+	cpu_set_t cpus;
+
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > DEFAULT_MAX_THREADS)
+		return DEFAULT_MAX_THREADS;
+	return CPU_COUNT(&cpus);
+}
+
 /* Returns FILE, or NULL. */
 static const char *parse_args(int argc, char **argv, struct encode_args *args)
 {
@@ -43,6 +56,7 @@ static const char *parse_args(int argc, char **argv, struct encode_args *args)
 		ENCODE_OPTIONS,
 		{ "special",	 no_argument,	    NULL, 'S' },
 		{ "strict",	 no_argument,	    NULL, 'X' },
+		{ "threads",	 required_argument, NULL, 'j' },
 		{ "scratch-dir", required_argument, NULL, 'D' },
 		{}
 	};
@@ -50,11 +64,14 @@ static const char *parse_args(int argc, char **argv, struct encode_args *args)
 	int opt;
 
 	encode_args_init(args);
-	while ((opt = next_option(argc, argv, ENCODE_SHORT_OPTIONS, options)) != -1) {
+	args->encode.threads = default_threads();
+	while ((opt = next_option(argc, argv, ENCODE_SHORT_OPTIONS "j:", options)) != -1) {
 		if (opt == 'S')
 			args->encode.flags |= BPE_SPECIAL;
 		else if (opt == 'X')
 			args->encode.flags |= BPE_STRICT;
+		else if (opt == 'j')
+			args->encode.threads = parse_threads(optarg);
 		else if (opt == 'D')
 			args->context.scratch_dir = optarg;
 		else

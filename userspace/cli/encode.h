@@ -15,7 +15,7 @@ struct encode_args {
 };
 
 /* The options that encode_args_take() knows. */
-#define ENCODE_SHORT_OPTIONS	":ho:j:v"
+#define ENCODE_SHORT_OPTIONS	":ho:v"
 #define ENCODE_OPTIONS					\
 	{ "vocab",	required_argument, NULL, 'V' },	\
 	{ "backend",	required_argument, NULL, 'B' },	\
@@ -23,7 +23,6 @@ struct encode_args {
 	{ "format",	required_argument, NULL, 'F' },	\
 	{ "count",	no_argument,	   NULL, 'C' },	\
 	{ "output",	required_argument, NULL, 'o' },	\
-	{ "threads",	required_argument, NULL, 'j' },	\
 	{ "verbose",	no_argument,	   NULL, 'v' },	\
 	{ "help",	no_argument,	   NULL, 'h' }
 

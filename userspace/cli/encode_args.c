@@ -1,28 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The options that bpe encode and bpe prompt share, and the messages that depend on them. */
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 
 #include "encode.h"
-
-/* One thread reads and prints for all the others, and cannot keep up with more than this. */
-#define DEFAULT_MAX_THREADS	16
-
-static uint32_t default_threads(void)
-{
-	cpu_set_t cpus;
-
-	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > DEFAULT_MAX_THREADS)
-		return DEFAULT_MAX_THREADS;
-	return CPU_COUNT(&cpus);
-}
 
 void encode_args_init(struct encode_args *args)
 {
 	*args = (struct encode_args){
 		.context = { .size = sizeof(args->context) },
-		.encode = { .size = sizeof(args->encode), .threads = default_threads() },
+		.encode = { .size = sizeof(args->encode) },
 	};
 }
 
@@ -46,9 +33,6 @@ void encode_args_take(struct encode_args *args, int opt)
 		break;
 	case 'o':
 		args->output = optarg;
-		break;
-	case 'j':
-		args->encode.threads = parse_threads(optarg);
 		break;
 	case 'v':
 		args->verbose = true;

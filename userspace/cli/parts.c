@@ -159,9 +159,8 @@ int parts_failure(const struct parts *parts, const char *message)
 /* Opens the file of part @i as the next input. */
 static int open_input(struct parts *parts, size_t i, uint64_t max_files)
 {
-	const struct part_file *file = &parts->file[i];
+	struct part_file *file = &parts->file[i];
 	struct stat st;
-	int fd;
 
 	if (parts->nr_inputs >= max_files)
 		return part_failure(parts, i,
@@ -171,56 +170,57 @@ static int open_input(struct parts *parts, size_t i, uint64_t max_files)
 	if (!file->whole && strcmp(file->path, "-") && !stat(file->path, &st) &&
 	    S_ISFIFO(st.st_mode))
 		return part_failure(parts, i, "a range must lie in a regular file; use --file");
-	fd = input_fd(file->path);
-	if (fd < 0)
+	file->fd = input_fd(file->path);
+	if (file->fd < 0)
 		return part_failure(parts, i, "%s", strerror(errno));
-	parts->inputs[parts->nr_inputs++] = (struct input){ input_name(file->path), fd };
+	parts->inputs[parts->nr_inputs++] = (struct input){ input_name(file->path), file->fd };
 	return 0;
 }
 
-/* What is known about a path that an earlier part named. */
-struct seen {
-	int fd;
-	const struct bpe_part *whole;	/* the first --file that named it, or NULL */
-};
-
-static int open_part(struct parts *parts, size_t i, struct seen *seen, uint64_t max_files)
+static int compare_paths(const void *a, const void *b)
 {
-	ENTRY *entry = hsearch((ENTRY){ .key = parts->file[i].path }, ENTER);
+	return strcmp(((const struct part_file *)a)->path, ((const struct part_file *)b)->path);
+}
+
+/* @tree has the file of the first part that named each path. */
+static int open_part(struct parts *parts, size_t i, void **tree, uint64_t max_files)
+{
+	struct part_file *file = &parts->file[i], **first = tsearch(file, tree, compare_paths);
 	struct bpe_part *part = &parts->part[i];
 	uint32_t flags = part->flags;
 
-	if (!entry->data) {
-		if (open_input(parts, i, max_files))
-			return EXIT_FAILURE;
-		seen[i].fd = parts->inputs[parts->nr_inputs - 1].fd;
-		entry->data = &seen[i];
-	}
-	seen = entry->data;
-	if (!parts->file[i].whole) {
-		part->fd = seen->fd;
-	} else if (seen->whole) {
+	if (!first)
+		return failure("out of memory");
+	if (*first == file && open_input(parts, i, max_files))
+		return EXIT_FAILURE;
+	if (!file->whole) {
+		part->fd = (*first)->fd;
+	} else if ((*first)->whole_part) {
 		/* A stream can be read only once. */
-		*part = *seen->whole;
+		*part = *(*first)->whole_part;
 		part->flags = flags;
 	} else {
-		seen->whole = part;
-		return use_whole_file(parts, i, seen->fd);
+		(*first)->whole_part = part;
+		return use_whole_file(parts, i, (*first)->fd);
 	}
 	return 0;
+}
+
+static void keep_file(void *file)
+{
+	(void)file;
 }
 
 /* Opens each distinct path once, and reads those that are streams. */
 int parts_open(struct parts *parts)
 {
-	struct seen *seen = calloc(parts->nr, sizeof(*seen));
 	uint64_t max_files = raise_file_limit();
-	int status = seen && hcreate(2 * parts->nr) ? 0 : failure("out of memory");
+	void *tree = NULL;
+	int status = 0;
 
 	for (size_t i = 0; !status && i < parts->nr; i++)
 		if (parts->file[i].path)
-			status = open_part(parts, i, seen, max_files);
-	hdestroy();
-	free(seen);
+			status = open_part(parts, i, &tree, max_files);
+	tdestroy(tree, keep_file);
 	return status;
 }

@@ -19,7 +19,10 @@ enum part_option {
 struct part_file {
 	char *path;		/* NULL for --markup and --text */
 	bool whole;		/* --file, and not --range */
-	char *text;		/* a stream's bytes, which the first part that names it owns */
+	char *text;		/* a stream's bytes, if this part read them */
+	/* Only for the first part that names the path: */
+	int fd;
+	const struct bpe_part *whole_part;	/* the first --file with this path, or NULL */
 };
 
 /* Each array has room for every argument of the command. */

@@ -32,7 +32,6 @@ static const char help[] =
 "      --json             print the ids, the index at which each part starts in\n"
 "                         them, and the parts that were dropped, as JSON\n"
 "  -o, --output OUT       write to OUT, which appears only when complete\n"
-"  -j, --threads N        use up to N threads on the host\n"
 "  -v, --verbose          say which back end ran, and where each part starts\n"
 "  -h, --help             show this help\n"
 "\n"
@@ -154,10 +153,10 @@ static int print_result(const struct args *args, const struct bpe_prompt *prompt
 	report_backend(&args->common, result);
 	if (args->common.verbose)
 		report_starts(prompt);
-	if (args->json)
-		return print_json(out, prompt, ids, result->nr_tokens);
 	if (args->common.count)
 		return output_printf(out, "%" PRIu64 "\n", result->nr_tokens);
+	if (args->json)
+		return print_json(out, prompt, ids, result->nr_tokens);
 	if (args->common.format == FORMAT_BIN)
 		return print_bin(out, ids, result->nr_tokens);
 	return write_decimal(out, ids, result->nr_tokens);
@@ -184,17 +183,14 @@ static int encode(const struct args *args, struct output *out)
 	uint32_t *ids = NULL;
 	int status, err;
 
-	if (args->json || args->common.verbose) {
-		prompt.starts = calloc(prompt.nr_parts, sizeof(*prompt.starts));
-		if (!prompt.starts)
-			return failure("out of memory");
-	}
+	prompt.starts = calloc(prompt.nr_parts, sizeof(*prompt.starts));
+	if (!prompt.starts)
+		return failure("out of memory");
 	if (bpe_open(&args->common.context, &ctx)) {
 		status = failure("%s", bpe_error_message());
 		goto free_starts;
 	}
-	err = bpe_encode_parts(ctx, &prompt, &args->common.encode, args->common.count ? NULL : &ids,
-			       &result);
+	err = bpe_encode_parts(ctx, &prompt, &args->common.encode, &ids, &result);
 	status = err ? explain(args, err) : print_result(args, &prompt, ids, &result, out);
 	bpe_free(ids);
 	bpe_close(ctx);
