@@ -120,7 +120,7 @@ extended:*"extended form"*"(default)"*)
 	;;
 base:*"base form only"*)
 	check "base needs --special" refused --special bpe encode --backend device "$dir/text"
-	check "base takes no prompt" refused "" prompt --file "$dir/text"
+	check "base takes no prompt" refused "too old for prompts" prompt --file "$dir/text"
 	check "base keeps BOS" refused --no-bos encode --no-bos "$dir/text"
 	check "auto avoids base" refused base-only bpe encode --special "$dir/text"
 	printf 'a\0b' >"$dir/nul"

@@ -168,11 +168,11 @@ TEST(doctor_explains_an_exclusive_pin)
 		EXPECT_TRUE(doctor_notes(TEXT, "atomic writes"));
 		return;
 	}
-	EXPECT_FALSE(doctor_notes(TEXT, "take turns"));
+	EXPECT_FALSE(doctor_notes(TEXT, "readers wait"));
 	must(!shell(NULL, 0, "cp --reflink=always " TEXT " " MNT "/copy && rm " MNT "/copy"));
 	EXPECT_TRUE(doctor_notes(TEXT, "has been reflinked"));
 	EXPECT_TRUE(fix_works(TEXT));
-	EXPECT_FALSE(doctor_notes(TEXT, "take turns"));
+	EXPECT_FALSE(doctor_notes(TEXT, "readers wait"));
 	EXPECT_TRUE(holds(open_path(TEXT, O_RDONLY), job.text, job.len, 0));
 }
 
