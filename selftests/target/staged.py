@@ -23,7 +23,7 @@ class Staged(NamedTuple):
 
 def size_of(data: bytes) -> int:
     count, nr_entries, bits = struct.unpack_from("<3I", data)
-    return 16 + 4 * nr_entries + (count * bits + 7) // 8
+    return int(16 + 4 * nr_entries + (count * bits + 7) // 8)
 
 
 def unpack(data: bytes) -> Staged:

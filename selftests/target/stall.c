@@ -53,6 +53,8 @@ static void trace(const char *call, long nr_ranges)
 	close(fd);
 }
 
+/* Like the C library's, this passes on six arguments, however many it was given. */
+__attribute__((no_sanitize_address))
 long syscall(long sysno, ...)
 {
 	long (*real)(long sysno, ...) = dlsym(RTLD_NEXT, "syscall");

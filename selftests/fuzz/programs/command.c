@@ -130,7 +130,8 @@ static void check_segments(const struct job *job, const struct bpe_nvme_params *
 		REQUIRE(le32toh(wire.flags) ==
 			s->literal * BPE_NVME_SEG_LITERAL + s->markup * BPE_NVME_SEG_MARKUP);
 		REQUIRE(s->len && (u128)s->offset + s->len <= (s->literal ? len : in_size));
-		REQUIRE(!s->literal || !memcmp(list->literals + s->offset, data + s->offset, s->len));
+		REQUIRE(!s->literal ||
+			!memcmp(list->literals + s->offset, data + s->offset, s->len));
 		REQUIRE(s->position == position && segments_find(list, position) == i);
 		position += s->len;
 		REQUIRE(segments_find(list, position - 1) == i);

@@ -9,7 +9,7 @@ static void put_bits(uint8_t *bytes, size_t *position, uint32_t value, unsigned 
 
 uint8_t *staged_bytes(const struct plain_result *plain, size_t *size)
 {
-	uint8_t *bytes = calloc(4 + plain->nr_entries + plain->nr_tokens, sizeof(uint32_t));
+	uint8_t *bytes = calloc(4 + plain->nr_entries + plain->nr_tokens, 4);
 	unsigned int id_bits = 1;
 	size_t position = 0;
 

@@ -199,7 +199,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		host = &hosts[step.host % NR_HOSTS];
 		others = staging.used - host->owner.used;
 		act(host, &step, &now);
-		REQUIRE(host->owner.used <= MAX_STAGED && staging.used == others + host->owner.used);
+		REQUIRE(host->owner.used <= MAX_STAGED);
+		REQUIRE(staging.used == others + host->owner.used);
 		REQUIRE(staging.used <=
 			MAX_STAGED * STAGING_SHARES + NR_HOSTS * (MAX_STAGED / STAGING_RESERVE));
 	}

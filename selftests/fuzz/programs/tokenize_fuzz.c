@@ -98,7 +98,8 @@ static size_t next_cut(struct model *m, size_t from)
 
 	if (!job->record_mode)
 		return tok_find_cut(m->vocab, m->window, job->text.len, from,
-				    flags_of(job, false, false) | (job->segments.nr ? TOK_PARTS : 0));
+				    flags_of(job, false, false) |
+				    (job->segments.nr ? TOK_PARTS : 0));
 	REQUIRE(!tok_find_record(&records, from, job->text.len, &cut));
 	return cut + unjudged < job->text.len ? cut : TOK_NO_CUT;
 }
@@ -284,7 +285,8 @@ static struct packed *make_staged(struct model *m, const uint8_t *bytes)
 static uint8_t *gather_window(const struct disk *disk)
 {
 	const struct job *job = disk->job;
-	uint8_t *in = disk_gather(disk, &job->in), *window = malloc(job->text.len + 1), *to = window;
+	uint8_t *in = disk_gather(disk, &job->in), *window = malloc(job->text.len + 1);
+	uint8_t *to = window;
 
 	REQUIRE(window);
 	if (!job->segments.nr)
@@ -312,7 +314,8 @@ static void check_run(struct tokenizer *tokenizer, const struct job_device *dev,
 		.has_records = job->record_mode,
 		.out = disk_gather(disk, &job->out),
 	};
-	struct packed *staged = job->flags & BPE_NVME_F_COMMIT ? make_staged(&m, disk->bytes) : NULL;
+	bool commits = job->flags & BPE_NVME_F_COMMIT;
+	struct packed *staged = commits ? make_staged(&m, disk->bytes) : NULL;
 	struct tokenize_outcome outcome;
 	int want = model_run(&m), err;
 

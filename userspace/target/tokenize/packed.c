@@ -20,7 +20,8 @@ void packed_drop(struct packed *packed)
 {
 	free(packed->entries.at);
 	free(packed->ids.at);
-	*packed = (struct packed){ .dropped = true };
+	memset(packed, 0, sizeof(*packed));
+	packed->dropped = true;
 }
 
 uint64_t packed_size(const struct packed *packed)

@@ -22,7 +22,8 @@ static int gather_segments(struct gather *gather, const struct job *job, uint64_
 		if (segment->literal)
 			memcpy(buf + done, job->segments.literals + segment->offset + skip, step);
 		else
-			err = gather_add(gather, &job->in, segment->offset + skip, buf + done, step);
+			err = gather_add(gather, &job->in, segment->offset + skip, buf + done,
+					 step);
 		done += step;
 	}
 	return err;
