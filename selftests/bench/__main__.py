@@ -5,14 +5,27 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import corpus, corpus_scale, fairness, offload_guest, offload_target, queue_depth, speed
+from bench import (
+    auto,
+    corpus,
+    corpus_scale,
+    fairness,
+    offload_guest,
+    offload_target,
+    prompt,
+    prompt_host,
+    queue_depth,
+    speed,
+)
 from bench.common import FOLDER
 from deps import cache
 
 SECTIONS = {
     "tokenizer": [speed.run],
+    "prompt": [prompt.run, prompt.run_in_flight, prompt_host.run],
     "corpus": [corpus.run, corpus_scale.run],
     "offload": [offload_target.run, offload_guest.run],
+    "auto": [auto.run],
     "queue": [queue_depth.run],
     "fairness": [fairness.run],
 }

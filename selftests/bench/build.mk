@@ -9,7 +9,8 @@ $(BENCH_ENCODE): $(call objects,selftests/bench/encode_once.c) $(LIBBPE_A)
 $(BENCH_QUEUE): $(call objects,selftests/bench/queue_rate.c) $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS)
 
-BENCH_OFFLOAD := $(patsubst %.c,$(O)/%,$(wildcard selftests/bench/offload_*.c))
+BENCH_OFFLOAD := $(patsubst %.c,$(O)/%,$(wildcard selftests/bench/offload_*.c \
+						  selftests/bench/prompt_*.c))
 
 $(BENCH_OFFLOAD): $(O)/%: $(O)/obj/%.o $(LIBBPE_A) $(TOKENIZER_OBJS)
 	$(LINK) $^ $(LIBBPE_LIBS) -lnvme

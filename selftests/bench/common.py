@@ -14,6 +14,18 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
+def judged(figure: float, met: bool) -> str:
+    return f"{figure:.2f}: {verdict(met)}"
+
+
 def print_target(what: str, value: float, limit: float, unit: str) -> None:
     result = verdict(value <= limit)
     print(f"{what}: {value:.2f}{unit}; at most {limit:g}{unit}: {result}", flush=True)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    """Print a table of reStructuredText.  The first row has the headings."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["=" * width for width in widths]
+    for row in rule, rows[0], rule, *rows[1:], rule:
+        print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)

@@ -81,3 +81,8 @@ def get(name: str, folder: Path) -> Path:
         partial.write_bytes(b"".join(_share(sources, size) for sources in SOURCES[name]))
         partial.rename(path)
     return path
+
+
+def repeated_text(size: int, folder: Path) -> bytes:
+    text = b"".join(get(name, folder).read_bytes() for name in ("English", "Code"))
+    return (text * (size // len(text) + 1))[:size]

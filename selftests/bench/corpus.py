@@ -4,19 +4,18 @@
 import argparse
 import json
 import os
-import subprocess
+import shlex
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from bench import documents
+from bench import documents, guest
 from bench.common import FOLDER, print_row, print_target
 from deps import cache, vocab
 from suite import link
-from vm import build, qemu
 
-MEASURE = Path(__file__).with_name("measure-corpus")
-KERNEL = "6.12"
+MEASURE = shlex.quote(str(Path(__file__).with_name("measure-corpus")))
 MAX_XFS_LINK_PERCENT = 2
 MAX_CPU_PERCENT = 5
 
@@ -32,13 +31,16 @@ def _busy_seconds(stat: str) -> float:
     return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
-def _cost(share: Path, backend: str, text: documents.Written) -> Cost:
+def status_of(share: Path, backend: str) -> Any:
+    return json.loads((share / f"{backend}.json").read_text())
+
+
+def cost_of(share: Path, backend: str, size: int) -> Cost:
+    """What measure-corpus left in SHARE, for an input of SIZE bytes."""
     before, after = (link.counters(share / f"{backend}.stats.{at}") for at in ("before", "after"))
     moved = {name: after[name] - before[name] for name in after}
     start, end = map(_busy_seconds, (share / f"{backend}.cpu").read_text().splitlines())
-    if json.loads((share / f"{backend}.json").read_text())["documents"] != text.documents:
-        raise cache.Error(f"the {backend} back end did not write every document")
-    if moved["text_bytes" if backend == "device" else "read_bytes"] < text.size:
+    if moved["text_bytes" if backend == "device" else "read_bytes"] < size:
         raise cache.Error(f"the {backend} back end did not read all the text itself")
     return Cost(moved["link_rx_bytes"] + moved["link_tx_bytes"], end - start)
 
@@ -46,18 +48,19 @@ def _cost(share: Path, backend: str, text: documents.Written) -> Cost:
 def _measure(share: Path, fs: str, text: documents.Written) -> tuple[Cost, Cost]:
     # The text and two outputs, which at worst have a 16-bit id for each byte.
     size = f"{2048 + (5 * text.size >> 20)}M"
-    options = ["--kernel", KERNEL, "--fs", fs, "--size", size, "--vocab", str(vocab.gpt2())]
-    if subprocess.call([link.RUNNER, *options, "--share", share, "--timeout", "0", "--", MEASURE]):
-        raise cache.Error(f"the run on {fs} failed, or its outputs differ")
-    return _cost(share, "device", text), _cost(share, "host", text)
+    script = f"{MEASURE} text.jsonl --append-eod"
+    guest.run(share, fs, vocab.gpt2(), script, "--size", size, "--timeout", "0")
+    for backend in "device", "host":
+        if status_of(share, backend)["documents"] != text.documents:
+            raise cache.Error(f"the {backend} back end did not write every document")
+    return cost_of(share, "device", text.size), cost_of(share, "host", text.size)
 
 
 def run(args: argparse.Namespace) -> None:
     costs = {}
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
         text = documents.write(Path(folder, "text.jsonl"), args.guest_mb * 10**6)
-        accelerator = qemu.accelerator(build.kernel(KERNEL))
-        print(f"{text.size / 1e6:.0f} MB in {text.documents:,} documents, in QEMU ({accelerator})")
+        print(f"{text.size / 1e6:.0f} MB in {text.documents:,} documents, on {guest.where()}")
         print_row("", ["link, MB", "of the text", "guest CPU, s"])
         for fs in "xfs", "ext4":
             costs[fs] = _measure(Path(folder), fs, text)

@@ -19,10 +19,10 @@ class Written:
     documents: int
 
 
-def _lines() -> list[bytes]:
+def _lines(texts: list[bytes]) -> list[bytes]:
     rng, lines = random.Random(0), []
-    for name in corpora.SOURCES:
-        text, start = corpora.get(name, FOLDER).read_bytes(), 0
+    for text in texts:
+        start = 0
         while start < len(text):
             end = start + 16 + int(rng.expovariate(1 / (MEAN_SIZE - 16)))
             record = {"text": text[start:end].decode(errors="ignore")}
@@ -32,11 +32,12 @@ def _lines() -> list[bytes]:
     return lines
 
 
-def write(path: Path, size: int) -> Written:
-    """Repeat the documents until there are SIZE bytes."""
+def write(path: Path, size: int, texts: list[bytes] | None = None) -> Written:
+    """Repeat the documents of TEXTS, or else of the corpora, until there are SIZE bytes."""
+    texts = texts or [corpora.get(name, FOLDER).read_bytes() for name in corpora.SOURCES]
     written = documents = 0
     with path.open("wb") as file:
-        for line in itertools.cycle(_lines()):
+        for line in itertools.cycle(_lines(texts)):
             if written >= size:
                 break
             written += file.write(line)

@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from bench import corpora
 from bench.common import FOLDER, print_row, verdict
-from bench.offload_guest import repeated_text
 from deps import cache, vocab
 from suite import link
 from vm import build, qemu
@@ -24,7 +24,7 @@ SCRIPT = """cp "$BPE_BUILD/selftests/bench/fairness" /tmp && /tmp/fairness /shar
 
 
 def _texts() -> dict[str, bytes]:
-    prose = repeated_text(SIZE)
+    prose = corpora.repeated_text(SIZE, FOLDER)
     documents = (prose[at : at + 2000].decode(errors="ignore") for at in range(0, SIZE, 2000))
     lines = "".join(json.dumps({"text": text}) + "\n" for text in documents).encode()
     records = lines[: lines.rindex(b"\n", 0, SIZE) + 1]

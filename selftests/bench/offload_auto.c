@@ -3,7 +3,7 @@
  * In the guest: offload_auto TEXT KIB...  Prints what a file of each size costs
  * with each back end.  The sizes ascend.
  */
-#include "offload_kit.h"
+#include "meter.h"
 
 /* Short texts go in batches, so that reading the clocks adds little. */
 #define MAX_BATCH	4
@@ -14,7 +14,6 @@
 enum output { IDS, TO_FILE, COUNT, NR_OUTPUTS };
 
 static const char *const output_names[] = { "ids", "file", "count" };
-static const char *const backend_names[] = { "auto", "device", "host" };
 
 struct trial {
 	size_t len;
@@ -24,30 +23,6 @@ struct trial {
 	enum output output;
 	uint64_t nr_tokens;
 };
-
-/* The run time of every task, the kernel's workers too.  /proc/stat has only ticks. */
-static double cpu_seconds(void)
-{
-	double total = 0;
-	char line[512];
-	FILE *file;
-
-	/* A task's time is added when it leaves the CPU. */
-	usleep(2000);
-	file = fopen("/proc/schedstat", "r");
-	ensure(file);
-	while (fgets(line, sizeof(line), file)) {
-		char *field = line;
-
-		if (strncmp(line, "cpu", 3) != 0)
-			continue;
-		for (int i = 0; i < 7; i++)
-			field += strcspn(field, " ") + 1;
-		total += strtod(field, NULL) / 1e9;
-	}
-	fclose(file);
-	return total;
-}
 
 static void set_cache(const struct trial *trial, int fd)
 {
@@ -86,24 +61,26 @@ static void measure(struct trial *trial, uint32_t backend)
 {
 	int out[MAX_BATCH], nr = trial->nr;
 	uint32_t ran = backend;
-	double wall, cpu;
+	struct cost cost;
+	char label[64];
 
 	for (int i = 0; i < nr; i++) {
 		set_cache(trial, trial->in[i]);
 		out[i] = trial->output == TO_FILE ? prose_file(".", 0) : -1;
 	}
-	cpu = cpu_seconds();
-	wall = seconds();
+	/* Making and deleting the outputs must not count towards any trial's link bytes. */
+	if (trial->output == TO_FILE)
+		ensure(!syncfs(out[0]));
+	cost = meter_start();
 	for (int i = 0; i < nr; i++)
 		ran = encode(trial, backend, trial->in[i], out[i]);
-	wall = seconds() - wall;
-	cpu = cpu_seconds() - cpu;
+	meter_stop(&cost);
 	for (int i = 0; i < nr; i++)
 		if (out[i] >= 0)
 			close(out[i]);
-	printf("auto %zu %s %s %s %s %f %f\n", trial->len >> 10, trial->cached ? "cached" : "cold",
-	       output_names[trial->output], backend_names[backend], backend_names[ran], wall / nr,
-	       cpu / nr);
+	snprintf(label, sizeof(label), "%zu KiB, %s, %s", trial->len >> 10,
+		 trial->cached ? "cached" : "cold", output_names[trial->output]);
+	print_cost(label, backend, ran, &cost, nr);
 }
 
 static void try_size(size_t len)
@@ -114,7 +91,7 @@ static void try_size(size_t len)
 	for (int i = 0; i < trial.nr; i++)
 		trial.in[i] = prose_file(".", len);
 	sync();
-	/* Both sides see the text once, and the scratch file grows. */
+	/* Both sides see the text once. */
 	encode(&trial, BPE_BACKEND_HOST, trial.in[0], -1);
 	encode(&trial, BPE_BACKEND_DEVICE, trial.in[0], -1);
 
@@ -133,6 +110,7 @@ int main(int argc, char **argv)
 	ensure(argc > 2);
 	setvbuf(stdout, NULL, _IOFBF, BATCH_LEN);
 	offload_init(argv[1], strtoul(argv[argc - 1], NULL, 10) << 10);
+	meter_init();
 	for (int i = 2; i < argc; i++)
 		try_size(strtoul(argv[i], NULL, 10) << 10);
 	return 0;

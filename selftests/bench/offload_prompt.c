@@ -11,7 +11,7 @@
 
 #include <linux/bpe_nvme.h>
 
-#include "offload_kit.h"
+#include "meter.h"
 
 #define PROMPT_LEN	2048
 #define NR_PROMPTS	100
@@ -104,7 +104,7 @@ static void race(const char *prompt)
 	ensure(!bpe_encode(ctx, prompt, PROMPT_LEN, &on_device, &ids, &result));
 	middle = seconds();
 	encode_by_passthrough(prompt);
-	printf("prompt %f %f\n", middle - start, seconds() - middle);
+	printf("prompt\t%f\t%f\n", middle - start, seconds() - middle);
 
 	ensure(result.nr_tokens && result.nr_tokens == buffer[0]);
 	ensure(!memcmp(ids, buffer + 1, result.nr_tokens * sizeof(*ids)));
@@ -114,10 +114,8 @@ static void race(const char *prompt)
 /* All that the target has counted: the file system's commands too. */
 static uint64_t nr_commands(void)
 {
-	struct bpe_nvme_counters log;
+	struct bpe_nvme_counters log = target_counters(device);
 
-	ensure(!nvme_get_log_simple(device, (enum nvme_cmd_get_log_lid)BPE_NVME_LOG_COUNTERS,
-				    sizeof(log), &log));
 	return le64toh(log.read_cmds) + le64toh(log.write_cmds) + le64toh(log.flush_cmds) +
 	       le64toh(log.tokenize_cmds);
 }
@@ -160,7 +158,7 @@ static void count_commands(const char *name, void (*encode)(int in, int out))
 		uint64_t before = nr_commands();
 
 		encode(in, out);
-		printf("commands %s %ju\n", name, (uintmax_t)(nr_commands() - before));
+		printf("commands\t%s\t%ju\n", name, (uintmax_t)(nr_commands() - before));
 	}
 	close(in);
 	close(out);

@@ -12,8 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench import corpora
-from bench.common import FOLDER, print_row
-from bench.offload_guest import repeated_text, verdict
+from bench.common import FOLDER, judged, print_row
 from deps import cache, vocab
 from target import nvme_tcp as nvme
 from vm import build
@@ -84,7 +83,7 @@ def _race(label: str, folder: Path, model: Path, text: bytes, rounds: int) -> No
             raise cache.Error(f"{label}: the target's ids are not the tokenizer's")
         direct, buffered, alone = min(direct, on_disk), min(buffered, cached), min(alone, theirs)
     speeds = [f"{len(text) / 1e6 / seconds:.1f}" for seconds in (direct, buffered, alone)]
-    print_row(label, [*speeds, verdict(alone / buffered, alone / buffered >= MIN_SHARE)])
+    print_row(label, [*speeds, judged(alone / buffered, alone / buffered >= MIN_SHARE)])
 
 
 def _time_read(host: nvme.Host, number: int) -> float:
@@ -110,12 +109,12 @@ def _print_reads(host: nvme.Host, rounds: int) -> None:
     for (name, limit), percent in zip(MAX_SLOWDOWN.items(), (50, 99), strict=True):
         calm, loaded = (statistics.quantiles(times, n=100)[percent - 1] for times in (idle, busy))
         cells = [f"{1e6 * calm:.0f}", f"{1e6 * loaded:.0f}", f"{limit} times"]
-        print_row(name, [*cells, verdict(loaded / calm, loaded / calm <= limit)])
+        print_row(name, [*cells, judged(loaded / calm, loaded / calm <= limit)])
 
 
 def run(args: argparse.Namespace) -> None:
     texts = {name: corpora.get(name, FOLDER).read_bytes() for name in ("English", "Code")}
-    texts["32 MiB"] = repeated_text(TEXT_SIZE)
+    texts["32 MiB"] = corpora.repeated_text(TEXT_SIZE, FOLDER)
     with tempfile.TemporaryDirectory(dir=FOLDER) as name:
         folder = Path(name)
         (folder / "disk").write_bytes(bytes(TEXT_SIZE + ROOM))
