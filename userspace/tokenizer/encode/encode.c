@@ -61,7 +61,7 @@ static int encode_pieces(struct tok_encoder *enc, const struct tok_pieces *piece
 
 	if (slice.nr && (size_t)(end - slice.text) < slice.len + SHORT_KEY_SIZE)
 		slice.text = memcpy(enc->padded, slice.text, slice.len);
-	if (enc->parts.active)
+	if (!parts_idle(&enc->parts, enc->norm[PASS_RAW].source.end))
 		return tok_parts_put_pieces(&enc->parts, &slice, pieces->text);
 	return tok_put_pieces(&enc->memory, enc->vocab, &slice, out);
 }
@@ -128,6 +128,16 @@ static unsigned int rewrites(const struct tok_model *model, int pass, struct tok
 									    how | REWRITE_PREFIX;
 }
 
+/* The token ends at @end, in the text of @pass. */
+static int put_added(struct tok_encoder *enc, int pass, uint32_t id, const uint8_t *end,
+		     struct tok_ids *out)
+{
+	if (parts_idle(&enc->parts, pass == PASS_RAW ? end : enc->norm[PASS_RAW].source.end) &&
+	    !(enc->parts.active && is_control_word(&enc->vocab->control, id)))
+		return tok_put_id(&enc->memory, enc->vocab, id, out);
+	return tok_parts_put_added(&enc->parts, id, pass, end);
+}
+
 static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, enum place place,
 		       unsigned int flags, struct tok_ids *out)
 {
@@ -152,9 +162,7 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 		}
 		if (ret || !added)
 			return ret;
-		ret = enc->parts.active ?
-		      tok_parts_put_added(&enc->parts, added->id, pass, scan.taken) :
-		      tok_put_id(&enc->memory, vocab, added->id, out);
+		ret = put_added(enc, pass, added->id, scan.taken, out);
 		if (ret)
 			return ret;
 	}
@@ -178,6 +186,22 @@ static int find_chunk_end(struct tok_encoder *enc, const uint8_t *text, size_t l
 	return 0;
 }
 
+struct chunk {
+	struct tok_encoder *enc;
+	struct tok_text text;
+	enum place place;
+	unsigned int flags;
+	struct tok_ids *out;
+};
+
+static int encode_chunk(void *arg)
+{
+	const struct chunk *chunk = arg;
+
+	return encode_pass(chunk->enc, PASS_RAW, chunk->text, chunk->place, chunk->flags,
+			   chunk->out);
+}
+
 /*
  * Encodes a long text in chunks, so that each pass finds its chunk in the processor's
  * cache and normalizing copies only one chunk at a time.
@@ -185,19 +209,19 @@ static int find_chunk_end(struct tok_encoder *enc, const uint8_t *text, size_t l
 static int encode_chunks(struct tok_encoder *enc, const uint8_t *text, size_t len,
 			 unsigned int flags, struct tok_ids *out)
 {
-	enum place place = flags & TOK_FROM_CUT ? AT_CUT : AT_START;
+	struct chunk chunk = { enc, { 0 }, flags & TOK_FROM_CUT ? AT_CUT : AT_START, flags, out };
 	size_t at, end;
 	int ret = 0;
 
-	for (at = 0; at < len && !ret; at = end, place = AT_CUT) {
+	for (at = 0; at < len && !ret; at = end, chunk.place = AT_CUT) {
 		end = len;
 		if (len - at > 2 * CHUNK_LEN)
 			ret = find_chunk_end(enc, text, len, at + CHUNK_LEN, flags, &end);
-		if (!ret)
-			ret = encode_pass(enc, PASS_RAW, (struct tok_text){ text + at, text + end },
-					  place, flags, out);
-		if (!ret && enc->parts.active)
-			ret = tok_parts_flush(&enc->parts);
+		if (ret)
+			break;
+		chunk.text = (struct tok_text){ text + at, text + end };
+		ret = enc->parts.active ? tok_parts_run(&enc->parts, encode_chunk, &chunk) :
+					  encode_chunk(&chunk);
 	}
 	return ret;
 }
@@ -225,7 +249,7 @@ static int encode_text(struct tok_encoder *enc, const void *text, size_t len, un
 		ret = put_affix(enc, model->bos, &model->after_bos);
 	if (!ret)
 		ret = encode_chunks(enc, text, len, flags, out);
-	if (!ret)
+	if (!ret && (flags & TOK_PARTS))
 		ret = tok_parts_finish(&enc->parts);
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_TO_CUT)))
 		ret = put_affix(enc, model->eos, &model->after_eos);

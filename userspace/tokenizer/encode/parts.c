@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "parts.h"
 
+/* Each query walks its piece from the start, so a longer piece is put alone. */
+#define MAX_QUERIED	64
+
 void tok_parts_init(struct tok_parts *parts, const struct tok_vocab *vocab,
 		    struct tok_memory *memory, const struct tok_normalizer *norm)
 {
@@ -10,7 +13,7 @@ void tok_parts_init(struct tok_parts *parts, const struct tok_vocab *vocab,
 void tok_parts_start(struct tok_parts *parts, const uint8_t *text, size_t len,
 		     struct tok_part *part, size_t nr, unsigned int flags, struct tok_ids *out)
 {
-	parts->guards = parts->vocab->control.span && (flags & (TOK_STRICT | TOK_PARTS));
+	parts->guards = parts->vocab->control.span && (flags & TOK_STRICT);
 	parts->active = nr || parts->guards;
 	parts->text = text;
 	parts->len = len;
@@ -30,13 +33,14 @@ static size_t offset_of(const struct tok_parts *parts, size_t i)
 	return i < parts->nr ? parts->part[i].offset : parts->len;
 }
 
-/* Where part @i begins at @level: see tok_normalized_position(). */
-static const uint8_t *position(const struct tok_parts *parts, size_t i, int level, bool round_up)
+/* Where part @i begins at @level: see normalized_position(). */
+static inline const uint8_t *position(const struct tok_parts *parts, size_t i, int level,
+				      bool round_up)
 {
 	const uint8_t *p = parts->text + offset_of(parts, i);
 
 	for (int pass = 0; pass < level; pass++)
-		p = tok_normalized_position(&parts->norm[pass], p, round_up);
+		p = normalized_position(&parts->norm[pass], p, round_up);
 	return p;
 }
 
@@ -66,7 +70,7 @@ static bool next_starts_before(const struct tok_parts *parts, int level, const u
 static void set_starts(struct tok_parts *parts, int level, const uint8_t *end, size_t index)
 {
 	while (next_starts_before(parts, level, end))
-		parts->part[parts->next++].start = index - parts->first_id;
+		parts->part[parts->next++].start = index;
 }
 
 /* Whether the id, which is the next of @walk, is a control word that must be taken apart. */
@@ -113,7 +117,8 @@ static int unmerge_forged(struct tok_parts *parts, struct tok_walk *walk)
 	return 0;
 }
 
-int tok_parts_flush(struct tok_parts *parts)
+/* As tok_flush(), and makes all ids final. */
+static int flush_final(struct tok_parts *parts)
 {
 	int ret = tok_flush(parts->memory, parts->vocab, parts->out);
 
@@ -126,7 +131,7 @@ int tok_parts_flush(struct tok_parts *parts)
 /* Flushing early keeps the deferred work from ever being enough to ask the poll. */
 static int flush_early(struct tok_parts *parts)
 {
-	int ret = tok_parts_flush(parts);
+	int ret = flush_final(parts);
 
 	if (ret || parts->out->nr - parts->nr_polled < ENOUGH_HITS)
 		return ret;
@@ -134,8 +139,20 @@ static int flush_early(struct tok_parts *parts)
 	return tok_poll(&parts->memory->poll);
 }
 
-/* Puts the one piece of @alone, which is a copy of @piece or that itself. */
-static int put_alone(struct tok_parts *parts, const struct tok_pieces *alone, struct tok_text piece)
+/* Puts pieces @from to @to.  tok_put_pieces() does not mind where their bounds begin. */
+static int put_some(struct tok_parts *parts, const struct tok_pieces *pieces, size_t from,
+		    size_t to)
+{
+	const struct tok_pieces some = {
+		pieces->text, pieces->len, pieces->nr ? to - from : 0, pieces->bound + from,
+	};
+
+	return from < to ? tok_put_pieces(parts->memory, parts->vocab, &some, parts->out) : 0;
+}
+
+/* Puts piece @index, which is @piece or a copy of it, and matches its ids to its bytes. */
+static int put_alone(struct tok_parts *parts, const struct tok_pieces *pieces, size_t index,
+		     struct tok_text piece)
 {
 	const struct tok_vocab *vocab = parts->vocab;
 	struct tok_walk walk = walk_start(piece);
@@ -143,7 +160,7 @@ static int put_alone(struct tok_parts *parts, const struct tok_pieces *alone, st
 	int ret = flush_early(parts);
 
 	if (!ret)
-		ret = tok_put_pieces(parts->memory, vocab, alone, out);
+		ret = put_some(parts, pieces, index, index + 1);
 	if (!ret)
 		ret = tok_flush(parts->memory, vocab, out);
 	if (!ret && parts->guards)
@@ -162,6 +179,40 @@ static int put_alone(struct tok_parts *parts, const struct tok_pieces *alone, st
 	return 0;
 }
 
+/*
+ * Leaves it to the next flush to set the starts of the parts that begin before the end of @text,
+ * which is at @level.  If that takes too many queries, does nothing and returns false.
+ */
+static bool query_starts(struct tok_parts *parts, int level, struct tok_text text)
+{
+	struct tok_memory *memory = parts->memory;
+	size_t i, nr_queries = memory->nr_queries;
+
+	for (i = parts->next; i < parts->nr; i++) {
+		const uint8_t *p = position(parts, i, level, false);
+
+		if (p >= text.end)
+			break;
+		if (memory->nr_queries == MAX_QUERIES) {
+			memory->nr_queries = nr_queries;
+			return false;
+		}
+		put_query(memory, p > text.p ? p - text.p : 0, &parts->part[i].start);
+	}
+	parts->next = i;
+	return true;
+}
+
+static bool query_piece(struct tok_parts *parts, struct tok_text piece)
+{
+	const struct tok_model *model = &parts->vocab->model;
+	size_t len = piece.end - piece.p;
+
+	return !parts->guards && len <= MAX_QUERIED &&
+	       (!model->lossy || model_has_bytes(model, piece.p, len)) &&
+	       query_starts(parts, LEVEL_PIECES, piece);
+}
+
 /* Whether only its bytes can tell if a control word in the piece at @p may stay. */
 static bool needs_walk(const struct tok_parts *parts, const uint8_t *p)
 {
@@ -171,8 +222,8 @@ static bool needs_walk(const struct tok_parts *parts, const uint8_t *p)
 	       (parts->next && position(parts, parts->next - 1, LEVEL_PIECES, true) > p);
 }
 
-/* The first of @pieces, from @lo on, that must be put alone, or else their number. */
-static size_t find_alone(const struct tok_parts *parts, const struct tok_pieces *pieces, size_t lo)
+/* The first of @pieces, from @lo on, in which a part starts or that needs a walk. */
+static size_t find_stop(const struct tok_parts *parts, const struct tok_pieces *pieces, size_t lo)
 {
 	size_t nr = max_size(pieces->nr, 1);
 	const uint8_t *stop;
@@ -190,42 +241,34 @@ static size_t find_alone(const struct tok_parts *parts, const struct tok_pieces 
 	return lo;
 }
 
-/* Pieces @from to @to, for tok_put_pieces(), which does not mind where their bounds begin. */
-static struct tok_pieces some_of(const struct tok_pieces *pieces, size_t from, size_t to)
-{
-	if (!pieces->nr)
-		return *pieces;
-	return (struct tok_pieces){ pieces->text, pieces->len, to - from, pieces->bound + from };
-}
-
 int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *pieces,
 			 const uint8_t *text)
 {
 	const struct tok_pieces in_place = { text, pieces->len, pieces->nr, pieces->bound };
-	size_t nr = max_size(pieces->nr, 1);
+	size_t nr = max_size(pieces->nr, 1), done = 0;
 	int ret = 0;
 
-	for (size_t from = 0, alone; from < nr && !ret; from = alone + 1) {
-		struct tok_pieces some;
+	for (size_t from = 0; from < nr && !ret;) {
+		size_t stop = find_stop(parts, &in_place, from);
 
-		alone = find_alone(parts, &in_place, from);
-		if (alone > from) {
-			some = some_of(pieces, from, alone);
-			ret = tok_put_pieces(parts->memory, parts->vocab, &some, parts->out);
-		}
-		if (!ret && alone < nr) {
-			some = some_of(pieces, alone, alone + 1);
-			ret = put_alone(parts, &some, piece_of(&in_place, alone));
-		}
+		ret = put_some(parts, pieces, done, stop);
+		done = stop;
+		from = stop + 1;
+		if (ret || stop == nr)
+			break;
+		if (!pieces->nr || !query_piece(parts, piece_of(&in_place, stop)))
+			ret = put_alone(parts, pieces, done++, piece_of(&in_place, stop));
 	}
-	return ret;
+	return ret ?: put_some(parts, pieces, done, nr);
 }
 
 int tok_parts_put_id(struct tok_parts *parts, uint32_t id)
 {
+	bool is_word = is_control_word(&parts->vocab->control, id);
 	int ret;
 
-	if (!parts->guards || !is_control_word(&parts->vocab->control, id))
+	parts->nr_matched += is_word;
+	if (!parts->guards || !is_word)
 		return tok_put_id(parts->memory, parts->vocab, id, parts->out);
 	ret = flush_early(parts) ?: tok_ids_reserve(parts->out, 1);
 	if (ret)
@@ -237,7 +280,8 @@ int tok_parts_put_id(struct tok_parts *parts, uint32_t id)
 
 int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, const uint8_t *end)
 {
-	if (next_starts_before(parts, level, end)) {
+	if (next_starts_before(parts, level, end) &&
+	    (parts->guards || !query_starts(parts, level, (struct tok_text){ end, end }))) {
 		int ret = flush_early(parts);
 
 		if (ret)
@@ -247,11 +291,43 @@ int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, const u
 	return tok_parts_put_id(parts, id);
 }
 
+static size_t count_control_words(const struct tok_control_words *control, const uint32_t *ids,
+				  size_t nr)
+{
+	size_t count = 0;
+
+	for (size_t at = 0; (at += tok_control_word_index(control, ids + at, nr - at)) < nr; at++)
+		count++;
+	return count;
+}
+
+int tok_parts_run(struct tok_parts *parts, int (*encode)(void *arg), void *arg)
+{
+	const struct tok_control_words *control = &parts->vocab->control;
+	struct tok_ids *out = parts->out;
+	int ret = flush_final(parts);
+	const struct tok_parts before = *parts;
+
+	if (!ret)
+		ret = encode(arg) ?: flush_final(parts);
+	if (ret || parts->guards || !control->span || out->nr == before.nr_final ||
+	    count_control_words(control, out->id + before.nr_final, out->nr - before.nr_final) ==
+	    parts->nr_matched - before.nr_matched)
+		return ret;
+
+	*parts = before;
+	parts->guards = true;
+	out->nr = parts->nr_final;
+	return encode(arg) ?: flush_final(parts);
+}
+
 int tok_parts_finish(struct tok_parts *parts)
 {
-	int ret = parts->active ? tok_parts_flush(parts) : 0;
+	int ret = flush_final(parts);
 
 	while (parts->next < parts->nr)
-		parts->part[parts->next++].start = parts->out->nr - parts->first_id;
+		parts->part[parts->next++].start = parts->out->nr;
+	for (size_t i = 0; i < parts->nr; i++)
+		parts->part[i].start -= parts->first_id;
 	return ret;
 }

@@ -5,8 +5,9 @@
  * is encoded with TOK_STRICT has no parts and no markup.
  *
  * A position is at one of three levels: 0 is the caller's text, and the others are what the
- * normalizer of each pass has last made.  Ids are deferred and cached as always.  Only a piece
- * in which a part starts is encoded alone, so that its ids can be matched to its bytes.
+ * normalizer of each pass has last made.  Ids are deferred and cached as always, and a query
+ * finds each start.  Where that will not do, the piece is flushed alone, and its ids are
+ * matched to its bytes.
  */
 #ifndef BPE_TOK_PARTS_H
 #define BPE_TOK_PARTS_H
@@ -30,7 +31,7 @@ struct tok_cursor {
  * @norm: the encoder's normalizers
  * @spare: a copy of the ids that are being rewritten
  * @active: there are parts, or @guards is set.  Otherwise pieces need not come through here.
- * @guards: the vocabulary has control words, and only markup may give them
+ * @guards: control words are looked for part by part, and only markup may give them
  * @text: the caller's text
  * @len: its length
  * @part: the caller's parts
@@ -41,6 +42,7 @@ struct tok_cursor {
  * @first_id: the index in @out of the call's first id
  * @nr_final: the ids in @out from this index on are all from the part before @next, and may
  *	still include control words
+ * @nr_matched: how many control words were put as added tokens, and not made by merging
  * @nr_polled: how many ids @out had when the poll was last asked from here
  */
 struct tok_parts {
@@ -60,6 +62,7 @@ struct tok_parts {
 	struct tok_ids *out;
 	size_t first_id;
 	size_t nr_final;
+	size_t nr_matched;
 	size_t nr_polled;
 };
 
@@ -67,6 +70,14 @@ void tok_parts_init(struct tok_parts *parts, const struct tok_vocab *vocab,
 		    struct tok_memory *memory, const struct tok_normalizer *norm);
 void tok_parts_start(struct tok_parts *parts, const uint8_t *text, size_t len,
 		     struct tok_part *part, size_t nr, unsigned int flags, struct tok_ids *out);
+
+/* Whether all that comes of the caller's text before @end can be put without coming here. */
+static inline bool parts_idle(const struct tok_parts *parts, const uint8_t *end)
+{
+	return !parts->active ||
+	       (!parts->guards &&
+		(parts->next == parts->nr || parts->text + parts->part[parts->next].offset >= end));
+}
 
 /* For struct tok_added_scan.  @cursor is the struct tok_cursor of the level that @p is at. */
 size_t tok_parts_markup_len(void *cursor, const uint8_t *p);
@@ -78,8 +89,12 @@ int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *piece
 int tok_parts_put_id(struct tok_parts *parts, uint32_t id);
 /* Likewise for an added token that ends at @end, with the white space that it took. */
 int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, const uint8_t *end);
-/* As tok_flush(), and makes all ids final. */
-int tok_parts_flush(struct tok_parts *parts);
+/*
+ * Has @encode put the next chunk of the text, and flushes it.  Guarding slows parts down and is
+ * rarely needed, so it begins only once merging has made a control word: @encode is then called
+ * again for the same chunk.
+ */
+int tok_parts_run(struct tok_parts *parts, int (*encode)(void *arg), void *arg);
 /* Ends the text.  The parts that have no id start after the last. */
 int tok_parts_finish(struct tok_parts *parts);
 

@@ -171,18 +171,40 @@ static void splice(const struct tok_memory *memory, struct tok_ids *out)
 				      (memory->nr_hits - done) * sizeof(*to)) - out->id;
 }
 
+/* The deferred ids have just been appended to @out, from index @first on. */
+static void answer_queries(const struct tok_memory *memory, const struct tok_model *model,
+			   const struct tok_ids *out, size_t first)
+{
+	const struct tok_query *query = memory->query;
+
+	for (size_t nr_misses = 0; query < memory->query + memory->nr_queries; query++) {
+		size_t at, skip = query->skip;
+
+		while (nr_misses < query->nr_misses)
+			first += memory->miss[nr_misses++].nr_ids;
+		at = first + query->nr_hits;
+		while (skip && at + 1 < out->nr && skip >= model->token[out->id[at]].len)
+			skip -= model->token[out->id[at++]].len;
+		*query->index = at;
+	}
+}
+
 int tok_flush(struct tok_memory *memory, const struct tok_vocab *vocab, struct tok_ids *out)
 {
+	size_t first = out->nr;
 	int ret;
 
-	if (!memory->nr_hits && !memory->nr_misses)
+	if (!memory->nr_hits && !memory->nr_misses && !memory->nr_queries)
 		return 0;
 	ret = tok_ids_reserve(out, memory->nr_hits + memory->nr_bytes + COPY_STEP);
 	for (size_t i = 0; i < memory->nr_misses && !ret; i += BATCH_PIECES)
 		ret = resolve(memory, vocab, memory->miss + i,
 			      min_size(memory->nr_misses - i, BATCH_PIECES));
-	if (!ret)
+	if (!ret) {
 		splice(memory, out);
+		answer_queries(memory, &vocab->model, out, first);
+	}
+	memory->nr_queries = 0;
 	memory->nr_hits = 0;
 	memory->nr_misses = 0;
 	memory->nr_bytes = 0;

@@ -19,6 +19,7 @@
 #define ENOUGH_BYTES	(BATCH_BYTES - SPLIT_SLICE)
 /* Ids are copied in groups of this size, so a copy may run past the last id. */
 #define COPY_STEP	16
+#define MAX_QUERIES	128
 
 /**
  * struct tok_miss - a piece that the short cache does not have
@@ -34,6 +35,20 @@ struct tok_miss {
 	uint16_t nr_ids;
 };
 
+/**
+ * struct tok_query - asks which id holds a byte, while the ids are still deferred
+ * @index: gets that id's index in the output, at the next flush
+ * @nr_hits: how many ids from the short cache come before the byte's piece
+ * @nr_misses: how many misses come before it
+ * @skip: the bytes before it in its piece
+ */
+struct tok_query {
+	size_t *index;
+	uint16_t nr_hits;
+	uint16_t nr_misses;
+	uint16_t skip;
+};
+
 /* An encoder's caches, and the work that it has deferred. */
 struct tok_memory {
 	struct short_cache shorts;
@@ -41,12 +56,14 @@ struct tok_memory {
 	size_t nr_hits;
 	size_t nr_misses;
 	size_t nr_bytes;
+	size_t nr_queries;
 	struct tok_miss miss[ENOUGH_MISSES + PROBES];
 	uint32_t hits[ENOUGH_HITS + PROBES * SHORT_MAX_IDS + COPY_STEP];
 	uint8_t bytes[BATCH_BYTES + SHORT_KEY_SIZE];
 	uint32_t ids[BATCH_BYTES + COPY_STEP];
 	struct tok_batch batch;
 	struct tok_poll poll;
+	struct tok_query query[MAX_QUERIES];
 };
 
 static inline struct tok_text piece_of(const struct tok_pieces *pieces, size_t i)
@@ -68,5 +85,15 @@ int tok_put_pieces(struct tok_memory *memory, const struct tok_vocab *vocab,
 int tok_put_id(struct tok_memory *memory, const struct tok_vocab *vocab, uint32_t id,
 	       struct tok_ids *out);
 int tok_flush(struct tok_memory *memory, const struct tok_vocab *vocab, struct tok_ids *out);
+
+/*
+ * Asks for the id that holds byte @skip of what is put next, with no flush between: an id, or a
+ * piece that is not long and has a token for every symbol.  At most MAX_QUERIES may wait.
+ */
+static inline void put_query(struct tok_memory *memory, size_t skip, size_t *index)
+{
+	memory->query[memory->nr_queries++] =
+		(struct tok_query){ index, memory->nr_hits, memory->nr_misses, skip };
+}
 
 #endif /* BPE_TOK_PIECES_H */

@@ -376,7 +376,7 @@ int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned i
 	return 0;
 }
 
-static size_t apply_edits(const struct tok_edits *edits, size_t at, bool round_up)
+size_t tok_apply_edits(const struct tok_edits *edits, size_t at, bool round_up)
 {
 	const struct tok_edit *edit = edits->list.data;
 	size_t lo = 0, hi = edits->nr;
@@ -395,17 +395,4 @@ static size_t apply_edits(const struct tok_edits *edits, size_t at, bool round_u
 	if (at >= edit->in_end)
 		return edit->out_end + (at - edit->in_end);
 	return round_up ? edit->out_end : edit->out;
-}
-
-const uint8_t *tok_normalized_position(const struct tok_normalizer *norm, const uint8_t *p,
-				       bool round_up)
-{
-	size_t at;
-
-	if (p <= norm->source.p)
-		return norm->result.p;
-	if (p >= norm->source.end)
-		return norm->result.end;
-	at = apply_edits(&norm->nfc, p - norm->source.p, round_up);
-	return norm->result.p + apply_edits(&norm->unmark, at, round_up);
 }

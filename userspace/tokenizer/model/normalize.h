@@ -46,7 +46,7 @@ struct tok_edits {
  * struct tok_normalizer - buffers, and a record of the last call.  Start it zeroed.
  * @out: holds the result, if that is a copy
  * @scratch: for NFC
- * @tracks: set by the owner to have the fields below filled in
+ * @tracks: set by the owner to have @nfc and @unmark filled in
  * @source: the text that was given
  * @result: the text that it became
  * @nfc: the first step, which also puts the prefix space there
@@ -73,13 +73,29 @@ void tok_normalizer_trim(struct tok_normalizer *norm, size_t keep);
  */
 int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned int how);
 
+size_t tok_apply_edits(const struct tok_edits *edits, size_t at, bool round_up);
+
 /*
  * Where position @p is in the result of the last call, which @norm tracked.  A position
  * outside the source gives the nearer end, and a prefix space goes with the first byte.
  * A position inside an edit gives the start of the edit, or with @round_up its end.
  */
-const uint8_t *tok_normalized_position(const struct tok_normalizer *norm, const uint8_t *p,
-				       bool round_up);
+static inline const uint8_t *normalized_position(const struct tok_normalizer *norm,
+						 const uint8_t *p, bool round_up)
+{
+	size_t at;
+
+	if (p >= norm->source.end)
+		return norm->result.end;
+	if (p <= norm->source.p)
+		return norm->result.p;
+	at = p - norm->source.p;
+	if (norm->nfc.nr)
+		at = tok_apply_edits(&norm->nfc, at, round_up);
+	if (norm->unmark.nr)
+		at = tok_apply_edits(&norm->unmark, at, round_up);
+	return norm->result.p + at;
+}
 
 /* Whether a character starts at @p, and NFC treats the text on each side independently. */
 bool tok_nfc_boundary(const uint8_t *p, const uint8_t *end);
