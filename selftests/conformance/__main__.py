@@ -64,6 +64,7 @@ def _arguments() -> argparse.Namespace:
     add("--cases", default=os.environ.get("BPE_CASES"), help="a .jsonl file; default $BPE_CASES")
     add("--only", default="", help="take the vocabularies whose paths contain this")
     add("--quick", action="store_true", help="no corpora, and samples of the rest")
+    add("--parts", action="store_true", help="check only parts and strict mode")
     add("--tap", action="store_true", help="print TAP instead of a table")
     args = parser.parse_args()
     if not args.vocabs:
@@ -76,7 +77,8 @@ def _arguments() -> argparse.Namespace:
 def main() -> int:
     args = _arguments()
     root = find.folder(Path(args.vocabs))
-    plan = Plan(find.files(root), Path(args.cases) if args.cases else None, args.quick)
+    cases = Path(args.cases) if args.cases else None
+    plan = Plan(find.files(root), cases, args.quick, args.parts)
     found = {str(path.relative_to(root)): path for path in filter(find.is_vocabulary, plan.files)}
     names = [name for name in found if args.only in name]
     if not names:

@@ -9,6 +9,6 @@ $(CONFORMANCE_SERVE): $(call objects,selftests/conformance/serve.c) $(LIBBPE_A)
 .PHONY: conformance
 conformance:
 	@selftests/setup build-packages venv
-	@$(MAKE) -s $(CONFORMANCE_SERVE)
+	@$(MAKE) -s $(CONFORMANCE_SERVE) $(O)/selftests/tokenizer/tokenize_filter
 	@BPE_BUILD=$(abspath $(O)) selftests/conformance/run $(if $(VOCABS),"$(VOCABS)") \
 		$(if $(CASES),--cases "$(CASES)") $(if $(ONLY),--only="$(ONLY)")

@@ -67,10 +67,10 @@ class Reference(ABC):
     def decode(self, ids: bytes) -> bytes: ...
 
     @abstractmethod
-    def _added(self) -> list[str]: ...
+    def _added(self) -> dict[str, int]: ...
 
-    def added(self) -> list[str]:
-        return list(remember([*self.key, "added"], self._added))
+    def added(self) -> dict[str, int]:
+        return dict(remember([*self.key, "added ids"], self._added))
 
     def answer(self, texts: list[str], mode: Mode) -> str:
         """The digest of the texts' ids."""
@@ -95,13 +95,17 @@ class HuggingFace(Reference):
         self._tokenizer.encode_special_tokens = not mode.special
         return pack(self._tokenizer.encode_batch_fast([text], add_special_tokens=mode.bos)[0].ids)
 
+    def spec(self) -> dict[str, Any]:
+        spec: dict[str, Any] = json.loads(self.path.read_text(encoding="utf-8-sig"))
+        return spec if self.nfc else spec | {"normalizer": None}
+
     def decode(self, ids: bytes) -> bytes:
         text = self._tokenizer.decode(array("I", ids).tolist(), skip_special_tokens=False)
         return str(text).encode()
 
-    def _added(self) -> list[str]:
+    def _added(self) -> dict[str, int]:
         added = self._tokenizer.get_added_tokens_decoder()
-        return [added[number].content for number in sorted(added)]
+        return {added[number].content: number for number in sorted(added)}
 
     def _tokens(self) -> str:
         vocab = self._tokenizer.get_vocab()
@@ -148,5 +152,6 @@ class Tiktoken(Reference):
     def decode(self, ids: bytes) -> bytes:
         return self._encoding.decode_bytes(array("I", ids).tolist())
 
-    def _added(self) -> list[str]:
-        return sorted(self._encoding.special_tokens_set)
+    def _added(self) -> dict[str, int]:
+        tokens = sorted(self._encoding.special_tokens_set)
+        return {token: self._encoding.encode_single_token(token) for token in tokens}

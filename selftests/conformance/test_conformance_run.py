@@ -45,4 +45,4 @@ def test_a_wrong_hash_and_a_refusal_fail_the_run(tmp_path):
         "FAILED empty.gguf: loads and runs",
         "FAILED gpt2/tokenizer.json: world",
     ]
-    assert (done.returncode, lines[-1]) == (1, "6 passed, 2 failed")
+    assert (done.returncode, lines[-1]) == (1, "8 passed, 2 failed")

@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from test_tokenizer_ids import DECODED, AT_CUTS, SPECIAL, added, encode, env, random_texts, run
+from test_tokenizer_ids import AT_CUTS, DECODED, SPECIAL, STRICT, added, encode, env, random_texts, run
 from test_tokenizer_shapes import (
     ATOMS,
     FAMILIES,
@@ -143,6 +143,14 @@ def test_each_shape_behaves_as_its_source_mapped_and_rebuilt(name, source, out):
     assert behaviour(compiled(source, out)) == want
     out.write_bytes(foreign(out.read_bytes()))
     assert behaviour(out) == want
+
+
+def test_strict_mode_still_takes_a_merged_control_token_apart(source, out):
+    spec = shape(**FAMILIES["qwen"], tokens=[("ing", "special")])
+    word = spec["model"]["vocab"]["ing"]
+    vocab = compiled(save(source, spec), out)
+    assert encode(vocab, [b"ing"], 0) == [[word]]
+    assert encode(vocab, [b"ing"], STRICT) == encode(source, [b"ing"], STRICT) != [[word]]
 
 
 def test_compiling_is_deterministic_and_rebuilds_foreign_tables(source, out, tmp_path):

@@ -10,7 +10,7 @@ import subprocess
 from enum import IntEnum
 
 import pytest
-from test_tokenizer_ids import NO_BOS, SPECIAL, encode, program
+from test_tokenizer_ids import NO_BOS, SPECIAL, STRICT, encode, program
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 SEPARATOR, JSONL, NO_ID = 1, 2, 2**32 - 1
@@ -251,6 +251,18 @@ def test_ids_are_hugging_faces_between_the_marks(vocab):
         model.encode_special_tokens = not flags & SPECIAL
         want = model.encode_batch_fast(docs, add_special_tokens=not flags & NO_BOS)
         assert [ids for _, _, ids in records] == [[7, *doc.ids, 9] for doc in want]
+
+
+def test_strict_mode_reaches_short_and_long_documents(vocab, tmp_path):
+    model = Tokenizer.from_file(str(vocab))
+    docs = ["a<n>b", "a<n>b " * (BUFFER // 4)]
+    want = [doc.ids for doc in model.encode_batch_fast(docs)]
+    model.add_tokens(["<n>"])
+    model.save(str(path := tmp_path / "tokenizer.json"))
+    text = "".join(json.dumps({"text": doc}) + "\n" for doc in docs).encode()
+    strict, plain = scan(path, [request(text, flags=flags) for flags in (STRICT, 0)])
+    assert [ids for _, _, ids in strict] == want
+    assert all(model.token_to_id("<n>") in ids for _, _, ids in plain)
 
 
 def test_failures(vocab):

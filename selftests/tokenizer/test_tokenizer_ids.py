@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer, pre_tokenizers
 
-SPECIAL, NO_BOS, AT_CUTS, STREAMED, DECODED = 1, 2, 1 << 8, 1 << 9, 1 << 10
+SPECIAL, NO_BOS, STRICT, AT_CUTS, STREAMED, DECODED = 1, 2, 16, 1 << 8, 1 << 9, 1 << 10
 
 TEXTS = [
     "",

@@ -79,8 +79,8 @@ static inline bool parts_idle(const struct tok_parts *parts, const uint8_t *end)
 		(parts->next == parts->nr || parts->text + parts->part[parts->next].offset >= end));
 }
 
-/* For struct tok_added_scan.  @cursor is the struct tok_cursor of the level that @p is at. */
-size_t tok_parts_markup_len(void *cursor, const uint8_t *p);
+/* For struct tok_added_scan.  @arg is the struct tok_cursor of the level that @p is at. */
+size_t tok_parts_markup_len(void *arg, const uint8_t *p);
 
 /* As tok_put_pieces().  @pieces may be a copy of those at @text. */
 int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *pieces,
