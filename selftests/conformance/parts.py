@@ -31,7 +31,9 @@ def _shortest(what: str, wrong: Iterable[tuple[Prompt, object, object]]) -> str:
 
 
 def _same(what: str, prompts: list[Prompt], got: list[Any], want: list[Any]) -> str:
-    return _shortest(what, (row for row in zip(prompts, got, want, strict=True) if row[1] != row[2]))
+    return _shortest(
+        what, (row for row in zip(prompts, got, want, strict=True) if row[1] != row[2])
+    )
 
 
 def _ids(answers: list[Answer]) -> list[list[int]]:
@@ -94,11 +96,13 @@ class Oracle:
         added = spec["added_tokens"]
         self.controls = {a["content"]: a["id"] for a in added if is_control(a["content"])}
         # The first and last character stay, since they decide single_word and NFC.
-        self._alias = {c: f"{c[0]}{chr(PRIVATE_USE + i)}{c[-1]}" for i, c in enumerate(self.controls)}
+        self._alias = {
+            c: f"{c[0]}{chr(PRIVATE_USE + i)}{c[-1]}" for i, c in enumerate(self.controls)
+        }
         renamed = [a | {"content": self._alias.get(a["content"], a["content"])} for a in added]
         # A post-processor may trim the offsets.
         spec = spec | {"added_tokens": renamed, "post_processor": None}
-        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(spec))
+        self._tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(spec))
         self._added = {self._tokenizer.token_to_id(a["content"]): a["id"] for a in renamed}
         self._control_ids = set(self.controls.values())
         self._unk = spec["model"].get("unk_token")

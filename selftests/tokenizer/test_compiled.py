@@ -12,7 +12,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from test_tokenizer_ids import AT_CUTS, DECODED, SPECIAL, STRICT, added, encode, env, random_texts, run
+from test_tokenizer_ids import (
+    AT_CUTS,
+    DECODED,
+    SPECIAL,
+    STRICT,
+    added,
+    encode,
+    env,
+    random_texts,
+    run,
+)
 from test_tokenizer_shapes import (
     ATOMS,
     FAMILIES,

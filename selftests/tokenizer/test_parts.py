@@ -50,7 +50,9 @@ def random_prompts(atoms, tokens, count, seed=0):
     prompts = []
     for _ in range(count * ROUNDS):
         some = [*rng.sample(atoms, rng.randint(2, 10)), *rng.choices(tokens, k=2)]
-        prompts.append(divide("".join(rng.choices(some, k=rng.choice([0, 3, 8, 40]))).encode(), rng))
+        prompts.append(
+            divide("".join(rng.choices(some, k=rng.choice([0, 3, 8, 40]))).encode(), rng)
+        )
     return prompts
 
 
@@ -207,7 +209,9 @@ def test_starts_around_text_without_a_token(write):
 
 @pytest.mark.parametrize("text", ["<s>", "Ж"])
 def test_hundreds_of_parts_start_in_one_piece(text, write):
-    one = Prompt([(b"\n" + text.encode()[:1], True), *[(b"", True)] * 300, (text.encode()[1:], True)])
+    one = Prompt(
+        [(b"\n" + text.encode()[:1], True), *[(b"", True)] * 300, (text.encode()[1:], True)]
+    )
     got = encode(write(shape(**FAMILIES["qwen"])), one)
     assert got.starts == [0, *[len(got.ids) - 1] * 301]
 

@@ -10,8 +10,8 @@ import unicodedata
 
 import pytest
 from test_tokenizer_ids import (
-    DECODED,
     AT_CUTS,
+    DECODED,
     NO_BOS,
     SPECIAL,
     STREAMED,
