@@ -7,6 +7,9 @@
 #include "target/tokenize/result.h"
 #include "target/tokenize/table.h"
 
+/* Reading one more extent costs about as much as tokenizing this many bytes. */
+#define EXTENT_COST	KiB
+
 struct offload {
 	struct medium medium;
 	struct request *req;
@@ -209,9 +212,12 @@ static uint64_t job_cost(const struct request *req)
 {
 	const struct packed *staged = req->claim.result;
 
-	if (!staged)
-		return req->job.part.len;
-	return result_size(&req->job, staged->nr_tokens) + table_size(staged->entries.nr);
+	/* A text rarely has more ids than bytes, so a short text's Commit is short too. */
+	if (staged)
+		return MAX(staged->nr_tokens, staged->entries.nr);
+	if (req->job.segments.nr)
+		return MAX(req->job.part.len, req->job.in.nr * EXTENT_COST);
+	return req->job.part.len;
 }
 
 /* A command that cannot run is answered at once, so reading the clock waits for no worker. */
