@@ -9,6 +9,7 @@ $(O)/obj/selftests/device/%.o: BPE_CFLAGS += -Wno-missing-prototypes
 $(DEVICE_TESTS): $(O)/%: $(O)/obj/%.o $(LIBBPE_A) $(TOKENIZER_OBJS)
 	$(LINK) $^ $(LIBBPE_LIBS) -lnvme
 
-$(O)/selftests/device/queue_device_test: $(call objects,selftests/faults/control.c)
-$(O)/selftests/device/corpus_test $(O)/selftests/device/queue_device_test: \
+$(addprefix $(O)/selftests/device/,prompt_test queue_device_test): \
+		$(call objects,selftests/faults/control.c)
+$(addprefix $(O)/selftests/device/,corpus_test prompt_test queue_device_test): \
 		$(call objects,$(filter-out %_test.c,$(wildcard selftests/kmod/*.c)))

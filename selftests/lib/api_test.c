@@ -87,7 +87,7 @@ TEST(structs_may_be_older_or_newer)
 	EXPECT_EQ(-E2BIG, bpe_encode(ctx, "a", 1, &options.known, NULL, &old));
 	options.known = (struct bpe_encode_options){};
 	EXPECT_EQ(-EINVAL, bpe_encode(ctx, "a", 1, &options.known, NULL, &old));
-	options.known = (struct bpe_encode_options){ .size = sizeof(options.known), .flags = 4 };
+	options.known = (struct bpe_encode_options){ .size = sizeof(options.known), .flags = 8 };
 	EXPECT_EQ(-EINVAL, bpe_encode(ctx, "a", 1, &options.known, NULL, &old));
 }
 
