@@ -38,7 +38,7 @@ TEST_F(corpus, every_format_equals_the_hosts)
 	append("in/c.txt", BOM, "", 0);
 	for (options.format = BPE_CORPUS_MEGATRON; options.format <= BPE_CORPUS_NPY;
 	     options.format++) {
-		options.flags = options.format == BPE_CORPUS_NPY ? BPE_NO_BOS : 0;
+		options.flags = options.format == BPE_CORPUS_NPY ? BPE_NO_BOS | BPE_STRICT : 0;
 		ASSERT_CORPUS(options, DEVICE);
 		EXPECT_EQ(603, status.documents);
 		EXPECT_EQ(0, status.host_bytes);
@@ -175,6 +175,8 @@ TEST_F(corpus, text_and_ids_stay_on_the_device)
 	ASSERT_CORPUS(options, AUTO);
 	after = device_counters();
 	EXPECT_EQ(0, status.host_bytes);
+	/* The text is tokenized once. */
+	EXPECT_GT(status.text_bytes * 11 / 10, after.text_bytes - before.text_bytes);
 	EXPECT_GT(128 * KIB, after.read_bytes - before.read_bytes);
 
 	/* link_bytes leaves out the journal, and metadata that is written in the background. */

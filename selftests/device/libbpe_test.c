@@ -126,6 +126,7 @@ TEST(device_equals_host)
 	static const size_t lens[] = { 0, 1, 4096, sizeof(text) };
 	struct bpe_result result = { .size = sizeof(result) };
 	static struct ids ids;
+	struct stat st;
 
 	NEED(form == EXTENDED);
 	for (unsigned int i = 0; i < ARRAY_SIZE(lens); i++) {
@@ -137,6 +138,8 @@ TEST(device_equals_host)
 		EXPECT_TRUE(host_agrees(text, lens[i], i, ids.id, ids.nr));
 		ASSERT_EQ(0, bpe_encode_fd(ctx, fd, OPTIONS(DEVICE, i), NULL, NULL, &result));
 		EXPECT_EQ(ids.nr, result.nr_tokens);
+		/* The only nameless files are the inputs. */
+		EXPECT_EQ((int)i + 1, nr_scratch(&st));
 	}
 }
 
@@ -225,9 +228,10 @@ TEST(auto_sends_cached_text_only_if_it_is_long_and_the_ids_stay)
 	lseek(fd, len - enough, SEEK_SET);
 	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, NULL, file_in("/tmp", "", 0)));
 	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, discard, -1));
+	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice(fd, NULL, file_in(mount_dir, "", 0)));
 	/* These come last, since an exclusive pin empties the cache. */
 	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, -1));
-	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(fd, NULL, file_in(mount_dir, "", 0)));
+	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(evicted(fd), NULL, file_in(mount_dir, "", 0)));
 	EXPECT_EQ(BPE_BACKEND_DEVICE, auto_choice(evicted(fd), discard, -1));
 
 	/* To a user who may only read the file, mincore() says that all of it is cached. */
@@ -323,7 +327,7 @@ TEST(offload_takes_any_length_and_reuses_private_scratch)
 	NEED(form);
 	for (size_t i = 0; i < ARRAY_SIZE(lens); i++) {
 		EXPECT_TRUE(offloads(device, text, lens[i]));
-		EXPECT_EQ(2, nr_scratch(i ? &last : &first));
+		EXPECT_EQ(form == BASE ? 2 : 1, nr_scratch(i ? &last : &first));
 	}
 	EXPECT_EQ(first.st_ino, last.st_ino);
 	EXPECT_EQ(0600U, last.st_mode & 07777);
@@ -421,7 +425,8 @@ int main(int argc, char **argv)
 		ksft_exit_fail_msg("%s\n", bpe_error_message());
 	for (size_t len = 0; len < sizeof(text);)
 		len += snprintf(text + len, sizeof(text) - len,
-				"Line %zu: it's naïve, 日本語 <|endoftext|><|eot_id|>\n", len);
+				"Line %zu: it's naïve, 日本語 <|endoftext|><|eot_id|> %s\n", len,
+				"Common English words leave the packed result smaller than its text.");
 	text[sizeof(text) - 1] = '.';
 	return test_harness_run(argc, argv);
 }

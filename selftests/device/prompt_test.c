@@ -208,8 +208,6 @@ TEST_F(prompt, the_queue_gives_the_same)
 
 TEST_F(prompt, auto_goes_by_the_bytes_on_the_link)
 {
-	char page[2000];
-
 	add_passages(self->fd, 32);
 	EXPECT_EQ(DEVICE, auto_choice());
 	EXPECT_EQ(DEVICE, auto_choice());
@@ -219,8 +217,26 @@ TEST_F(prompt, auto_goes_by_the_bytes_on_the_link)
 	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice());
 	nr_parts--;
 	/* That has put the passages in the page cache, so that reading them costs nothing. */
-	ASSERT_EQ((ssize_t)sizeof(page), pread(self->fd, page, sizeof(page), 3001));
 	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice());
+}
+
+TEST_F(prompt, auto_learns_that_ids_are_larger_than_their_text)
+{
+	fill(self->fd, 1, 32 * KIB, 0);
+	uncache(self->fd);
+	add_range(self->fd, 0, 32 * KIB);
+	EXPECT_EQ(DEVICE, auto_choice());
+	uncache(self->fd);
+	EXPECT_EQ(BPE_BACKEND_HOST, auto_choice());
+}
+
+TEST_F(prompt, a_new_output_is_tokenized_once)
+{
+	struct bpe_encode_options options = { .size = sizeof(options), .backend = DEVICE };
+	uint64_t before = device_counters().text_bytes;
+
+	ASSERT_EQ(0, bpe_encode_to_fd(ctx, self->fd, new_file(), &options, NULL));
+	EXPECT_EQ(PROSE_LEN, device_counters().text_bytes - before);
 }
 
 TEST_F(prompt, the_host_reads_only_the_pages_of_the_ranges)

@@ -105,13 +105,27 @@ TEST_F(queue, one_thread_keeps_32_in_flight)
 	EXPECT_FALSE(is_readable(self->queue, 0));
 }
 
+TEST_F(queue, ids_in_memory_need_no_thread_each)
+{
+	size_t threads = nr_threads();
+	struct bpe_request reqs[8];
+
+	for (int i = 0; i < 8; i++) {
+		reqs[i] = file_to_file(i, SHORT_LEN + i, BPE_BACKEND_DEVICE);
+		reqs[i].output = BPE_OUTPUT_IDS;
+		reqs[i].flags = i % 2 ? BPE_STRICT : 0;
+	}
+	EXPECT_EQ(8, run_all(self->queue, reqs, 8, BPE_BACKEND_DEVICE));
+	EXPECT_EQ(threads + 1, nr_threads());
+}
+
 TEST_F(queue, requests_with_scratch_files_outnumber_the_cpus)
 {
 	struct bpe_request reqs[6];
 
 	for (int i = 0; i < 6; i++) {
 		reqs[i] = file_to_file(i, SHORT_LEN, BPE_BACKEND_DEVICE);
-		reqs[i].output = BPE_OUTPUT_IDS;
+		reqs[i].input = BPE_FROM_MEMORY;
 	}
 	order("hold");
 	ASSERT_EQ(6, bpe_queue_submit(self->queue, reqs, 6));
@@ -188,15 +202,20 @@ TEST_F(queue, falling_back_keeps_other_results_in_the_file)
 {
 	struct bpe_request reqs[2] = {
 		request_for(0, -1, 0, SHORT_LEN),
-		request_for(1, prose_file("/tmp", AUTO_LEN), 0, AUTO_LEN),
+		request_for(1, prose_file(test_dir(), AUTO_LEN), 0, AUTO_LEN),
 	};
 	struct bpe_completion done[2];
 
 	send_to_file(&reqs[0], prose_file(test_dir(), 0), 1 << 20);
 	send_to_file(&reqs[1], reqs[0].out_fd, 0);
+	uncache(reqs[1].in_fd);
+	order(FAIL_ALL);
 	ASSERT_EQ(2, bpe_queue_submit(self->queue, reqs, 2));
-	for (int i = 0; i < 2; i++)
-		done[i] = next_completion(self->queue);
+	for (int i = 0; i < 2; i++) {
+		struct bpe_completion next = next_completion(self->queue);
+
+		done[next.tag] = next;
+	}
 	EXPECT_NE(0U, done[1].reason);
 	for (int i = 0; i < 2; i++)
 		EXPECT_TRUE(is_right(&reqs[i], &done[i]));

@@ -96,9 +96,9 @@ TEST(a_malformed_request_has_no_effect)
 	send_to_file(&good, prose_file(MEMORY, 0), 0);
 	count_in(&good, window, 64);
 	REFUSES(EINVAL, req.size = 0);
-	REFUSES(EINVAL, req.flags = 4);
+	REFUSES(EINVAL, req.flags = 8);
 	REFUSES(EINVAL, req.backend = 3);
-	REFUSES(EINVAL, req.input = 2);
+	REFUSES(EINVAL, req.input = 3);
 	REFUSES(EINVAL, req.output = 3);
 	REFUSES(EINVAL, (req.input = BPE_FROM_MEMORY, req.text = NULL));
 	REFUSES(EINVAL, (req.input = BPE_FROM_MEMORY, req.len = BPE_TO_END));
