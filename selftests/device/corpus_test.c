@@ -136,6 +136,9 @@ TEST_F(corpus, the_host_finishes_the_devices_document)
 	append("in/a.txt", BOM, PARAGRAPH, 1500);
 	ASSERT_EQ(-EINTR, corpus(options, BPE_BACKEND_DEVICE));
 	options.progress = NULL;
+	options.flags |= BPE_STRICT;
+	EXPECT_EQ(-ESTALE, corpus(options, BPE_BACKEND_HOST));
+	options.flags &= ~BPE_STRICT;
 	ASSERT_CORPUS(options, HOST);
 	EXPECT_LT(0, status.input_resumed);
 	EXPECT_LT(0, status.host_bytes);

@@ -132,8 +132,9 @@ TEST_F(prompt, more_extents_than_a_command_holds)
 {
 	struct outcome got;
 
-	add_passages(self->fd, 32);
-	attach_with_limits(0, 12);
+	for (size_t i = 0; i < 100; i++)
+		add_range(self->fd, i * 10000, 500);
+	attach_with_limits(0, 64);
 	got = encode_prompt(DEVICE, 0);
 	attach_with_limits(0, 0);
 	EXPECT_TRUE(is_as_naive(got, DEVICE, 0));
@@ -164,31 +165,34 @@ TEST_F(prompt, the_part_at_fault_is_named)
 	EXPECT_TRUE(message_has("part 1: "));
 }
 
-/* The second prompt is checked when it is posted, but waits for the first. */
+/* The prompts are checked when they are posted, and then wait.  With auto the host tries too. */
 TEST_F(prompt, a_file_that_shrinks_meanwhile_is_an_error)
 {
-	struct bpe_queue *queue = open_queue(2, 1);
+	struct bpe_queue *queue = open_queue(3, 1);
 	struct bpe_request first = request_for(0, self->fd, 0, 100);
-	int fd = prose_file(test_dir(), 3000);
+	int fd = prose_file(test_dir(), 30000);
 	uint64_t max_per_user = set_module_param("max_per_user", 1);
 	struct bpe_completion done;
 
 	first.backend = DEVICE;
 	send_to_file(&first, new_file(), 0);
 	add_markup("a");
-	add_range(fd, 1000, 2000);
+	add_range(fd, 1000, 29000);
+	uncache(fd);
 	order("hold");
 	EXPECT_EQ(1, bpe_queue_submit(queue, &first, 1));
 	await_held(1);
 	post_prompt(queue, 1, DEVICE, 0);
-	EXPECT_EQ(0, ftruncate(fd, 2999));
+	post_prompt(queue, 2, BPE_BACKEND_AUTO, 0);
+	EXPECT_EQ(0, ftruncate(fd, 29999));
 	set_module_param("max_per_user", max_per_user);
 	order("release");
 
-	for (int i = 0; i < 2; i++) {
+	for (int i = 0; i < 3; i++) {
 		done = next_completion(queue);
 		EXPECT_EQ(done.tag ? -EINVAL : 0, done.error);
 		EXPECT_TRUE(!done.tag || strstr(done.message, "part 1: the range"));
+		EXPECT_EQ(done.tag == 2 ? BPE_BACKEND_HOST : DEVICE, done.backend);
 	}
 	bpe_queue_close(queue);
 }

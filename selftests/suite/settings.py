@@ -12,7 +12,7 @@ WITH_FAULTS = ("kmod", "device", "faults")
 # Tests that depend on neither the device's form nor the storage run only in WITH_FAULTS.
 BASE_ONLY = (
     *(f"kmod/{name}_test" for name in ("abi", "base", "coherence")),
-    *(f"device/{name}" for name in ("libbpe_test", "nvme_base_test", "queue_device_test")),
+    *(f"device/{name}_test" for name in ("libbpe", "nvme_base", "prompt", "queue_device")),
     *(f"device/{name}_test.sh" for name in ("command", "doctor")),
     *(f"faults/{name}_test" for name in ("device_fault", "lifetime")),
 )

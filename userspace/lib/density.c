@@ -52,7 +52,7 @@ uint64_t density_most_ids(const struct bpe_context *ctx, uint64_t len)
 {
 	uint64_t deviation = atomic_load_explicit(&ctx->deviation, memory_order_relaxed);
 
-	return density_likely_ids(ctx, len) + len * 4 * (deviation ?: FIRST_DEVIATION) / ONE +
+	return density_likely_ids(ctx, len) + len * 3 * (deviation ?: FIRST_DEVIATION) / ONE +
 	       SPARE_IDS;
 }
 
