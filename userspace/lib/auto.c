@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
  * What BPE_BACKEND_AUTO chooses.  Where the ids come to the host, the device gets the job
- * only if that puts fewer bytes on the link.  Documentation/offload.rst has the measurements.
+ * only if that puts fewer bytes on the link.  Documentation/offload.rst explains the rules.
  */
 #include <unistd.h>
 
 #include "parts.h"
 
-/* Below this, a request costs the host more CPU time than reading and tokenizing does. */
-#define MIN_FETCHED_LEN		(16 * KiB)
-#define MIN_COUNTED_LEN		(16 * KiB)
+/* Below this, a request costs the host as much CPU time as reading and tokenizing does. */
+#define MIN_LEN			(16 * KiB)
 /* An output has to be prepared, and a small one is pre-written over the link. */
 #define MIN_WRITTEN_LEN		(64 * KiB)
 /* The host reads no cached text, so the device must save it more work. */
@@ -33,40 +32,53 @@ static uint64_t page_span(const struct part *part)
 	return part->text || !part->len ? 0 : round_up(part->offset % page + part->len, page);
 }
 
-/* The page at @pos of all the pages that the ranges on @dev span. */
-static bool sample_is_cached(const struct part *part, dev_t dev, uint64_t pos)
-{
-	for (;; part++) {
-		uint64_t span = part->dev == dev ? page_span(part) : 0;
+/* The text that the device could read: the ranges among @parts that lie on @dev. */
+struct stored {
+	const struct part *parts, *end;
+	dev_t dev;
+	uint64_t span;		/* the sum of their page_span() */
+};
 
-		if (pos < span)
-			return page_is_cached(part->fd,
-					      part->offset - part->offset % getpagesize() + pos);
-		pos -= span;
-	}
+static uint64_t stored_span(const struct stored *stored, const struct part *part)
+{
+	return part->dev == stored->dev ? page_span(part) : 0;
 }
 
-/* Whether the host would read more than @bytes of the @span bytes that the ranges on @dev have. */
-static bool would_read_more(const struct part *parts, dev_t dev, uint64_t span, uint64_t bytes)
+static bool is_cached_at(const struct stored *stored, uint64_t pos)
 {
-	uint64_t nr = min_u64(span / getpagesize(), NR_SAMPLES), needed = bytes * nr / span + 1;
+	for (const struct part *part = stored->parts; part < stored->end; part++) {
+		if (pos < stored_span(stored, part))
+			return page_is_cached(part->fd,
+					      part->offset - part->offset % getpagesize() + pos);
+		pos -= stored_span(stored, part);
+	}
+	return false;
+}
+
+/* Whether the host would have to read more than @bytes, by a few samples. */
+static bool would_read_more(struct bpe_context *ctx, const struct stored *stored, uint64_t bytes)
+{
+	uint64_t nr = min_u64(stored->span / getpagesize(), NR_SAMPLES);
+	uint64_t needed = bytes * nr / stored->span + 1, stride = stored->span / nr;
+	/* A look at a page may fetch it, so the next choice looks at other pages. */
+	uint64_t shift = stride * ((ctx->nr_samplings++ * 3 + 4) % 8) / 8;
 
 	/* The end is tried first, since even a glance at a file caches its start. */
 	for (uint64_t left = nr; needed && needed <= left; left--)
-		needed -= !sample_is_cached(parts, dev, span * (2 * left - 1) / (2 * nr));
+		needed -= !is_cached_at(stored, (left - 1) * stride + shift);
 	return !needed;
 }
 
-/* @sent is the text that has to go to the device, and @span what the host may have to read. */
-static struct choice choose_by_link(const struct job *job, const struct part *parts, dev_t dev,
-				    uint64_t span, uint64_t sent, uint64_t max_ids)
+/* @sent is what has to go to the device besides the commands. */
+static struct choice choose_by_link(const struct job *job, const struct stored *stored,
+				    uint64_t sent, uint64_t max_ids)
 {
 	uint64_t nr_ids = min_u64(density_most_ids(job->ctx, job->source.len), max_ids);
 	uint64_t cost = REQUEST_COST + sent + (job->sink.write ? packed_size(job->ctx, nr_ids) : 0);
 
-	if (cost >= span)
+	if (cost >= stored->span)
 		return HOST("the device would put more bytes on the link than the host");
-	if (!would_read_more(parts, dev, span, cost))
+	if (!would_read_more(job->ctx, stored, cost))
 		return HOST("the text is in the page cache");
 	return DEVICE;
 }
@@ -74,24 +86,27 @@ static struct choice choose_by_link(const struct job *job, const struct part *pa
 static struct choice choose_for_prompt(const struct job *job)
 {
 	const struct prompt *prompt = job->source.prompt;
-	const struct part *longest = NULL, *end = prompt->parts + prompt->nr_parts;
-	uint64_t span = 0, sent = 0;
+	struct stored stored = { .parts = prompt->parts, .end = prompt->parts + prompt->nr_parts };
+	uint64_t longest = 0, sent = 0;
 
-	for (const struct part *part = prompt->parts; part < end; part++)
-		if (!part->text && part->len > (longest ? longest->len : 0))
-			longest = part;
+	for (const struct part *part = stored.parts; part < stored.end; part++) {
+		if (!part->text && part->len > longest) {
+			longest = part->len;
+			stored.dev = part->dev;
+		}
+	}
 	if (!longest)
 		return HOST("the text is not in a file");
 
-	for (const struct part *part = prompt->parts; part < end; part++) {
-		bool stored = !part->text && part->dev == longest->dev;
+	for (const struct part *part = stored.parts; part < stored.end; part++) {
+		uint64_t span = stored_span(&stored, part);
 
-		span += stored ? page_span(part) : 0;
-		sent += (stored ? 0 : part->len) + (part->len ? SEGMENT_COST : 0);
+		stored.span += span;
+		sent += (span ? 0 : part->len) + (part->len ? SEGMENT_COST : 0);
 	}
-	if (span < MIN_FETCHED_LEN)
+	if (stored.span < MIN_LEN)
 		return HOST("the text is short");
-	return choose_by_link(job, prompt->parts, longest->dev, span, sent, prompt->max_tokens);
+	return choose_by_link(job, &stored, sent, prompt->max_tokens);
 }
 
 static bool ids_cross_the_link(const struct job *job)
@@ -107,17 +122,17 @@ static struct choice choose_for_file(const struct job *job)
 {
 	const struct source *source = &job->source;
 	const struct part text = { .fd = source->fd, .offset = source->offset, .len = source->len };
-	uint64_t span = page_span(&text);
+	const struct stored stored = { &text, &text + 1, text.dev, page_span(&text) };
 	bool counted = !job->sink.write;
 
-	if (source->len < (counted ? MIN_COUNTED_LEN : MIN_FETCHED_LEN))
+	if (source->len < MIN_LEN)
 		return HOST("the text is short");
 	if (ids_cross_the_link(job))
-		return choose_by_link(job, &text, text.dev, span, 0, UINT64_MAX);
+		return choose_by_link(job, &stored, 0, UINT64_MAX);
 	if (!counted && source->len < MIN_WRITTEN_LEN)
 		return HOST("the text is short");
 	if (source->len < (counted ? MIN_CACHED_COUNTED_LEN : MIN_CACHED_WRITTEN_LEN) &&
-	    !would_read_more(&text, text.dev, span, counted ? 0 : span / 2))
+	    !would_read_more(job->ctx, &stored, counted ? 0 : stored.span / 2))
 		return HOST("the text is in the page cache");
 	return DEVICE;
 }

@@ -41,6 +41,7 @@ struct bpe_context {
 	_Atomic(struct tok_encoder *) encoders[TOK_MAX_THREADS];
 	/* See density.c.  Both are 0 until a text has been seen. */
 	_Atomic uint32_t density, deviation;
+	_Atomic uint32_t nr_samplings;	/* of the page cache, by auto.c */
 };
 
 enum source_kind {

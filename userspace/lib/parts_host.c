@@ -17,8 +17,7 @@ struct joined {
 	struct job *job;
 	struct tok_encoder *enc;
 	struct tok_part *parts;	/* one for each of the prompt's; a dropped one is empty */
-	char *all;		/* the text of every part */
-	char *kept;		/* that of the parts which are left, once any is dropped */
+	char *all;		/* the text of the first pass */
 	struct tok_ids counted;	/* the ids, if the caller wants only their number */
 };
 
@@ -84,22 +83,14 @@ static int join_all(struct job *job, char *to)
 	return err;
 }
 
-static int join_kept(struct joined *j)
+/* Copies the parts that are left from @from, which has every part. */
+static void join_kept(const struct prompt *prompt, const char *from, char *to)
 {
-	const struct prompt *prompt = j->job->source.prompt;
-	const char *from = j->all;
-	char *to;
-
-	j->kept = j->kept ?: malloc(prompt->len);
-	if (!j->kept)
-		return fail_no_memory();
-	to = j->kept;
 	for (size_t i = 0; i < prompt->nr_parts; from += prompt->parts[i++].len)
 		to = mempcpy(to, from, kept_len(prompt, i));
-	return 0;
 }
 
-static int pass(struct joined *j, uint64_t *nr_ids)
+static int pass(struct joined *j, const char *text, uint64_t *nr_ids)
 {
 	struct job *job = j->job;
 	struct prompt *prompt = job->source.prompt;
@@ -110,7 +101,7 @@ static int pass(struct joined *j, uint64_t *nr_ids)
 	for (size_t i = 0; i < prompt->nr_parts; len += kept_len(prompt, i++))
 		j->parts[i] = (struct tok_part){ .offset = len, .markup = prompt->parts[i].markup };
 	ids->nr = 0;
-	err = tok_encode_parts(j->enc, j->kept ?: j->all, len, j->parts, prompt->nr_parts,
+	err = tok_encode_parts(j->enc, text, len, j->parts, prompt->nr_parts,
 			       tok_flags_of(job->options.flags), ids);
 	if (err)
 		return job->stopped ? err : fail_tokenizer(err);
@@ -131,8 +122,10 @@ static int joined_open(struct joined *j, struct job *job)
 		.parts = calloc(prompt->nr_parts + 1, sizeof(*j->parts)),
 		.all = malloc(prompt->len + 1),
 	};
-	if (!j->enc || !j->parts || !j->all)
-		return fail_no_memory();
+	if (!j->enc || !j->parts || !j->all) {
+		fail_no_memory();
+		return -ENOMEM;
+	}
 	tok_encoder_set_poll(j->enc, job_poll(job));
 	return join_all(job, j->all);
 }
@@ -144,7 +137,6 @@ static void joined_close(struct joined *j)
 		encoder_put(j->job->ctx, j->enc);
 	}
 	free(j->counted.id);
-	free(j->kept);
 	free(j->all);
 	free(j->parts);
 }
@@ -153,10 +145,27 @@ static void joined_close(struct joined *j)
 int parts_host_pass(struct job *job, uint64_t *nr_ids)
 {
 	struct joined j;
-	int err = joined_open(&j, job) ?: pass(&j, nr_ids);
+	int err = joined_open(&j, job) ?: pass(&j, j.all, nr_ids);
 
 	joined_close(&j);
 	return err;
+}
+
+static int pass_until_it_fits(struct joined *j)
+{
+	const struct prompt *prompt = j->job->source.prompt;
+	char *kept = malloc(prompt->len);
+	uint64_t nr_ids = 0;
+	int ret;
+
+	if (!kept)
+		return fail_no_memory();
+	do {
+		join_kept(prompt, j->all, kept);
+		ret = pass(j, kept, &nr_ids) ?: fit_prompt(j->job, nr_ids);
+	} while (ret == FIT_AGAIN);
+	free(kept);
+	return ret;
 }
 
 int parts_host_encode(struct job *job)
@@ -167,9 +176,9 @@ int parts_host_encode(struct job *job)
 
 	/* A device that failed may have dropped parts. */
 	fit_restart(job->source.prompt);
-	ret = joined_open(&j, job) ?: pass(&j, &nr_ids) ?: fit_prompt(job, nr_ids);
-	while (ret == FIT_AGAIN)
-		ret = join_kept(&j) ?: pass(&j, &nr_ids) ?: fit_prompt(job, nr_ids);
+	ret = joined_open(&j, job) ?: pass(&j, j.all, &nr_ids) ?: fit_prompt(job, nr_ids);
+	if (ret == FIT_AGAIN)
+		ret = pass_until_it_fits(&j);
 	joined_close(&j);
 	return ret;
 }
