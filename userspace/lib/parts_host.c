@@ -122,10 +122,8 @@ static int joined_open(struct joined *j, struct job *job)
 		.parts = calloc(prompt->nr_parts + 1, sizeof(*j->parts)),
 		.all = malloc(prompt->len + 1),
 	};
-	if (!j->enc || !j->parts || !j->all) {
-		fail_no_memory();
-		return -ENOMEM;
-	}
+	if (!j->enc || !j->parts || !j->all)
+		return fail_no_memory();
 	tok_encoder_set_poll(j->enc, job_poll(job));
 	return join_all(job, j->all);
 }
@@ -176,6 +174,7 @@ int parts_host_encode(struct job *job)
 
 	/* A device that failed may have dropped parts. */
 	fit_restart(job->source.prompt);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): joined_close() frees j.all. */
 	ret = joined_open(&j, job) ?: pass(&j, j.all, &nr_ids) ?: fit_prompt(job, nr_ids);
 	if (ret == FIT_AGAIN)
 		ret = pass_until_it_fits(&j);
