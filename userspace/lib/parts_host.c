@@ -18,6 +18,7 @@ struct joined {
 	struct tok_encoder *enc;
 	struct tok_part *parts;	/* one for each of the prompt's; a dropped one is empty */
 	char *all;		/* the text of the first pass */
+	const char *text;	/* that of this pass */
 	struct tok_ids counted;	/* the ids, if the caller wants only their number */
 };
 
@@ -90,7 +91,7 @@ static void join_kept(const struct prompt *prompt, const char *from, char *to)
 		to = mempcpy(to, from, kept_len(prompt, i));
 }
 
-static int pass(struct joined *j, const char *text, uint64_t *nr_ids)
+static int pass(struct joined *j, uint64_t *nr_ids)
 {
 	struct job *job = j->job;
 	struct prompt *prompt = job->source.prompt;
@@ -101,7 +102,8 @@ static int pass(struct joined *j, const char *text, uint64_t *nr_ids)
 	for (size_t i = 0; i < prompt->nr_parts; len += kept_len(prompt, i++))
 		j->parts[i] = (struct tok_part){ .offset = len, .markup = prompt->parts[i].markup };
 	ids->nr = 0;
-	err = tok_encode_parts(j->enc, text, len, j->parts, prompt->nr_parts,
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): joined_close() frees the text. */
+	err = tok_encode_parts(j->enc, j->text, len, j->parts, prompt->nr_parts,
 			       tok_flags_of(job->options.flags), ids);
 	if (err)
 		return job->stopped ? err : fail_tokenizer(err);
@@ -124,6 +126,7 @@ static int joined_open(struct joined *j, struct job *job)
 	};
 	if (!j->enc || !j->parts || !j->all)
 		return fail_no_memory();
+	j->text = j->all;
 	tok_encoder_set_poll(j->enc, job_poll(job));
 	return join_all(job, j->all);
 }
@@ -143,8 +146,10 @@ static void joined_close(struct joined *j)
 int parts_host_pass(struct job *job, uint64_t *nr_ids)
 {
 	struct joined j;
-	int err = joined_open(&j, job) ?: pass(&j, j.all, nr_ids);
+	int err = joined_open(&j, job);
 
+	if (!err)
+		err = pass(&j, nr_ids);
 	joined_close(&j);
 	return err;
 }
@@ -158,9 +163,10 @@ static int pass_until_it_fits(struct joined *j)
 
 	if (!kept)
 		return fail_no_memory();
+	j->text = kept;
 	do {
 		join_kept(prompt, j->all, kept);
-		ret = pass(j, kept, &nr_ids) ?: fit_prompt(j->job, nr_ids);
+		ret = pass(j, &nr_ids) ?: fit_prompt(j->job, nr_ids);
 	} while (ret == FIT_AGAIN);
 	free(kept);
 	return ret;
@@ -174,8 +180,9 @@ int parts_host_encode(struct job *job)
 
 	/* A device that failed may have dropped parts. */
 	fit_restart(job->source.prompt);
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): joined_close() frees j.all. */
-	ret = joined_open(&j, job) ?: pass(&j, j.all, &nr_ids) ?: fit_prompt(job, nr_ids);
+	ret = joined_open(&j, job);
+	if (!ret)
+		ret = pass(&j, &nr_ids) ?: fit_prompt(job, nr_ids);
 	if (ret == FIT_AGAIN)
 		ret = pass_until_it_fits(&j);
 	joined_close(&j);
