@@ -8,6 +8,8 @@
 #include "faults.h"
 
 #define DEPTH	4
+/* The size of struct bpe_sqe in release 0.1.0. */
+#define SQE_SIZE_V1	264
 
 FIXTURE(queue) {
 	int fd;
@@ -245,7 +247,7 @@ TEST_F(queue, entry_sizes)
 	} result = { .future = 1 };
 	struct bpe_batch batch = { .entries = (uintptr_t)&newer, .count = 1 };
 
-	batch.entry_size = sizeof(newer.sqe) - 8;
+	batch.entry_size = SQE_SIZE_V1 - 8;
 	EXPECT_EQ(-EINVAL, call(self->fd, BPE_IOC_SUBMIT, &batch));
 	batch.entry_size = sizeof(newer);
 	EXPECT_EQ(-E2BIG, call(self->fd, BPE_IOC_SUBMIT, &batch));
@@ -261,6 +263,12 @@ TEST_F(queue, entry_sizes)
 	ASSERT_EQ(0, call(self->fd, BPE_IOC_COLLECT, &batch));
 	EXPECT_TRUE(is_right(self, result.cqe));
 	EXPECT_EQ(0, result.future);
+
+	newer.sqe.args.nr_segments = 1;
+	batch.entries = (uintptr_t)&newer;
+	batch.entry_size = SQE_SIZE_V1;
+	ASSERT_EQ(0, call(self->fd, BPE_IOC_SUBMIT, &batch));
+	EXPECT_TRUE(is_right(self, next_completion(self->fd)));
 }
 
 TEST_F(queue, set_up)

@@ -138,7 +138,8 @@ TEST_F(segments, the_most_segments)
 {
 	struct job *job = &self->job;
 
-	prompt_of_files(job, self->fds, NR_FILES, BPE_MAX_SEGMENTS - 2, 12, 53);
+	/* Each range is one byte and so one extent, of which a command holds no more either. */
+	prompt_of_files(job, self->fds, NR_FILES, BPE_MAX_SEGMENTS - 2, 1, 53);
 	ASSERT_IDS(job);
 	add_literal(job, "x", 1, 0);
 	EXPECT_REFUSED(job, E2BIG, SEGMENT_LIMIT);

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 
@@ -17,6 +18,18 @@ const char *scratch_device(const char *variable)
 	const char *dev = getenv(variable);
 
 	return dev && *dev ? dev : NULL;
+}
+
+void prose_job_init(struct job *job, unsigned int seed)
+{
+	static const char words[][7] = { " water", " block", " table", " store", " light", " paper" };
+	const size_t len = sizeof(words[0]) - 1;
+
+	job_init(job, TEXT_LEN, seed);
+	/* The first kilobyte keeps its many scripts. */
+	for (size_t at = KIB; at + len <= job->len; at += len)
+		memcpy(job->text + at, words[rand_r(&seed) % (sizeof(words) / sizeof(words[0]))], len);
+	put(job->in, job->text, job->len, 0);
 }
 
 void enter_private_mounts(void)

@@ -30,12 +30,14 @@
 	REQUIRE_ROOT();							\
 	REQUIRE(EXTENDED_FORM);						\
 	enter_private_mounts();						\
-	job_init(job, TEXT_LEN, __LINE__);				\
+	prose_job_init(job, __LINE__);					\
 } while (0)
 
 /* scratch.c */
 /* The device that the environment variable names, or NULL. */
 const char *scratch_device(const char *variable);
+/* Its ids are smaller than its text, without which BPE_BACKEND_AUTO would not try the device. */
+void prose_job_init(struct job *job, unsigned int seed);
 void enter_private_mounts(void);
 /* Runs a shell command, and returns its exit status.  Its output is in @out, if that is given. */
 int shell(char *out, size_t size, const char *fmt, ...) __attribute__((format(printf, 3, 4)));
@@ -70,6 +72,8 @@ bool is_offloaded(struct job *job);
 /* libbpe gives the right ids for the job's input, on that back end and for that reason. */
 bool library_gives(const struct job *job, enum bpe_backend asked, enum bpe_backend backend,
 		   enum bpe_reason reason);
+/* With BPE_BACKEND_DEVICE, libbpe fails for that reason. */
+bool library_refuses(const struct job *job, enum bpe_reason reason);
 bool falls_back(const struct job *job, enum bpe_reason reason);
 bool stays_on_device(const struct job *job);
 /* bpe doctor refuses @path, and says what @fmt gives. */

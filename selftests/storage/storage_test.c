@@ -13,6 +13,7 @@
 #include <linux/fscrypt.h>
 #include <linux/fsverity.h>
 
+#include "../kmod/prompt.h"
 #include "caller32.h"
 #include "kselftest_harness.h"
 #include "storage.h"
@@ -23,19 +24,26 @@
 
 #define NVME_INVALID_OPCODE	1
 
-/* A file at MNT is refused as the input and as the output, beside one that is fine. */
-static bool refused_both_ways(struct job *job, int err, enum bpe_reason reason)
+/* A file at MNT is refused as the input, as the output and in a prompt, beside one that is fine. */
+static bool module_refuses(struct job *job, int err, enum bpe_reason reason)
 {
-	struct job other;
+	struct job other, prompt;
 	bool refused;
 
 	job_init(&other, KIB, 1);
 	move_output(&other, MNT "/ids");
 	refused = is_refused(&other, err, reason);
-	job_free(&other);
 
 	move_input(job, TEXT);
-	return is_refused(job, err, reason) && falls_back(job, reason) && refused;
+	prompt_of_files(&prompt, (int[]){ other.in, job->in }, 2, 2, 100, 1);
+	refused &= job_run(&prompt) == -err && prompt.args.reason == reason;
+	job_free(&other);
+	return is_refused(job, err, reason) && refused;
+}
+
+static bool refused_both_ways(struct job *job, int err, enum bpe_reason reason)
+{
+	return module_refuses(job, err, reason) && falls_back(job, reason);
 }
 
 static void unmount(struct job *job)
@@ -94,7 +102,9 @@ TEST(tmpfs)
 
 	BEGIN(&job, SPARE);
 	mount_at(MNT, "tmpfs", "tmpfs", "");
-	EXPECT_TRUE(refused_both_ways(&job, EOPNOTSUPP, BPE_REASON_FS_TYPE));
+	EXPECT_TRUE(module_refuses(&job, EOPNOTSUPP, BPE_REASON_FS_TYPE));
+	/* The text is always in the page cache, so libbpe does not ask the module. */
+	EXPECT_TRUE(falls_back(&job, BPE_REASON_NONE));
 	EXPECT_TRUE(doctor_says(TEXT, MNT " is tmpfs"));
 }
 
@@ -297,9 +307,15 @@ TEST(immutable_folder)
 	mount_new_ext4(SPARE, "", "");
 	move_input(&job, TEXT);
 	set_attribute(open_path(MNT, O_RDONLY), FS_IMMUTABLE_FL, true);
-	EXPECT_TRUE(falls_back(&job, BPE_REASON_NONE));
+	EXPECT_TRUE(stays_on_device(&job));
+	EXPECT_FALSE(doctor_notes(TEXT, "no scratch folder"));
+
+	/* Without staged results, the ids need a scratch file. */
+	attach_as(0, 0, STAGING);
+	EXPECT_TRUE(falls_back(&job, BPE_REASON_NO_FEATURE));
 	EXPECT_TRUE(doctor_says(TEXT, "no scratch folder"));
 	EXPECT_TRUE(fix_works(TEXT));
+	attach_with_limits(0, 0);
 }
 
 TEST(xfs_realtime)
@@ -325,7 +341,15 @@ TEST(xfs_realtime)
 
 /* Read-only places */
 
-/* No file on it can be open for writing, so only libbpe's scratch file meets the refusal. */
+static bool gives_prompts(const struct job *job)
+{
+	struct job prompt;
+
+	prompt_of_files(&prompt, &job->in, 1, 8, 2 * KIB, 1);
+	return is_offloaded(&prompt);
+}
+
+/* No file on it can be open for writing, so only libbpe's scratch file can meet a refusal. */
 TEST(read_only_mount)
 {
 	struct job job;
@@ -335,9 +359,16 @@ TEST(read_only_mount)
 	move_input(&job, TEXT);
 	must(!mount(NULL, MNT, NULL, MS_REMOUNT | MS_RDONLY, NULL));
 	EXPECT_TRUE(is_offloaded(&job));
-	EXPECT_TRUE(falls_back(&job, BPE_REASON_READ_ONLY));
+	EXPECT_TRUE(gives_prompts(&job));
+	EXPECT_TRUE(stays_on_device(&job));
+	EXPECT_TRUE(doctor_notes(TEXT, MNT " is read-only"));
+
+	attach_as(0, 0, STAGING);
+	EXPECT_TRUE(falls_back(&job, BPE_REASON_NO_FEATURE));
+	EXPECT_TRUE(library_refuses(&job, BPE_REASON_READ_ONLY));
 	EXPECT_TRUE(doctor_says(MNT, "remount,rw " MNT));
 	EXPECT_TRUE(fix_works(TEXT));
+	attach_with_limits(0, 0);
 }
 
 static bool refused_while_read_only(struct job *job, const char *dev)
@@ -347,9 +378,14 @@ static bool refused_while_read_only(struct job *job, const char *dev)
 	/* Nothing may be left to write back meanwhile. */
 	sync();
 	set_read_only(dev, true);
-	right = is_refused(job, EROFS, BPE_REASON_READ_ONLY) &&
-		falls_back(job, BPE_REASON_READ_ONLY) &&
-		doctor_says(TEXT, "blockdev --setrw %s\n", dev) && fix_works(TEXT);
+	right = is_refused(job, EROFS, BPE_REASON_READ_ONLY) && gives_prompts(job) &&
+		stays_on_device(job);
+
+	attach_as(0, 0, STAGING);
+	right &= is_refused(job, EROFS, BPE_REASON_READ_ONLY) &&
+		 library_refuses(job, BPE_REASON_READ_ONLY) &&
+		 doctor_says(TEXT, "blockdev --setrw %s\n", dev) && fix_works(TEXT);
+	attach_with_limits(0, 0);
 	set_read_only(dev, false);
 	return right;
 }
@@ -433,6 +469,8 @@ TEST(two_namespaces)
 	job_init(&other, KIB, 1);
 	move_input(&other, TEXT);
 	EXPECT_TRUE(is_refused(&other, EXDEV, BPE_REASON_CROSS_DEVICE));
+	prompt_of_files(&other, (int[]){ job.in, other.in }, 2, 2, 100, 1);
+	EXPECT_REFUSED(&other, EXDEV, CROSS_DEVICE);
 	EXPECT_EQ(0, administer(BPE_IOC_DETACH, PCIE));
 }
 
@@ -480,6 +518,8 @@ TEST(two_partitions)
 	job_init(&other, TEXT_LEN, 1);
 	move_output(&other, MNT "/ids");
 	EXPECT_TRUE(is_offloaded(&other));
+	prompt_of_files(&other, (int[]){ job.in, other.in }, 2, 8, 2 * KIB, 1);
+	EXPECT_TRUE(is_offloaded(&other));
 }
 
 static bool works_on_ext4(struct job *job, const char *mkfs_options)
@@ -491,7 +531,7 @@ static bool works_on_ext4(struct job *job, const char *mkfs_options)
 	move_output(job, MNT "/ids");
 	job->args.out_offset = 1031;
 	right = is_offloaded(job) && is_filled(job->out, 0xa5, job->args.out_offset, 0) &&
-		holds(job->in, job->text, job->len, 0);
+		holds(job->in, job->text, job->len, 0) && gives_prompts(job);
 	unmount(job);
 	return right && !shell(NULL, 0, "exec e2fsck -fn %s 2>&1", SPARE);
 }
