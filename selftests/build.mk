@@ -25,10 +25,14 @@ host-progs: $(filter-out $(GUEST_PROGS),$(TEST_PROGS))
 # The system's Python runs these; selftests/setup installs it if need be.
 SUITE = BPE_BUILD=$(abspath $(O)) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m suite
 
-.PHONY: test soak test-debug lint demo
+.PHONY: test soak test-debug test-compat lint demo
 test soak test-debug:
 	@selftests/setup
 	@$(SUITE).test $@ $(addprefix --kernel ,$(KERNEL)) $(if $(ONLY),--only="$(ONLY)")
+
+test-compat:
+	@selftests/setup
+	@$(SUITE).compat
 
 lint:
 	@selftests/setup build-packages test-packages lint-packages checkpatch venv kdir-6.1 \

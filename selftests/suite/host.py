@@ -14,6 +14,9 @@ from .job import Job, Report, logged, programs
 from .settings import GUEST_PARTS
 
 TIMEOUT = ["timeout", "-k", "10", "400"]
+TWO_HOSTS = cache.CHECKOUT / "selftests/vm/test_vm_two_hosts.py"
+# These take longest, so they start first.
+LONG_PARTS = ["vm", "tokenizer", "cli", "target"]
 
 
 def _environment(out: Path) -> dict[str, str]:
@@ -35,13 +38,18 @@ def _run_programs(tests: list[Path], wrapper: list[str], out: Path, folder: Path
     return report
 
 
+def _run_pytest(report: Report, args: list[str | Path], out: Path, folder: Path) -> Report:
+    xml, env = folder / "pytest.xml", _environment(out)
+    pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider", f"--junitxml={xml}", *args]
+    status, log = logged([*TIMEOUT, venv.python(), *pytest], folder / "pytest.log", env)
+    report.add(results.from_pytest("pytest", xml, status), log)
+    return report
+
+
 def _run(part: Path, out: Path, folder: Path) -> Report:
-    report, env = _run_programs(programs(part, out), [], out, folder), _environment(out)
+    report = _run_programs(programs(part, out), [], out, folder)
     if any(part.glob("test_*.py")):
-        xml = folder / "pytest.xml"
-        pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider", f"--junitxml={xml}", str(part)]
-        status, log = logged([*TIMEOUT, venv.python(), *pytest], folder / "pytest.log", env)
-        report.add(results.from_pytest("pytest", xml, status), log)
+        _run_pytest(report, [part, f"--ignore={TWO_HOSTS}"], out, folder)
     return report
 
 
@@ -57,11 +65,11 @@ def _run_threads(out: Path, folder: Path) -> Report:
 
 
 def jobs(plain: Path, sanitized: Path) -> list[Job]:
-    found = []
+    two_hosts = partial(_run_pytest, Report(), [TWO_HOSTS], plain)
+    found = [Job("two hosts on a write-protected namespace", two_hosts, slots=2)]
     parts = filter(Path.is_dir, (cache.CHECKOUT / "selftests").iterdir())
-    # The runner's own tests boot guests, so they start first and take the plain build.
-    for part in sorted(parts, key=lambda part: (part.name != "vm", part.name)):
-        # Neither Python nor the manual's C examples can load code that was built with ASan.
+    for part in sorted(parts, key=lambda part: (part.name not in LONG_PARTS, part.name)):
+        # Guests, Python and the manual's C examples cannot load code that was built with ASan.
         out = plain if part.name in ("vm", "python", "docs") else sanitized
         if part.name not in GUEST_PARTS and (programs(part, out) or any(part.glob("test_*.py"))):
             found.append(Job(f"host {part.name}", partial(_run, part, out)))

@@ -28,6 +28,8 @@ class Job:
     name: str
     # Its argument is an empty folder, which is kept for its logs.
     run: Callable[[Path], Report]
+    # The number of guests that it has running at once, if that is more than one.
+    slots: int = 1
 
 
 def logged(argv: list[str | Path], log: Path, env: dict[str, str]) -> tuple[int, str]:

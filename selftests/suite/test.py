@@ -2,6 +2,7 @@
 """Build everything, run every test, and end with the count."""
 
 import argparse
+import os
 import re
 import shutil
 import sys
@@ -27,10 +28,16 @@ def _build(settings: list[Setting], plain: Path, sanitized: Path | None) -> None
     build.make(plain, "all", "guest-progs")
     if sanitized:
         build.make(sanitized, "SANITIZE=address,undefined", "CFLAGS=-O1 -g1", "all", "host-progs")
-    kernels = [build.kernel(name) for name in {setting.kernel for setting in settings}]
-    for linux in kernels:
-        build.module(plain, linux)
-    print(f"guests run under {qemu.accelerator(kernels[0]).upper()}", flush=True)
+    for series in {setting.kernel for setting in settings}:
+        build.module(plain, build.kernel(series))
+
+
+def _choose_accelerator(suite: str, series: str) -> None:
+    """The long suites keep CPUs that really run at once, for the races that they look for."""
+    accel = qemu.accelerator(build.kernel(series))
+    if accel == "tcg" and suite == "test":
+        accel = os.environ.setdefault("BPE_ACCEL", qemu.TCG_SERIAL)
+    print(f"guests run under {accel.upper()}", flush=True)
 
 
 def run_job(logs: Path, job: Job) -> list[Case]:
@@ -47,6 +54,18 @@ def run_job(logs: Path, job: Job) -> list[Case]:
     return [Case(f"{job.name}: {case.name}", case.outcome) for case in report.cases]
 
 
+def run_jobs(logs: Path, jobs: list[Job]) -> list[Case]:
+    """The jobs that need every slot go first, when none has to wait for a slot to empty."""
+    wide = [job for job in jobs if job.slots >= PARALLEL_JOBS]
+    cases = [case for job in wide for case in run_job(logs, job)]
+    pool = ThreadPoolExecutor(PARALLEL_JOBS)
+    try:
+        others = pool.map(partial(run_job, logs), [job for job in jobs if job not in wide])
+        return cases + [case for found in others for case in found]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _test(suite: str, kernels: list[str] | None, only: str) -> list[Case]:
     settings = [s for s in SUITES[suite] if (s.kernel in kernels if kernels else not s.on_request)]
     plain = build.folder()
@@ -55,6 +74,7 @@ def _test(suite: str, kernels: list[str] | None, only: str) -> list[Case]:
     logs = plain / f"{suite}-logs"
     try:
         _build(settings, plain, sanitized)
+        _choose_accelerator(suite, settings[0].kernel)
     except cache.Error as error:
         print(error)
         return [failure("the build")]
@@ -63,11 +83,7 @@ def _test(suite: str, kernels: list[str] | None, only: str) -> list[Case]:
     jobs = guests.jobs(settings, plain) + (host.jobs(plain, sanitized) if sanitized else [])
     jobs = [job for job in jobs if only in job.name]
     shutil.rmtree(logs, ignore_errors=True)
-    pool = ThreadPoolExecutor(PARALLEL_JOBS)
-    try:
-        cases = [case for cases in pool.map(partial(run_job, logs), jobs) for case in cases]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    cases = run_jobs(logs, jobs)
     print(f"logs are in {logs}")
     return cases or [failure("no test ran")]
 
