@@ -16,10 +16,12 @@ BASE_ONLY = (
     *(f"device/{name}_test.sh" for name in ("command", "doctor")),
     *(f"faults/{name}_test" for name in ("device_fault", "lifetime")),
 )
-WITH_STORAGE = ("kmod", "storage", "device/corpus_test")
+WITH_STORAGE = ("kmod", "storage", "device/corpus_test", "faults/pin_test")
 # What only the newest kernel has: XFS's atomic writes, and ext4's zeroing and emergency state.
-NEW_IN_XFS = ("faults/race_test", "faults/sharing_test", "faults/device_fault_test")
-NEW_IN_EXT4 = ("faults/zeroes_test", "storage/state_test", "storage/crash_test")
+# Prompts run there too, since each kernel locks and maps their files in its own way.
+PROMPTS = ("kmod/memory_test", "kmod/segments_test", "faults/pin_test")
+NEW_IN_XFS = (*PROMPTS, "faults/race_test", "faults/sharing_test", "faults/device_fault_test")
+NEW_IN_EXT4 = (*PROMPTS, "faults/zeroes_test", "storage/state_test", "storage/crash_test")
 SOAK = ("faults", "faults/soak")
 NO_MULTIPATH = "--kernel-arg nvme_core.multipath=N"
 HOUR = 3600
