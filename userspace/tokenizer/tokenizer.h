@@ -54,6 +54,23 @@ struct tok_vocab_info {
 	uint32_t eos;
 };
 
+#define TOK_MAX_STOP_IDS	32
+
+/**
+ * struct tok_declared - what a model declares beside its ids.  It is no part of the fingerprint.
+ * @nr_ids: the padded number of ids that the model can give, or 0 if it is not declared.  It
+ *	may be lower than the vocabulary's own.
+ * @eos: the model's EOS, whether or not it is put after a text, or TOK_NO_ID
+ * @nr_stop: the number of @stop ids
+ * @stop: the ids that end generation
+ */
+struct tok_declared {
+	uint32_t nr_ids;
+	uint32_t eos;
+	uint32_t nr_stop;
+	uint32_t stop[TOK_MAX_STOP_IDS];
+};
+
 /* A growing array.  Start it zeroed, set @nr to 0 to reuse it, free() @id. */
 struct tok_ids {
 	uint32_t *id;
@@ -73,19 +90,31 @@ int tok_vocab_export(const char *path, const char *dest, void **data, size_t *si
 		     struct tok_error *err);
 void tok_vocab_free(struct tok_vocab *vocab);
 const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab);
+const struct tok_declared *tok_vocab_declared(const struct tok_vocab *vocab);
 
 /* The bytes that @id stands for, or NULL if the vocabulary has no such id. */
 const void *tok_token_bytes(const struct tok_vocab *vocab, uint32_t id, size_t *len);
 
-/* Where a decoder is in a text.  Start it zeroed. */
+/*
+ * Spells @id as tokenizer.json does, and as Hugging Face's id_to_token() gives it.  Returns the
+ * length of the whole name and stores at most @size bytes of it, with no NUL, or returns -ENOENT.
+ */
+ssize_t tok_token_name(const struct tok_vocab *vocab, uint32_t id, char *name, size_t size);
+/* The id that has this name, or TOK_NO_ID. */
+uint32_t tok_token_id(const struct tok_vocab *vocab, const char *name, size_t len);
+/* Whether @id is an added token that is flagged as special. */
+bool tok_token_is_special(const struct tok_vocab *vocab, uint32_t id);
+
+/* Where a decoder is in a text.  Start it zeroed, and then set @skip_special if it is wanted. */
 struct tok_decoder {
+	bool skip_special;
 	bool in_text;
 };
 
 /*
- * As tok_token_bytes(), for the next id of a text, without the space that a
- * SentencePiece-style model put before that text.  The bytes may end inside a
- * character.
+ * The bytes that the next id adds to a text, as the vocabulary's own decoder gives them.  They
+ * last as long as @vocab, and may end inside a character.  A skipped special token, an id in a
+ * gap and an id in the model's padded range give no bytes.  Returns NULL for an id beyond those.
  */
 const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, uint32_t id,
 		       size_t *len);

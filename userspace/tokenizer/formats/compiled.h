@@ -31,6 +31,7 @@ enum compiled_part {
 	PART_MERGES,	/* struct compiled_merge, by rank */
 	PART_ADDED,	/* struct compiled_added */
 	PART_TABLES,
+	PART_EXTRAS,	/* struct compiled_extras; empty in files of 0.1.0, which ignores it */
 	NR_PARTS,
 };
 
@@ -97,6 +98,13 @@ struct compiled_settings {
 	} step[16];
 };
 
+struct compiled_extras {
+	uint32_t padded_ids;
+	uint32_t declared_eos;
+	uint32_t nr_stop;
+	uint32_t stop[32];
+};
+
 struct compiled_token {
 	uint32_t offset;
 	uint16_t len;
@@ -117,7 +125,10 @@ struct compiled_added {
 	uint32_t flags;
 };
 
-_Static_assert(MAX_AFFIX == 8 && MAX_STEPS == 16, "other limits need another COMPILED_FORMAT");
+_Static_assert(MAX_AFFIX == 8 && MAX_STEPS == 16 && TOK_MAX_STOP_IDS == 32,
+	       "other limits need another COMPILED_FORMAT");
+_Static_assert(sizeof(struct compiled_header) <= 3 * COMPILED_ALIGN,
+	       "the header of 0.1.0 is followed by zeros only up to here");
 
 /* A part of a file in memory. */
 struct compiled_span {

@@ -68,6 +68,24 @@ static int get_settings(struct tok_model *model, const struct compiled_span *par
 	return get_steps(model, in, part[PART_PATTERNS], err);
 }
 
+static int get_extras(struct tok_model *model, struct compiled_span extras, struct tok_error *err)
+{
+	const struct compiled_extras *in = extras.data;
+	struct tok_declared *declared = &model->declared;
+
+	declared->eos = TOK_NO_ID;
+	if (!extras.size)
+		return 0;
+	if (extras.size < sizeof(*in) || le32toh(in->nr_stop) > TOK_MAX_STOP_IDS)
+		return compiled_damaged(err, "its settings");
+	declared->nr_ids = le32toh(in->padded_ids);
+	declared->eos = le32toh(in->declared_eos);
+	declared->nr_stop = le32toh(in->nr_stop);
+	for (uint32_t i = 0; i < declared->nr_stop; i++)
+		declared->stop[i] = le32toh(in->stop[i]);
+	return 0;
+}
+
 static bool tokens_ok(const struct compiled_token *token, const struct tok_model_size *size)
 {
 	bool bad = !size->ids || token[size->ids - 1].kind == TOK_TOKEN_UNUSED;
@@ -166,6 +184,6 @@ int tok_compiled_model(struct tok_model *model, const struct compiled_span *part
 	model->pool_len = size.bytes;
 	ret = borrow ? borrow_lists(model, part, &size) : copy_lists(model, part, &size, err);
 	if (!ret)
-		ret = get_settings(model, part, err);
+		ret = get_settings(model, part, err) ?: get_extras(model, part[PART_EXTRAS], err);
 	return ret ? ret : get_added(model, part[PART_ADDED].data, size.added, err);
 }

@@ -351,14 +351,9 @@ static int read_post_processor(struct pipeline *pl, const struct json *step)
 
 int tok_read_hf_pipeline(struct tok_model *model, const struct json *root, struct tok_error *err)
 {
-	static const char *const refused[] = { "truncation", "padding", NULL };
 	struct pipeline state = { .model = model, .err = err }, *pl = &state;
 	int ret;
 
-	for (const char *const *key = refused; *key; key++)
-		if (is_set(root, *key))
-			return tok_fail(err, -EOPNOTSUPP, "\"%s\" is not supported; set it to null",
-					*key);
 	ret = read_steps(pl, tok_json_get(root, "normalizer"), "normalizers", read_normalizer);
 	if (ret)
 		return ret;

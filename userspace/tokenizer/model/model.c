@@ -17,6 +17,7 @@ int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 	model->unk = TOK_NO_ID;
 	model->bos = TOK_NO_ID;
 	model->eos = TOK_NO_ID;
+	model->declared.eos = TOK_NO_ID;
 	model->pool_cap = size->bytes + 1;
 	model->pool = malloc(model->pool_cap);
 	model->token = calloc(size->ids + 1, sizeof(*model->token));

@@ -134,6 +134,7 @@ struct tok_affix {
  * @eos: the id put after every text, or TOK_NO_ID; most models define an EOS but do not add it
  * @after_bos: further ids between @bos and the text
  * @after_eos: further ids after @eos
+ * @declared: what the model declares beside its ids.  Set it after tok_model_alloc().
  * @lossy: some text has no token, and becomes @unk or is dropped; set by tok_model_finish()
  * @byte_id: each byte's word, or with @chars its byte token, or TOK_NO_ID; set by
  *	tok_model_finish()
@@ -159,6 +160,7 @@ struct tok_model {
 	uint32_t eos;
 	struct tok_affix after_bos;
 	struct tok_affix after_eos;
+	struct tok_declared declared;
 	bool lossy;
 	uint32_t byte_id[256];
 
@@ -184,7 +186,7 @@ struct tok_model_size {
 	size_t added;
 };
 
-/* Sets @unk, @bos and @eos to TOK_NO_ID, and leaves the other settings alone. */
+/* Sets @unk, @bos, @eos and @declared.eos to TOK_NO_ID, and leaves the other settings alone. */
 int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 		    struct tok_error *err);
 void tok_model_release(struct tok_model *model);
@@ -239,6 +241,8 @@ static inline unsigned int model_rewrites(const struct tok_model *model)
 
 /* Decodes the byte-level spelling @str.  Returns its size, or 0 if it is invalid or too long. */
 size_t tok_unspell(const char *str, size_t len, uint8_t *out);
+/* The character that spells @byte. */
+uint32_t tok_spell(uint8_t byte);
 
 static inline struct tok_word *word_home(const struct tok_model *model, uint64_t hash)
 {

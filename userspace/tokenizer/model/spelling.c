@@ -18,6 +18,15 @@ static int byte_of(unsigned int code)
 	return code == 0x143 ? 0xad : -1;
 }
 
+uint32_t tok_spell(uint8_t byte)
+{
+	if (byte <= ' ')
+		return 0x100 + byte;
+	if (byte >= 0x7f && byte <= 0xa0)
+		return 0x121 + byte - 0x7f;
+	return byte == 0xad ? 0x143 : byte;
+}
+
 size_t tok_unspell(const char *str, size_t len, uint8_t *out)
 {
 	const uint8_t *p = (const uint8_t *)str, *end = p + len;

@@ -19,8 +19,12 @@ const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, u
 	const uint8_t *bytes = tok_token_bytes(vocab, id, len);
 	bool first = !dec->in_text;
 
+	if (!bytes || (dec->skip_special && tok_token_is_special(vocab, id))) {
+		*len = 0;
+		return id < max_size(model->nr_ids, model->declared.nr_ids) ? "" : NULL;
+	}
 	/* As in the reference, the space that ByteLevel puts before a text stays. */
-	if (!bytes || !model->chars || model->prefix == TOK_PREFIX_NONE)
+	if (!model->chars || model->prefix == TOK_PREFIX_NONE)
 		return bytes;
 	dec->in_text = !model->token[id].before_prefix && !(first && id == model->bos);
 	if (!first || !dec->in_text || !*len || *bytes != ' ')

@@ -81,6 +81,19 @@ static int compile_splitting(struct tok_vocab *vocab, struct tok_error *err)
 	return tok_pretok_new(&rest, &vocab->pretok, err);
 }
 
+static int mark_special(struct tok_vocab *vocab)
+{
+	const struct tok_model *model = &vocab->model;
+
+	vocab->special = calloc(model->nr_ids / 64 + 1, sizeof(*vocab->special));
+	if (!vocab->special)
+		return -ENOMEM;
+	for (const struct tok_added *a = model->added; a < model->added + model->nr_added; a++)
+		if (a->flags & TOK_ADDED_SPECIAL)
+			vocab->special[a->id / 64] |= 1ULL << a->id % 64;
+	return 0;
+}
+
 int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err)
 {
 	const struct tok_model *model = &vocab->model;
@@ -90,7 +103,7 @@ int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err)
 	vocab->info.nr_ids = model->nr_ids;
 	vocab->info.bos = model->bos;
 	vocab->info.eos = model->eos;
-	return compile_splitting(vocab, err);
+	return mark_special(vocab) ?: compile_splitting(vocab, err);
 }
 
 int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
@@ -129,6 +142,7 @@ void tok_vocab_free(struct tok_vocab *vocab)
 		tok_image_release(&vocab->image);
 	}
 	free(vocab->control.bits);
+	free(vocab->special);
 	free(vocab->words);
 	tok_pretok_free(vocab->pretok);
 	tok_merges_release(&vocab->merges);
@@ -139,4 +153,14 @@ void tok_vocab_free(struct tok_vocab *vocab)
 const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab)
 {
 	return &vocab->info;
+}
+
+const struct tok_declared *tok_vocab_declared(const struct tok_vocab *vocab)
+{
+	return &vocab->model.declared;
+}
+
+bool tok_token_is_special(const struct tok_vocab *vocab, uint32_t id)
+{
+	return id < vocab->model.nr_ids && (vocab->special[id / 64] >> id % 64 & 1);
 }

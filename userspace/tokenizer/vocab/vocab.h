@@ -19,6 +19,7 @@ struct tok_vocab {
 	struct tok_added_pass pass[TOK_NR_PASSES];
 	struct tok_added_pass strict_pass[TOK_NR_PASSES];	/* without the control tokens */
 	struct tok_control_words control;
+	uint64_t *special;		/* a bit for each id */
 	struct tok_pretok *pretok;
 	struct tok_words *words;	/* NULL unless @model.chars */
 	struct tok_image image;		/* a compiled file that holds the large tables, if any */
