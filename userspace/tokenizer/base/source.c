@@ -30,6 +30,20 @@ int tok_source_open(struct tok_source *src, const char *path, struct tok_error *
 	return 0;
 }
 
+void tok_source_open_bytes(struct tok_source *src, const void *data, size_t size)
+{
+	*src = (struct tok_source){ .fd = -1, .bytes = size ? data : "", .size = size };
+}
+
+static ssize_t read_more(struct tok_source *src, size_t len)
+{
+	if (!src->bytes)
+		return TEMP_FAILURE_RETRY(read(src->fd, src->text + src->len, len));
+	len = min_size(len, src->size - src->len);
+	memcpy(src->text + src->len, src->bytes + src->len, len);
+	return (ssize_t)len;
+}
+
 void tok_source_close(struct tok_source *src)
 {
 	free(src->text);
@@ -47,7 +61,7 @@ int tok_source_fill(struct tok_source *src, size_t want, struct tok_error *err)
 	src->text = text;
 	tok_advise_huge(text, size);
 	while (src->len < want) {
-		ssize_t got = TEMP_FAILURE_RETRY(read(src->fd, text + src->len, want - src->len));
+		ssize_t got = read_more(src, want - src->len);
 
 		if (!got)
 			break;
@@ -77,7 +91,7 @@ int tok_source_image(struct tok_source *src, struct tok_image *image, struct tok
 	void *data = MAP_FAILED;
 	int ret;
 
-	if (src->size <= SOURCE_MAX)
+	if (!src->bytes && src->size <= SOURCE_MAX)
 		data = mmap(NULL, src->size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, src->fd, 0);
 	if (data != MAP_FAILED) {
 		*image = (struct tok_image){ data, src->size, true };

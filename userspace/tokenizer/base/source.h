@@ -12,7 +12,8 @@
 
 /**
  * struct tok_source - an open file
- * @fd: its descriptor
+ * @fd: its descriptor, or -1 if the file is in memory
+ * @bytes: all of a file that is in memory
  * @st: its status when it was opened
  * @size: the size of a regular file, or else SIZE_MAX
  * @text: the first @len bytes and a NUL.  It moves when more is read.
@@ -20,6 +21,7 @@
  */
 struct tok_source {
 	int fd;
+	const char *bytes;
 	struct stat st;
 	size_t size;
 	char *text;
@@ -35,6 +37,8 @@ struct tok_image {
 
 /* Call tok_source_close() even after a failure. */
 int tok_source_open(struct tok_source *src, const char *path, struct tok_error *err);
+/* @data must outlive @src, but nothing that is read from @src points into it. */
+void tok_source_open_bytes(struct tok_source *src, const void *data, size_t size);
 void tok_source_close(struct tok_source *src);
 
 /* Reads until @want bytes are held or the file ends. */

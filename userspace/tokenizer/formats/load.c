@@ -26,7 +26,8 @@ static int read_other_json(struct tok_model *model, const char *text, size_t len
 
 	if (!ret) {
 		if (tok_json_get(root, "rank_file")->type != JSON_NULL)
-			ret = tok_read_tiktoken_json(model, root, path, err);
+			ret = path ? tok_read_tiktoken_json(model, root, path, err) :
+				     tok_fail(err, -EINVAL, NEEDS_PATH, "its \"rank_file\"");
 		else if (tok_json_get(root, "config")->type == JSON_OBJECT)
 			ret = tok_read_tekken(model, root, err);
 		else
@@ -104,14 +105,22 @@ static int read_vocab(struct tok_vocab *vocab, const char **path, char buf[PATH_
 		*path = buf;
 		ret = read_file(vocab, buf, err);
 	}
-	if (ret || vocab->image.data)
-		return ret == -ENODATA ? -EINVAL : ret;
+	return ret;
+}
+
+static int finish(struct tok_vocab *vocab, struct tok_error *err)
+{
+	int ret;
+
+	if (vocab->image.data)
+		return 0;
 	ret = tok_model_finish(&vocab->model, err);
 	return ret ? ret : tok_vocab_compile(vocab, err);
 }
 
-static int load(const char *path, struct tok_origins *origins, struct tok_vocab **vocab,
-		struct tok_error *err)
+/* Reads @bytes if there is no @path. */
+static int load(const char *path, struct tok_source *bytes, struct tok_origins *origins,
+		struct tok_vocab **vocab, struct tok_error *err)
 {
 	/* A failed allocation is the one error that sets no message. */
 	struct tok_error why = { "out of memory" };
@@ -121,8 +130,11 @@ static int load(const char *path, struct tok_origins *origins, struct tok_vocab 
 
 	if (new) {
 		new->model.origins = origins;
-		ret = read_vocab(new, &path, other, &why);
+		ret = path ? read_vocab(new, &path, other, &why) :
+			     read_source(new, bytes, NULL, &why);
 	}
+	if (!ret)
+		ret = finish(new, &why);
 	if (!ret) {
 		*vocab = new;
 		return 0;
@@ -130,14 +142,27 @@ static int load(const char *path, struct tok_origins *origins, struct tok_vocab 
 	tok_vocab_free(new);
 	if (err) {
 		*err = why;
-		tok_error_prefix(err, path);
+		if (path)
+			tok_error_prefix(err, path);
 	}
-	return ret;
+	return ret == -ENODATA ? -EINVAL : ret;
 }
 
 int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err)
 {
-	return load(path, NULL, vocab, err);
+	return load(path, NULL, NULL, vocab, err);
+}
+
+int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab,
+			 struct tok_error *err)
+{
+	struct tok_source src;
+	int ret;
+
+	tok_source_open_bytes(&src, data, size);
+	ret = load(NULL, &src, NULL, vocab, err);
+	tok_source_close(&src);
+	return ret;
 }
 
 int tok_vocab_export(const char *path, const char *dest, void **data, size_t *size,
@@ -147,7 +172,7 @@ int tok_vocab_export(const char *path, const char *dest, void **data, size_t *si
 	struct tok_vocab *vocab = NULL;
 	struct compiled_span file;
 	struct stat st;
-	int ret = load(path, &origins, &vocab, err);
+	int ret = load(path, NULL, &origins, &vocab, err);
 
 	if (ret)
 		goto out;

@@ -12,6 +12,7 @@
 #include "tokenizer/split/patterns.h"
 
 #define TRUNCATED	"the file is truncated"
+#define NEEDS_PATH	"this vocabulary also needs %s, so it must be loaded by its path"
 
 /* @rd points to a reader's own state, which must have a member @err. */
 #define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
