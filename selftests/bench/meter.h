@@ -49,6 +49,7 @@ static inline double timer_field(const char **at, const char *name)
 /*
  * The time that the CPUs have not been idle, so workers and all interrupts count.  /proc/stat
  * has only hundredths of a second, and /proc/schedstat omits the interrupts of an idle CPU.
+ * The newest kernels no longer list these fields.
  */
 static inline double busy_seconds(void)
 {
@@ -114,11 +115,13 @@ static inline void meter_stop(struct cost *cost)
 	cost->text_bytes = end.text_bytes - cost->text_bytes;
 }
 
-/* The least of a few empty measurements is taken off all later ones. */
+/* The least of a few empty measurements is taken off all later ones.  This may be called again. */
 static inline void meter_init(void)
 {
 	struct cost least = {};
 
+	if (meter.device)
+		return;
 	meter.device = open(getenv("BPE_TEST_DEV") ?: "", O_RDONLY);
 	ensure(meter.device >= 0);
 	for (int i = 0; i < NR_EMPTY_READINGS; i++) {

@@ -46,6 +46,7 @@ static void measure(const char *label, const struct shape *shape, bool cached,
 	uint32_t ran = backend;
 	struct cost cost;
 
+	meter_init();
 	if (!cached)
 		store_evict(shape->store);
 	for (int i = 0; cached && i < nr; i++)
@@ -269,7 +270,6 @@ int main(int argc, char **argv)
 	store_create(&one_file, 1);
 	sync();
 	warm_up();
-	meter_init();
 	for (int i = 2; i < argc; i++) {
 		size_t step = 0;
 
