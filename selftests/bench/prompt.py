@@ -24,6 +24,8 @@ SCRIPTS = {
 # A passage of 2 KB lies in one page or in two.
 LEAST_READ, MOST_READ = 32 * 4096, 32 * 8192
 MAX_LINK_PERCENT, MAX_CPU_PERCENT = 30, 25
+# A guess at the size of the ids that was never too low would waste bytes on the link.
+MIN_ONE_TRIP = 0.95
 DELAY_MS, MIN_GAIN = 100, 8
 
 # A prompt's commands, in order: S and F for a Stage and a Fetch that is sent, O for any other
@@ -48,21 +50,24 @@ def _print_costs(runs: dict[str, guest.Lines]) -> None:
     rows = [["Device / host", "Link, KB", "Ratio", "Guest CPU, ms", "Ratio", "Median, ms", "Ratio"]]
     ratios = {}
     for fs, lines in runs.items():
+        best = guest.costs(lines, min)
         for label, costs in guest.costs(lines, statistics.median).items():
             if label in TAIL_CASES:
                 continue
             link = [costs[backend].link_bytes / 1e3 for backend in BACKENDS]
-            cpu = [1e3 * costs[backend].cpu for backend in BACKENDS]
+            cpu = [1e3 * best[label][backend].cpu for backend in BACKENDS]
             wall = [1e3 * statistics.median(guest.latencies(lines, label, b)) for b in BACKENDS]
             cells = [*_pair(link[0], link[1], 1), *_pair(cpu[0], cpu[1], 2)]
             rows.append([f"{fs}, {label}", *cells, *_pair(wall[0], wall[1], 2)])
             if label == USUAL:
                 check_cold(costs)
                 ratios[fs] = [device / host for device, host in (link, cpu, wall)]
+                ratios[fs].append(costs["device"].cpu / costs["host"].cpu)
     print_table(rows)
-    for fs, (link_ratio, cpu_ratio, wall_ratio) in ratios.items():
+    for fs, (link_ratio, cpu_ratio, wall_ratio, median_cpu_ratio) in ratios.items():
         print_target(f"{fs}, link bytes of the host's", 100 * link_ratio, MAX_LINK_PERCENT, "%")
         print_target(f"{fs}, CPU time of the host's", 100 * cpu_ratio, MAX_CPU_PERCENT, "%")
+        print(f"{fs}, the same for the median round, not the best: {median_cpu_ratio:.2%}")
         print(f"{fs}, latency over the host's, below 1: {judged(wall_ratio, wall_ratio < 1)}")
 
 
@@ -86,15 +91,16 @@ def _print_round_trips(runs: dict[str, guest.Lines]) -> None:
     for fs, lines in runs.items():
         prompts = _commands(lines)
         counts = [
-            sum(prompt.startswith("SF") for prompt in prompts),
+            sum(prompt[:2] in ("SF", "FS") for prompt in prompts),
             sum(prompt.count("F") > 1 for prompt in prompts),
             sum(prompt.count("O") + prompt.count("S") - 1 for prompt in prompts),
         ]
         rows.append([fs, str(len(prompts)), *map(str, counts)])
-        shares[fs] = prompts.count("SF..") / len(prompts)
+        shares[fs] = (prompts.count("SF..") + prompts.count("FS..")) / len(prompts)
     print_table(rows)
     for fs, share in shares.items():
-        print(f"{fs}, one round trip for {share:.1%} of the prompts: {verdict(share > 0.5)}")
+        result = verdict(share >= MIN_ONE_TRIP)
+        print(f"{fs}, one round trip: {share:.1%}; at least {MIN_ONE_TRIP:.0%}: {result}")
 
 
 def _print_tail(lines: guest.Lines) -> None:

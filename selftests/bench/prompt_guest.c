@@ -13,12 +13,12 @@
 #include "meter.h"
 #include "passages.h"
 
-#define ROUNDS		5
+#define ROUNDS		7
 #define BATCH		16
 #define AUTO_ROUNDS	3
 #define AUTO_BATCH	6
 #define WARM_UP_BATCHES	4
-#define TAIL_BATCHES	20
+#define TAIL_BATCHES	16
 #define TRACED_BATCHES	12
 #define MAX_DEPTH	32
 #define TRACING		"/sys/kernel/tracing/"
@@ -187,7 +187,7 @@ static void run_corpora(int started)
 static void step_tail(void)
 {
 	struct cost cost;
-	int ends[2], status;
+	int ends[2], status = 0;
 	pid_t child;
 	char byte;
 

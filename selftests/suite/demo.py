@@ -22,8 +22,8 @@ received and sent.  Host CPU is the whole guest's, with its kernel, and not the 
 The prompts leave out loading the vocabulary, on both sides, as a server loads it once.
 The corpus counts all of `bpe corpus`, on both sides: loading the vocabulary, and a final sync.
 This ran on {where}."""
-EMULATED = """Emulation counts bytes exactly, but it slows the guest and not the target.  The CPU times, and
-their ratios, will differ on real hardware."""
+EMULATED = """Emulation counts bytes exactly, but it slows the guest and not the target.
+The CPU times, and their ratios, will differ on real hardware."""
 
 
 def _english() -> bytes:
