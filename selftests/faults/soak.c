@@ -219,7 +219,8 @@ TEST_F_TIMEOUT(soak, long_race, TIME_LIMIT)
 	put(job->in, job->text, job->len, 0);
 	self->victims[0] = victim_of(job->in);
 	self->victims[1] = victim_of(job->out);
-	prompt_of_files(&self->prompt, (int[]){ self->tally->passages, job->in }, 2, 8, 4 * KIB, 33);
+	prompt_of_files(&self->prompt, (int[]){ self->tally->passages, job->in }, 2, 8, 4 * KIB,
+			33);
 	take_free_space(MIB);
 
 	self->end = now_ms() + RACE_MS;

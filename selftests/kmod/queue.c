@@ -6,16 +6,19 @@
 
 int open_queue(uint32_t depth)
 {
+	struct bpe_queue_setup setup = { .depth = depth };
 	int fd = open("/dev/bpe", O_RDWR | O_CLOEXEC);
 
-	must(fd >= 0 && !ioctl(fd, BPE_IOC_QUEUE_SETUP, &(struct bpe_queue_setup){ .depth = depth }));
+	must(fd >= 0 && !ioctl(fd, BPE_IOC_QUEUE_SETUP, &setup));
 	return fd;
 }
 
 int post(int queue, struct job *job, uint64_t tag)
 {
 	struct bpe_sqe sqe = { .tag = tag, .args = job->args };
-	struct bpe_batch batch = { .entries = (uintptr_t)&sqe, .entry_size = sizeof(sqe), .count = 1 };
+	struct bpe_batch batch = {
+		.entries = (uintptr_t)&sqe, .entry_size = sizeof(sqe), .count = 1,
+	};
 	int err = ioctl(queue, BPE_IOC_SUBMIT, &batch) ? -errno : 0;
 
 	job->args.reason = batch.reason;

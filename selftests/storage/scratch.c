@@ -22,13 +22,13 @@ const char *scratch_device(const char *variable)
 
 void prose_job_init(struct job *job, unsigned int seed)
 {
-	static const char words[][7] = { " water", " block", " table", " store", " light", " paper" };
-	const size_t len = sizeof(words[0]) - 1;
+	static const char words[][7] = { " water", " block", " table", " store", " light" };
+	const size_t len = sizeof(words[0]) - 1, nr = sizeof(words) / sizeof(words[0]);
 
 	job_init(job, TEXT_LEN, seed);
 	/* The first kilobyte keeps its many scripts. */
 	for (size_t at = KIB; at + len <= job->len; at += len)
-		memcpy(job->text + at, words[rand_r(&seed) % (sizeof(words) / sizeof(words[0]))], len);
+		memcpy(job->text + at, words[rand_r(&seed) % nr], len);
 	put(job->in, job->text, job->len, 0);
 }
 

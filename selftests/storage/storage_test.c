@@ -103,8 +103,9 @@ TEST(tmpfs)
 	BEGIN(&job, SPARE);
 	mount_at(MNT, "tmpfs", "tmpfs", "");
 	EXPECT_TRUE(module_refuses(&job, EOPNOTSUPP, BPE_REASON_FS_TYPE));
-	/* The text is always in the page cache, so libbpe does not ask the module. */
-	EXPECT_TRUE(falls_back(&job, BPE_REASON_NONE));
+	EXPECT_TRUE(library_refuses(&job, BPE_REASON_FS_TYPE));
+	/* Where the kernel shows that the text is cached, libbpe does not ask the module. */
+	EXPECT_TRUE(falls_back(&job, BPE_REASON_FS_TYPE) || falls_back(&job, BPE_REASON_NONE));
 	EXPECT_TRUE(doctor_says(TEXT, MNT " is tmpfs"));
 }
 

@@ -94,12 +94,15 @@ bool library_gives(const struct job *job, enum bpe_backend asked, enum bpe_backe
 
 bool library_refuses(const struct job *job, enum bpe_reason reason)
 {
-	struct bpe_encode_options options = { .size = sizeof(options), .backend = BPE_BACKEND_DEVICE };
+	struct bpe_encode_options options = {
+		.size = sizeof(options), .backend = BPE_BACKEND_DEVICE,
+	};
 	struct bpe_result result = { .size = sizeof(result) };
 	int out = new_file_in(ROOT), err = bpe_encode_to_fd(ctx, job->in, out, &options, &result);
 
 	close(out);
-	return (err && bpe_error_reason() == reason) || complain("%d: %s", err, bpe_error_message());
+	return (err && bpe_error_reason() == reason) ||
+	       complain("%d: %s", err, bpe_error_message());
 }
 
 bool falls_back(const struct job *job, enum bpe_reason reason)

@@ -9,7 +9,7 @@ from deps import cache
 RUNNER = cache.CHECKOUT / "selftests/vm/run"
 MEASURE = Path(__file__).with_name("measure-link")
 
-# Bitmaps and trees that the file system reads to allocate the output.
+# What the file system may read of its own structures.
 METADATA_ALLOWANCE = 64 << 10
 
 
@@ -43,11 +43,11 @@ class Measurement:
         return self.counters["link_rx_bytes"] + self.counters["link_tx_bytes"]
 
     def text_stayed(self) -> bool:
-        """The device tokenized it all, and the result accounts for what the host read."""
+        """The device tokenized it all, and the host read no more than metadata."""
         return (
             self.cached_text == 0
             and self.counters["text_bytes"] >= self.text_size
-            and self.counters["read_bytes"] <= self.result_size + METADATA_ALLOWANCE
+            and self.counters["read_bytes"] <= METADATA_ALLOWANCE
         )
 
     def account(self) -> str:
@@ -57,8 +57,8 @@ class Measurement:
             (self.cached_text, "of them in the host's page cache, before or after"),
             (self.result_size, f"bytes of result: {len(self.ids):,} ids and their count"),
             (self.total, "bytes on the link in all:"),
-            (read, "  read: the result, and file system metadata"),
-            (written, "  written: zero-filling the output, and file system metadata"),
-            (self.total - read - written, "  commands and completions"),
+            (read, "  read: file system metadata"),
+            (written, "  written: file system metadata"),
+            (self.total - read - written, "  the packed ids, commands and completions"),
         ]
         return "\n".join(f"{number:>14,} {what}" for number, what in rows)

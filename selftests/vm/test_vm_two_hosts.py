@@ -40,7 +40,8 @@ def write_prompt(path, passages, rng):
     for name, passage in rng.choices(list(passages.items()), k=32):
         start = rng.randrange(len(passage) - 700)
         quote = passage[start : start + rng.randrange(1, 700)]
-        args += ["--range", f"/mnt/bpe/{name}:{len(passage[:start].encode())}:{len(quote.encode())}"]
+        offset, length = len(passage[:start].encode()), len(quote.encode())
+        args += ["--range", f"/mnt/bpe/{name}:{offset}:{length}"]
         text += quote
     path.write_text("\0".join([*args, "--text", QUESTION]))
     return text + QUESTION
