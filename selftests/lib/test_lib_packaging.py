@@ -13,7 +13,14 @@ BUILD = Path(os.environ.get("BPE_BUILD", ROOT / "build"))
 HEADERS = sorted((ROOT / "userspace/lib/include/bpe").glob("*.h"))
 COMPILERS = ["cc -xc -std=c99", "cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++17"]
 # The version of each function that came after the first release.
-ADDED_IN = {"bpe_encode_batch": "0.2", "bpe_encode_parts": "0.2", "bpe_query_file": "0.2"}
+ADDED_IN = {
+    "bpe_encode_batch": "0.2",
+    "bpe_encode_offsets": "0.2",
+    "bpe_encode_parts": "0.2",
+    "bpe_id_to_token": "0.2",
+    "bpe_query_file": "0.2",
+    "bpe_token_to_id": "0.2",
+}
 PROGRAM = """
 #include "offload.h"
 int main(void) { return offload_tokenization("/dev/null", "/", "a", 1) != 0; }

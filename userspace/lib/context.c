@@ -17,13 +17,22 @@ static int set_scratch_dir(struct bpe_context *ctx, const char *dir)
 	return ctx->scratch_dir ? 0 : fail_no_memory();
 }
 
-static int load_vocab(struct bpe_context *ctx, const char *path)
+static int load_vocab(struct bpe_context *ctx, const struct bpe_options *opts)
 {
 	struct tok_error error = {};
 	struct tok_vocab *vocab;
 	int err;
 
-	err = tok_vocab_load(path, &vocab, &error);
+	if (opts->vocab && opts->vocab_data)
+		return fail(-EINVAL, "the options have both vocab and vocab_data; choose one");
+	if (!opts->vocab_data && opts->vocab_size)
+		return fail(-EINVAL, "the options have a vocab_size but no vocab_data");
+	if (opts->vocab)
+		err = tok_vocab_load(opts->vocab, &vocab, &error);
+	else if (opts->vocab_data)
+		err = tok_vocab_load_bytes(opts->vocab_data, opts->vocab_size, &vocab, &error);
+	else
+		return 0;
 	if (err)
 		return fail(err, "%s", error.msg);
 	ctx->vocab = vocab;
@@ -46,9 +55,7 @@ int bpe_open(const struct bpe_options *options, struct bpe_context **ctx)
 	new = calloc(1, sizeof(*new));
 	if (!new)
 		return fail_no_memory();
-	err = set_scratch_dir(new, opts.scratch_dir);
-	if (!err && opts.vocab)
-		err = load_vocab(new, opts.vocab);
+	err = set_scratch_dir(new, opts.scratch_dir) ?: load_vocab(new, &opts);
 	if (err) {
 		bpe_close(new);
 		return err;
@@ -104,6 +111,7 @@ int need_vocab(const struct bpe_context *ctx)
 
 int bpe_get_vocab_info(const struct bpe_context *ctx, struct bpe_vocab_info *info)
 {
+	const struct tok_declared *declared;
 	const struct tok_vocab_info *vocab;
 	struct bpe_vocab_info ours = {};
 	int err;
@@ -116,6 +124,10 @@ int bpe_get_vocab_info(const struct bpe_context *ctx, struct bpe_vocab_info *inf
 	ours.nr_ids = vocab->nr_ids;
 	ours.bos = vocab->bos;
 	ours.eos = vocab->eos;
+	declared = tok_vocab_declared(ctx->vocab);
+	ours.declared_eos = declared->eos;
+	ours.nr_stop_ids = declared->nr_stop;
+	ours.stop_ids = declared->stop;
 	struct_export(info, &ours, sizeof(ours));
 	return 0;
 }

@@ -74,6 +74,12 @@ static int make_room(struct bpe_decoder *dec, size_t nr_bytes)
 	return 0;
 }
 
+static void start_text(struct bpe_decoder *dec)
+{
+	dec->nr_held = 0;
+	dec->state = (struct tok_decoder){ .skip_special = dec->flags & BPE_DECODE_SKIP_SPECIAL };
+}
+
 int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
 		     struct bpe_decoder **decoder)
 {
@@ -82,7 +88,7 @@ int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
 	if (!decoder)
 		return fail(-EINVAL, "bpe_decoder_open() needs a place for the decoder");
 	*decoder = NULL;
-	if (flags & ~BPE_DECODE_BYTES)
+	if (flags & ~(BPE_DECODE_BYTES | BPE_DECODE_SKIP_SPECIAL))
 		return fail(-EINVAL, "unknown flags %#x", flags);
 	err = need_vocab(ctx);
 	if (err)
@@ -92,6 +98,7 @@ int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
 	if (!*decoder)
 		return fail_no_memory();
 	**decoder = (struct bpe_decoder){ .vocab = ctx->vocab, .flags = flags };
+	start_text(*decoder);
 	return 0;
 }
 
@@ -108,7 +115,7 @@ int bpe_decoder_next(struct bpe_decoder *decoder, uint32_t id, const char **text
 	state = decoder->state;
 	bytes = tok_decode(decoder->vocab, &state, id, &nr);
 	if (!bytes)
-		return fail(-ERANGE, "id %u is not in the vocabulary", id);
+		return fail_unknown_id(id);
 	err = make_room(decoder, nr);
 	if (err)
 		return err;
@@ -132,8 +139,7 @@ int bpe_decoder_finish(struct bpe_decoder *decoder, const char **text, size_t *l
 		return fail(-EINVAL, "bpe_decoder_finish() was passed a null pointer");
 	*text = decoder->nr_held ? REPLACEMENT : "";
 	*len = strlen(*text);
-	decoder->nr_held = 0;
-	decoder->state = (struct tok_decoder){};
+	start_text(decoder);
 	return 0;
 }
 

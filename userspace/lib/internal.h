@@ -207,6 +207,9 @@ int need_vocab(const struct bpe_context *ctx);
 struct tok_encoder *encoder_get(struct bpe_context *ctx);
 void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc);
 
+/* token.c */
+int fail_unknown_id(uint32_t id);
+
 /* job.c: what the back ends use of a job. */
 int job_init(struct job *job, struct bpe_context *ctx, const struct bpe_encode_options *options,
 	     const struct bpe_result *result);

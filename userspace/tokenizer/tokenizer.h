@@ -155,6 +155,20 @@ void tok_encoder_set_poll(struct tok_encoder *enc, struct tok_poll poll);
 int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
 	       struct tok_ids *out);
 
+/* The bytes of a text from @start up to @end. */
+struct tok_range {
+	size_t start;
+	size_t end;
+};
+
+/*
+ * As tok_encode(), and sets @spans to an array with a span for each id that was appended; free()
+ * it.  They are Hugging Face's offsets, in bytes, before a post-processor trims them: whole
+ * characters of @text, or 0 to 0 for a BOS or an EOS.
+ */
+int tok_encode_offsets(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
+		       struct tok_ids *out, struct tok_range **spans);
+
 /**
  * struct tok_part - one stretch of a prompt, which ends where the next begins
  * @offset: where it begins in the text.  The first begins at 0, and a part may be empty.

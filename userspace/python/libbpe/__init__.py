@@ -9,7 +9,7 @@ Ids([15496, 995])
 
 from ._corpus import CorpusStatus
 from ._native import VERSION as __version__
-from ._native import Ids, PromptTooLongError
+from ._native import Decoder, Ids, PromptTooLongError
 from ._options import Backend
 from ._parts import Markup, Part, Range, Text
 from ._queue import Queue
@@ -18,6 +18,7 @@ from ._tokenizer import Tokenizer
 __all__ = [
     "Backend",
     "CorpusStatus",
+    "Decoder",
     "Ids",
     "Markup",
     "Part",

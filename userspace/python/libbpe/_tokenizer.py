@@ -4,17 +4,19 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
 
-from . import _corpus, _vocabulary
+from . import _corpus, _hub, _vocabulary
 from ._corpus import CorpusStatus
-from ._native import Ids
-from ._options import AnyText, Backend, Defaults, PathName, choice, opened
+from ._native import Decoder, Ids
+from ._options import AnyText, Backend, Buffer, Defaults, PathName, choice, opened
 from ._parts import Part, snapshot, token_limit
 from ._queue import Queue
 
 if TYPE_CHECKING:
     import asyncio
+
+_T = TypeVar("_T", bound="Tokenizer")
 
 
 def _absolute(path: PathName) -> str:
@@ -27,7 +29,8 @@ def _absolute(path: PathName) -> str:
 class Tokenizer:
     """A vocabulary: a tokenizer.json, GGUF or .tiktoken file, or a model's folder.
 
-    Any number of threads may share one, it survives fork, and it pickles as its path.
+    Any number of threads may share one, it survives fork, and it pickles as its path, or as
+    its bytes if it was made from them.
 
     `backend` is the default of every call.  `scratch_dir` is a folder on the device for scratch
     files, which only text in memory and a device without staged results need.  The default is
@@ -41,12 +44,51 @@ class Tokenizer:
         backend: Backend = "auto",
         scratch_dir: PathName | None = None,
     ) -> None:
-        self._path = _absolute(vocab_path)
+        self._load(_absolute(vocab_path), backend, scratch_dir)
+
+    @classmethod
+    def from_bytes(
+        cls: type[_T],
+        data: Buffer,
+        *,
+        backend: Backend = "auto",
+        scratch_dir: PathName | None = None,
+    ) -> _T:
+        """Load the contents of a vocabulary that is a single file, such as a tokenizer.json."""
+        if isinstance(data, str):
+            raise TypeError("from_bytes() takes bytes, not a str; a path goes to Tokenizer()")
+        self = cls.__new__(cls)
+        self._load(data if type(data) is bytes else bytes(memoryview(data)), backend, scratch_dir)
+        return self
+
+    @classmethod
+    def from_pretrained(
+        cls: type[_T],
+        name: PathName,
+        *,
+        revision: str | None = None,
+        subfolder: str | None = None,
+        backend: Backend = "auto",
+        scratch_dir: PathName | None = None,
+        **hub_arguments: Any,
+    ) -> _T:
+        """Load a model from the Hugging Face Hub, such as "Qwen/Qwen3-8B", or a local folder.
+
+        Only tokenizer and config files are downloaded, which needs huggingface_hub.  Its
+        snapshot_download() gets the other arguments, such as token, cache_dir, force_download
+        and local_files_only.
+        """
+        folder = _hub.locate(name, subfolder, revision=revision, **hub_arguments)
+        return cls(folder, backend=backend, scratch_dir=scratch_dir)
+
+    def _load(self, source: str | bytes, backend: Backend, scratch_dir: PathName | None) -> None:
         self._backend = backend
         self._scratch_dir = None if scratch_dir is None else _absolute(scratch_dir)
-        self._use(_vocabulary.Vocabulary(self._path, self._scratch_dir))
+        self._use(_vocabulary.Vocabulary(source, self._scratch_dir))
 
     def _use(self, vocabulary: _vocabulary.Vocabulary) -> None:
+        # Pickles have this name for it, whether it is a path or the bytes of a file.
+        self._path = vocabulary.source
         self._vocabulary = vocabulary
         self._context = vocabulary.context
         self._defaults = Defaults(self._backend, vocabulary.bos is not None)
@@ -64,12 +106,16 @@ class Tokenizer:
         self._use(_vocabulary.restore(self._path, self._scratch_dir, fingerprint))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._path!r}, backend={self._backend!r})"
+        if isinstance(self._path, bytes):
+            arguments = f".from_bytes(<{len(self._path)} bytes>"
+        else:
+            arguments = f"({self._path!r}"
+        return f"{type(self).__name__}{arguments}, backend={self._backend!r})"
 
     @property
-    def vocab_path(self) -> str:
-        """The vocabulary's absolute path."""
-        return self._path
+    def vocab_path(self) -> str | None:
+        """The vocabulary's absolute path, or None if it was loaded from bytes."""
+        return self._path if isinstance(self._path, str) else None
 
     @property
     def backend(self) -> Backend:
@@ -92,6 +138,16 @@ class Tokenizer:
         return self._vocabulary.eos
 
     @property
+    def declared_eos_id(self) -> int | None:
+        """The id that the model's files name as its EOS, whether or not it is put after a text."""
+        return self._vocabulary.declared_eos
+
+    @property
+    def stop_ids(self) -> tuple[int, ...]:
+        """The ids that end generation, as far as the model's files name them."""
+        return self._vocabulary.stop_ids
+
+    @property
     def fingerprint(self) -> str:
         """The hash by which devices know the vocabulary, in hexadecimal."""
         return self._vocabulary.fingerprint
@@ -105,6 +161,7 @@ class Tokenizer:
         strict: bool = False,
         backend: Backend | None = None,
         threads: int | None = 1,
+        offsets: bool = False,
     ) -> Ids:
         """Tokenize a str or any bytes, on the calling thread and without the GIL.
 
@@ -113,8 +170,13 @@ class Tokenizer:
         tokens that are not marked special, such as Qwen's <tool_call>, match even without it, so
         give untrusted text `strict`, which matches no control token.  A long text is divided among
         `threads` threads; None means one for each CPU.
+
+        With `offsets`, the result's `offsets` has the start and end of each id, in characters for
+        a str and otherwise in bytes.  The host finds them, on one thread.
         """
         options = self._defaults.options(bos, special, strict, backend, threads)
+        if offsets:
+            return self._context.encode_offsets(text, options)
         return self._context.encode(text, options, False)
 
     def encode_batch(
@@ -195,13 +257,30 @@ class Tokenizer:
         with opened(file) as fd:
             return self._context.encode_fd(fd, options, True)
 
-    def decode(self, ids: Iterable[SupportsIndex], *, errors: str = "replace") -> str:
-        """The text of ids, special tokens included.  `errors` is as for bytes.decode()."""
-        return self._context.decode(ids).decode("utf-8", errors)
+    def decode(
+        self, ids: Iterable[SupportsIndex], *, skip_special: bool = False, errors: str = "replace"
+    ) -> str:
+        """The text of ids, which may be a NumPy or torch array.  `errors` is as for bytes.decode().
 
-    def decode_bytes(self, ids: Iterable[SupportsIndex]) -> bytes:
+        Special tokens come out as their text, unless `skip_special` leaves them out.
+        """
+        return self._context.decode(ids, skip_special, errors)
+
+    def decode_bytes(self, ids: Iterable[SupportsIndex], *, skip_special: bool = False) -> bytes:
         """The bytes of ids, whether or not they are UTF-8."""
-        return self._context.decode(ids)
+        return self._context.decode(ids, skip_special, None)
+
+    def decoder(self, skip_special: bool = False) -> Decoder:
+        """Make a decoder for ids that come one at a time.  Its steps add up to decode()."""
+        return self._context.decoder(skip_special)
+
+    def token_to_id(self, token: str) -> int | None:
+        """The id of a token as tokenizer.json spells it, or None."""
+        return self._context.token_to_id(token)
+
+    def id_to_token(self, id: SupportsIndex) -> str | None:
+        """The token as tokenizer.json spells it, or None if the vocabulary lacks the id."""
+        return self._context.id_to_token(id)
 
     def token_bytes(self, id: SupportsIndex) -> bytes:
         """The bytes of one id, which need not be whole characters."""

@@ -10,13 +10,20 @@ from . import _native
 
 
 class Vocabulary:
-    def __init__(self, path: str, scratch_dir: str | None) -> None:
-        key = _key(path, scratch_dir)
-        self.context = _native.Context(os.fsencode(path), os.fsencode(scratch_dir or ""))
-        fingerprint, self.size, bos, eos = self.context.info()
+    """`source` is a path as a str, or a file's contents as bytes."""
+
+    def __init__(self, source: str | bytes, scratch_dir: str | None) -> None:
+        key = _key(source, scratch_dir)
+        self.source = source
+        self.context = _native.Context(
+            os.fsencode(source), os.fsencode(scratch_dir or ""), isinstance(source, bytes)
+        )
+        fingerprint, self.size, bos, eos, declared_eos, stop_ids = self.context.info()
         self.fingerprint = fingerprint.hex()
         self.bos = optional_id(bos)
         self.eos = optional_id(eos)
+        self.declared_eos = optional_id(declared_eos)
+        self.stop_ids = tuple(stop_ids)
         _live[key] = self
 
 
@@ -30,21 +37,24 @@ def optional_id(id: int) -> int | None:
     return None if id == _native.NO_ID else id
 
 
-def _key(path: str, scratch_dir: str | None) -> object:
+def _key(source: str | bytes, scratch_dir: str | None) -> object:
     """A cache key that changes when the file does, or any file in a model's folder."""
-    stats = [os.stat(path)]
-    with suppress(OSError), os.scandir(path) as entries:
+    if isinstance(source, bytes):
+        return source, scratch_dir
+    stats = [os.stat(source)]
+    with suppress(OSError), os.scandir(source) as entries:
         stats += [entry.stat() for entry in entries if entry.is_file()]
-    return path, scratch_dir, frozenset((s.st_ino, s.st_size, s.st_ctime_ns) for s in stats)
+    return source, scratch_dir, frozenset((s.st_ino, s.st_size, s.st_ctime_ns) for s in stats)
 
 
-def restore(path: str, scratch_dir: str | None, fingerprint: str) -> Vocabulary:
-    found = _live.get(_key(path, scratch_dir))
+def restore(source: str | bytes, scratch_dir: str | None, fingerprint: str) -> Vocabulary:
+    found = _live.get(_key(source, scratch_dir))
     if found is None or found.fingerprint != fingerprint:
-        found = Vocabulary(path, scratch_dir)
+        found = Vocabulary(source, scratch_dir)
     if found.fingerprint != fingerprint:
+        name = source if isinstance(source, str) else "the vocabulary"
         raise ValueError(
-            f"{path} has changed since the tokenizer was pickled: "
+            f"{name} has changed since the tokenizer was pickled: "
             f"its fingerprint is {found.fingerprint}, not {fingerprint}"
         )
     if found not in _kept:

@@ -6,11 +6,21 @@ static PyObject *context_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
 {
 	struct bpe_options options = { .size = sizeof(options) };
 	struct context *self;
+	int in_memory, err;
+	const char *source;
+	Py_ssize_t len;
 	struct gil gil;
-	int err;
 
-	if (!PyArg_ParseTuple(args, "yy", &options.vocab, &options.scratch_dir))
+	if (!PyArg_ParseTuple(args, "y#yp", &source, &len, &options.scratch_dir, &in_memory))
 		return NULL;
+	if (in_memory) {
+		options.vocab_data = source;
+		options.vocab_size = len;
+	} else if (strlen(source) == (size_t)len) {
+		options.vocab = source;
+	} else {
+		return PyErr_Format(PyExc_ValueError, "the path has a null byte");
+	}
 	if (!*options.scratch_dir)
 		options.scratch_dir = NULL;
 	self = (struct context *)PyType_GenericAlloc(type, 0);
@@ -38,48 +48,63 @@ static PyObject *context_info(PyObject *self, PyObject *Py_UNUSED(args))
 {
 	struct bpe_vocab_info info = { .size = sizeof(info) };
 	int err = bpe_get_vocab_info(context_of(self), &info);
+	PyObject *stop_ids;
 
 	if (err)
 		return error_raise_last(err);
-	return Py_BuildValue("y#III", info.fingerprint, (Py_ssize_t)sizeof(info.fingerprint),
-			     info.nr_ids, info.bos, info.eos);
+	stop_ids = ids_copy(info.stop_ids, info.nr_stop_ids);
+	return Py_BuildValue("y#IIIIN", info.fingerprint, (Py_ssize_t)sizeof(info.fingerprint),
+			     info.nr_ids, info.bos, info.eos, info.declared_eos, stop_ids);
 }
 
-static PyObject *context_decode(PyObject *self, PyObject *object)
-{
-	struct ids *ids = ids_convert(object);
-	PyObject *bytes;
-	struct gil gil;
-	size_t len;
-	char *text;
-	int err;
-
-	if (!ids)
-		return NULL;
-	gil_release(&gil);
-	err = bpe_decode(context_of(self), ids->id, ids->nr, 0, &text, &len);
-	gil_take(&gil);
-	Py_DECREF(ids);
-	if (err)
-		return error_raise_last(err);
-	bytes = PyBytes_FromStringAndSize(text, len);
-	bpe_free(text);
-	return bytes;
-}
-
-static PyObject *context_token_bytes(PyObject *self, PyObject *args)
+static PyObject *context_token_bytes(PyObject *self, PyObject *object)
 {
 	const char *bytes;
-	long long id;
+	uint32_t id;
 	size_t len;
 	int err;
 
-	if (!PyArg_ParseTuple(args, "L", &id))
+	if (id_convert(object, &id))
 		return NULL;
-	if (id < 0 || id > UINT32_MAX)
-		return PyErr_Format(PyExc_ValueError, "%lld is not an id", id);
 	err = bpe_token_bytes(context_of(self), id, &bytes, &len);
 	return err ? error_raise_last(err) : PyBytes_FromStringAndSize(bytes, len);
+}
+
+static PyObject *context_id_to_token(PyObject *self, PyObject *object)
+{
+	PyObject *token;
+	uint32_t id;
+	size_t len;
+	char *name;
+	int err;
+
+	if (id_convert(object, &id))
+		return NULL;
+	err = bpe_id_to_token(context_of(self), id, &name, &len);
+	if (err)
+		return err == -ERANGE ? Py_NewRef(Py_None) : error_raise_last(err);
+	token = PyUnicode_DecodeUTF8(name, len, "replace");
+	bpe_free(name);
+	return token;
+}
+
+static PyObject *context_token_to_id(PyObject *self, PyObject *args)
+{
+	const char *name;
+	PyObject *token;
+	Py_ssize_t len;
+	uint32_t id;
+	int err;
+
+	if (!PyArg_ParseTuple(args, "U:token_to_id", &token))
+		return NULL;
+	name = PyUnicode_AsUTF8AndSize(token, &len);
+	if (!name)
+		return NULL;
+	err = bpe_token_to_id(context_of(self), name, len, &id);
+	if (err)
+		return err == -ENOENT ? Py_NewRef(Py_None) : error_raise_last(err);
+	return PyLong_FromUnsignedLong(id);
 }
 
 static PyMethodDef methods[] = {
@@ -88,8 +113,12 @@ static PyMethodDef methods[] = {
 	{ "encode_fd", context_encode_fd, METH_VARARGS, NULL },
 	{ "encode_batch", context_encode_batch, METH_VARARGS, NULL },
 	{ "encode_parts", context_encode_parts, METH_VARARGS, NULL },
-	{ "decode", context_decode, METH_O, NULL },
-	{ "token_bytes", context_token_bytes, METH_VARARGS, NULL },
+	{ "encode_offsets", context_encode_offsets, METH_VARARGS, NULL },
+	{ "decode", context_decode, METH_VARARGS, NULL },
+	{ "decoder", context_decoder, METH_VARARGS, NULL },
+	{ "token_bytes", context_token_bytes, METH_O, NULL },
+	{ "id_to_token", context_id_to_token, METH_O, NULL },
+	{ "token_to_id", context_token_to_id, METH_VARARGS, NULL },
 	{ "corpus", (void *)context_corpus, METH_VARARGS | METH_KEYWORDS, NULL },
 	{}
 };

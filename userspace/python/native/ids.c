@@ -5,6 +5,11 @@
 #define ID_SIZE		((Py_ssize_t)sizeof(uint32_t))
 #define MAX_COPIED	4096
 #define MAX_SHOWN	32
+/* Enough for the largest vocabularies in use. */
+#define NR_SHARED	(1U << 19)
+
+/* The int of each id that has been in a list.  Sharing them is quicker and saves memory. */
+static PyObject *shared_ints[NR_SHARED];
 
 static struct ids *ids_of(PyObject *self)
 {
@@ -24,6 +29,8 @@ static struct ids *ids_wrap(uint32_t *id, Py_ssize_t nr, void (*release)(void *i
 	ids->nr = nr;
 	ids->release = release;
 	ids->starts = NULL;
+	ids->offsets = NULL;
+	ids->spans = NULL;
 	return ids;
 }
 
@@ -34,7 +41,7 @@ struct ids *ids_alloc(Py_ssize_t nr)
 	return id ? ids_wrap(id, nr, PyMem_Free) : (struct ids *)PyErr_NoMemory();
 }
 
-static PyObject *ids_copy(const void *id, Py_ssize_t nr)
+PyObject *ids_copy(const void *id, Py_ssize_t nr)
 {
 	struct ids *ids = ids_alloc(nr);
 
@@ -72,12 +79,24 @@ static void ids_dealloc(PyObject *self)
 {
 	ids_of(self)->release(ids_of(self)->id);
 	Py_XDECREF(ids_of(self)->starts);
+	Py_XDECREF(ids_of(self)->offsets);
+	bpe_free(ids_of(self)->spans);
 	free_object(self);
 }
 
 static Py_ssize_t ids_length(PyObject *self)
 {
 	return ids_of(self)->nr;
+}
+
+static PyObject *id_to_int(uint32_t id)
+{
+	if (id >= NR_SHARED)
+		return PyLong_FromUnsignedLong(id);
+	if (!shared_ints[id])
+		shared_ints[id] = PyLong_FromUnsignedLong(id);
+	Py_XINCREF(shared_ints[id]);
+	return shared_ints[id];
 }
 
 static PyObject *ids_item(PyObject *self, Py_ssize_t i)
@@ -117,7 +136,7 @@ static PyObject *first_as_list(PyObject *self, Py_ssize_t nr)
 	PyObject *list = PyList_New(nr);
 
 	for (Py_ssize_t i = 0; list && i < nr; i++) {
-		PyObject *id = ids_item(self, i);
+		PyObject *id = id_to_int(ids_of(self)->id[i]);
 
 		if (!id || PyList_SetItem(list, i, id))
 			Py_CLEAR(list);
@@ -175,22 +194,39 @@ static PyObject *ids_dropped(PyObject *self, void *Py_UNUSED(closure))
 	return dropped;
 }
 
-/* A prompt's starts are the pickle's state. */
+static PyObject *ids_offsets(PyObject *self, void *Py_UNUSED(closure))
+{
+	struct ids *ids = ids_of(self);
+	PyObject *list;
+
+	if (ids->offsets || !ids->spans)
+		return Py_NewRef(ids->offsets ?: Py_None);
+	list = spans_to_list(ids->spans, ids->nr);
+	/* Making the list can start the collector, which may let another thread in. */
+	if (list && !ids->offsets)
+		ids->offsets = Py_NewRef(list);
+	return list;
+}
+
+/* The pickle's state is a prompt's tuple of starts, or a text's list of offsets. */
 static PyObject *ids_reduce(PyObject *self, PyObject *Py_UNUSED(args))
 {
 	PyObject *frombytes = PyObject_GetAttrString((PyObject *)ids_type, "frombytes");
+	PyObject *starts = ids_of(self)->starts;
 
 	if (!frombytes)
 		return NULL;
-	return Py_BuildValue("N(N)O", frombytes, PyBytes_FromObject(self),
-			     ids_of(self)->starts ?: Py_None);
+	return Py_BuildValue("N(N)N", frombytes, PyBytes_FromObject(self),
+			     starts ? Py_NewRef(starts) : ids_offsets(self, NULL));
 }
 
-static PyObject *ids_setstate(PyObject *self, PyObject *starts)
+static PyObject *ids_setstate(PyObject *self, PyObject *state)
 {
-	if (!PyTuple_Check(starts) || ids_of(self)->starts)
-		return PyErr_Format(PyExc_TypeError, "the starts are a tuple, and are set once");
-	ids_of(self)->starts = Py_NewRef(starts);
+	PyObject **member = PyList_Check(state) ? &ids_of(self)->offsets : &ids_of(self)->starts;
+
+	if ((!PyTuple_Check(state) && !PyList_Check(state)) || *member)
+		return PyErr_Format(PyExc_TypeError, "the state is a tuple or a list, and is set once");
+	*member = Py_NewRef(state);
 	Py_RETURN_NONE;
 }
 
@@ -277,6 +313,8 @@ static PyMethodDef methods[] = {
 static PyGetSetDef attributes[] = {
 	{ "starts", ids_starts, NULL,
 	  "For each part of a prompt, the index of the id that holds its first byte, or None.", NULL },
+	{ "offsets", ids_offsets, NULL,
+	  "The start and end of each id in the text, or None without offsets=True.", NULL },
 	{ "dropped", ids_dropped, NULL, "The indexes of the parts that were dropped.", NULL },
 	{}
 };

@@ -4,6 +4,19 @@
 
 #include <ctype.h>
 
+int id_convert(PyObject *object, uint32_t *id)
+{
+	int overflow;
+	long long value = PyLong_AsLongLongAndOverflow(object, &overflow);
+
+	*id = value;
+	if (value >= 0 && value <= UINT32_MAX)
+		return 0;
+	if (!PyErr_Occurred())
+		PyErr_Format(PyExc_ValueError, "%S is not an id", object);
+	return -1;
+}
+
 static struct ids *from_iterable(PyObject *object)
 {
 	/* Copy to a tuple, since an item's __index__() could change a list. */
@@ -42,9 +55,10 @@ static char integer_code(const Py_buffer *view)
 }
 
 /* Returns false if a value is not a valid id. */
-static bool copy_row(struct ids *ids, const Py_buffer *view, bool is_signed)
+static inline bool copy_items(struct ids *ids, const Py_buffer *view, Py_ssize_t size,
+			      bool is_signed)
 {
-	Py_ssize_t size = view->itemsize, stride = view->strides ? view->strides[0] : size;
+	Py_ssize_t stride = view->strides ? view->strides[0] : size;
 	uint64_t max = Py_MIN(UINT64_MAX >> (64 - 8 * size + is_signed), UINT32_MAX);
 
 	for (Py_ssize_t i = 0; i < ids->nr; i++) {
@@ -59,9 +73,21 @@ static bool copy_row(struct ids *ids, const Py_buffer *view, bool is_signed)
 	return true;
 }
 
+/* With a constant size, each item is one load. */
+static bool copy_row(struct ids *ids, const Py_buffer *view, bool is_signed)
+{
+	if (view->itemsize == 8)
+		return copy_items(ids, view, 8, is_signed);
+	if (view->itemsize == 4)
+		return copy_items(ids, view, 4, is_signed);
+	if (view->itemsize == 2)
+		return copy_items(ids, view, 2, is_signed);
+	return copy_items(ids, view, view->itemsize, is_signed);
+}
+
 /*
- * The fast path.  It returns NULL with no exception set for any other buffer and for any
- * error, which from_iterable() then handles.
+ * The three functions below are fast paths.  They return NULL with no exception set for any
+ * other object and for any error, which from_iterable() then handles.
  */
 static struct ids *from_buffer(PyObject *object)
 {
@@ -81,9 +107,39 @@ static struct ids *from_buffer(PyObject *object)
 	return ids;
 }
 
+/* Reading a plain int runs no Python code, so the list cannot change meanwhile. */
+static struct ids *from_list(PyObject *list)
+{
+	struct ids *ids = ids_alloc(PyList_Size(list));
+
+	for (Py_ssize_t i = 0; ids && i < ids->nr; i++) {
+		PyObject *item = PyList_GetItem(list, i);
+		size_t value = item && PyLong_CheckExact(item) ? PyLong_AsSize_t(item) : SIZE_MAX;
+
+		ids->id[i] = value;
+		if (value >= UINT32_MAX)
+			Py_CLEAR(ids);
+	}
+	PyErr_Clear();
+	return ids;
+}
+
+/* A torch tensor has no buffer, but gives a NumPy array from whichever device it is on. */
+static struct ids *from_tensor(PyObject *object)
+{
+	PyObject *on_cpu = PyObject_CallMethod(object, "cpu", NULL);
+	PyObject *array = on_cpu ? PyObject_CallMethod(on_cpu, "numpy", NULL) : NULL;
+	struct ids *ids = array ? from_buffer(array) : NULL;
+
+	Py_XDECREF(array);
+	Py_XDECREF(on_cpu);
+	PyErr_Clear();
+	return ids;
+}
+
 struct ids *ids_convert(PyObject *object)
 {
-	struct ids *ids;
+	struct ids *ids = NULL;
 
 	/* Python would make an integer of each byte, which is never what the caller wants. */
 	if (PyUnicode_Check(object) || PyBytes_Check(object) || PyByteArray_Check(object)) {
@@ -92,6 +148,11 @@ struct ids *ids_convert(PyObject *object)
 			     Py_TYPE(object));
 		return NULL;
 	}
-	ids = PyObject_CheckBuffer(object) ? from_buffer(object) : NULL;
+	if (PyList_CheckExact(object))
+		ids = from_list(object);
+	else if (PyObject_CheckBuffer(object))
+		ids = from_buffer(object);
+	else if (!PyTuple_Check(object))
+		ids = from_tensor(object);
 	return ids ?: from_iterable(object);
 }

@@ -7,7 +7,7 @@
 
 #define CONSTANT(name)	{ #name, BPE_##name }
 
-PyTypeObject *context_type, *ids_type;
+PyTypeObject *context_type, *ids_type, *decoder_type;
 PyObject *too_long_type;
 static PyTypeObject *queue_type;
 
@@ -95,6 +95,7 @@ PyMODINIT_FUNC PyInit__native(void)
 		return NULL;
 	if (add_type(module, &context_spec, &context_type) ||
 	    add_type(module, &ids_spec, &ids_type) ||
+	    add_type(module, &decoder_spec, &decoder_type) ||
 	    add_type(module, &queue_spec, &queue_type) || add_exception(module) ||
 	    add_constants(module))
 		Py_CLEAR(module);

@@ -26,7 +26,7 @@
 #include <bpe/prompt.h>
 
 /* module.c */
-extern PyTypeObject *context_type, *ids_type;
+extern PyTypeObject *context_type, *ids_type, *decoder_type;
 extern PyObject *too_long_type;
 
 void free_object(PyObject *self);
@@ -66,14 +66,18 @@ struct ids {
 	Py_ssize_t nr;
 	void (*release)(void *id);
 	PyObject *starts;	/* a tuple for a prompt, and otherwise NULL */
+	PyObject *offsets;	/* @spans as a list, once it has been asked for */
+	struct bpe_span *spans;	/* one for each id if offsets were asked for, and otherwise NULL */
 };
 
 extern PyType_Spec ids_spec;
 
 struct ids *ids_alloc(Py_ssize_t nr);
+PyObject *ids_copy(const void *id, Py_ssize_t nr);
 PyObject *ids_adopt(uint32_t *id, size_t nr, void (*release)(void *id));
 
 /* ids_convert.c */
+int id_convert(PyObject *object, uint32_t *id);
 struct ids *ids_convert(PyObject *object);
 
 /* context.c */
@@ -93,6 +97,16 @@ static inline struct bpe_context *context_of(PyObject *self)
 int options_convert(PyObject *tuple, void *arg);
 PyObject *context_encode(PyObject *self, PyObject *const *args, Py_ssize_t nr_args);
 PyObject *context_encode_fd(PyObject *self, PyObject *args);
+
+/* offsets.c */
+PyObject *context_encode_offsets(PyObject *self, PyObject *args);
+PyObject *spans_to_list(const struct bpe_span *span, Py_ssize_t nr);
+
+/* decode.c */
+extern PyType_Spec decoder_spec;
+
+PyObject *context_decode(PyObject *self, PyObject *args);
+PyObject *context_decoder(PyObject *self, PyObject *args);
 
 /* batch.c */
 PyObject *context_encode_batch(PyObject *self, PyObject *args);

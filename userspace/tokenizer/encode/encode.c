@@ -128,14 +128,16 @@ static unsigned int rewrites(const struct tok_model *model, int pass, struct tok
 									    how | REWRITE_PREFIX;
 }
 
-/* The token ends at @end, in the text of @pass. */
-static int put_added(struct tok_encoder *enc, int pass, uint32_t id, const uint8_t *end,
+/* The token has taken @match, in the text of @pass. */
+static int put_added(struct tok_encoder *enc, int pass, uint32_t id, struct tok_text match,
 		     struct tok_ids *out)
 {
-	if (parts_idle(&enc->parts, pass == PASS_RAW ? end : enc->norm[PASS_RAW].source.end) &&
+	const uint8_t *end = pass == PASS_RAW ? match.end : enc->norm[PASS_RAW].source.end;
+
+	if (parts_idle(&enc->parts, end) &&
 	    !(enc->parts.active && is_control_word(&enc->vocab->control, id)))
 		return tok_put_id(&enc->memory, enc->vocab, id, out);
-	return tok_parts_put_added(&enc->parts, id, pass, end);
+	return tok_parts_put_added(&enc->parts, id, pass, match);
 }
 
 static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, enum place place,
@@ -152,6 +154,7 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 	for (;; place = AFTER_ADDED) {
 		const struct tok_added *added = tok_added_next(vocab_pass(vocab, pass, flags),
 							       &vocab->model, &scan, flags, &text);
+		const struct tok_text match = { text.end, scan.taken };
 		int ret = 0;
 
 		if (text.p < text.end) {
@@ -162,7 +165,7 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 		}
 		if (ret || !added)
 			return ret;
-		ret = put_added(enc, pass, added->id, scan.taken, out);
+		ret = put_added(enc, pass, added->id, match, out);
 		if (ret)
 			return ret;
 	}
@@ -228,10 +231,10 @@ static int encode_chunks(struct tok_encoder *enc, const uint8_t *text, size_t le
 
 static int put_affix(struct tok_encoder *enc, uint32_t id, const struct tok_affix *more)
 {
-	int ret = id == TOK_NO_ID ? 0 : tok_parts_put_id(&enc->parts, id);
+	int ret = id == TOK_NO_ID ? 0 : tok_parts_put_affix(&enc->parts, id);
 
 	for (unsigned int i = 0; i < more->nr && !ret; i++)
-		ret = tok_parts_put_id(&enc->parts, more->id[i]);
+		ret = tok_parts_put_affix(&enc->parts, more->id[i]);
 	return ret;
 }
 
@@ -244,7 +247,7 @@ static int encode_text(struct tok_encoder *enc, const void *text, size_t len, un
 	int flushed, ret = tok_ids_reserve(out, len / 2);
 
 	for (int i = 0; i < TOK_NR_PASSES; i++)
-		enc->norm[i].tracks = flags & TOK_PARTS;
+		enc->norm[i].tracks = (flags & TOK_PARTS) || enc->parts.offsets;
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
 		ret = put_affix(enc, model->bos, &model->after_bos);
 	if (!ret)
@@ -261,13 +264,37 @@ static int encode_text(struct tok_encoder *enc, const void *text, size_t len, un
 	return ret;
 }
 
+static bool suits_plain_text(unsigned int flags)
+{
+	return !(flags & TOK_PARTS) && !((flags & TOK_STRICT) && (flags & TOK_SPECIAL));
+}
+
 int tok_encode(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
 	       struct tok_ids *out)
 {
-	if ((flags & TOK_PARTS) || ((flags & TOK_STRICT) && (flags & TOK_SPECIAL)))
+	if (!suits_plain_text(flags))
 		return -EINVAL;
 	tok_parts_start(&enc->parts, text, len, NULL, 0, flags, out);
 	return encode_text(enc, text, len, flags, out);
+}
+
+int tok_encode_offsets(struct tok_encoder *enc, const void *text, size_t len, unsigned int flags,
+		       struct tok_ids *out, struct tok_range **spans)
+{
+	struct tok_offsets offsets;
+	int ret;
+
+	if (!suits_plain_text(flags))
+		return -EINVAL;
+	tok_parts_start(&enc->parts, text, len, NULL, 0, flags, out);
+	tok_parts_want_offsets(&enc->parts, &offsets);
+	ret = tok_buffer_reserve(&offsets.spans, (len / 4 + 1) * sizeof(**spans)) ?:
+	      encode_text(enc, text, len, flags, out);
+	enc->parts.offsets = NULL;
+	if (ret)
+		tok_buffer_trim(&offsets.spans, 0);
+	*spans = offsets.spans.data;
+	return ret;
 }
 
 static bool parts_cover(const struct tok_part *parts, size_t nr, size_t len)

@@ -15,6 +15,7 @@ void tok_parts_start(struct tok_parts *parts, const uint8_t *text, size_t len,
 {
 	parts->guards = parts->vocab->control.span && (flags & TOK_STRICT);
 	parts->active = nr || parts->guards;
+	parts->offsets = NULL;
 	parts->text = text;
 	parts->len = len;
 	parts->part = part;
@@ -26,6 +27,17 @@ void tok_parts_start(struct tok_parts *parts, const uint8_t *text, size_t len,
 	parts->first_id = out->nr;
 	parts->nr_final = out->nr;
 	parts->nr_polled = out->nr;
+}
+
+void tok_parts_want_offsets(struct tok_parts *parts, struct tok_offsets *offsets)
+{
+	*offsets = (struct tok_offsets){
+		.vocab = parts->vocab,
+		.norm = parts->norm,
+		.text = { parts->text, parts->text + parts->len },
+	};
+	parts->offsets = offsets;
+	parts->active = true;
 }
 
 static size_t offset_of(const struct tok_parts *parts, size_t i)
@@ -150,6 +162,48 @@ static int put_some(struct tok_parts *parts, const struct tok_pieces *pieces, si
 	return from < to ? tok_put_pieces(parts->memory, parts->vocab, &some, parts->out) : 0;
 }
 
+/*
+ * Puts pieces @from to @to, which are @text or a copy of it.  Afterwards the ids that are not
+ * final are theirs, and will not change.
+ */
+static int put_flushed(struct tok_parts *parts, const struct tok_pieces *pieces, size_t from,
+		       size_t to, struct tok_text text)
+{
+	struct tok_walk walk = walk_start(text);
+	int ret = flush_early(parts) ?: put_some(parts, pieces, from, to) ?:
+		  tok_flush(parts->memory, parts->vocab, parts->out);
+
+	return !ret && parts->guards ? unmerge_forged(parts, &walk) : ret;
+}
+
+/* As put_flushed(), and finds the span of each id. */
+static int put_located(struct tok_parts *parts, const struct tok_pieces *pieces, size_t from,
+		       size_t to, struct tok_text text)
+{
+	const struct tok_ids *out = parts->out;
+	int ret = put_flushed(parts, pieces, from, to, text);
+
+	if (!ret)
+		ret = tok_offsets_put_pieces(parts->offsets, text, out->id + parts->nr_final,
+					     out->nr - parts->nr_final);
+	parts->nr_final = out->nr;
+	return ret;
+}
+
+static int put_all_located(struct tok_parts *parts, const struct tok_pieces *pieces,
+			   const struct tok_pieces *in_place)
+{
+	const struct tok_text all = { in_place->text, in_place->text + in_place->len };
+	size_t nr = max_size(pieces->nr, 1);
+	int ret = 0;
+
+	if (tok_offsets_add_up(&parts->vocab->model, all))
+		return put_located(parts, pieces, 0, nr, all);
+	for (size_t i = 0; i < nr && !ret; i++)
+		ret = put_located(parts, pieces, i, i + 1, piece_of(in_place, i));
+	return ret;
+}
+
 /* Puts piece @index, which is @piece or a copy of it, and matches its ids to its bytes. */
 static int put_alone(struct tok_parts *parts, const struct tok_pieces *pieces, size_t index,
 		     struct tok_text piece)
@@ -157,18 +211,10 @@ static int put_alone(struct tok_parts *parts, const struct tok_pieces *pieces, s
 	const struct tok_vocab *vocab = parts->vocab;
 	struct tok_walk walk = walk_start(piece);
 	struct tok_ids *out = parts->out;
-	int ret = flush_early(parts);
+	int ret = put_flushed(parts, pieces, index, index + 1, piece);
 
-	if (!ret)
-		ret = put_some(parts, pieces, index, index + 1);
-	if (!ret)
-		ret = tok_flush(parts->memory, vocab, out);
-	if (!ret && parts->guards)
-		ret = unmerge_forged(parts, &walk);
 	if (ret)
 		return ret;
-
-	walk = walk_start(piece);
 	for (size_t i = parts->nr_final;
 	     i < out->nr && next_starts_before(parts, LEVEL_PIECES, piece.end); i++) {
 		walk_id(&vocab->merges, &vocab->model, &walk, out->id[i]);
@@ -248,6 +294,8 @@ int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *piece
 	size_t nr = max_size(pieces->nr, 1), done = 0;
 	int ret = 0;
 
+	if (parts->offsets)
+		return put_all_located(parts, pieces, &in_place);
 	for (size_t from = 0; from < nr && !ret;) {
 		size_t stop = find_stop(parts, &in_place, from);
 
@@ -262,7 +310,8 @@ int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *piece
 	return ret ?: put_some(parts, pieces, done, nr);
 }
 
-int tok_parts_put_id(struct tok_parts *parts, uint32_t id)
+/* As tok_put_id(), for an id that stays even if it is a control word. */
+static int put_id(struct tok_parts *parts, uint32_t id)
 {
 	bool is_word = is_control_word(&parts->vocab->control, id);
 	int ret;
@@ -278,8 +327,17 @@ int tok_parts_put_id(struct tok_parts *parts, uint32_t id)
 	return 0;
 }
 
-int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, const uint8_t *end)
+int tok_parts_put_affix(struct tok_parts *parts, uint32_t id)
 {
+	return (parts->offsets ? tok_offsets_put_empty(parts->offsets) : 0) ?: put_id(parts, id);
+}
+
+int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, struct tok_text match)
+{
+	const uint8_t *end = match.end;
+
+	if (parts->offsets)
+		return tok_offsets_put_added(parts->offsets, level, match) ?: put_id(parts, id);
 	if (next_starts_before(parts, level, end) &&
 	    (parts->guards || !query_starts(parts, level, (struct tok_text){ end, end }))) {
 		int ret = flush_early(parts);
@@ -288,7 +346,7 @@ int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, const u
 			return ret;
 		set_starts(parts, level, end, parts->out->nr);
 	}
-	return tok_parts_put_id(parts, id);
+	return put_id(parts, id);
 }
 
 static size_t count_control_words(const struct tok_control_words *control, const uint32_t *ids,
@@ -310,7 +368,7 @@ int tok_parts_run(struct tok_parts *parts, int (*encode)(void *arg), void *arg)
 
 	if (!ret)
 		ret = encode(arg) ?: flush_final(parts);
-	if (ret || parts->guards || !control->span || out->nr == before.nr_final ||
+	if (ret || parts->guards || !parts->nr || !control->span || out->nr == before.nr_final ||
 	    count_control_words(control, out->id + before.nr_final, out->nr - before.nr_final) ==
 	    parts->nr_matched - before.nr_matched)
 		return ret;

@@ -7,15 +7,13 @@
  * A position is at one of three levels: 0 is the caller's text, and the others are what the
  * normalizer of each pass has last made.  Ids are deferred and cached as always, and a query
  * finds each start.  Where that will not do, the piece is flushed alone, and its ids are
- * matched to its bytes.
+ * matched to its bytes.  If every id's offsets are wanted, each batch of pieces is flushed
+ * and passed to offsets.c.
  */
 #ifndef BPE_TOK_PARTS_H
 #define BPE_TOK_PARTS_H
 
-#include "pieces.h"
-
-/* The level of the text that is split into pieces. */
-#define LEVEL_PIECES	TOK_NR_PASSES
+#include "offsets.h"
 
 /* At @level, the search for text that is not markup has come as far as part @index. */
 struct tok_cursor {
@@ -30,7 +28,8 @@ struct tok_cursor {
  * @memory: the encoder's caches
  * @norm: the encoder's normalizers
  * @spare: a copy of the ids that are being rewritten
- * @active: there are parts, or @guards is set.  Otherwise pieces need not come through here.
+ * @active: there are parts, @offsets or @guards.  Otherwise pieces need not come through here.
+ * @offsets: gets the span of each id, or is NULL.  A text that has parts has no @offsets.
  * @guards: control words are looked for part by part, and only markup may give them
  * @text: the caller's text
  * @len: its length
@@ -52,6 +51,7 @@ struct tok_parts {
 	struct tok_buffer spare;
 
 	bool active;
+	struct tok_offsets *offsets;
 	bool guards;
 	const uint8_t *text;
 	size_t len;
@@ -70,12 +70,14 @@ void tok_parts_init(struct tok_parts *parts, const struct tok_vocab *vocab,
 		    struct tok_memory *memory, const struct tok_normalizer *norm);
 void tok_parts_start(struct tok_parts *parts, const uint8_t *text, size_t len,
 		     struct tok_part *part, size_t nr, unsigned int flags, struct tok_ids *out);
+/* May follow tok_parts_start(). */
+void tok_parts_want_offsets(struct tok_parts *parts, struct tok_offsets *offsets);
 
 /* Whether all that comes of the caller's text before @end can be put without coming here. */
 static inline bool parts_idle(const struct tok_parts *parts, const uint8_t *end)
 {
 	return !parts->active ||
-	       (!parts->guards &&
+	       (!parts->guards && !parts->offsets &&
 		(parts->next == parts->nr || parts->text + parts->part[parts->next].offset >= end));
 }
 
@@ -85,10 +87,10 @@ size_t tok_parts_markup_len(void *arg, const uint8_t *p);
 /* As tok_put_pieces().  @pieces may be a copy of those at @text. */
 int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *pieces,
 			 const uint8_t *text);
-/* As tok_put_id(), for an id that stays even if it is a control word. */
-int tok_parts_put_id(struct tok_parts *parts, uint32_t id);
-/* Likewise for an added token that ends at @end, with the white space that it took. */
-int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, const uint8_t *end);
+/* As tok_put_id(), for a BOS or an EOS, which stays even if it is a control word. */
+int tok_parts_put_affix(struct tok_parts *parts, uint32_t id);
+/* Likewise for an added token that has taken @match, which includes any stripped white space. */
+int tok_parts_put_added(struct tok_parts *parts, uint32_t id, int level, struct tok_text match);
 /*
  * Has @encode put the next chunk of the text, and flushes it.  Guarding slows parts down and is
  * rarely needed, so it begins only once merging has made a control word: @encode is then called

@@ -31,11 +31,16 @@ struct bpe_context;
  *	nothing can be decoded.
  * @scratch_dir: a directory on the device for scratch files.  The default is
  *	$BPE_SCRATCH_DIR, and then the input's own directory and its parents.
+ * @vocab_data: in place of @vocab, the contents of a vocabulary that is a single file.
+ *	They are not used after bpe_open() returns.
+ * @vocab_size: their length in bytes
  */
 struct bpe_options {
 	size_t size;
 	const char *vocab;
 	const char *scratch_dir;
+	const void *vocab_data;
+	size_t vocab_size;
 };
 
 /**
@@ -107,6 +112,9 @@ struct bpe_result {
  * @eos: the id that the model puts after a text, or BPE_NO_ID.  Most models put
  *	none, though they have an id that ends generation.
  * @reserved: zero
+ * @declared_eos: the id that the model's files name as its EOS, or BPE_NO_ID
+ * @nr_stop_ids: the number of @stop_ids; 0 if the model's files name none
+ * @stop_ids: the ids that end generation, which last as long as the context
  */
 struct bpe_vocab_info {
 	size_t size;
@@ -115,6 +123,19 @@ struct bpe_vocab_info {
 	uint32_t bos;
 	uint32_t eos;
 	uint32_t reserved;
+	uint32_t declared_eos;
+	uint32_t nr_stop_ids;
+	const uint32_t *stop_ids;
+};
+
+/**
+ * struct bpe_span - the part of a text that an id stands for
+ * @start: the offset of its first byte
+ * @end: the offset after its last byte
+ */
+struct bpe_span {
+	size_t start;
+	size_t end;
 };
 
 #define BPE_NO_ID	0xffffffffU
@@ -192,6 +213,26 @@ int bpe_encode(struct bpe_context *ctx, const void *text, size_t len,
 	       const struct bpe_encode_options *options, uint32_t **ids, struct bpe_result *result);
 
 /**
+ * bpe_encode_offsets() - tokenize a text in memory, and say where each id lies in it
+ * @ctx: a context with a vocabulary
+ * @text: any bytes, NUL included
+ * @len: how many
+ * @options: or NULL for the defaults.  The work is done on the host, by the calling thread.
+ * @ids: gets the ids that bpe_encode() gives, to pass to bpe_free()
+ * @offsets: gets a span for each id, to pass to bpe_free()
+ * @result: gets the number of ids
+ *
+ * The spans are Hugging Face's offsets, counted in bytes, before any trim_offsets.  Each
+ * is whole characters of @text, so ids that share a character overlap.  A BOS or an EOS
+ * that the model adds has the span from 0 to 0.
+ *
+ * Return: 0 or a negative errno; -EINVAL for BPE_BACKEND_DEVICE.
+ */
+int bpe_encode_offsets(struct bpe_context *ctx, const void *text, size_t len,
+		       const struct bpe_encode_options *options, uint32_t **ids,
+		       struct bpe_span **offsets, struct bpe_result *result);
+
+/**
  * bpe_encode_batch() - tokenize many texts in memory
  * @ctx: the context
  * @nr: the number of texts, and of entries in each of the four arrays
@@ -242,17 +283,20 @@ int bpe_encode_fd(struct bpe_context *ctx, int fd, const struct bpe_encode_optio
 int bpe_encode_to_fd(struct bpe_context *ctx, int in_fd, int out_fd,
 		     const struct bpe_encode_options *options, struct bpe_result *result);
 
+#define BPE_DECODE_BYTES	(1U << 0)	/* hand out bytes at once, UTF-8 or not */
+#define BPE_DECODE_SKIP_SPECIAL	(1U << 1)	/* leave out special tokens, such as the BOS */
+
 /**
  * bpe_decode() - turn ids back into bytes
  * @ctx: a context with a vocabulary
- * @ids: the ids; special tokens, BOS too, come out as their text
+ * @ids: the ids
  * @nr_ids: how many
- * @flags: zero
+ * @flags: BPE_DECODE_SKIP_SPECIAL, or zero for special tokens to come out as their text
  * @text: gets the bytes and a NUL after them, to pass to bpe_free()
  * @len: gets their number, without that NUL
  *
  * The ids are a whole text: the space that a SentencePiece-style model puts
- * before one is left out.
+ * before one is left out.  An id that the model has only as padding gives no text.
  *
  * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks an id.
  */
@@ -270,15 +314,35 @@ int bpe_decode(const struct bpe_context *ctx, const uint32_t *ids, size_t nr_ids
  */
 int bpe_token_bytes(const struct bpe_context *ctx, uint32_t id, const char **bytes, size_t *len);
 
+/**
+ * bpe_id_to_token() - spell an id as tokenizer.json does
+ * @ctx: a context with a vocabulary
+ * @id: the id
+ * @token: gets the spelling and a NUL after it, to pass to bpe_free()
+ * @len: gets its length, without that NUL
+ *
+ * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks @id.
+ */
+int bpe_id_to_token(const struct bpe_context *ctx, uint32_t id, char **token, size_t *len);
+
+/**
+ * bpe_token_to_id() - find a token by its spelling in tokenizer.json
+ * @ctx: a context with a vocabulary
+ * @token: the spelling, such as "<|im_end|>"
+ * @len: its length in bytes
+ * @id: gets the id, or BPE_NO_ID
+ *
+ * Return: 0 or a negative errno; -ENOENT if the vocabulary has no such token.
+ */
+int bpe_token_to_id(const struct bpe_context *ctx, const char *token, size_t len, uint32_t *id);
+
 /* Decodes a text an id at a time, as a model generates it.  For one thread at a time. */
 struct bpe_decoder;
-
-#define BPE_DECODE_BYTES	(1U << 0)	/* hand out bytes at once, UTF-8 or not */
 
 /**
  * bpe_decoder_open() - make a decoder
  * @ctx: a context with a vocabulary, which must outlive the decoder
- * @flags: zero or BPE_DECODE_BYTES
+ * @flags: any of BPE_DECODE_BYTES and BPE_DECODE_SKIP_SPECIAL
  * @decoder: gets the decoder, at the start of a text
  *
  * Return: 0 or a negative errno.
@@ -320,7 +384,7 @@ int bpe_decoder_finish(struct bpe_decoder *decoder, const char **text, size_t *l
 void bpe_decoder_close(struct bpe_decoder *decoder);
 
 /**
- * bpe_free() - free what bpe_encode() or bpe_decode() returned
+ * bpe_free() - free an array or a string that the library returned
  * @ptr: that, or NULL
  */
 void bpe_free(void *ptr);

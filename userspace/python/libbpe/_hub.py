@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: MIT
+"""Finding a model's tokenizer files, on the Hugging Face Hub or in a local folder."""
+
+import glob
+import os
+from typing import Any
+
+from ._options import PathName
+
+# What a model's folder is read from.  Weights match none of these.
+FILES = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "config.json",
+    "generation_config.json",
+    "vocab.json",
+    "merges.txt",
+    "tokenizer.model",
+    "tiktoken.model",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "tekken.json",
+)
+PATTERNS = ("*.tiktoken", "*.tiktoken.json")
+
+
+def locate(name: PathName, subfolder: str | None, **hub_arguments: Any) -> str:
+    """The path of a model's folder, which is downloaded if `name` is not a local path."""
+    name = os.fsdecode(name)
+    # No name on the Hub looks like this, so a mistyped path is reported as a missing file.
+    if os.path.exists(name) or not name or name.startswith(("/", ".", "~")):
+        folder = os.path.expanduser(name)
+    else:
+        folder = _download(name, subfolder, hub_arguments)
+    return os.path.join(folder, subfolder) if subfolder else folder
+
+
+def _download(name: str, subfolder: str | None, hub_arguments: dict[str, Any]) -> str:
+    try:
+        import huggingface_hub
+    except ImportError as error:
+        raise ImportError(
+            f"{name} is not a local folder, and downloading it needs huggingface_hub: "
+            "pip install huggingface_hub",
+            name="huggingface_hub",
+        ) from error
+
+    prefix = glob.escape(subfolder.strip("/")) + "/" if subfolder else ""
+    wanted = [prefix + file for file in FILES + PATTERNS]
+    folder = str(huggingface_hub.snapshot_download(name, allow_patterns=wanted, **hub_arguments))
+    if not os.path.isdir(os.path.join(folder, subfolder or "")):
+        where = f"{name}/{subfolder}" if subfolder else name
+        raise FileNotFoundError(
+            f"{where} has no tokenizer files; if it has only GGUF files, "
+            "download one and pass its path"
+        )
+    return folder
