@@ -33,7 +33,6 @@ extern const struct command attach_command, detach_command, stats_command;
 enum format {
 	FORMAT_TEXT,
 	FORMAT_BIN,
-	FORMAT_DETECT,
 };
 
 /* message.c */
@@ -62,10 +61,12 @@ struct input {
 	int fd;
 };
 
+bool is_stdin(const char *path);
 const char *input_name(const char *path);
 int input_fd(const char *path);
 int input_open(struct input *in, const char *path);
 ssize_t input_read(int fd, void *buf, size_t len);
+ssize_t input_read_all(int fd, size_t max, char **text);
 
 /* output.c */
 #define OUTPUT_BUFFER_SIZE	(256 << 10)
@@ -85,14 +86,6 @@ int output_flush(struct output *out);
 int output_write(struct output *out, const void *data, size_t len);
 int output_printf(struct output *out, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 int output_close(struct output *out, int status);
-
-/* ids.c */
-typedef int (*id_fn)(void *arg, uint32_t id);
-
-/* An id_fn returns this to have read_ids() report the id and its position. */
-#define ID_UNKNOWN	(-1)
-
-int read_ids(const struct input *in, enum format format, id_fn take, void *arg);
 
 /* decimal.c */
 int write_decimal(struct output *out, const uint32_t *ids, size_t nr);

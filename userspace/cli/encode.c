@@ -2,7 +2,9 @@
 /* bpe encode */
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sched.h>
+#include <string.h>
 
 #include "encode.h"
 
@@ -27,6 +29,8 @@ static const char help[] =
 "      --format FORMAT    text (default): a decimal id on each line\n"
 "                         bin: a 32-bit count, then 32-bit ids, little-endian\n"
 "      --count            print only the number of ids\n"
+"      --offsets          after each id, print where it starts and ends in the\n"
+"                         text, in bytes; the host does this, in memory\n"
 "  -o, --output OUT       write to OUT, which appears only when complete\n"
 "  -j, --threads N        use up to N threads on the host (default: one for each\n"
 "                         CPU, up to 16)\n"
@@ -56,6 +60,7 @@ static const char *parse_args(int argc, char **argv, struct encode_args *args)
 		ENCODE_OPTIONS,
 		{ "special",	 no_argument,	    NULL, 'S' },
 		{ "strict",	 no_argument,	    NULL, 'X' },
+		{ "offsets",	 no_argument,	    NULL, 'O' },
 		{ "threads",	 required_argument, NULL, 'j' },
 		{ "scratch-dir", required_argument, NULL, 'D' },
 		{}
@@ -70,6 +75,8 @@ static const char *parse_args(int argc, char **argv, struct encode_args *args)
 			args->encode.flags |= BPE_SPECIAL;
 		else if (opt == 'X')
 			args->encode.flags |= BPE_STRICT;
+		else if (opt == 'O')
+			args->offsets = true;
 		else if (opt == 'j')
 			args->encode.threads = parse_threads(optarg);
 		else if (opt == 'D')
@@ -81,6 +88,10 @@ static const char *parse_args(int argc, char **argv, struct encode_args *args)
 	encode_args_check(args);
 	if ((args->encode.flags & BPE_SPECIAL) && (args->encode.flags & BPE_STRICT))
 		usage_error("--special and --strict do not go together");
+	if (args->offsets && (args->count || args->format == FORMAT_BIN))
+		usage_error("--offsets goes with neither --count nor --format bin");
+	if (args->offsets && (!args->context.vocab || args->encode.backend == BPE_BACKEND_DEVICE))
+		usage_error("--offsets needs --vocab and the host back end");
 	return input;
 }
 
@@ -89,14 +100,12 @@ static int print_ids(void *out, const uint32_t *ids, size_t nr)
 	return write_decimal(out, ids, nr) ? -EIO : 0;
 }
 
-static int encode(const struct encode_args *args, const struct input *in, struct output *out)
+static int encode(const struct encode_args *args, struct bpe_context *ctx, const struct input *in,
+		  struct output *out)
 {
 	struct bpe_result result = { .size = sizeof(result) };
-	struct bpe_context *ctx;
 	int err;
 
-	if (bpe_open(&args->context, &ctx))
-		return failure("%s", bpe_error_message());
 	if (args->format == FORMAT_BIN)
 		err = bpe_encode_to_fd(ctx, in->fd, out->fd, &args->encode, &result);
 	else
@@ -106,12 +115,48 @@ static int encode(const struct encode_args *args, const struct input *in, struct
 		failure("%s: %s", in->name, bpe_error_message());
 		suggest_vocab(args);
 	}
-	bpe_close(ctx);
 	if (err)
 		return EXIT_FAILURE;
 
 	report_backend(args, &result);
 	return args->count ? output_printf(out, "%" PRIu64 "\n", result.nr_tokens) : 0;
+}
+
+static int print_offsets(const struct encode_args *args, struct bpe_context *ctx,
+			 const struct input *in, struct output *out)
+{
+	struct bpe_result result = { .size = sizeof(result) };
+	struct bpe_span *span = NULL;
+	uint32_t *ids = NULL;
+	char *text = NULL;
+	ssize_t len = input_read_all(in->fd, SSIZE_MAX, &text);
+	int status = 0;
+
+	if (len < 0)
+		status = failure("%s: %s", in->name, strerror((int)-len));
+	else if (bpe_encode_offsets(ctx, text, len, &args->encode, &ids, &span, &result))
+		status = failure("%s: %s", in->name, bpe_error_message());
+	else
+		report_backend(args, &result);
+	for (size_t i = 0; i < result.nr_tokens && !status; i++)
+		status = output_printf(out, "%u\t%zu\t%zu\n", ids[i], span[i].start, span[i].end);
+	bpe_free(span);
+	bpe_free(ids);
+	free(text);
+	return status;
+}
+
+static int open_and_encode(const struct encode_args *args, const struct input *in,
+			   struct output *out)
+{
+	struct bpe_context *ctx;
+	int status;
+
+	if (bpe_open(&args->context, &ctx))
+		return failure("%s", bpe_error_message());
+	status = args->offsets ? print_offsets(args, ctx, in, out) : encode(args, ctx, in, out);
+	bpe_close(ctx);
+	return status;
 }
 
 static int run(int argc, char **argv)
@@ -123,7 +168,7 @@ static int run(int argc, char **argv)
 	if (input_open(&in, parse_args(argc, argv, &args)) ||
 	    output_open(&out, args.output, &in, 1, args.context.vocab))
 		return EXIT_FAILURE;
-	return output_close(&out, encode(&args, &in, &out));
+	return output_close(&out, open_and_encode(&args, &in, &out));
 }
 
 const struct command encode_command = {

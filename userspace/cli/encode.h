@@ -10,6 +10,7 @@ struct encode_args {
 	struct bpe_encode_options encode;
 	enum format format;
 	bool count;
+	bool offsets;		/* only for bpe encode */
 	bool verbose;
 	const char *output;
 };

@@ -1,41 +1,28 @@
 // SPDX-License-Identifier: MIT
-/* Reading ids, in the text or the bin format. */
+/* Telling the formats of ids apart, and reading the binary ones. */
 #include <endian.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "cli.h"
+#include <bpe/corpus.h>
 
-/* The count and one id: enough to tell the formats apart. */
-#define HEAD_SIZE	8
+#include "ids.h"
+
 #define UNFINISHED	UINT32_MAX
-#define WRONG_VOCAB	"is not in the vocabulary; was it made with another one?"
+#define NO_SIZE		UINT64_MAX
+/* No vocabulary has an id whose upper 16 bits reach this. */
+#define MAX_UPPER_HALF	32
 
-enum encoding {
-	UTF8,
-	UTF16LE,
-	UTF16BE,
-};
-
-struct reader {
-	const struct input *in;
-	id_fn take;
-	void *arg;
-	bool at_end;
-	int status;		/* non-zero after a read error, which has been reported */
-	size_t pos, len;
-	unsigned char buffer[64 << 10];
-
-	/* For text: the character under the cursor, or EOF, and where it is. */
-	enum encoding encoding;
-	int c;
-	uint64_t line, column;
+static const char *const corpus_names[] = {
+	[BPE_CORPUS_MEGATRON] = "Megatron",
+	[BPE_CORPUS_LLMC] = "llm.c",
+	[BPE_CORPUS_NPY] = "NumPy",
 };
 
 /* Reads until the buffer holds @need bytes.  Returns false if the input ends first. */
-static bool refill(struct reader *r, size_t need)
+bool reader_refill(struct reader *r, size_t need)
 {
 	memmove(r->buffer, r->buffer + r->pos, r->len - r->pos);
 	r->len -= r->pos;
@@ -53,204 +40,225 @@ static bool refill(struct reader *r, size_t need)
 	return r->len >= need;
 }
 
-static bool have(struct reader *r, size_t need)
+/* The bytes in a regular file from the start of the buffer on, or NO_SIZE for a stream. */
+static uint64_t input_size(const struct reader *r)
 {
-	return r->len - r->pos >= need || refill(r, need);
+	off_t position = lseek(r->in->fd, 0, SEEK_CUR);
+	struct stat st;
+
+	if (r->at_end)
+		return r->len;
+	if (fstat(r->in->fd, &st) || !S_ISREG(st.st_mode) || position < 0 || position > st.st_size)
+		return NO_SIZE;
+	return st.st_size - position + r->len;
 }
 
-static bool next_u32(struct reader *r, uint32_t *value)
+static uint64_t load(const unsigned char *p, size_t size)
 {
-	if (!have(r, sizeof(*value)))
-		return false;
-	memcpy(value, r->buffer + r->pos, sizeof(*value));
-	*value = le32toh(*value);
-	r->pos += sizeof(*value);
-	return true;
+	uint64_t value = 0;
+
+	memcpy(&value, p, size);
+	return le64toh(value);
+}
+
+/* The bin format has no entry in enum bpe_corpus_format, so its format is 0. */
+static struct bpe_corpus_file bin_layout(const struct reader *r)
+{
+	return (struct bpe_corpus_file){
+		.id_size = sizeof(uint32_t),
+		.offset = sizeof(uint32_t),
+		.nr_ids = r->len < sizeof(uint32_t) ? 0 : load(r->buffer, sizeof(uint32_t)),
+	};
+}
+
+static bool has_size(const struct bpe_corpus_file *file, uint64_t size)
+{
+	return size == file->offset + file->nr_ids * file->id_size;
+}
+
+/* Checks that @len bytes after the header are the ids that @file should have. */
+static int check_len(const struct reader *r, const struct bpe_corpus_file *file, uint64_t len)
+{
+	const char *name = r->in->name, *format = corpus_names[file->format];
+	const char *source = file->format == BPE_CORPUS_MEGATRON ? ".idx" : "header";
+	uint64_t nr = len / file->id_size;
+
+	if (file->format == BPE_CORPUS_RAW)
+		return len % file->id_size ?
+		       failure("%s: ends inside an id: cut short, or not %u-bit ids", name,
+			       8 * file->id_size) : 0;
+	if (has_size(file, file->offset + len))
+		return 0;
+	if (!file->format && nr < file->nr_ids)
+		return failure("%s: ends after %" PRIu64 " of %" PRIu64
+			       " ids: cut short, or not in the bin format" MAYBE_RAW,
+			       name, nr, file->nr_ids);
+	if (!file->format)
+		return failure("%s: has more data after its %" PRIu64
+			       " ids: not a single result in the bin format" MAYBE_RAW,
+			       name, file->nr_ids);
+	if (nr < file->nr_ids)
+		return failure("%s: is cut short: it ends after %" PRIu64 " of the %" PRIu64
+			       " ids that its %s %s declares", name, nr, file->nr_ids, format, source);
+	return failure("%s: has more data after the %" PRIu64 " ids that its %s %s declares", name,
+		       file->nr_ids, format, source);
+}
+
+static int take_id(struct reader *r, const struct bpe_corpus_file *file, uint64_t index)
+{
+	uint64_t id = load(r->buffer + r->pos, file->id_size);
+	uint64_t byte = file->offset + index * file->id_size;
+	int status;
+
+	r->pos += file->id_size;
+	if (file->is_signed && id >> (8 * file->id_size - 1))
+		return failure("%s: byte %" PRIu64 ": a negative number is not an id", r->in->name,
+			       byte);
+	status = id > UINT32_MAX ? ID_UNKNOWN : r->take(r->arg, id);
+	if (status != ID_UNKNOWN)
+		return status;
+	return failure("%s: byte %" PRIu64 ": id %" PRIu64 " " WRONG_VOCAB "%s", r->in->name, byte,
+		       id, !file->format && input_size(r) == NO_SIZE ? MAYBE_RAW : "");
+}
+
+/* The header is in the buffer.  If the size is known, a wrong one fails before any id is read. */
+static int read_packed(struct reader *r, const struct bpe_corpus_file *file)
+{
+	uint64_t size = input_size(r), nr;
+
+	if (size != NO_SIZE && check_len(r, file, size - file->offset))
+		return EXIT_FAILURE;
+	r->pos = file->offset;
+	for (nr = 0; nr < file->nr_ids && reader_has(r, file->id_size); nr++) {
+		int status = take_id(r, file, nr);
+
+		if (status)
+			return status;
+	}
+	reader_has(r, 1);
+	return r->status ?: check_len(r, file, nr * file->id_size + (r->len - r->pos));
 }
 
 static int read_bin(struct reader *r)
 {
-	const char *name = r->in->name;
-	uint32_t count, id;
+	const struct bpe_corpus_file file = bin_layout(r);
 
-	if (!next_u32(r, &count))
-		return r->status ?: failure("%s: too short for the bin format's count", name);
-	if (count == UNFINISHED)
-		return failure("%s: this result was never finished; encode the text again", name);
-	for (uint32_t i = 0; i < count; i++) {
-		int status;
-
-		if (!next_u32(r, &id))
-			return r->status ?:
-			       failure("%s: ends after %u of %u ids: cut short, or not in the bin format",
-				       name, i, count);
-		status = r->take(r->arg, id);
-		if (status == ID_UNKNOWN)
-			return failure("%s: byte %" PRIu64 ": id %u " WRONG_VOCAB, name,
-				       (i + UINT64_C(1)) * sizeof(id), id);
-		if (status)
-			return status;
-	}
-	if (have(r, 1))
-		return failure("%s: has more data after its %u ids: not a single result in the bin format",
-			       name, count);
-	return r->status;
+	if (r->len < file.offset)
+		return failure("%s: too short for the bin format's count" MAYBE_RAW, r->in->name);
+	if (file.nr_ids == UNFINISHED)
+		return failure("%s: this result was never finished; encode the text again",
+			       r->in->name);
+	return read_packed(r, &file);
 }
 
-static int unit_at(const unsigned char *p, enum encoding encoding)
+/* Read as 16-bit ids, 32-bit ones would seem valid, with a low id after each. */
+static bool seems_wide(const struct reader *r)
 {
-	if (encoding == UTF8)
-		return p[0];
-	return encoding == UTF16LE ? p[0] | p[1] << 8 : p[0] << 8 | p[1];
+	for (size_t i = 2; i + 2 <= r->len; i += 4)
+		if (load(r->buffer + i, 2) >= MAX_UPPER_HALF)
+			return false;
+	return r->len && !(r->at_end && r->len % 4);
 }
 
-static void advance(struct reader *r)
+static int read_raw(struct reader *r, uint32_t id_size)
 {
-	size_t width = r->encoding == UTF8 ? 1 : 2;
-
-	if (r->c == '\n') {
-		r->line++;
-		r->column = 0;
-	}
-	r->column++;
-	if (have(r, width)) {
-		r->c = unit_at(r->buffer + r->pos, r->encoding);
-		r->pos += width;
-	} else {
-		/* An incomplete character must not be mistaken for the end of the input. */
-		r->c = r->pos < r->len ? 0xfffd : EOF;
-		r->pos = r->len;
-	}
+	return read_packed(r, &(struct bpe_corpus_file){
+		.format = BPE_CORPUS_RAW, .id_size = id_size, .nr_ids = BPE_TO_END,
+	});
 }
 
-static bool is_space(int c)
+static int identify(const struct reader *r, const char *path, struct bpe_corpus_file *file)
 {
-	return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static bool is_graphic(int c)
-{
-	return c > ' ' && c <= '~';
-}
-
-static void skip_space(struct reader *r)
-{
-	while (is_space(r->c))
-		advance(r);
-}
-
-static int unexpected(const struct reader *r)
-{
-	char what[16] = "end of input";
-
-	if (r->status)
-		return EXIT_FAILURE;
-	if (r->c != EOF)
-		snprintf(what, sizeof(what), is_graphic(r->c) ? "'%c'" : "character %#x", r->c);
-	return failure("%s:%" PRIu64 ":%" PRIu64
-		       ": unexpected %s; ids are decimal numbers between white space, or a list such as [1, 2]",
-		       r->in->name, r->line, r->column, what);
-}
-
-static int read_number(struct reader *r)
-{
-	uint64_t id = 0, column = r->column;
-	int status;
-
-	for (; r->c >= '0' && r->c <= '9'; advance(r)) {
-		id = id * 10 + (r->c - '0');
-		if (id > UINT32_MAX)
-			return failure("%s:%" PRIu64 ":%" PRIu64 ": number too large for an id",
-				       r->in->name, r->line, column);
-	}
-	if (r->column == column)
-		return unexpected(r);
-	status = r->take(r->arg, id);
-	if (status == ID_UNKNOWN)
-		return failure("%s:%" PRIu64 ":%" PRIu64 ": id %" PRIu64 " " WRONG_VOCAB,
-			       r->in->name, r->line, column, id);
-	return status;
-}
-
-/*
- * Reads a list as Python, JSON and NumPy print it.  Commas are allowed only inside
- * brackets, because elsewhere 1,234 could be one id or two.
- */
-static int read_list(struct reader *r)
-{
-	advance(r);
-	for (skip_space(r); r->c != ']'; skip_space(r)) {
-		if (read_number(r))
-			return EXIT_FAILURE;
-		skip_space(r);
-		if (r->c == ',')
-			advance(r);
-	}
-	advance(r);
+	*file = (struct bpe_corpus_file){ .size = sizeof(*file) };
+	if (bpe_corpus_identify(r->ctx, path, r->buffer, r->len, file))
+		return failure("%s: %s", r->in->name, bpe_error_message());
 	return 0;
 }
 
-static int read_text(struct reader *r)
+static int read_as_raw(struct reader *r)
 {
-	r->line = 1;
-	advance(r);
-	for (skip_space(r); r->c != EOF; skip_space(r))
-		if (r->c == '[' ? read_list(r) : read_number(r))
-			return EXIT_FAILURE;
-	return r->status;
+	struct bpe_corpus_file file;
+
+	if (identify(r, NULL, &file))
+		return EXIT_FAILURE;
+	if (file.format != BPE_CORPUS_RAW)
+		return failure("%s: has a header, in the %s format; leave out --format", r->in->name,
+			       corpus_names[file.format]);
+	if (file.id_size == 2 && seems_wide(r))
+		return failure("%s: seems to hold 32-bit ids, though 16 bits suit this vocabulary; choose --format raw16 or raw32",
+			       r->in->name);
+	return read_raw(r, file.id_size);
 }
 
-/*
- * Windows shells write redirected output as UTF-16.  The bin format cannot be mistaken
- * for it: the upper half of an id below 9 << 16 is neither white space nor a printable
- * character.
- */
-static bool is_utf16(const struct reader *r, enum encoding encoding)
+static int read_as_corpus(struct reader *r, enum bpe_corpus_format format)
 {
-	size_t len = MIN(r->len, HEAD_SIZE);
+	struct bpe_corpus_file file;
 
-	for (size_t i = 0; i + 1 < len; i += 2) {
-		int c = unit_at(r->buffer + i, encoding);
+	if (identify(r, format == BPE_CORPUS_MEGATRON ? r->path : NULL, &file))
+		return EXIT_FAILURE;
+	if (file.format == format)
+		return read_packed(r, &file);
+	if (format == BPE_CORPUS_MEGATRON)
+		return failure("%s: is not a .bin file with a Megatron .idx beside it; without one, use --format raw",
+			       r->in->name);
+	return failure("%s: has no %s header", r->in->name, corpus_names[format]);
+}
 
-		if (!is_space(c) && !is_graphic(c) && (i || c != 0xfeff))
+/* Whether the buffer has nothing but what numbers and lists of them are written with. */
+static bool is_plain_text(const struct reader *r)
+{
+	for (size_t i = 0; i < r->len; i++)
+		if (!r->buffer[i] || !strchr("0123456789[], \t\r\n", r->buffer[i]))
 			return false;
+	return r->len;
+}
+
+/* An .idx may be left over from an earlier file of the same name. */
+static int read_detected(struct reader *r)
+{
+	const struct bpe_corpus_file bin = bin_layout(r);
+	struct bpe_corpus_file file = { .size = sizeof(file) };
+	int err = bpe_corpus_identify(r->ctx, r->path, r->buffer, r->len, &file);
+	uint64_t size = input_size(r);
+	bool is_text = looks_like_text(r);
+	bool is_whole = is_text ? is_plain_text(r) : has_size(&bin, size);
+
+	if (err && !is_whole)
+		return failure("%s: %s", r->in->name, bpe_error_message());
+	if (!err && file.format != BPE_CORPUS_RAW) {
+		if (!is_whole)
+			return read_packed(r, &file);
+		if (has_size(&file, size))
+			return failure("%s: could be in the %s or the %s format; choose one with --format",
+				       r->in->name, is_text ? "text" : "bin",
+				       corpus_names[file.format]);
 	}
-	return len >= 2;
+	return is_text ? read_text(r) : read_bin(r);
 }
 
-static void detect_encoding(struct reader *r)
+int read_ids(struct reader *r, enum ids_format format)
 {
-	if (is_utf16(r, UTF16LE))
-		r->encoding = UTF16LE;
-	else if (is_utf16(r, UTF16BE))
-		r->encoding = UTF16BE;
-}
-
-static void skip_bom(struct reader *r)
-{
-	if (r->encoding != UTF8 && unit_at(r->buffer, r->encoding) == 0xfeff)
-		r->pos = 2;
-	else if (r->len >= 3 && !memcmp(r->buffer, "\xef\xbb\xbf", 3))
-		r->pos = 3;
-}
-
-/*
- * The bin format's count can look like digits, but its first 8 bytes always hold a NUL:
- * the top byte of the first id, or a count of 0.
- */
-static bool is_bin(const struct reader *r)
-{
-	return r->encoding == UTF8 && memchr(r->buffer, 0, MIN(r->len, HEAD_SIZE));
-}
-
-int read_ids(const struct input *in, enum format format, id_fn take, void *arg)
-{
-	struct reader r = { .in = in, .take = take, .arg = arg };
-
-	refill(&r, HEAD_SIZE);
-	detect_encoding(&r);
-	if (format == FORMAT_BIN || (format == FORMAT_DETECT && is_bin(&r)))
-		return read_bin(&r);
-	skip_bom(&r);
-	return read_text(&r);
+	reader_refill(r, BPE_CORPUS_HEAD_SIZE);
+	if (r->status)
+		return r->status;
+	switch (format) {
+	case IDS_TEXT:
+		return read_text(r);
+	case IDS_BIN:
+		return read_bin(r);
+	case IDS_MEGATRON:
+		return read_as_corpus(r, BPE_CORPUS_MEGATRON);
+	case IDS_LLMC:
+		return read_as_corpus(r, BPE_CORPUS_LLMC);
+	case IDS_NPY:
+		return read_as_corpus(r, BPE_CORPUS_NPY);
+	case IDS_RAW:
+		return read_as_raw(r);
+	case IDS_RAW16:
+		return read_raw(r, 2);
+	case IDS_RAW32:
+		return read_raw(r, 4);
+	default:
+		return read_detected(r);
+	}
 }

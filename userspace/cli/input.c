@@ -8,7 +8,7 @@
 
 #include "cli.h"
 
-static bool is_stdin(const char *path)
+bool is_stdin(const char *path)
 {
 	return !path || !strcmp(path, "-");
 }
@@ -39,4 +39,33 @@ ssize_t input_read(int fd, void *buf, size_t len)
 	while ((got = TEMP_FAILURE_RETRY(read(fd, buf, len))) < 0 && errno == EAGAIN)
 		poll(&pfd, 1, -1);
 	return got;
+}
+
+/*
+ * Reads to the end, into @text, which starts as NULL and must be freed even after a failure.
+ * Returns the length, or a negative errno, which is -EFBIG if there are over @max bytes.
+ */
+ssize_t input_read_all(int fd, size_t max, char **text)
+{
+	size_t len = 0, room = 0;
+	ssize_t got;
+
+	do {
+		if (len > max)
+			return -EFBIG;
+		if (len == room) {
+			char *grown;
+
+			room = room < max ? 2 * room ?: 4096 : room + 1;
+			grown = realloc(*text, room);
+			if (!grown)
+				return -ENOMEM;
+			*text = grown;
+		}
+		got = input_read(fd, *text + len, room - len);
+		if (got < 0)
+			return -errno;
+		len += got;
+	} while (got);
+	return (ssize_t)len;
 }

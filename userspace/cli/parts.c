@@ -100,27 +100,13 @@ static int read_stream(struct parts *parts, size_t i, int fd)
 {
 	struct part_file *file = &parts->file[i];
 	struct bpe_part *part = &parts->part[i];
-	size_t room = 0;
-	ssize_t got;
+	ssize_t len = input_read_all(fd, BPE_PROMPT_MAX_LEN, &file->text);
 
-	do {
-		if (part->len > BPE_PROMPT_MAX_LEN)
-			return part_failure(parts, i, "a prompt holds at most %u bytes",
-					    BPE_PROMPT_MAX_LEN);
-		if (part->len == room) {
-			char *grown;
-
-			room = room < BPE_PROMPT_MAX_LEN ? 2 * room ?: 4096 : room + 1;
-			grown = realloc(file->text, room);
-			if (!grown)
-				return part_failure(parts, i, "out of memory");
-			file->text = grown;
-		}
-		got = input_read(fd, file->text + part->len, room - part->len);
-		if (got < 0)
-			return part_failure(parts, i, "%s", strerror(errno));
-		part->len += got;
-	} while (got);
+	if (len == -EFBIG)
+		return part_failure(parts, i, "a prompt holds at most %u bytes", BPE_PROMPT_MAX_LEN);
+	if (len < 0)
+		return part_failure(parts, i, "%s", strerror((int)-len));
+	part->len = len;
 	part->kind = BPE_PART_TEXT;
 	part->text = file->text;
 	return 0;

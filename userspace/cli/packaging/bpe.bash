@@ -18,6 +18,7 @@ _bpe()
 	case $command:$prev in
 	*:--backend) choices="auto device host" ;;
 	corpus:--format) choices="megatron llmc raw npy" ;;
+	decode:--format) choices="text bin megatron llmc npy raw raw16 raw32" ;;
 	*:--format) choices="text bin" ;;
 	*:--input) choices="jsonl text" ;;
 	*:-j | *:--threads | *:--field | *:--separator | *:--shard | *:--eod | \

@@ -9,24 +9,23 @@
 #include "../internal.h"
 #include "format.h"
 
-#define LLMC_HEADER_SIZE	1024
 #define LLMC_FILE_TOKENS	100000000
 #define NPY_HEADER_SIZE		128
-#define NPY_PREAMBLE_SIZE	10
 #define MEGATRON_WIDE_VOCAB	65500
-#define MEGATRON_U16		8
-#define MEGATRON_I32		4
 #define INDEX_BATCH		2048
+
+uint32_t format_id_size(enum bpe_corpus_format format, uint32_t nr_ids)
+{
+	return nr_ids <= (format == BPE_CORPUS_MEGATRON ? MEGATRON_WIDE_VOCAB - 1 : 65536) ? 2 : 4;
+}
 
 int format_choose(struct layout *layout, const struct output_config *config)
 {
-	uint32_t narrow = config->format == BPE_CORPUS_MEGATRON ? MEGATRON_WIDE_VOCAB - 1 : 65536;
-
 	if (config->format < BPE_CORPUS_MEGATRON || config->format > BPE_CORPUS_NPY)
 		return fail(-EINVAL, "there is no output format %u", config->format);
 	*layout = (struct layout){
 		.format = config->format,
-		.id_size = config->nr_ids <= narrow ? 2 : 4,
+		.id_size = format_id_size(config->format, config->nr_ids),
 		.file_tokens = UINT64_MAX,
 	};
 	if (config->format != BPE_CORPUS_LLMC)
@@ -71,12 +70,17 @@ uint64_t format_offset(const struct layout *layout, uint64_t nr)
 	return layout->format == BPE_CORPUS_NPY ? NPY_HEADER_SIZE + bytes : bytes;
 }
 
+uint64_t format_index_size(uint64_t sequences, uint64_t starts)
+{
+	return INDEX_HEADER_SIZE + sequences * (sizeof(int32_t) + sizeof(int64_t)) +
+	       starts * sizeof(int64_t);
+}
+
 uint64_t format_final_size(const struct layout *layout, uint32_t file)
 {
 	if (!format_is_index(layout, file))
 		return format_offset(layout, format_file_ids(layout, file));
-	return INDEX_HEADER_SIZE + layout->documents * (sizeof(int32_t) + sizeof(int64_t)) +
-	       (layout->documents + 1) * sizeof(int64_t);
+	return format_index_size(layout->documents, layout->documents + 1);
 }
 
 void format_ending(const struct layout *layout, uint32_t file, char ending[ENDING_SIZE])
@@ -106,7 +110,9 @@ static int write_llmc_header(const struct layout *layout, uint64_t nr, int fd)
 {
 	bool narrow = layout->id_size == 2;
 	uint32_t header[LLMC_HEADER_SIZE / sizeof(uint32_t)] = {
-		narrow ? 20240520 : 20240801, narrow ? 1 : 7, nr
+		narrow ? LLMC_MAGIC_16 : LLMC_MAGIC_32,
+		narrow ? LLMC_VERSION_16 : LLMC_VERSION_32,
+		nr,
 	};
 
 	return write_all(fd, header, sizeof(header), 0);
@@ -114,10 +120,10 @@ static int write_llmc_header(const struct layout *layout, uint64_t nr, int fd)
 
 static int write_npy_header(const struct layout *layout, int fd)
 {
-	char header[NPY_HEADER_SIZE] = "\x93NUMPY\x01";
+	char header[NPY_HEADER_SIZE] = NPY_MAGIC "\x01";
 	size_t len = NPY_PREAMBLE_SIZE;
 
-	header[8] = NPY_HEADER_SIZE - NPY_PREAMBLE_SIZE;
+	header[NPY_LEN_OFFSET] = NPY_HEADER_SIZE - NPY_PREAMBLE_SIZE;
 	len += snprintf(header + len, sizeof(header) - len,
 			"{'descr': '<u%u', 'fortran_order': False, 'shape': (%" PRIu64 ",), }",
 			layout->id_size, layout->tokens);
@@ -128,21 +134,14 @@ static int write_npy_header(const struct layout *layout, int fd)
 
 static int write_index_header(const struct layout *layout, int fd)
 {
-	const struct {
-		char magic[9];
-		uint64_t version;
-		uint8_t type;
-		uint64_t sequences;
-		uint64_t starts;
-	} __attribute__((packed)) header = {
-		.magic = "MMIDIDX",
-		.version = 1,
+	const struct index_header header = {
+		.magic = INDEX_MAGIC,
+		.version = INDEX_VERSION,
 		.type = layout->id_size == 2 ? MEGATRON_U16 : MEGATRON_I32,
 		.sequences = layout->documents,
 		.starts = layout->documents + 1,
 	};
 
-	_Static_assert(sizeof(header) == INDEX_HEADER_SIZE, "Megatron's layout");
 	return write_all(fd, &header, sizeof(header), 0);
 }
 

@@ -158,6 +158,47 @@ struct bpe_corpus_options {
 int bpe_corpus(struct bpe_context *ctx, const struct bpe_corpus_options *options,
 	       struct bpe_corpus_status *status);
 
+/* The header of every training file lies within this many bytes. */
+#define BPE_CORPUS_HEAD_SIZE	4096
+
+/**
+ * struct bpe_corpus_file - where a training file's ids are
+ * @size: sizeof(struct bpe_corpus_file), set by the caller
+ * @format: enum bpe_corpus_format
+ * @id_size: the bytes in each id, which is little-endian
+ * @offset: where the first id begins
+ * @nr_ids: how many ids the header or index declares, or BPE_TO_END for BPE_CORPUS_RAW
+ * @is_signed: 1 if the ids have a signed type, otherwise 0
+ * @reserved: zero
+ */
+struct bpe_corpus_file {
+	size_t size;
+	uint32_t format;
+	uint32_t id_size;
+	uint64_t offset;
+	uint64_t nr_ids;
+	uint32_t is_signed;
+	uint32_t reserved;
+};
+
+/**
+ * bpe_corpus_identify() - find out how to read a training file
+ * @ctx: a context with a vocabulary
+ * @path: the file's path, used only to find a Megatron .idx beside it; or NULL
+ * @head: the file's first BPE_CORPUS_HEAD_SIZE bytes, or all of a shorter file
+ * @len: their number
+ * @file: filled in
+ *
+ * A file with neither a header nor an index is reported as BPE_CORPUS_RAW, with the
+ * @file->id_size that bpe_corpus() uses for the vocabulary, though it could be anything.
+ * Compare the file's size with @file, to tell if it is cut short.
+ *
+ * Return: 0 or a negative errno; -EBADMSG if the header or index is damaged, or is
+ * not that of an array of ids.
+ */
+int bpe_corpus_identify(const struct bpe_context *ctx, const char *path, const void *head,
+			size_t len, struct bpe_corpus_file *file);
+
 #ifdef __cplusplus
 }
 #endif
