@@ -7,7 +7,8 @@ PYTHON ?= python3
 
 PYTHON_OBJS    := $(call objects,$(wildcard userspace/python/native/*.c))
 PYTHON_EXPORTS := userspace/python/native/exports.map
-PYTHON_FILES   := $(patsubst userspace/%,$(O)/%,$(wildcard userspace/python/libbpe/*.py*)) \
+PYTHON_FILES   := $(patsubst userspace/%,$(O)/%,$(wildcard userspace/python/libbpe/*.py* \
+			userspace/python/libbpe/*/*.py)) \
 		  $(O)/python/libbpe/py.typed
 PYTHON_INCLUDE  = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 

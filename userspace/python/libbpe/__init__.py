@@ -7,6 +7,7 @@
 Ids([15496, 995])
 """
 
+from . import transformers as transformers
 from ._corpus import CorpusStatus
 from ._native import VERSION as __version__
 from ._native import Decoder, Ids, PromptTooLongError
