@@ -95,21 +95,15 @@ static int bpe_stage_and_fetch(struct bpe_request *req, struct bpe_cmd *stage,
 	u32 flags = BPE_NVME_FETCH_WAIT | (req->args.out_len ? 0 : BPE_NVME_FETCH_RELEASE);
 	enum bpe_reason ignored = BPE_REASON_NONE;
 	size_t guess = bpe_fetch_guess(req);
-	struct blk_plug plug;
 	struct bpe_cmd fetch;
 	int err, fetch_err;
 	u16 status;
 
-	/* Without the plug, the worker that sends the Stage can preempt us before the Fetch. */
-	blk_start_plug(&plug);
 	err = bpe_fetch_reserve(req, guess, why) ?: bpe_link_send(&req->link, stage, why);
-	if (err) {
-		blk_finish_plug(&plug);
+	if (err)
 		return err;
-	}
 	req->handle = *bpe_cmd_handle(stage);
 	fetch_err = bpe_fetch_send(req, &fetch, guess, flags, &ignored);
-	blk_finish_plug(&plug);
 
 	err = bpe_extended_finish(req, stage, true, count, why);
 	status = req->link.status;

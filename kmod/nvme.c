@@ -159,7 +159,11 @@ struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd)
 	return IS_ERR(rq) ? NULL : rq;
 }
 
-/* Either fails with nothing sent, or gives back the slot and completes cmd->done later. */
+/*
+ * Either fails with nothing sent, or gives back the slot and completes cmd->done later.
+ * The caller must have no block plug: Linux 6.1 hands a plugged passthrough command to
+ * the I/O scheduler, and BFQ crashes on it.
+ */
 int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms,
 		    enum bpe_reason *why)
 {

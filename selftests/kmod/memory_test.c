@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Ids that go to the caller's memory, and strict mode. */
 #include <endian.h>
+#include <glob.h>
 #include <kselftest_harness.h>
 #include <poll.h>
 
@@ -79,6 +80,33 @@ TEST_F(memory, options_for_an_unprivileged_user)
 	job->len = 0;
 	job->args.in_len = 0;
 	ASSERT_IDS(job);
+}
+
+/* Returns whether every path to the namespace has the scheduler. */
+static bool set_scheduler(const char *name)
+{
+	bool done = true;
+	glob_t paths;
+
+	if (glob("/sys/class/nvme/nvme*/nvme*/queue/scheduler", 0, NULL, &paths))
+		return false;
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		int fd = open(paths.gl_pathv[i], O_WRONLY);
+
+		done &= write(fd, name, strlen(name)) > 0;
+		close(fd);
+	}
+	globfree(&paths);
+	return done;
+}
+
+/* Linux 6.1 crashes if a command reaches BFQ, as one that is sent under a block plug does. */
+TEST_F(memory, beside_an_io_scheduler)
+{
+	if (!set_scheduler("bfq"))
+		SKIP(return, "this takes root, and a kernel with BFQ");
+	ASSERT_IDS(&self->job);
+	EXPECT_TRUE(set_scheduler("none"));
 }
 
 TEST_F(memory, strict_mode_with_an_output_file)
