@@ -18,8 +18,8 @@ BACKENDS = ("device", "host")
 FILE_SYSTEMS = {"xfs": "XFS", "ext4": "ext4"}
 CORPUS_SIZE = 32_000_000
 SCRIPTS = {
-    "xfs": "cp /share/text.jsonl /mnt/bpe && prompt_guest /share/text usual others trace tail",
-    "ext4": "prompt_guest /share/text usual others trace",
+    "xfs": "cp /share/text.jsonl /mnt/bpe && prompt_guest /share/text usual others tail",
+    "ext4": "prompt_guest /share/text usual others",
 }
 # A passage of 2 KB lies in one page or in two.
 LEAST_READ, MOST_READ = 32 * 4096, 32 * 8192
@@ -50,24 +50,21 @@ def _print_costs(runs: dict[str, guest.Lines]) -> None:
     rows = [["Device / host", "Link, KB", "Ratio", "Guest CPU, ms", "Ratio", "Median, ms", "Ratio"]]
     ratios = {}
     for fs, lines in runs.items():
-        best = guest.costs(lines, min)
         for label, costs in guest.costs(lines, statistics.median).items():
             if label in TAIL_CASES:
                 continue
             link = [costs[backend].link_bytes / 1e3 for backend in BACKENDS]
-            cpu = [1e3 * best[label][backend].cpu for backend in BACKENDS]
+            cpu = [1e3 * costs[backend].cpu for backend in BACKENDS]
             wall = [1e3 * statistics.median(guest.latencies(lines, label, b)) for b in BACKENDS]
             cells = [*_pair(link[0], link[1], 1), *_pair(cpu[0], cpu[1], 2)]
             rows.append([f"{fs}, {label}", *cells, *_pair(wall[0], wall[1], 2)])
             if label == USUAL:
                 check_cold(costs)
                 ratios[fs] = [device / host for device, host in (link, cpu, wall)]
-                ratios[fs].append(costs["device"].cpu / costs["host"].cpu)
     print_table(rows)
-    for fs, (link_ratio, cpu_ratio, wall_ratio, median_cpu_ratio) in ratios.items():
+    for fs, (link_ratio, cpu_ratio, wall_ratio) in ratios.items():
         print_target(f"{fs}, link bytes of the host's", 100 * link_ratio, MAX_LINK_PERCENT, "%")
         print_target(f"{fs}, CPU time of the host's", 100 * cpu_ratio, MAX_CPU_PERCENT, "%")
-        print(f"{fs}, the same for the median round, not the best: {median_cpu_ratio:.2%}")
         print(f"{fs}, latency over the host's, below 1: {judged(wall_ratio, wall_ratio < 1)}")
 
 
@@ -85,22 +82,20 @@ def _commands(lines: guest.Lines) -> list[str]:
     return prompts
 
 
-def _print_round_trips(runs: dict[str, guest.Lines]) -> None:
-    heads = ["Both sent before either completed", "A second Fetch", "Other commands"]
-    rows, shares = [["File system", "Prompts", *heads]], {}
-    for fs, lines in runs.items():
-        prompts = _commands(lines)
-        counts = [
-            sum(prompt[:2] in ("SF", "FS") for prompt in prompts),
-            sum(prompt.count("F") > 1 for prompt in prompts),
-            sum(prompt.count("O") + prompt.count("S") - 1 for prompt in prompts),
-        ]
-        rows.append([fs, str(len(prompts)), *map(str, counts)])
-        shares[fs] = (prompts.count("SF..") + prompts.count("FS..")) / len(prompts)
-    print_table(rows)
-    for fs, share in shares.items():
-        result = verdict(share >= MIN_ONE_TRIP)
-        print(f"{fs}, one round trip: {share:.1%}; at least {MIN_ONE_TRIP:.0%}: {result}")
+def _print_round_trips(lines: guest.Lines) -> None:
+    """The device must be slow, or it could answer before an emulated guest has sent the Fetch."""
+    prompts = _commands(lines)
+    heads = ["Prompts", "Both sent before either completed", "A second Fetch", "Other commands"]
+    counts = [
+        len(prompts),
+        sum(prompt[:2] in ("SF", "FS") for prompt in prompts),
+        sum(prompt.count("F") > 1 for prompt in prompts),
+        sum(prompt.count("O") + prompt.count("S") - 1 for prompt in prompts),
+    ]
+    print_table([heads, [str(count) for count in counts]])
+    share = (prompts.count("SF..") + prompts.count("FS..")) / len(prompts)
+    result = verdict(share >= MIN_ONE_TRIP)
+    print(f"One round trip: {share:.1%}; at least {MIN_ONE_TRIP:.0%}: {result}")
 
 
 def _print_tail(lines: guest.Lines) -> None:
@@ -127,8 +122,6 @@ def run(args: argparse.Namespace) -> None:
         }
     _print_costs(runs)
     print()
-    _print_round_trips(runs)
-    print()
     _print_tail(runs["XFS"])
 
 
@@ -138,10 +131,12 @@ def run_in_flight(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
         shutil.copyfile(corpora.get("English", FOLDER), Path(folder, "text"))
         options = ["--kernel", "latest", "--delay-ms", str(DELAY_MS)]
-        script = "prompt_guest /share/text depths"
+        script = "prompt_guest /share/text depths trace"
         lines = guest.run(Path(folder), "xfs", vocab.llama3(), script, *options)
     rates = {depth: float(rate) for depth, rate in lines["rate"]}
     heads = ["File system", *(f"Depth {depth}" for depth in rates)]
     print_table([heads, ["XFS", *(f"{rate:.1f}" for rate in rates.values())]])
     gain = rates["32"] / rates["1"]
     print(f"Gain at depth 32, at least {MIN_GAIN}: {judged(gain, gain >= MIN_GAIN)}")
+    print()
+    _print_round_trips(lines)
