@@ -115,7 +115,7 @@ enum place {
 static unsigned int rewrites(const struct tok_model *model, int pass, struct tok_text text,
 			     enum place place)
 {
-	unsigned int how = model->chars && !model->marks_early ? REWRITE_UNMARK : 0;
+	unsigned int how = model_marks(model) && !model->marks_early ? REWRITE_UNMARK : 0;
 	uint32_t first;
 
 	if (pass == PASS_RAW)

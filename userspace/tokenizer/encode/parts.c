@@ -255,7 +255,7 @@ static bool query_piece(struct tok_parts *parts, struct tok_text piece)
 	size_t len = piece.end - piece.p;
 
 	return !parts->guards && len <= MAX_QUERIED &&
-	       (!model->lossy || model_has_bytes(model, piece.p, len)) &&
+	       (!model->lossy || (!model->suffix_len && model_has_bytes(model, piece.p, len))) &&
 	       query_starts(parts, LEVEL_PIECES, piece);
 }
 

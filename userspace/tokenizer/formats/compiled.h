@@ -15,7 +15,11 @@
 #include "tokenizer/vocab/vocab.h"
 
 #define COMPILED_MAGIC	"\211BPEVOC\n"
-#define COMPILED_FORMAT	1
+/*
+ * The newest format.  Format 2 has the layout of format 1, but its ids depend on PART_EXTRAS,
+ * which 0.1.0 would ignore.  A file gets the lowest format that can hold its model.
+ */
+#define COMPILED_FORMAT	2
 /* Raise it with any change to the layout, the hashes or the meaning of a table. */
 #define COMPILED_TABLES	1
 /* The size of a pointer.  Big-endian builds have 0, and use no stored tables. */
@@ -39,7 +43,7 @@ enum compiled_part {
  * struct compiled_header - the start of the file
  * @magic: COMPILED_MAGIC
  * @checksum: the 64-bit XXH3 of everything after this field
- * @format: COMPILED_FORMAT; it is at this offset in every format
+ * @format: at most COMPILED_FORMAT; it is at this offset in every format
  * @tables: the writer's COMPILED_TABLES
  * @abi: the writer's COMPILED_ABI
  * @size: of the file
@@ -103,6 +107,11 @@ struct compiled_extras {
 	uint32_t declared_eos;
 	uint32_t nr_stop;
 	uint32_t stop[32];
+	/* These are zero in format 1. */
+	uint32_t real_spaces;
+	uint32_t forms;
+	uint32_t suffix_len;
+	uint8_t suffix[32];
 };
 
 struct compiled_token {
@@ -125,7 +134,7 @@ struct compiled_added {
 	uint32_t flags;
 };
 
-_Static_assert(MAX_AFFIX == 8 && MAX_STEPS == 16 && TOK_MAX_STOP_IDS == 32,
+_Static_assert(MAX_AFFIX == 8 && MAX_STEPS == 16 && TOK_MAX_STOP_IDS == 32 && MAX_SUFFIX == 32,
 	       "other limits need another COMPILED_FORMAT");
 _Static_assert(sizeof(struct compiled_header) <= 3 * COMPILED_ALIGN,
 	       "the header of 0.1.0 is followed by zeros only up to here");

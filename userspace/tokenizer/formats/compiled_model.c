@@ -68,6 +68,21 @@ static int get_settings(struct tok_model *model, const struct compiled_span *par
 	return get_steps(model, in, part[PART_PATTERNS], err);
 }
 
+static bool get_format_2(struct tok_model *model, const struct compiled_extras *in)
+{
+	model->real_spaces = in->real_spaces;
+	model->forms = le32toh(in->forms);
+	model->suffix_len = le32toh(in->suffix_len);
+	memcpy(model->suffix, in->suffix, sizeof(model->suffix));
+	if (model->real_spaces &&
+	    (!model->chars || model->marks_early || model->prefix > TOK_PREFIX_ALWAYS))
+		return false;
+	if ((forms_used(model->forms) & 1U << FORM_MARK) && !model->real_spaces)
+		return false;
+	return tok_forms_valid(model->forms) && !(model->forms && model->nfc) &&
+	       model->suffix_len <= MAX_SUFFIX;
+}
+
 static int get_extras(struct tok_model *model, struct compiled_span extras, struct tok_error *err)
 {
 	const struct compiled_extras *in = extras.data;
@@ -76,7 +91,8 @@ static int get_extras(struct tok_model *model, struct compiled_span extras, stru
 	declared->eos = TOK_NO_ID;
 	if (!extras.size)
 		return 0;
-	if (extras.size < sizeof(*in) || le32toh(in->nr_stop) > TOK_MAX_STOP_IDS)
+	if (extras.size < sizeof(*in) || le32toh(in->nr_stop) > TOK_MAX_STOP_IDS ||
+	    !get_format_2(model, in))
 		return compiled_damaged(err, "its settings");
 	declared->nr_ids = le32toh(in->padded_ids);
 	declared->eos = le32toh(in->declared_eos);

@@ -158,7 +158,7 @@ int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_
 	if (tables.size < sizeof(*head) || !head->word_order || head->word_order > ID_BITS + 1 ||
 	    head->nr_buckets > MAX_MERGES)
 		return compiled_damaged(err, "the size of its tables");
-	layout = lay_out(head, nr_merges, model->chars);
+	layout = lay_out(head, nr_merges, model_has_seams(model));
 	if (layout.total != tables.size)
 		return compiled_damaged(err, "the size of its tables");
 
@@ -178,7 +178,7 @@ int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_
 	if (!ret)
 		ret = tok_vocab_prepare(vocab, err);
 	if (!ret)
-		ret = tok_control_words_find(&vocab->control, model);
+		ret = tok_control_words_find(&vocab->control, &vocab->merges, model);
 	if (!ret && vocab->words)
 		copy_seams(vocab->words, base + layout.offset[TABLE_ASCII_SEAMS],
 			   base + layout.offset[TABLE_HASHED_SEAMS]);

@@ -38,6 +38,10 @@ static void put_extras(struct compiled_extras *out, const struct tok_model *mode
 	out->nr_stop = htole32(model->declared.nr_stop);
 	for (uint32_t i = 0; i < model->declared.nr_stop; i++)
 		out->stop[i] = htole32(model->declared.stop[i]);
+	out->real_spaces = htole32(model->real_spaces);
+	out->forms = htole32(model->forms);
+	out->suffix_len = htole32(model->suffix_len);
+	memcpy(out->suffix, model->suffix, model->suffix_len);
 }
 
 static void put_lists(const struct compiled_span *part, const struct tok_model *model)
@@ -57,11 +61,16 @@ static void put_lists(const struct compiled_span *part, const struct tok_model *
 						    htole32(a->id), htole32(a->flags) };
 }
 
+static uint32_t format_for(const struct tok_model *model)
+{
+	return model->real_spaces || model->forms || model->suffix_len ? 2 : 1;
+}
+
 /* Allocates the file, and gives each part of a known size its place in it. */
-static int lay_out(struct compiled_span *file, struct compiled_span *part)
+static int lay_out(struct compiled_span *file, struct compiled_span *part, uint32_t format)
 {
 	struct compiled_header head = {
-		.format = htole32(COMPILED_FORMAT),
+		.format = htole32(format),
 		.tables = htole16(COMPILED_TABLES),
 		.abi = htole16(COMPILED_ABI),
 	};
@@ -100,7 +109,7 @@ int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file
 
 	for (unsigned int i = 0; i < model->nr_steps; i++)
 		part[PART_PATTERNS].size += strlen(model->step[i].regex) + 1;
-	if (lay_out(file, part))
+	if (lay_out(file, part, format_for(model)))
 		return -ENOMEM;
 
 	if (model->origins->size)

@@ -186,7 +186,7 @@ static int end_merge(struct reader *rd, const struct pending_merge *pending)
 		model->merge[model->nr_merges++] = merge;
 		return 0;
 	}
-	if (model->chars &&
+	if (model_marks(model) &&
 	    (memchr(left->str, ' ', left->len) || memchr(right->str, ' ', right->len)))
 		return 0;
 	if (model->chars && (fallback_byte(rd, left->str, left->len) >= 0 ||
@@ -330,9 +330,7 @@ static int read_added(struct reader *rd)
 
 static int open_model(struct reader *rd, const struct json *root)
 {
-	static const char *const refused[] = {
-		"dropout", "continuing_subword_prefix", "end_of_word_suffix", NULL
-	};
+	static const char *const refused[] = { "dropout", "continuing_subword_prefix", NULL };
 	const struct json *model = tok_json_get(root, "model"), *type = type_of(model);
 	int ret;
 
@@ -364,6 +362,24 @@ static int open_model(struct reader *rd, const struct json *root)
 	return ret ? ret : alloc_model(rd);
 }
 
+static int read_suffix(struct reader *rd, const struct json *root)
+{
+	const struct json *model = tok_json_get(root, "model");
+	const struct json *suffix = tok_json_get(model, "end_of_word_suffix");
+	size_t len;
+
+	if (!is_set(model, "end_of_word_suffix"))
+		return 0;
+	if (suffix->type != JSON_STRING)
+		return invalid(rd, "\"end_of_word_suffix\" is not a string");
+	len = decode_word(rd->model, suffix->str, suffix->len, rd->buf);
+	if (!len || len > MAX_SUFFIX)
+		return unsupported(rd, "the end_of_word_suffix \"%.64s\"", suffix->str);
+	memcpy(rd->model->suffix, rd->buf, len);
+	rd->model->suffix_len = len;
+	return 0;
+}
+
 /* Whether the model has a token for each byte that occurs in UTF-8. */
 static bool covers_text(struct reader *rd)
 {
@@ -375,6 +391,8 @@ static bool covers_text(struct reader *rd)
 		if (token->len == 1 && token->kind != TOK_TOKEN_LITERAL)
 			has[rd->model->pool[token->offset]] = true;
 	}
+	for (unsigned int i = 0; rd->model->suffix_len && i < 0xc0; i++)
+		has[i] &= tok_final_word(rd->model, &(uint8_t){ i }, 1) != TOK_NO_ID;
 	return !memchr(has, false, 0xf5);
 }
 
@@ -395,10 +413,11 @@ static int read_unknown(struct reader *rd, const struct json *root)
 
 static int read_root(struct reader *rd, const struct json *root)
 {
+	struct pipeline pl = { .model = rd->model, .err = rd->err };
 	int ret = open_model(rd, root);
 
 	if (!ret)
-		ret = tok_read_hf_pipeline(rd->model, root, rd->err);
+		ret = tok_read_hf_pipeline(&pl, root) ?: read_suffix(rd, root);
 	if (!ret)
 		ret = read_vocab(rd);
 	if (!ret)
@@ -407,7 +426,7 @@ static int read_root(struct reader *rd, const struct json *root)
 		ret = read_merges(rd);
 	if (!ret)
 		ret = read_added(rd);
-	return ret;
+	return ret ? ret : tok_hf_check_added(&pl);
 }
 
 int tok_read_hf(struct tok_model *model, char *text, size_t len, struct tok_error *err)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Shared by the two halves of the tokenizer.json reader. */
+/* Shared by the parts of the tokenizer.json reader. */
 #ifndef BPE_TOK_READ_HF_H
 #define BPE_TOK_READ_HF_H
 
@@ -8,8 +8,36 @@
 #define unsupported(rd, fmt, ...) \
 	tok_fail((rd)->err, -EOPNOTSUPP, fmt " is not supported", ##__VA_ARGS__)
 
-/* Reads the normalizer, the pre-tokenizer and the post-processor into an allocated model. */
-int tok_read_hf_pipeline(struct tok_model *model, const struct json *root, struct tok_error *err);
+/**
+ * struct pipeline - what is known so far of the steps around the model
+ * @model: the allocated model that they are read into
+ * @err: for the reason of a failure
+ * @byte_level: a ByteLevel pre-tokenizer was read
+ * @has_template: a post-processor that adds tokens was read
+ * @has_pattern: some step tells a space from U+2581, or matches more than one character
+ * @late_spaces: a normalizer makes new spaces after the last Replace by U+2581
+ * @squeezes: a normalizer replaces each run of white space by one space.  The model leaves that
+ *	out, so it is accepted only where it has no effect.
+ */
+struct pipeline {
+	struct tok_model *model;
+	struct tok_error *err;
+	bool byte_level;
+	bool has_template;
+	bool has_pattern;
+	bool late_spaces;
+	bool squeezes;
+};
+
+/* Reads the normalizer, the pre-tokenizer and the post-processor. */
+int tok_read_hf_pipeline(struct pipeline *pl, const struct json *root);
+int tok_read_hf_normalizer(struct pipeline *pl, const struct json *root);
+/* Refuses the added tokens that would not match after this normalizer as in the reference. */
+int tok_hf_check_added(struct pipeline *pl);
+
+/* Calls @read for each step of a stage, which is null, one step, or a Sequence in @list. */
+int tok_hf_steps(struct pipeline *pl, const struct json *stage, const char *list,
+		 int (*read)(struct pipeline *pl, const struct json *step));
 
 int tok_hf_bool(const struct json *object, const char *key, bool absent, bool *out,
 		struct tok_error *err);
@@ -17,6 +45,11 @@ int tok_hf_bool(const struct json *object, const char *key, bool absent, bool *o
 static inline const struct json *type_of(const struct json *object)
 {
 	return tok_json_get(object, "type");
+}
+
+static inline const struct json *pattern_of(const struct json *step, const char *kind)
+{
+	return tok_json_get(tok_json_get(step, "pattern"), kind);
 }
 
 /* Anything but absent, null, false, "" and zero. */

@@ -11,14 +11,12 @@
 #define DIGIT		"[\\p{N}\\x{11DE0}-\\x{11DE9}\\x{16FF4}-\\x{16FF6}]"
 #define MAX_LITERAL	256
 
-struct pipeline {
-	struct tok_model *model;
-	struct tok_error *err;
-	bool byte_level;
-	bool has_template;
-	/* Some step so far tells a space from U+2581, or matches more than one character. */
-	bool has_pattern;
-};
+/* The word characters of the Whitespace pre-tokenizer, which are not those of Oniguruma's \w. */
+#define WORD		"\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{200C}\\x{200D}\\x{24B6}-\\x{24E9}" \
+			"\\x{1F130}-\\x{1F149}\\x{1F150}-\\x{1F169}\\x{1F170}-\\x{1F189}"
+#define WHITESPACE	"[" WORD "]+|[^\\s" WORD "]+"
+#define NOT_SPACES	"\\S+"
+#define CLIP		"'s|'t|'re|'ve|'m|'ll|'d|[\\p{L}]+|[\\p{N}]|[^\\s\\p{L}\\p{N}]+"
 
 int tok_hf_bool(const struct json *object, const char *key, bool absent, bool *out,
 		struct tok_error *err)
@@ -31,9 +29,8 @@ int tok_hf_bool(const struct json *object, const char *key, bool absent, bool *o
 	return 0;
 }
 
-/* Calls @read for each step of a stage, which is null, one step, or a Sequence in @list. */
-static int read_steps(struct pipeline *pl, const struct json *stage, const char *list,
-		      int (*read)(struct pipeline *pl, const struct json *step))
+int tok_hf_steps(struct pipeline *pl, const struct json *stage, const char *list,
+		 int (*read)(struct pipeline *pl, const struct json *step))
 {
 	const struct json *steps = tok_json_get(stage, list), *step;
 
@@ -44,54 +41,11 @@ static int read_steps(struct pipeline *pl, const struct json *stage, const char 
 	if (steps->type != JSON_ARRAY)
 		return invalid(pl, "a Sequence lacks its \"%s\"", list);
 	json_for_each(step, steps) {
-		int ret = read_steps(pl, step, list, read);
+		int ret = tok_hf_steps(pl, step, list, read);
 
 		if (ret)
 			return ret;
 	}
-	return 0;
-}
-
-static const struct json *pattern_of(const struct json *step, const char *kind)
-{
-	return tok_json_get(tok_json_get(step, "pattern"), kind);
-}
-
-static int read_prepend(struct pipeline *pl, const struct json *step)
-{
-	const struct json *text = tok_json_get(step, "prepend");
-
-	if (pl->model->prefix != TOK_PREFIX_NONE)
-		return unsupported(pl, "a second normalizer \"Prepend\"");
-	if (!json_is(text, SPACE_MARK) && (!json_is(text, " ") || pl->model->marks_early))
-		return unsupported(pl, "the normalizer \"Prepend\" with \"%.64s\"", text->str);
-	pl->model->prefix = TOK_PREFIX_ALWAYS;
-	return 0;
-}
-
-static int read_replace(struct pipeline *pl, const struct json *step)
-{
-	if (!(json_is(pattern_of(step, "String"), " ") ||
-	      json_is(pattern_of(step, "Regex"), " ")) ||
-	    !json_is(tok_json_get(step, "content"), SPACE_MARK))
-		return unsupported(pl, "the normalizer \"Replace\", except of spaces by U+2581,");
-	pl->model->chars = true;
-	pl->model->marks_early = true;
-	return 0;
-}
-
-/* The order of these three normalizers does not affect the result. */
-static int read_normalizer(struct pipeline *pl, const struct json *step)
-{
-	const struct json *type = type_of(step);
-
-	if (json_is(type, "Prepend"))
-		return read_prepend(pl, step);
-	if (json_is(type, "Replace"))
-		return read_replace(pl, step);
-	if (!json_is(type, "NFC"))
-		return unsupported(pl, "the normalizer \"%.64s\"", type->str);
-	pl->model->nfc = true;
 	return 0;
 }
 
@@ -141,9 +95,9 @@ static int read_literal(struct pipeline *pl, const struct json *text, enum tok_b
 	if (!text->len || text->len > MAX_LITERAL || strlen(text->str) != text->len)
 		return unsupported(pl, "a Split on the String \"%.64s\"", text->str);
 	/* Every space has been replaced by U+2581, so this step can never match. */
-	if (pl->model->chars && strchr(text->str, ' ') && !invert)
+	if (model_marks(pl->model) && strchr(text->str, ' ') && !invert)
 		return 0;
-	if (pl->model->chars && json_is(text, SPACE_MARK))
+	if (model_marks(pl->model) && json_is(text, SPACE_MARK))
 		return add_step(pl, " ", behavior, invert);
 	if (rune_at(p, p + text->len).len != text->len || *p == ' ' || json_is(text, SPACE_MARK))
 		pl->has_pattern = true;
@@ -186,6 +140,12 @@ static int read_punctuation(struct pipeline *pl, const struct json *step)
 	int ret = read_behavior(pl, step, &behavior);
 
 	return ret ? ret : add_step(pl, tok_punctuation_regex, behavior, false);
+}
+
+static int keep_matches(struct pipeline *pl, const char *regex)
+{
+	pl->has_pattern = true;
+	return add_step(pl, regex, TOK_SPLIT_REMOVED, true);
 }
 
 static int read_byte_level(struct pipeline *pl, const struct json *step)
@@ -237,6 +197,8 @@ static int read_metaspace(struct pipeline *pl, const struct json *step)
 
 	if (pl->byte_level)
 		return unsupported(pl, "Metaspace after ByteLevel");
+	if (pl->model->real_spaces)
+		return unsupported(pl, "Metaspace after NFKC or NFKD that follows Replace");
 	if (!json_is(mark, SPACE_MARK))
 		return unsupported(pl, "the Metaspace replacement \"%.64s\"", mark->str);
 	pl->model->chars = true;
@@ -260,6 +222,10 @@ static int read_pre_tokenizer(struct pipeline *pl, const struct json *step)
 		return read_digits(pl, step);
 	if (json_is(type, "Punctuation"))
 		return read_punctuation(pl, step);
+	if (json_is(type, "Whitespace"))
+		return keep_matches(pl, WHITESPACE);
+	if (json_is(type, "WhitespaceSplit"))
+		return keep_matches(pl, NOT_SPACES);
 	return unsupported(pl, "the pre-tokenizer \"%.64s\"", type->str);
 }
 
@@ -349,24 +315,43 @@ static int read_post_processor(struct pipeline *pl, const struct json *step)
 	return template ? read_template(pl, step) : read_cls_sep(pl, step);
 }
 
-int tok_read_hf_pipeline(struct tok_model *model, const struct json *root, struct tok_error *err)
+/* Whether the first step drops all white space, so that it cannot matter how much there was. */
+static bool drops_white_space(const struct tok_model *model)
 {
-	struct pipeline state = { .model = model, .err = err }, *pl = &state;
-	int ret;
+	static const char *const known[] = {
+		WHITESPACE, NOT_SPACES, CLIP, "<\\|startoftext\\|>|<\\|endoftext\\|>|" CLIP,
+	};
+	const struct tok_step *step = model->step;
 
-	ret = read_steps(pl, tok_json_get(root, "normalizer"), "normalizers", read_normalizer);
+	if (model->chars || model->nr_steps == model->nr_spelled ||
+	    step->behavior != TOK_SPLIT_REMOVED || !step->invert)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (!strcmp(step->regex, known[i]))
+			return true;
+	return false;
+}
+
+/* Saved truncation and padding are not read: transformers does not apply them either. */
+int tok_read_hf_pipeline(struct pipeline *pl, const struct json *root)
+{
+	struct tok_model *model = pl->model;
+	int ret = tok_read_hf_normalizer(pl, root);
+
+	if (!ret)
+		ret = tok_hf_steps(pl, tok_json_get(root, "pre_tokenizer"), "pretokenizers",
+				   read_pre_tokenizer);
 	if (ret)
 		return ret;
-	if (model->prefix != TOK_PREFIX_NONE && !model->marks_early)
-		return unsupported(pl, "the normalizer \"Prepend\" without \"Replace\"");
-	ret = read_steps(pl, tok_json_get(root, "pre_tokenizer"), "pretokenizers",
-			 read_pre_tokenizer);
-	if (ret)
-		return ret;
-	if (!pl->byte_level && !model->chars)
-		return unsupported(pl, "a model with none of ByteLevel, Metaspace and Replace");
-	if (model->chars && pl->has_pattern)
-		return unsupported(pl, "a Split on a pattern in a model without ByteLevel");
-	return read_steps(pl, tok_json_get(root, "post_processor"), "processors",
-			  read_post_processor);
+	if (pl->squeezes && !drops_white_space(model))
+		return unsupported(pl, "a \"Replace\" of white space that the pre-tokenizer keeps");
+	if (!pl->byte_level && !model->chars) {
+		model->chars = true;
+		model->real_spaces = true;
+	}
+	if (model_marks(model) && pl->has_pattern)
+		return unsupported(pl,
+				   "Whitespace or a Split on a pattern, with Metaspace or Replace,");
+	return tok_hf_steps(pl, tok_json_get(root, "post_processor"), "processors",
+			    read_post_processor);
 }

@@ -62,6 +62,8 @@ static inline size_t decode_word(const struct tok_model *model, const char *str,
 {
 	if (!model->chars)
 		return tok_unspell(str, len, out);
+	if (model->real_spaces && len <= MAX_TOKEN_LEN)
+		return (uint8_t *)mempcpy(out, str, len) - out;
 	/* Every space becomes U+2581 before merging, so no merge produces a real space. */
 	if (len > MAX_TOKEN_LEN || memchr(str, ' ', len))
 		return 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "model.h"
+#include "tokenizer/base/unicode.h"
 
 static size_t word_table_size(const struct tok_model *model)
 {
@@ -188,10 +189,11 @@ static int add_match(struct tok_model *model, uint32_t id, struct tok_text text,
 	model->nr_added++;
 	if (model->token[id].kind != TOK_TOKEN_UNUSED)
 		return 0;
-	if (model->chars)
+	if (model_marks(model)) {
 		len = tok_unmark(text.p, len, shown);
-	return tok_model_add_token(model, id, model->chars ? shown : text.p, len, TOK_TOKEN_LITERAL,
-				   err);
+		text.p = shown;
+	}
+	return tok_model_add_token(model, id, text.p, len, TOK_TOKEN_LITERAL, err);
 }
 
 int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
@@ -226,6 +228,14 @@ static int compare_pass(const void *pa, const void *pb, void *pool)
 	return diff ? diff : compare_bytes(a, b, pool);
 }
 
+uint32_t tok_final_word(const struct tok_model *model, const uint8_t *symbol, size_t len)
+{
+	uint8_t word[UTF8_MAX + MAX_SUFFIX];
+
+	memcpy(mempcpy(word, symbol, len), model->suffix, model->suffix_len);
+	return word_id(model, word, len + model->suffix_len);
+}
+
 static void find_bytes(struct tok_model *model)
 {
 	for (unsigned int i = 0; i <= UINT8_MAX; i++)
@@ -236,6 +246,9 @@ static void find_bytes(struct tok_model *model)
 	for (unsigned int i = 0; i <= UINT8_MAX; i++)
 		if (model->byte_id[i] == TOK_NO_ID &&
 		    (i >= 0x80 || word_id(model, &(uint8_t){ i }, 1) == TOK_NO_ID))
+			model->lossy = true;
+	for (unsigned int i = 0; model->suffix_len && i <= UINT8_MAX; i++)
+		if (tok_final_word(model, &(uint8_t){ i }, 1) == TOK_NO_ID)
 			model->lossy = true;
 
 	/* A setting that never takes effect must not change the fingerprint. */
@@ -272,12 +285,20 @@ static int check_merging(const struct tok_model *model, struct tok_error *err)
 {
 	if (!model->nr_ids)
 		return tok_fail(err, -EINVAL, "the vocabulary has no tokens");
-	if (model->chars && word_id(model, (const uint8_t *)" ", 1) == TOK_NO_ID)
+	if (model_marks(model) && word_id(model, (const uint8_t *)" ", 1) == TOK_NO_ID)
 		return tok_fail(err, -EOPNOTSUPP,
 				"a vocabulary without a token for U+2581 is not supported");
 	if (model->chars && model->ignore_merges)
 		return tok_fail(err, -EOPNOTSUPP,
 				"\"ignore_merges\" without ByteLevel is not supported");
+	if (model->suffix_len && model_marks(model))
+		return tok_fail(err, -EOPNOTSUPP,
+				"\"end_of_word_suffix\" with Metaspace or Replace is not supported");
+	/* The reference would fall back on the bytes of the suffix too. */
+	for (unsigned int i = 0; model->suffix_len && model->chars && i <= UINT8_MAX; i++)
+		if (model->byte_id[i] != TOK_NO_ID)
+			return tok_fail(err, -EOPNOTSUPP,
+					"\"end_of_word_suffix\" with \"byte_fallback\" is not supported");
 	for (uint32_t i = 0; model->unk != TOK_NO_ID && i < model->nr_merges; i++)
 		if (model->merge[i].left == model->unk || model->merge[i].right == model->unk)
 			return tok_fail(err, -EOPNOTSUPP,

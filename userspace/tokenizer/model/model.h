@@ -9,7 +9,7 @@
 #ifndef BPE_TOK_MODEL_H
 #define BPE_TOK_MODEL_H
 
-#include "normalize.h"
+#include "forms.h"
 
 #define ID_BITS		21
 #define RANK_BITS	22
@@ -19,6 +19,7 @@
 #define MAX_POOL	(1U << 26)
 #define MAX_STEPS	16
 #define MAX_AFFIX	8
+#define MAX_SUFFIX	32
 
 /* A loop that fills a table prefetches slots this many entries ahead. */
 #define FETCH_AHEAD	16
@@ -120,7 +121,12 @@ struct tok_affix {
  *	and a space then count as the same character, which words and steps store as a space:
  *	see tok_unmark().  A character that is not a word becomes its TOK_TOKEN_BYTE tokens, or
  *	failing that @unk.  Every step must decide its matches from single characters.
- * @nfc: text is normalized to NFC
+ * @real_spaces: with @chars, a space and SPACE_MARK are two characters after all, and steps may
+ *	be any patterns.  This is classic BPE.  A @prefix is SPACE_MARK.
+ * @nfc: text is normalized to NFC, and to nothing else
+ * @forms: any other sequence of normalizers: see forms.h
+ * @suffix: merging starts from a piece's last symbol with these bytes after it
+ * @suffix_len: their number, usually 0
  * @marks_early: the normalizer, not the pre-tokenizer, replaces spaces by SPACE_MARK, so
  *	normalized added tokens do not tell the two apart either
  * @prefix: where a space is put before text
@@ -147,7 +153,11 @@ struct tok_affix {
  */
 struct tok_model {
 	bool chars;
+	bool real_spaces;
 	bool nfc;
+	uint32_t forms;
+	uint8_t suffix[MAX_SUFFIX];
+	unsigned int suffix_len;
 	bool marks_early;
 	enum tok_prefix prefix;
 	struct tok_step step[MAX_STEPS];
@@ -232,11 +242,24 @@ static inline bool model_has_bytes(const struct tok_model *model, const uint8_t 
 	return true;
 }
 
+/* Whether SPACE_MARK and a space count as the same character. */
+static inline bool model_marks(const struct tok_model *model)
+{
+	return model->chars && !model->real_spaces;
+}
+
+/* Whether pieces are divided further where no merge joins two characters: see words.h. */
+static inline bool model_has_seams(const struct tok_model *model)
+{
+	return model->chars && !model->suffix_len;
+}
+
 /* What the normalizer does, as bits of enum tok_rewrite. */
 static inline unsigned int model_rewrites(const struct tok_model *model)
 {
 	return (model->nfc ? REWRITE_NFC : 0) | (model->marks_early ? REWRITE_UNMARK : 0) |
-	       (model->prefix == TOK_PREFIX_ALWAYS ? REWRITE_PREFIX : 0);
+	       (model->prefix == TOK_PREFIX_ALWAYS ? REWRITE_PREFIX : 0) |
+	       (model->real_spaces ? REWRITE_MARKED : 0) | model->forms << REWRITE_FORMS_SHIFT;
 }
 
 /* Decodes the byte-level spelling @str.  Returns its size, or 0 if it is invalid or too long. */
@@ -280,5 +303,8 @@ static inline uint32_t word_id(const struct tok_model *model, const uint8_t *byt
 
 	return word && word->len ? (uint32_t)word->id : TOK_NO_ID;
 }
+
+/* The word for the @len bytes of one symbol and the model's suffix, or TOK_NO_ID. */
+uint32_t tok_final_word(const struct tok_model *model, const uint8_t *symbol, size_t len);
 
 #endif /* BPE_TOK_MODEL_H */

@@ -203,8 +203,8 @@ static void sort_many(uint32_t *mark, size_t nr, uint32_t *spare)
 	memcpy(mark, spare, nr * sizeof(*mark));
 }
 
-/* A stable sort in linear time.  @c needs scratch space for @nr more elements at its end. */
-static void sort_marks(uint32_t *c, size_t nr)
+/* A stable sort in linear time.  @spare has room for @nr elements. */
+static void sort_marks(uint32_t *c, size_t nr, uint32_t *spare)
 {
 	for (size_t from = 0, to; from < nr; from = to + 1) {
 		for (to = from; to < nr && c[to] >> CLASS_SHIFT;)
@@ -212,7 +212,7 @@ static void sort_marks(uint32_t *c, size_t nr)
 		if (to - from <= FEW_MARKS)
 			sort_few(c + from, to - from);
 		else
-			sort_many(c + from, to - from, c + nr);
+			sort_many(c + from, to - from, spare);
 	}
 }
 
@@ -264,11 +264,37 @@ static size_t normalize_run(struct tok_text run, uint32_t *c, uint8_t *out)
 		end = decompose(next.code, end);
 		run.p += next.len;
 	}
-	sort_marks(c, end - c);
+	sort_marks(c, end - c, end);
 	nr = compose(c, end - c);
 	for (size_t i = 0; i < nr; i++)
 		len += rune_put(c[i] & CODE_MASK, out + len);
 	return len;
+}
+
+static uint32_t *split_syllable(uint32_t code, uint32_t *out)
+{
+	code -= SYLLABLE;
+	*out++ = LEAD + code / NR_TRAILS / NR_VOWELS;
+	*out++ = VOWEL + code / NR_TRAILS % NR_VOWELS;
+	if (code % NR_TRAILS)
+		*out++ = TRAIL + code % NR_TRAILS;
+	return out;
+}
+
+size_t tok_canonical_form(uint32_t *in, size_t nr, uint32_t *out, bool composed)
+{
+	uint32_t *end = out;
+
+	for (size_t i = 0; i < nr; i++)
+		end = !composed && in[i] - SYLLABLE < NR_SYLLABLES ? split_syllable(in[i], end) :
+								     decompose(in[i], end);
+	nr = end - out;
+	sort_marks(out, nr, in);
+	if (composed)
+		nr = compose(out, nr);
+	for (size_t i = 0; i < nr; i++)
+		out[i] &= CODE_MASK;
+	return nr;
 }
 
 static int add_edit(struct tok_edits *edits, struct tok_edit edit)
@@ -279,11 +305,8 @@ static int add_edit(struct tok_edits *edits, struct tok_edit edit)
 	return 0;
 }
 
-/*
- * Records that @run became the @len bytes at offset @at of the output.  The characters at
- * either end that stayed the same are no part of the edit.
- */
-static int track_run(struct tok_normalizer *norm, struct tok_text run, size_t at, size_t len)
+/* The characters at either end that stayed the same are no part of the edit. */
+int tok_track_run(struct tok_normalizer *norm, struct tok_text run, size_t at, size_t len)
 {
 	const uint8_t *base = norm->out.data;
 	struct tok_text out = { base + at, base + at + len };
@@ -339,7 +362,7 @@ static ssize_t copy_text(struct tok_normalizer *norm, size_t len, struct tok_tex
 		if (!run_len)
 			return (ssize_t)len;
 		made = normalize_run(run, norm->scratch.data, (uint8_t *)norm->out.data + len);
-		if (norm->tracks && track_run(norm, run, len, made))
+		if (norm->tracks && tok_track_run(norm, run, len, made))
 			return -ENOMEM;
 		len += made;
 		text.p = run.end;
@@ -351,7 +374,8 @@ int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned i
 {
 	const uint8_t *unsure = how & REWRITE_NFC ? find_unsure(text->p, text->end) : text->end;
 	bool unmark = (how & REWRITE_UNMARK) && tok_find_mark(text->p, text->end);
-	bool prefix = how & REWRITE_PREFIX;
+	size_t prefix = how & REWRITE_PREFIX ? (how & REWRITE_MARKED ? SPACE_MARK_LEN : 1) : 0;
+	uint32_t forms = text->p < text->end ? how >> REWRITE_FORMS_SHIFT : 0;
 	uint8_t *out;
 	ssize_t len;
 
@@ -359,16 +383,17 @@ int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned i
 	norm->result = *text;
 	norm->nfc.nr = 0;
 	norm->unmark.nr = 0;
-	if (unsure == text->end && !unmark && !prefix)
+	if (unsure == text->end && !unmark && !prefix && !forms)
 		return 0;
-	if (norm->tracks && prefix && add_edit(&norm->nfc, (struct tok_edit){ .out_end = 1 }))
+	if (norm->tracks && prefix && add_edit(&norm->nfc, (struct tok_edit){ .out_end = prefix }))
 		return -ENOMEM;
-	len = copy_text(norm, prefix, *text, unsure);
+	len = forms ? tok_forms_copy(norm, prefix, *text, forms) :
+		      copy_text(norm, prefix, *text, unsure);
 	if (len < 0)
 		return (int)len;
 	out = norm->out.data;
 	if (prefix)
-		*out = ' ';
+		memcpy(out, how & REWRITE_MARKED ? SPACE_MARK : " ", prefix);
 	if (norm->tracks && unmark && track_marks(&norm->unmark, out, len))
 		return -ENOMEM;
 	*text = (struct tok_text){ out, out + (unmark ? tok_unmark(out, len, out) : (size_t)len) };

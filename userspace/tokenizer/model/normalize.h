@@ -14,7 +14,11 @@ enum tok_rewrite {
 	REWRITE_NFC	= 1 << 0,
 	REWRITE_UNMARK	= 1 << 1,	/* a space for each SPACE_MARK */
 	REWRITE_PREFIX	= 1 << 2,	/* a space before the text */
+	REWRITE_MARKED	= 1 << 3,	/* that space is written as SPACE_MARK */
 };
+
+/* From this bit on, a set of rewrites holds a sequence of normalizers: see forms.h. */
+#define REWRITE_FORMS_SHIFT	4
 
 struct tok_text {
 	const uint8_t *p;
@@ -45,11 +49,11 @@ struct tok_edits {
 /**
  * struct tok_normalizer - buffers, and a record of the last call.  Start it zeroed.
  * @out: holds the result, if that is a copy
- * @scratch: for NFC
+ * @scratch: for NFC and the other forms
  * @tracks: set by the owner to have @nfc and @unmark filled in
  * @source: the text that was given
  * @result: the text that it became
- * @nfc: the first step, which also puts the prefix space there
+ * @nfc: the first step: NFC or a sequence of forms.  It also puts the prefix space there.
  * @unmark: the second step
  */
 struct tok_normalizer {
@@ -68,8 +72,8 @@ void tok_buffer_trim(struct tok_buffer *buf, size_t keep);
 void tok_normalizer_trim(struct tok_normalizer *norm, size_t keep);
 
 /*
- * Points @text at the result, which lasts until the next call.  The text is copied only
- * if it may change, which is rare.
+ * Points @text at the result, which lasts until the next call.  Unless @how has a sequence of
+ * forms, the text is copied only if it may change, which is rare.
  */
 int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned int how);
 

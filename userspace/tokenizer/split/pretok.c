@@ -74,13 +74,7 @@ void tok_pretok_free(struct tok_pretok *pretok)
  * Later steps see each piece alone.  So the position is a cut if some step is certain to
  * end a piece there, and each earlier step at worst has it inside a gap.
  */
-enum verdict {
-	NO_CUT,
-	CUT,
-	CUT_OR_GAP,
-};
-
-static enum verdict judge(const struct tok_stage *stage, uint8_t a, uint8_t b)
+static enum tok_verdict judge(const struct tok_stage *stage, uint8_t a, uint8_t b)
 {
 	const struct tok_regex *re = &stage->regex;
 	bool a_matches = has_symbol(&re->shape.sure, a), b_matches = has_symbol(&re->shape.sure, b);
@@ -119,20 +113,20 @@ static struct tok_char char_before(const uint8_t *start, const uint8_t *p, const
 	return c.len == p - lead ? c : char_of(UNICODE_INVALID, c.len < p - lead);
 }
 
-bool tok_pretok_cuts(const struct tok_pretok *pretok, const uint8_t *start, const uint8_t *p,
-		     const uint8_t *end)
+enum tok_verdict tok_pretok_judge(const struct tok_pretok *pretok, const uint8_t *start,
+				  const uint8_t *p, const uint8_t *end)
 {
 	struct tok_char a = char_before(start, p, end), b = char_at(p, end);
-	enum verdict verdict = a.len ? CUT_OR_GAP : NO_CUT;
+	enum tok_verdict verdict = a.len ? CUT_OR_GAP : NO_CUT;
 
 	for (unsigned int i = 0; i < pretok->nr_stages && verdict == CUT_OR_GAP; i++) {
 		const struct tok_stage *stage = &pretok->stage[i];
 		const struct tok_alphabet *abc = &stage->regex.abc;
 
 		if (starts_line(stage, a, b))
-			return true;
+			return CUT;
 		verdict = judge(stage, p[-1] < abc->nr_bytes ? abc->byte[p[-1]] : symbol_of(abc, a),
 				*p < abc->nr_bytes ? abc->byte[*p] : symbol_of(abc, b));
 	}
-	return verdict == CUT;
+	return verdict;
 }

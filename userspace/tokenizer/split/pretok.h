@@ -45,13 +45,26 @@ int tok_pretok_new(const struct tok_model *model, struct tok_pretok **pretok,
 		   struct tok_error *err);
 void tok_pretok_free(struct tok_pretok *pretok);
 
+enum tok_verdict {
+	NO_CUT,
+	CUT,
+	CUT_OR_GAP,	/* the only change is that one piece may be divided at the position */
+};
+
+/* What becomes of the pieces if the text is cut at @p: see tok_pretok_cuts(). */
+enum tok_verdict tok_pretok_judge(const struct tok_pretok *pretok, const uint8_t *start,
+				  const uint8_t *p, const uint8_t *end);
+
 /*
  * Whether the text before @p and the text from @p on, each split alone, are certain to
  * give the pieces of the whole.  @start < @p < @end.  False inside a character.  A true
  * result holds wherever else between characters the text really starts or ends.
  */
-bool tok_pretok_cuts(const struct tok_pretok *pretok, const uint8_t *start, const uint8_t *p,
-		     const uint8_t *end);
+static inline bool tok_pretok_cuts(const struct tok_pretok *pretok, const uint8_t *start,
+				   const uint8_t *p, const uint8_t *end)
+{
+	return tok_pretok_judge(pretok, start, p, end) == CUT;
+}
 
 /* NULL when out of memory.  @pretok must outlive it. */
 struct tok_splitter *tok_splitter_new(const struct tok_pretok *pretok);

@@ -52,10 +52,13 @@ static inline void batch_clear(struct tok_batch *batch)
 	batch->nr_pairs = 0;
 }
 
-/* Whether every part of the piece has a token, and the table of characters can hold its id. */
+/*
+ * Whether every part of the piece has a token that needs no suffix, and the table of characters
+ * can hold its id.
+ */
 static inline bool batch_takes(const struct tok_model *model, const uint8_t *piece, size_t len)
 {
-	return len <= BATCH_MAX_LEN && model->nr_ids < MAX_IDS &&
+	return len <= BATCH_MAX_LEN && model->nr_ids < MAX_IDS && !model->suffix_len &&
 	       (!model->lossy || model_has_bytes(model, piece, len));
 }
 

@@ -30,7 +30,8 @@ static inline bool is_control_word(const struct tok_control_words *control, uint
 }
 
 /* The model's whole words must have been marked.  free() @control->bits. */
-int tok_control_words_find(struct tok_control_words *control, const struct tok_model *model);
+int tok_control_words_find(struct tok_control_words *control, const struct tok_merges *merges,
+			   const struct tok_model *model);
 
 /* The index of the first control word among @nr @ids, or @nr. */
 size_t tok_control_word_index(const struct tok_control_words *control, const uint32_t *ids,

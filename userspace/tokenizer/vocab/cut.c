@@ -17,18 +17,22 @@
  * or not.  So none may span the position, and only a white-space token is certain to start
  * there.  Undoing the merge of a control token depends on that token alone: see control.h.
  *
- * Plain text.  NFC must treat the two sides independently, and the remaining checks
- * apply to the normalized text.  There the characters around the position decide: see
+ * Plain text.  Normalizers must treat the two sides independently, and the remaining
+ * checks apply to the normalized text.  There the characters around the position decide: see
  * tok_pretok_cuts(), or words.h for a model that merges characters.  Such a model's
- * steps match single characters, so they split both parts as they do the whole.
+ * steps match single characters, so they split both parts as they do the whole.  With
+ * real spaces the steps may be any patterns, so they are asked first.
  */
 #include "vocab.h"
 #include "tokenizer/base/rune.h"
 
 /* The most text that is normalized on either side, leaving room to read a character. */
 #define MAX_REACH	(TOK_CUT_CONTEXT - UTF8_MAX)
-/* Normalizing shrinks a text by at most this factor. */
+/* Normalizing rarely shrinks a text by more than this factor.  Where it does, cuts are lost. */
 #define MAX_SHRINK	4
+
+_Static_assert(FORMS_GROWTH >= NFC_GROWTH && FORMS_SCRATCH >= NFC_SCRATCH,
+	       "the buffers for a sequence of forms also serve NFC");
 
 struct text_window {
 	const struct tok_vocab *vocab;
@@ -48,6 +52,12 @@ static bool pieces_allow_cut(const struct text_window *w, const uint8_t *p)
 		return false;
 	before = rune_before(w->start, p).code;
 	after = rune_at(p, w->end).code;
+	if (vocab->model.real_spaces) {
+		enum tok_verdict verdict = tok_pretok_judge(vocab->pretok, w->start, p, w->end);
+
+		return verdict == CUT ||
+		       (verdict == CUT_OR_GAP && tok_words_boundary(vocab->words, before, after));
+	}
 	return tok_words_boundary(vocab->words, before == SPACE_MARK_CODE ? ' ' : before,
 				  after == SPACE_MARK_CODE ? ' ' : after);
 }
@@ -145,7 +155,8 @@ static bool added_starts(const struct text_window *w, const uint8_t *p)
 	int pass = pass_active(w, PASS_RAW) ? PASS_RAW : PASS_NORMALIZED;
 	const struct tok_added *added;
 
-	if (!pass_active(w, pass) || (pass == PASS_NORMALIZED && model_rewrites(&w->vocab->model)))
+	if (!pass_active(w, pass) ||
+	    (pass == PASS_NORMALIZED && (model_rewrites(&w->vocab->model) & ~REWRITE_MARKED)))
 		return false;
 	added = tok_added_at(pass_of(w, pass), &w->vocab->model, *p, p + 1, w->end,
 			     w->flags & (TOK_STRICT | TOK_PARTS) ? 0 : SIZE_MAX);
@@ -157,14 +168,22 @@ static bool prefixes_after_added(const struct tok_model *model)
 	return model->prefix == TOK_PREFIX_ALWAYS || model->prefix == TOK_PREFIX_MISSING;
 }
 
+/* Whether a character starts at @p, and each side is normalized independently. */
+static bool is_boundary(const struct text_window *w, const uint8_t *p)
+{
+	uint32_t forms = w->vocab->model.forms;
+
+	return forms ? tok_forms_boundary(forms, p, w->end) : tok_nfc_boundary(p, w->end);
+}
+
 /* The text within @reach of @p that normalizes the same alone as in its context. */
 static struct tok_text surroundings(const struct text_window *w, const uint8_t *p, size_t reach)
 {
 	struct tok_text s = { p - min_size(reach, p - w->start), p + min_size(reach, w->end - p) };
 
-	while (s.p > w->start && s.p < p && !tok_nfc_boundary(s.p, w->end))
+	while (s.p > w->start && s.p < p && !is_boundary(w, s.p))
 		s.p++;
-	while (s.end < w->end && s.end > p && !tok_nfc_boundary(s.end, w->end))
+	while (s.end < w->end && s.end > p && !is_boundary(w, s.end))
 		s.end--;
 	return s;
 }
@@ -173,9 +192,9 @@ static struct tok_text surroundings(const struct text_window *w, const uint8_t *
 static size_t append_normalized(const struct tok_model *model, struct tok_text text, uint8_t *out,
 				size_t len)
 {
-	uint32_t scratch[NFC_SCRATCH * MAX_REACH / sizeof(uint32_t)];
+	uint32_t scratch[FORMS_SCRATCH * MAX_REACH / sizeof(uint32_t)];
 	struct tok_normalizer norm = {
-		.out = { out + len, (size_t)NFC_GROWTH * MAX_REACH, true },
+		.out = { out + len, (size_t)FORMS_GROWTH * MAX_REACH, true },
 		.scratch = { scratch, sizeof(scratch), true },
 	};
 
@@ -192,6 +211,20 @@ static bool may_be_one_stretch(const struct text_window *w, struct tok_text s, s
 		!added_reaches(w, PASS_RAW, s.end, s.p + 1));
 }
 
+/*
+ * Whether @s, which became the @len bytes at @made, comes out alike wherever a stretch ends in it.
+ * That holds if it did not change, or if each character is normalized alone.
+ */
+static bool stretches_agree(const struct text_window *w, struct tok_text s, const uint8_t *made,
+			    size_t len)
+{
+	const struct tok_model *model = &w->vocab->model;
+
+	if (model->forms)
+		return tok_forms_charwise(model->forms, s);
+	return !model->nfc || (len == (size_t)(s.end - s.p) && !memcmp(made, s.p, len));
+}
+
 static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
@@ -199,7 +232,7 @@ static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 				  pass_of(w, PASS_NORMALIZED)->max_len : 0);
 	size_t reach = min_size(MAX_SHRINK * (need + PRETOK_CUT_CONTEXT), MAX_REACH), mid, len;
 	struct tok_text s = surroundings(w, p, reach);
-	uint8_t text[2 * NFC_GROWTH * MAX_REACH];
+	uint8_t text[2 * FORMS_GROWTH * MAX_REACH];
 	struct text_window local = { w->vocab, text, text, w->flags };
 
 	need = max_size(need, PRETOK_CUT_CONTEXT);
@@ -207,8 +240,7 @@ static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 	len = append_normalized(model, (struct tok_text){ p, s.end }, text, mid);
 	if ((mid < need && s.p > w->start) || (len - mid < need && s.end < w->end))
 		return false;
-	if (model->nfc && (len != (size_t)(s.end - s.p) || memcmp(text, s.p, len) != 0) &&
-	    !may_be_one_stretch(w, s, reach))
+	if (!stretches_agree(w, s, text, len) && !may_be_one_stretch(w, s, reach))
 		return false;
 	local.end = text + len;
 	return pieces_allow_cut(&local, text + mid) &&
@@ -218,13 +250,13 @@ static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 static bool plain_text_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
-	bool inside = prefixes_after_added(model);
+	bool inside = prefixes_after_added(model), normalizes = model->nfc || model->forms;
 
 	/* Checking the raw text first avoids most of the normalizing, and loses few cuts. */
-	if (!pieces_allow_cut(w, p) || (model->nfc && !tok_nfc_boundary(p, w->end)) ||
+	if (!pieces_allow_cut(w, p) || (normalizes && !is_boundary(w, p)) ||
 	    !pass_allows_cut(w, PASS_RAW, p, inside))
 		return false;
-	if (model->nfc || (model->marks_early && pass_active(w, PASS_NORMALIZED)))
+	if (normalizes || (model->marks_early && pass_active(w, PASS_NORMALIZED)))
 		return normalized_allows_cut(w, p);
 	return pass_allows_cut(w, PASS_NORMALIZED, p, inside);
 }

@@ -23,6 +23,9 @@ enum tag {
 	TAG_CHARS,
 	TAG_BYTE,
 	TAG_UNK,
+	TAG_FORM,
+	TAG_REAL_SPACES,
+	TAG_SUFFIX,
 };
 
 /* Records are a few bytes each and the hash is fast only on long input, so they are buffered. */
@@ -166,6 +169,14 @@ static void put_model(struct hasher *h, const struct tok_model *model)
 	if (model->unk != TOK_NO_ID) {
 		put_record(h, TAG_UNK, model->unk);
 		put_u32(h, model->fuse_unk);
+	}
+	for (uint32_t forms = model->forms; forms; forms >>= FORM_BITS)
+		put_record(h, TAG_FORM, forms & FORM_MASK);
+	if (model->real_spaces)
+		put_u32(h, TAG_REAL_SPACES);
+	if (model->suffix_len) {
+		put_u32(h, TAG_SUFFIX);
+		put_string(h, model->suffix, model->suffix_len);
 	}
 }
 

@@ -136,23 +136,6 @@ struct rank_tree {
 	unsigned int top;
 };
 
-/* Puts each symbol's id at its first and last byte, and its rank with the next at its first. */
-static void place_symbols(const struct tok_merges *merges, const struct tok_model *model,
-			  const uint8_t *piece, size_t len, uint32_t *ids, uint32_t *rank)
-{
-	for (size_t at = 0, last = 0; at < len;) {
-		struct symbol symbol = symbol_at(merges, model, piece + at, piece + len);
-
-		if (at)
-			rank[last] = model->chars ? rank_of(merges, ids[last], symbol.id) :
-						    byte_rank(merges, piece + last);
-		for (last = at; at < last + symbol.len; at++) {
-			ids[at] = symbol.id;
-			rank[at] = NO_RANK;
-		}
-	}
-}
-
 static uint32_t *tree_alloc(size_t len)
 {
 	size_t cap = len + len / (FANOUT - 1) + (size_t)2 * FANOUT * MAX_LEVELS;
@@ -200,21 +183,18 @@ static size_t tree_find(const struct rank_tree *tree, uint32_t rank)
 /*
  * Takes O(n log n) time, and under five bytes of scratch for each byte.  A token's id is
  * stored at both its first and its last byte, so both neighbours can be found from
- * lengths.
+ * lengths.  @ranks is from tree_alloc(), and is freed.  It has the rank of each token with the
+ * next at that token's first byte.
  */
-static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_model *model,
-				   const uint8_t *piece, size_t len, uint32_t *ids,
-				   const struct tok_poll *poll)
+static ssize_t merge_placed(const struct tok_merges *merges, const struct tok_model *model,
+			    uint32_t *ranks, size_t len, uint32_t *ids, const struct tok_poll *poll)
 {
 	const struct tok_token *token = model->token;
-	uint32_t *ranks = tree_alloc(len), rank;
 	struct rank_tree tree;
 	ssize_t nr = 0;
+	uint32_t rank;
 	int ret = 0;
 
-	if (!ranks)
-		return -ENOMEM;
-	place_symbols(merges, model, piece, len, ids, ranks);
 	tree_init(&tree, ranks, len);
 
 	for (size_t done = 1; !ret && (rank = tree.level[tree.top][0]) != NO_RANK; done++) {
@@ -223,7 +203,8 @@ static noinline ssize_t merge_long(const struct tok_merges *merges, const struct
 
 		tree_set(&tree, at + token[ids[at]].len, NO_RANK);
 		ids[at] = id;
-		ids[after - 1] = id;
+		/* The length of the last token may include a suffix, which the piece lacks. */
+		ids[min_size(after, len) - 1] = id;
 		tree_set(&tree, at, after < len ? rank_of(merges, id, ids[after]) : NO_RANK);
 		if (at)
 			tree_set(&tree, at - token[ids[at - 1]].len,
@@ -238,6 +219,94 @@ static noinline ssize_t merge_long(const struct tok_merges *merges, const struct
 	for (size_t i = 0; i < len; i += token[ids[i]].len)
 		ids[nr++] = ids[i];
 	return nr;
+}
+
+/* Merges bytes, each of which is a word. */
+static noinline ssize_t merge_long(const struct tok_merges *merges, const struct tok_model *model,
+				   const uint8_t *piece, size_t len, uint32_t *ids,
+				   const struct tok_poll *poll)
+{
+	uint32_t *ranks = tree_alloc(len);
+
+	if (!ranks)
+		return -ENOMEM;
+	for (size_t at = 0; at < len; at++) {
+		ids[at] = merges->byte_id[piece[at]];
+		ranks[at] = at + 1 < len ? byte_rank(merges, piece + at) : NO_RANK;
+	}
+	return merge_placed(merges, model, ranks, len, ids, poll);
+}
+
+/* Merges the @nr words in @ids, which stand for @len bytes.  The last may have the suffix. */
+static ssize_t merge_ids(const struct tok_merges *merges, const struct tok_model *model,
+			 uint32_t *ids, size_t nr, size_t len, const struct tok_poll *poll)
+{
+	uint32_t *ranks, next = TOK_NO_ID;
+	size_t at = 0, end = len;
+
+	if (nr <= MERGE_SHORT)
+		return (ssize_t)(nr > 1 ? merge_short(merges, NULL, nr, ids) : nr);
+	ranks = tree_alloc(len);
+	if (!ranks)
+		return -ENOMEM;
+	for (size_t i = 0; i + 1 < nr; i++)
+		at += model->token[ids[i]].len;
+	/* Going backwards, each word is read before its place is written. */
+	while (nr--) {
+		uint32_t id = ids[nr];
+
+		if (next != TOK_NO_ID)
+			at -= model->token[id].len;
+		while (end > at) {
+			ids[--end] = id;
+			ranks[end] = NO_RANK;
+		}
+		if (next != TOK_NO_ID)
+			ranks[at] = rank_of(merges, id, next);
+		next = id;
+	}
+	return merge_placed(merges, model, ranks, len, ids, poll);
+}
+
+/*
+ * Returns 0 if the symbol at @p, which has no token, may be left out.  The reference never sees
+ * bytes that cannot occur in UTF-8, so we refuse those instead of dropping them.
+ */
+static int drop_symbol(const uint8_t *p)
+{
+	return *p == 0xc0 || *p == 0xc1 || *p >= 0xf5 ? -EILSEQ : 0;
+}
+
+/* For a model with a suffix, which has no byte tokens. */
+static noinline ssize_t merge_suffixed(const struct tok_merges *merges,
+				       const struct tok_model *model, const uint8_t *p,
+				       const uint8_t *end, uint32_t *ids,
+				       const struct tok_poll *poll)
+{
+	size_t nr = 0, nr_words = 0, len = 0;
+	struct symbol symbol;
+	ssize_t got;
+
+	for (; p < end; p += symbol.len) {
+		symbol = piece_symbol(merges, model, p, end);
+		if (symbol.id != TOK_NO_ID) {
+			ids[nr + nr_words++] = symbol.id;
+			len += symbol.len;
+		} else if (model->unk == TOK_NO_ID) {
+			if (drop_symbol(p))
+				return -EILSEQ;
+		} else if (nr_words || !nr || !model->fuse_unk) {
+			got = merge_ids(merges, model, ids + nr, nr_words, len, poll);
+			if (got < 0)
+				return got;
+			nr += got;
+			ids[nr++] = model->unk;
+			nr_words = 0;
+			len = 0;
+		}
+	}
+	got = merge_ids(merges, model, ids + nr, nr_words, len, poll);
+	return got < 0 ? got : (ssize_t)nr + got;
 }
 
 /* Merges the symbols from *@pos up to the first that is not a word, and moves *@pos there. */
@@ -257,9 +326,7 @@ static ssize_t merge_words(const struct tok_merges *merges, const struct tok_mod
 		p += symbol.len;
 	}
 	*pos = p;
-	if (nr > MERGE_SHORT)
-		return merge_long(merges, model, start, p - start, ids, poll);
-	return (ssize_t)(nr > 1 ? merge_short(merges, NULL, nr, ids) : nr);
+	return merge_ids(merges, model, ids, nr, p - start, poll);
 }
 
 /*
@@ -302,11 +369,7 @@ static ssize_t merge_symbols(const struct tok_merges *merges, const struct tok_m
 	return nr;
 }
 
-/*
- * Without an unknown token, the reference drops a symbol that has no token and merges
- * across the gap.  It never sees bytes that cannot occur in UTF-8, so we refuse those
- * with -EILSEQ instead of dropping them.
- */
+/* Without an unknown token, the reference drops a symbol that has none, and merges across it. */
 static ssize_t merge_known(const struct tok_merges *merges, const struct tok_model *model,
 			   const uint8_t *p, size_t len, uint32_t *ids, const struct tok_poll *poll)
 {
@@ -321,8 +384,8 @@ static ssize_t merge_known(const struct tok_merges *merges, const struct tok_mod
 
 		if (symbol.id != TOK_NO_ID || model_has_bytes(model, p, symbol.len))
 			to = mempcpy(to, p, symbol.len);
-		else if (*p == 0xc0 || *p == 0xc1 || *p >= 0xf5)
-			nr = -EILSEQ;
+		else
+			nr = drop_symbol(p);
 		p += symbol.len;
 	}
 	if (!nr && to > kept)
@@ -335,6 +398,8 @@ static ssize_t merge_known(const struct tok_merges *merges, const struct tok_mod
 ssize_t tok_merge(const struct tok_merges *merges, const struct tok_model *model,
 		  const uint8_t *piece, size_t len, uint32_t *ids, const struct tok_poll *poll)
 {
+	if (model->suffix_len)
+		return merge_suffixed(merges, model, piece, piece + len, ids, poll);
 	if (!model->chars && (!model->lossy || model_has_bytes(model, piece, len)))
 		return len <= MERGE_SHORT ? (ssize_t)merge_short(merges, piece, len, ids) :
 					    merge_long(merges, model, piece, len, ids, poll);
@@ -351,8 +416,9 @@ static size_t unknown_len(const struct tok_merges *merges, const struct tok_mode
 
 	if (walk->p < walk->symbol_end || walk->p == walk->end)
 		return 0;
-	symbol = symbol_at(merges, model, walk->p, walk->end);
-	if (symbol.id == TOK_NO_ID && !model_has_bytes(model, walk->p, symbol.len))
+	symbol = piece_symbol(merges, model, walk->p, walk->end);
+	if (symbol.id == TOK_NO_ID &&
+	    (model->suffix_len || !model_has_bytes(model, walk->p, symbol.len)))
 		return symbol.len;
 	walk->symbol_end = walk->p + symbol.len;
 	return 0;

@@ -52,6 +52,18 @@ static inline struct symbol symbol_at(const struct tok_merges *merges,
 	return (struct symbol){ len > 1 ? word_id(model, p, len) : TOK_NO_ID, len };
 }
 
+/* As symbol_at(), in a piece that ends at @end.  The word of its last symbol has the suffix. */
+static inline struct symbol piece_symbol(const struct tok_merges *merges,
+					 const struct tok_model *model, const uint8_t *p,
+					 const uint8_t *end)
+{
+	struct symbol symbol = symbol_at(merges, model, p, end);
+
+	if (unlikely(model->suffix_len) && p + symbol.len == end)
+		symbol.id = tok_final_word(model, p, symbol.len);
+	return symbol;
+}
+
 int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
 void tok_merges_release(struct tok_merges *merges);
 

@@ -72,7 +72,7 @@ static int compile_splitting(struct tok_vocab *vocab, struct tok_error *err)
 {
 	struct tok_model rest = vocab->model;
 
-	if (rest.chars) {
+	if (model_has_seams(&rest)) {
 		vocab->words = tok_words_new(&vocab->model);
 		if (!vocab->words)
 			return -ENOMEM;
@@ -116,7 +116,7 @@ int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
 	if (!ret)
 		ret = mark_whole_words(vocab);
 	if (!ret)
-		ret = tok_control_words_find(&vocab->control, model);
+		ret = tok_control_words_find(&vocab->control, &vocab->merges, model);
 	if (ret)
 		return ret;
 	tok_model_fingerprint(model, vocab->info.fingerprint);

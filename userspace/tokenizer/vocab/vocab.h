@@ -21,7 +21,7 @@ struct tok_vocab {
 	struct tok_control_words control;
 	uint64_t *special;		/* a bit for each id */
 	struct tok_pretok *pretok;
-	struct tok_words *words;	/* NULL unless @model.chars */
+	struct tok_words *words;	/* NULL unless model_has_seams() */
 	struct tok_image image;		/* a compiled file that holds the large tables, if any */
 };
 
