@@ -103,7 +103,10 @@ const void *tok_token_bytes(const struct tok_vocab *vocab, uint32_t id, size_t *
  * length of the whole name and stores at most @size bytes of it, with no NUL, or returns -ENOENT.
  */
 ssize_t tok_token_name(const struct tok_vocab *vocab, uint32_t id, char *name, size_t size);
-/* The id that has this name, or TOK_NO_ID. */
+/*
+ * As Hugging Face's token_to_id(), or TOK_NO_ID.  An added token is found by its content, which is
+ * its name unless the normalizer changes it.
+ */
 uint32_t tok_token_id(const struct tok_vocab *vocab, const char *name, size_t len);
 /* Whether @id is an added token that is flagged as special. */
 bool tok_token_is_special(const struct tok_vocab *vocab, uint32_t id);
@@ -111,7 +114,10 @@ bool tok_token_is_special(const struct tok_vocab *vocab, uint32_t id);
 /* Where a decoder is in a text.  Start it zeroed, and then set @skip_special if it is wanted. */
 struct tok_decoder {
 	bool skip_special;
+	bool has_token;
 	bool in_text;
+	bool owes_space;
+	uint32_t nr_stripped;
 };
 
 /*

@@ -41,11 +41,13 @@ static bool ids_are_ambiguous(const struct tok_vocab *vocab)
 		const struct tok_token *token = &model->token[added->id];
 
 		if (added->len != token->len ||
-		    memcmp(model->pool + added->offset, model->pool + token->offset, token->len) ||
-		    (token->before_prefix && token->kind == TOK_TOKEN_WORD))
+		    memcmp(model->pool + added->offset, model->pool + token->offset, token->len))
+			return true;
+		/* The space that the model puts after an added token is decoded too. */
+		if (model->prefix == TOK_PREFIX_ALWAYS)
 			return true;
 	}
-	return model->prefix && model->bos != TOK_NO_ID && !model->token[model->bos].before_prefix;
+	return false;
 }
 
 /* Whether the model itself may change the text, or lose some of it. */
@@ -57,6 +59,10 @@ static bool text_may_change(const struct tok_vocab *vocab, struct input text)
 	for (unsigned int i = 0; i < model->nr_steps; i++)
 		if (model->step[i].behavior == TOK_SPLIT_REMOVED)
 			return true;
+	if (model->forms || model->suffix_len || model->decoding.nr_shown ||
+	    model->decoding.bare_first ||
+	    model->decoding.strip != (model_marks(model) && model->prefix))
+		return true;
 	return model->nfc || model->lossy || (flags & (TOK_ADDED_LSTRIP | TOK_ADDED_RSTRIP)) ||
 	       model->prefix == TOK_PREFIX_MISSING || model->prefix == TOK_PREFIX_FIRST ||
 	       (model->chars && tok_find_mark(text.data, text.data + text.len));

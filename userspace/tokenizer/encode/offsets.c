@@ -88,7 +88,8 @@ int tok_offsets_put_added(struct tok_offsets *offsets, int level, struct tok_tex
 
 bool tok_offsets_add_up(const struct tok_model *model, struct tok_text text)
 {
-	return !model->lossy || model_has_bytes(model, text.p, text.end - text.p);
+	return !model->suffix_len &&
+	       (!model->lossy || model_has_bytes(model, text.p, text.end - text.p));
 }
 
 /* How many bytes tokenizer.json takes to spell the @len bytes at @p. */
@@ -98,7 +99,7 @@ static size_t spelled_len(const struct tok_model *model, const uint8_t *p, size_
 
 	for (size_t i = 0; i < len; i++) {
 		if (model->chars)
-			sum += p[i] == ' ' ? SPACE_MARK_LEN - 1 : 0;
+			sum += p[i] == ' ' && !model->real_spaces ? SPACE_MARK_LEN - 1 : 0;
 		else
 			sum += p[i] <= ' ' || p[i] > '~';
 	}
@@ -112,11 +113,11 @@ static size_t take_unknown(const struct tok_vocab *vocab, struct tok_text *rest)
 	size_t len = 0;
 
 	while (rest->p < rest->end) {
-		struct symbol symbol = symbol_at(&vocab->merges, model, rest->p, rest->end);
+		struct symbol symbol = piece_symbol(&vocab->merges, model, rest->p, rest->end);
 
 		if (len && (!model->fuse_unk || symbol.id != TOK_NO_ID))
 			break;
-		if (symbol.id == TOK_NO_ID && !model_has_bytes(model, rest->p, symbol.len))
+		if (symbol_is_unknown(model, symbol, rest->p))
 			len += spelled_len(model, rest->p, symbol.len);
 		rest->p += symbol.len;
 	}
@@ -138,9 +139,18 @@ static const uint8_t *seek(const struct tok_model *model, struct place *place, c
 	return place->p;
 }
 
+/* Whether the last token of @piece ends in the model's suffix, which holds none of the text. */
+static bool has_suffix(const struct tok_model *model, struct tok_text piece)
+{
+	size_t len = model->chars ? rune_before(piece.p, piece.end).len : 1;
+
+	return model->suffix_len && tok_final_word(model, piece.end - len, len) != TOK_NO_ID;
+}
+
 /*
- * For a piece with symbols that have no token.  Hugging Face lays the spelled tokens end to end
- * from the start of the piece, even if it has dropped a symbol or moved an unknown token.
+ * For a piece with a suffix, or with symbols that have no token.  Hugging Face lays the spelled
+ * tokens end to end from the start of the piece, even if it has dropped a symbol or moved an
+ * unknown token.
  */
 static void locate_lossy(const struct tok_offsets *offsets, struct tok_text piece,
 			 const uint32_t *ids, size_t nr, struct tok_range *span)
@@ -160,6 +170,8 @@ static void locate_lossy(const struct tok_offsets *offsets, struct tok_text piec
 			at += spelled_len(model, model->pool + token->offset, token->len);
 		else
 			at += take_unknown(vocab, &unknown);
+		if (i + 1 == nr && has_suffix(model, piece))
+			at -= spelled_len(model, model->suffix, model->suffix_len);
 		span[i] = span_of(offsets, LEVEL_PIECES, first,
 				  seek(model, &place, piece.end, at - 1));
 	}

@@ -102,11 +102,17 @@ struct compiled_settings {
 	} step[16];
 };
 
+/* It is followed by @nr_shown of struct tok_shown and @nr_contents of struct tok_content. */
 struct compiled_extras {
 	uint32_t padded_ids;
 	uint32_t declared_eos;
 	uint32_t nr_stop;
 	uint32_t stop[32];
+	uint32_t decoder_stated;
+	uint32_t bare_first;
+	uint32_t strip;
+	uint32_t nr_shown;
+	uint32_t nr_contents;
 	/* These are zero in format 1. */
 	uint32_t real_spaces;
 	uint32_t forms;
@@ -172,6 +178,11 @@ int tok_read_compiled(struct tok_vocab *vocab, struct tok_source *src, struct to
  */
 int tok_compiled_model(struct tok_model *model, const struct compiled_span *part, bool borrow,
 		       struct tok_error *err);
+
+/* compiled_extras.c: returns the size of PART_EXTRAS, and writes it to @out if not NULL. */
+size_t tok_extras_store(const struct tok_model *model, struct compiled_extras *out);
+/* The rest of the model must have been read. */
+int tok_extras_read(struct tok_model *model, struct compiled_span extras, struct tok_error *err);
 
 /* compiled_write.c: @vocab must still have its list of merges.  free() @file->data. */
 int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file);

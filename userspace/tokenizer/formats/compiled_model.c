@@ -68,40 +68,6 @@ static int get_settings(struct tok_model *model, const struct compiled_span *par
 	return get_steps(model, in, part[PART_PATTERNS], err);
 }
 
-static bool get_format_2(struct tok_model *model, const struct compiled_extras *in)
-{
-	model->real_spaces = in->real_spaces;
-	model->forms = le32toh(in->forms);
-	model->suffix_len = le32toh(in->suffix_len);
-	memcpy(model->suffix, in->suffix, sizeof(model->suffix));
-	if (model->real_spaces &&
-	    (!model->chars || model->marks_early || model->prefix > TOK_PREFIX_ALWAYS))
-		return false;
-	if ((forms_used(model->forms) & 1U << FORM_MARK) && !model->real_spaces)
-		return false;
-	return tok_forms_valid(model->forms) && !(model->forms && model->nfc) &&
-	       model->suffix_len <= MAX_SUFFIX;
-}
-
-static int get_extras(struct tok_model *model, struct compiled_span extras, struct tok_error *err)
-{
-	const struct compiled_extras *in = extras.data;
-	struct tok_declared *declared = &model->declared;
-
-	declared->eos = TOK_NO_ID;
-	if (!extras.size)
-		return 0;
-	if (extras.size < sizeof(*in) || le32toh(in->nr_stop) > TOK_MAX_STOP_IDS ||
-	    !get_format_2(model, in))
-		return compiled_damaged(err, "its settings");
-	declared->nr_ids = le32toh(in->padded_ids);
-	declared->eos = le32toh(in->declared_eos);
-	declared->nr_stop = le32toh(in->nr_stop);
-	for (uint32_t i = 0; i < declared->nr_stop; i++)
-		declared->stop[i] = le32toh(in->stop[i]);
-	return 0;
-}
-
 static bool tokens_ok(const struct compiled_token *token, const struct tok_model_size *size)
 {
 	bool bad = !size->ids || token[size->ids - 1].kind == TOK_TOKEN_UNUSED;
@@ -200,6 +166,7 @@ int tok_compiled_model(struct tok_model *model, const struct compiled_span *part
 	model->pool_len = size.bytes;
 	ret = borrow ? borrow_lists(model, part, &size) : copy_lists(model, part, &size, err);
 	if (!ret)
-		ret = get_settings(model, part, err) ?: get_extras(model, part[PART_EXTRAS], err);
+		ret = get_settings(model, part, err) ?:
+		      tok_extras_read(model, part[PART_EXTRAS], err);
 	return ret ? ret : get_added(model, part[PART_ADDED].data, size.added, err);
 }

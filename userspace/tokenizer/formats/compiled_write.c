@@ -31,19 +31,6 @@ static void put_settings(struct compiled_settings *out, char *patterns,
 	}
 }
 
-static void put_extras(struct compiled_extras *out, const struct tok_model *model)
-{
-	out->padded_ids = htole32(model->declared.nr_ids);
-	out->declared_eos = htole32(model->declared.eos);
-	out->nr_stop = htole32(model->declared.nr_stop);
-	for (uint32_t i = 0; i < model->declared.nr_stop; i++)
-		out->stop[i] = htole32(model->declared.stop[i]);
-	out->real_spaces = htole32(model->real_spaces);
-	out->forms = htole32(model->forms);
-	out->suffix_len = htole32(model->suffix_len);
-	memcpy(out->suffix, model->suffix, model->suffix_len);
-}
-
 static void put_lists(const struct compiled_span *part, const struct tok_model *model)
 {
 	struct compiled_token *token = part[PART_TOKENS].data;
@@ -104,7 +91,7 @@ int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file
 		[PART_MERGES].size = sizeof(struct compiled_merge) * model->nr_merges,
 		[PART_ADDED].size = sizeof(struct compiled_added) * model->nr_added,
 		[PART_TABLES].size = tok_tables_store(vocab, NULL),
-		[PART_EXTRAS].size = sizeof(struct compiled_extras),
+		[PART_EXTRAS].size = tok_extras_store(model, NULL),
 	};
 
 	for (unsigned int i = 0; i < model->nr_steps; i++)
@@ -116,7 +103,7 @@ int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file
 		memcpy(part[PART_ORIGINS].data, model->origins->buf.data, model->origins->size);
 	put_settings(part[PART_SETTINGS].data, part[PART_PATTERNS].data, model);
 	memcpy(part[PART_POOL].data, model->pool, model->pool_len);
-	put_extras(part[PART_EXTRAS].data, model);
+	tok_extras_store(model, part[PART_EXTRAS].data);
 	put_lists(part, model);
 	tok_tables_store(vocab, part[PART_TABLES].data);
 	((struct compiled_header *)file->data)->checksum = htole64(tok_compiled_checksum(*file));

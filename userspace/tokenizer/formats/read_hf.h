@@ -5,6 +5,8 @@
 
 #include "readers.h"
 
+#define REGEX_SYNTAX	"\\.+*?()|[]{}^$"
+
 #define unsupported(rd, fmt, ...) \
 	tok_fail((rd)->err, -EOPNOTSUPP, fmt " is not supported", ##__VA_ARGS__)
 
@@ -18,6 +20,7 @@
  * @late_spaces: a normalizer makes new spaces after the last Replace by U+2581
  * @squeezes: a normalizer replaces each run of white space by one space.  The model leaves that
  *	out, so it is accepted only where it has no effect.
+ * @fused: a step of the decoder has joined all tokens into one
  */
 struct pipeline {
 	struct tok_model *model;
@@ -27,11 +30,13 @@ struct pipeline {
 	bool has_pattern;
 	bool late_spaces;
 	bool squeezes;
+	bool fused;
 };
 
-/* Reads the normalizer, the pre-tokenizer and the post-processor. */
+/* Reads the normalizer, the pre-tokenizer, the post-processor and the decoder. */
 int tok_read_hf_pipeline(struct pipeline *pl, const struct json *root);
 int tok_read_hf_normalizer(struct pipeline *pl, const struct json *root);
+void tok_read_hf_decoder(struct pipeline *pl, const struct json *root);
 /* Refuses the added tokens that would not match after this normalizer as in the reference. */
 int tok_hf_check_added(struct pipeline *pl);
 
@@ -50,6 +55,12 @@ static inline const struct json *type_of(const struct json *object)
 static inline const struct json *pattern_of(const struct json *step, const char *kind)
 {
 	return tok_json_get(tok_json_get(step, "pattern"), kind);
+}
+
+static inline bool metaspace_prepends(const struct json *step)
+{
+	return !json_is(tok_json_get(step, "prepend_scheme"), "never") &&
+	       tok_json_get(step, "add_prefix_space")->type != JSON_FALSE;
 }
 
 /* Anything but absent, null, false, "" and zero. */

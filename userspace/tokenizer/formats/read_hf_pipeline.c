@@ -79,7 +79,7 @@ static int read_behavior(struct pipeline *pl, const struct json *step, enum tok_
 static void quote(const char *text, size_t len, char regex[2 * MAX_LITERAL + 1])
 {
 	for (size_t i = 0; i < len; i++) {
-		if (strchr("\\.+*?()|[]{}^$", text[i]))
+		if (strchr(REGEX_SYNTAX, text[i]))
 			*regex++ = '\\';
 		*regex++ = text[i];
 	}
@@ -174,7 +174,7 @@ static int read_prepend_scheme(struct pipeline *pl, const struct json *step)
 	const struct json *scheme = tok_json_get(step, "prepend_scheme");
 	struct tok_model *model = pl->model;
 
-	if (json_is(scheme, "never") || tok_json_get(step, "add_prefix_space")->type == JSON_FALSE)
+	if (!metaspace_prepends(step))
 		return 0;
 	if (scheme->type != JSON_NULL && !json_is(scheme, "always") && !json_is(scheme, "first"))
 		return unsupported(pl, "the prepend_scheme \"%.64s\"", scheme->str);
@@ -352,6 +352,7 @@ int tok_read_hf_pipeline(struct pipeline *pl, const struct json *root)
 	if (model_marks(model) && pl->has_pattern)
 		return unsupported(pl,
 				   "Whitespace or a Split on a pattern, with Metaspace or Replace,");
+	tok_read_hf_decoder(pl, root);
 	return tok_hf_steps(pl, tok_json_get(root, "post_processor"), "processors",
 			    read_post_processor);
 }

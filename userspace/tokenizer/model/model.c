@@ -38,6 +38,8 @@ void tok_model_release(struct tok_model *model)
 	tok_table_free(model->word, word_table_size(model));
 	free(model->merge);
 	free(model->added);
+	free(model->decoding.shown);
+	free(model->decoding.content);
 	for (unsigned int i = 0; i < model->nr_steps; i++)
 		free(model->step[i].regex);
 }
@@ -81,9 +83,8 @@ const uint8_t *tok_find_mark(const uint8_t *p, const uint8_t *end)
 	return NULL;
 }
 
-/* Normalized added tokens can be longer than the reader estimated. */
-static int pool_add(struct tok_model *model, const void *bytes, size_t len, uint32_t *offset,
-		    struct tok_error *err)
+int tok_model_pool_add(struct tok_model *model, const void *bytes, size_t len, uint32_t *offset,
+		       struct tok_error *err)
 {
 	struct tok_buffer pool = { .data = model->pool, .cap = model->pool_cap };
 
@@ -112,7 +113,7 @@ int tok_model_put_token(struct tok_model *model, uint32_t id, const void *bytes,
 		return tok_fail(err, -EOPNOTSUPP, "token %u is over %u bytes long", id,
 				MAX_TOKEN_LEN);
 
-	ret = pool_add(model, bytes, len, &token->offset, err);
+	ret = tok_model_pool_add(model, bytes, len, &token->offset, err);
 	if (ret)
 		return ret;
 	token->len = len;
@@ -183,7 +184,7 @@ static int add_match(struct tok_model *model, uint32_t id, struct tok_text text,
 				TOK_CUT_CONTEXT);
 
 	*added = (struct tok_added){ .len = len, .id = id, .flags = flags };
-	ret = pool_add(model, text.p, len, &added->offset, err);
+	ret = tok_model_pool_add(model, text.p, len, &added->offset, err);
 	if (ret)
 		return ret;
 	model->nr_added++;
@@ -194,6 +195,28 @@ static int add_match(struct tok_model *model, uint32_t id, struct tok_text text,
 		text.p = shown;
 	}
 	return tok_model_add_token(model, id, text.p, len, TOK_TOKEN_LITERAL, err);
+}
+
+/* Keeps the content of the last added token, if that is not its name. */
+static int keep_content(struct tok_model *model, const void *bytes, size_t len,
+			struct tok_error *err)
+{
+	const struct tok_added *added = &model->added[model->nr_added - 1];
+	struct tok_decoding *decoding = &model->decoding;
+	char name[SPACE_MARK_LEN * TOK_CUT_CONTEXT];
+	struct tok_content *content;
+
+	if (tok_model_name(model, added->id, added, name, sizeof(name)) == len &&
+	    !memcmp(name, bytes, len))
+		return 0;
+	content = reallocarray(decoding->content, 1UL << order_of(decoding->nr_contents + 1),
+			       sizeof(*content));
+	if (!content)
+		return -ENOMEM;
+	decoding->content = content;
+	content += decoding->nr_contents++;
+	*content = (struct tok_content){ .id = added->id, .len = len };
+	return tok_model_pool_add(model, bytes, len, &content->offset, err);
 }
 
 int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
@@ -207,6 +230,8 @@ int tok_model_add_added(struct tok_model *model, uint32_t id, const void *bytes,
 		ret = tok_normalize(&norm, &text, model_rewrites(model));
 	if (!ret)
 		ret = add_match(model, id, text, flags, err);
+	if (!ret && (flags & TOK_ADDED_NORMALIZED))
+		ret = keep_content(model, bytes, len, err);
 	tok_normalizer_trim(&norm, 0);
 	return ret;
 }
@@ -312,6 +337,8 @@ int tok_model_check(struct tok_model *model, struct tok_error *err)
 	int ret;
 
 	find_bytes(model);
+	if (!model->decoding.stated)
+		model->decoding.strip = model_marks(model) && model->prefix != TOK_PREFIX_NONE;
 	ret = check_ids(model, err);
 	if (!ret)
 		ret = check_merging(model, err);
@@ -335,5 +362,5 @@ int tok_model_finish(struct tok_model *model, struct tok_error *err)
 	for (uint32_t i = 0; model->prefix == TOK_PREFIX_ALWAYS && i < model->nr_added; i++)
 		model->token[added[i].id].before_prefix =
 			!(added[i].flags & TOK_ADDED_NORMALIZED) && added[i].id != model->unk;
-	return ret;
+	return ret || !model->decoding.pending ? ret : tok_model_run_decoder(model, err);
 }

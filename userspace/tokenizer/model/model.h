@@ -9,6 +9,7 @@
 #ifndef BPE_TOK_MODEL_H
 #define BPE_TOK_MODEL_H
 
+#include "decoding.h"
 #include "forms.h"
 
 #define ID_BITS		21
@@ -16,6 +17,7 @@
 #define MAX_IDS		(1U << ID_BITS)
 #define MAX_MERGES	((1U << RANK_BITS) - 1)
 #define MAX_TOKEN_LEN	UINT16_MAX
+#define MAX_NAME_LEN	(SPACE_MARK_LEN * MAX_TOKEN_LEN)
 #define MAX_POOL	(1U << 26)
 #define MAX_STEPS	16
 #define MAX_AFFIX	8
@@ -73,7 +75,7 @@ struct tok_token {
 	uint32_t offset;
 	uint16_t len;
 	uint8_t kind;
-	bool before_prefix;	/* text after it gets a space, whatever it starts with */
+	bool before_prefix;	/* only for 0.1.0, which decodes compiled vocabularies by it */
 };
 
 /*
@@ -140,6 +142,7 @@ struct tok_affix {
  * @eos: the id put after every text, or TOK_NO_ID; most models define an EOS but do not add it
  * @after_bos: further ids between @bos and the text
  * @after_eos: further ids after @eos
+ * @decoding: how ids become text again
  * @declared: what the model declares beside its ids.  Set it after tok_model_alloc().
  * @lossy: some text has no token, and becomes @unk or is dropped; set by tok_model_finish()
  * @byte_id: each byte's word, or with @chars its byte token, or TOK_NO_ID; set by
@@ -170,6 +173,7 @@ struct tok_model {
 	uint32_t eos;
 	struct tok_affix after_bos;
 	struct tok_affix after_eos;
+	struct tok_decoding decoding;
 	struct tok_declared declared;
 	bool lossy;
 	uint32_t byte_id[256];
@@ -200,6 +204,9 @@ struct tok_model_size {
 int tok_model_alloc(struct tok_model *model, const struct tok_model_size *size,
 		    struct tok_error *err);
 void tok_model_release(struct tok_model *model);
+/* Appends @bytes to the pool, which may move. */
+int tok_model_pool_add(struct tok_model *model, const void *bytes, size_t len, uint32_t *offset,
+		       struct tok_error *err);
 int tok_model_add_token(struct tok_model *model, uint32_t id, const void *bytes, size_t len,
 			enum tok_token_kind kind, struct tok_error *err);
 /*
@@ -264,8 +271,6 @@ static inline unsigned int model_rewrites(const struct tok_model *model)
 
 /* Decodes the byte-level spelling @str.  Returns its size, or 0 if it is invalid or too long. */
 size_t tok_unspell(const char *str, size_t len, uint8_t *out);
-/* The character that spells @byte. */
-uint32_t tok_spell(uint8_t byte);
 
 static inline struct tok_word *word_home(const struct tok_model *model, uint64_t hash)
 {

@@ -12,23 +12,56 @@ const void *tok_token_bytes(const struct tok_vocab *vocab, uint32_t id, size_t *
 	return model->pool + model->token[id].offset;
 }
 
-const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, uint32_t id,
-		       size_t *len)
+static int compare_shown(const void *id, const void *shown)
+{
+	return (int)*(const uint32_t *)id - (int)((const struct tok_shown *)shown)->id;
+}
+
+static const uint8_t *decode_shown(const struct tok_model *model, struct tok_decoder *dec,
+				   uint32_t id, size_t *len)
+{
+	const struct tok_shown *shown = bsearch(&id, model->decoding.shown,
+						model->decoding.nr_shown, sizeof(*shown),
+						compare_shown);
+	const uint8_t *text = model->pool + shown->offset + 1;
+	bool space = dec->owes_space;
+
+	dec->owes_space = shown->flags & SHOWN_SPACE_AFTER;
+	*len = dec->has_token ? space + shown->len : shown->first_len;
+	return dec->has_token ? text - space : text + shown->len;
+}
+
+static noinline const void *decode_rare(const struct tok_vocab *vocab, struct tok_decoder *dec,
+					uint32_t id, size_t *len)
 {
 	const struct tok_model *model = &vocab->model;
 	const uint8_t *bytes = tok_token_bytes(vocab, id, len);
-	bool first = !dec->in_text;
+	size_t skip = 0, spaces;
 
-	if (!bytes || (dec->skip_special && tok_token_is_special(vocab, id))) {
+	if (!bytes || (dec->skip_special && (vocab->traits[id] & TRAIT_SKIPPED))) {
 		*len = 0;
 		return id < max_size(model->nr_ids, model->declared.nr_ids) ? "" : NULL;
 	}
-	/* As in the reference, the space that ByteLevel puts before a text stays. */
-	if (!model->chars || model->prefix == TOK_PREFIX_NONE)
-		return bytes;
-	dec->in_text = !model->token[id].before_prefix && !(first && id == model->bos);
-	if (!first || !dec->in_text || !*len || *bytes != ' ')
-		return bytes;
-	--*len;
-	return bytes + 1;
+	if (vocab->traits[id] & TRAIT_SHOWN)
+		bytes = decode_shown(model, dec, id, len);
+	else if (!dec->has_token && model->decoding.bare_first)
+		skip = leading_spaces(bytes, *len);
+	dec->has_token = true;
+	if (!dec->in_text) {
+		spaces = min_size(leading_spaces(bytes + skip, *len - skip),
+				  model->decoding.strip - dec->nr_stripped);
+		dec->nr_stripped += spaces;
+		skip += spaces;
+		dec->in_text = skip < *len;
+	}
+	*len -= skip;
+	return bytes + skip;
+}
+
+const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, uint32_t id,
+		       size_t *len)
+{
+	if (likely(dec->in_text && model_has_id(&vocab->model, id) && !vocab->traits[id]))
+		return tok_token_bytes(vocab, id, len);
+	return decode_rare(vocab, dec, id, len);
 }

@@ -417,8 +417,7 @@ static size_t unknown_len(const struct tok_merges *merges, const struct tok_mode
 	if (walk->p < walk->symbol_end || walk->p == walk->end)
 		return 0;
 	symbol = piece_symbol(merges, model, walk->p, walk->end);
-	if (symbol.id == TOK_NO_ID &&
-	    (model->suffix_len || !model_has_bytes(model, walk->p, symbol.len)))
+	if (symbol_is_unknown(model, symbol, walk->p))
 		return symbol.len;
 	walk->symbol_end = walk->p + symbol.len;
 	return 0;

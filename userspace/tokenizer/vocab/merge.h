@@ -64,6 +64,14 @@ static inline struct symbol piece_symbol(const struct tok_merges *merges,
 	return symbol;
 }
 
+/* Whether neither a word nor byte tokens stand for the @symbol of a piece at @p. */
+static inline bool symbol_is_unknown(const struct tok_model *model, struct symbol symbol,
+				     const uint8_t *p)
+{
+	return symbol.id == TOK_NO_ID &&
+	       (model->suffix_len || !model_has_bytes(model, p, symbol.len));
+}
+
 int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
 void tok_merges_release(struct tok_merges *merges);
 

@@ -1,78 +1,88 @@
 // SPDX-License-Identifier: MIT
-/* The names of tokens, as tokenizer.json spells them.  They are derived from the tokens' bytes. */
-#include <stdio.h>
-
+/* Tokens by name.  No table of names is kept, because they follow from the tokens' bytes. */
 #include "vocab.h"
 
-/* Takes a name bit by bit, and counts what does not fit. */
-struct sink {
-	char *out;
-	size_t size;
-	size_t len;
-};
-
-static void put(struct sink *sink, const void *bytes, size_t len)
+bool tok_token_is_special(const struct tok_vocab *vocab, uint32_t id)
 {
-	if (sink->len < sink->size)
-		memcpy(sink->out + sink->len, bytes, min_size(len, sink->size - sink->len));
-	sink->len += len;
-}
-
-static void put_word(struct sink *sink, const struct tok_model *model, const uint8_t *p, size_t len)
-{
-	uint8_t spelled[UTF8_MAX];
-
-	for (const uint8_t *end = p + len; p < end; p++) {
-		if (!model->chars)
-			put(sink, spelled, rune_put(tok_spell(*p), spelled));
-		else if (*p == ' ')
-			put(sink, SPACE_MARK, SPACE_MARK_LEN);
-		else
-			put(sink, p, 1);
-	}
+	return id < vocab->model.nr_ids && (vocab->traits[id] & TRAIT_SPECIAL);
 }
 
 ssize_t tok_token_name(const struct tok_vocab *vocab, uint32_t id, char *name, size_t size)
 {
 	const struct tok_model *model = &vocab->model;
-	struct sink sink = { name, size, 0 };
-	char hex[sizeof("<0x00>")];
-	size_t len;
-	const uint8_t *bytes = tok_token_bytes(vocab, id, &len);
+	const struct tok_added *added = NULL;
 
-	if (!bytes)
+	if (!model_has_id(model, id))
 		return -ENOENT;
-	if (model->token[id].kind == TOK_TOKEN_WORD)
-		put_word(&sink, model, bytes, len);
-	else if (model->token[id].kind == TOK_TOKEN_BYTE && len == 1)
-		put(&sink, hex, snprintf(hex, sizeof(hex), "<0x%02X>", *bytes));
-	else
-		put(&sink, bytes, len);
-	return (ssize_t)sink.len;
+	if (vocab->traits[id] & TRAIT_ADDED)
+		for (added = model->added; added->id != id;)
+			added++;
+	return (ssize_t)tok_model_name(model, id, added, name, size);
 }
 
-static bool has_name(const struct tok_vocab *vocab, uint32_t id, const char *name, size_t len,
-		     char *scratch)
+/* A name that is being looked up.  @scratch has room for it. */
+struct query {
+	const struct tok_vocab *vocab;
+	const char *name;
+	size_t len;
+	char *scratch;
+};
+
+static bool is_named(const struct query *q, uint32_t id, const struct tok_added *added)
 {
-	return tok_token_name(vocab, id, scratch, len) == (ssize_t)len &&
-	       !memcmp(scratch, name, len);
+	return tok_model_name(&q->vocab->model, id, added, q->scratch, q->len) == q->len &&
+	       !memcmp(q->scratch, q->name, q->len);
+}
+
+static uint32_t find_word(const struct query *q)
+{
+	const struct tok_model *model = &q->vocab->model;
+	uint8_t *bytes = (uint8_t *)q->scratch;
+	uint32_t id;
+
+	if (model->real_spaces)
+		return word_id(model, (const uint8_t *)q->name, q->len);
+	id = word_id(model, bytes, model->chars ? tok_unmark(q->name, q->len, bytes) :
+						  tok_unspell(q->name, q->len, bytes));
+	return model_has_id(model, id) && is_named(q, id, NULL) ? id : TOK_NO_ID;
+}
+
+static uint32_t find_added(const struct query *q)
+{
+	const struct tok_model *model = &q->vocab->model;
+	const struct tok_content *content = model->decoding.content;
+
+	for (uint32_t i = 0; i < model->decoding.nr_contents; i++)
+		if (content[i].len == q->len &&
+		    !memcmp(model->pool + content[i].offset, q->name, q->len))
+			return content[i].id;
+	for (const struct tok_added *a = model->added; a < model->added + model->nr_added; a++)
+		if (!(q->vocab->traits[a->id] & TRAIT_RENAMED) && is_named(q, a->id, a))
+			return a->id;
+	return TOK_NO_ID;
+}
+
+static uint32_t find_other(const struct query *q)
+{
+	const struct tok_model *model = &q->vocab->model;
+
+	for (uint32_t id = 0; id < model->nr_ids; id++)
+		if (model->token[id].kind > TOK_TOKEN_WORD &&
+		    !(q->vocab->traits[id] & TRAIT_ADDED) && is_named(q, id, NULL))
+			return id;
+	return TOK_NO_ID;
 }
 
 uint32_t tok_token_id(const struct tok_vocab *vocab, const char *name, size_t len)
 {
-	const struct tok_model *model = &vocab->model;
-	uint8_t bytes[MAX_TOKEN_LEN];
+	char scratch[MAX_TOKEN_LEN];
+	const struct query q = { vocab, name, len, scratch };
 	uint32_t id;
 
-	if (len > sizeof(bytes))
+	if (len > sizeof(scratch))
 		return TOK_NO_ID;
-	id = word_id(model, bytes, model->chars ? tok_unmark(name, len, bytes) :
-						  tok_unspell(name, len, bytes));
-	if (has_name(vocab, id, name, len, (char *)bytes))
-		return id;
-	for (id = model->nr_ids; id--;)
-		if (model->token[id].kind != TOK_TOKEN_WORD &&
-		    has_name(vocab, id, name, len, (char *)bytes))
-			return id;
-	return TOK_NO_ID;
+	id = find_word(&q);
+	if (id == TOK_NO_ID)
+		id = find_added(&q);
+	return id == TOK_NO_ID ? find_other(&q) : id;
 }

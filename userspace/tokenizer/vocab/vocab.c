@@ -81,16 +81,25 @@ static int compile_splitting(struct tok_vocab *vocab, struct tok_error *err)
 	return tok_pretok_new(&rest, &vocab->pretok, err);
 }
 
-static int mark_special(struct tok_vocab *vocab)
+static int find_traits(struct tok_vocab *vocab)
 {
 	const struct tok_model *model = &vocab->model;
+	const struct tok_decoding *decoding = &model->decoding;
+	uint8_t *traits = calloc(model->nr_ids, sizeof(*traits));
 
-	vocab->special = calloc(model->nr_ids / 64 + 1, sizeof(*vocab->special));
-	if (!vocab->special)
+	if (!traits)
 		return -ENOMEM;
 	for (const struct tok_added *a = model->added; a < model->added + model->nr_added; a++)
-		if (a->flags & TOK_ADDED_SPECIAL)
-			vocab->special[a->id / 64] |= 1ULL << a->id % 64;
+		traits[a->id] |= TRAIT_ADDED |
+				 (a->flags & TOK_ADDED_SPECIAL ? TRAIT_SPECIAL | TRAIT_SKIPPED : 0);
+	/* The reference skips tokens by name, and so misses one that the normalizer has changed. */
+	for (uint32_t i = 0; i < decoding->nr_contents; i++) {
+		traits[decoding->content[i].id] &= ~TRAIT_SKIPPED;
+		traits[decoding->content[i].id] |= TRAIT_RENAMED;
+	}
+	for (uint32_t i = 0; i < decoding->nr_shown; i++)
+		traits[decoding->shown[i].id] |= TRAIT_SHOWN;
+	vocab->traits = traits;
 	return 0;
 }
 
@@ -103,7 +112,7 @@ int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err)
 	vocab->info.nr_ids = model->nr_ids;
 	vocab->info.bos = model->bos;
 	vocab->info.eos = model->eos;
-	return mark_special(vocab) ?: compile_splitting(vocab, err);
+	return find_traits(vocab) ?: compile_splitting(vocab, err);
 }
 
 int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
@@ -142,7 +151,7 @@ void tok_vocab_free(struct tok_vocab *vocab)
 		tok_image_release(&vocab->image);
 	}
 	free(vocab->control.bits);
-	free(vocab->special);
+	free(vocab->traits);
 	free(vocab->words);
 	tok_pretok_free(vocab->pretok);
 	tok_merges_release(&vocab->merges);
@@ -158,9 +167,4 @@ const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab)
 const struct tok_declared *tok_vocab_declared(const struct tok_vocab *vocab)
 {
 	return &vocab->model.declared;
-}
-
-bool tok_token_is_special(const struct tok_vocab *vocab, uint32_t id)
-{
-	return id < vocab->model.nr_ids && (vocab->special[id / 64] >> id % 64 & 1);
 }

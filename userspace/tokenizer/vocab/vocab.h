@@ -12,6 +12,14 @@
 #include "tokenizer/model/added.h"
 #include "tokenizer/split/words.h"
 
+enum tok_trait {
+	TRAIT_ADDED	= 1 << 0,
+	TRAIT_SPECIAL	= 1 << 1,
+	TRAIT_SKIPPED	= 1 << 2,	/* a decoder that skips special tokens skips it */
+	TRAIT_RENAMED	= 1 << 3,	/* it has a struct tok_content */
+	TRAIT_SHOWN	= 1 << 4,	/* it has a struct tok_shown */
+};
+
 struct tok_vocab {
 	struct tok_vocab_info info;
 	struct tok_model model;
@@ -19,7 +27,7 @@ struct tok_vocab {
 	struct tok_added_pass pass[TOK_NR_PASSES];
 	struct tok_added_pass strict_pass[TOK_NR_PASSES];	/* without the control tokens */
 	struct tok_control_words control;
-	uint64_t *special;		/* a bit for each id */
+	uint8_t *traits;		/* the bits of enum tok_trait, by id */
 	struct tok_pretok *pretok;
 	struct tok_words *words;	/* NULL unless model_has_seams() */
 	struct tok_image image;		/* a compiled file that holds the large tables, if any */
