@@ -106,7 +106,7 @@ class Oracle:
         self._added = {self._tokenizer.token_to_id(a["content"]): a["id"] for a in renamed}
         self._control_ids = set(self.controls.values())
         self._unk = spec["model"].get("unk_token")
-        self._nfc = "NFC" in json.dumps(spec.get("normalizer"))
+        self._nfc = '"NF' in json.dumps(spec.get("normalizer"))
 
     def _matches(self, prompt: Prompt) -> list[tuple[int, int]]:
         text = prompt.text

@@ -34,6 +34,7 @@ from test_tokenizer_shapes import (
     shape,
     split,
     template,
+    usual_decoder,
 )
 from tokenizers import Tokenizer
 
@@ -41,7 +42,7 @@ from deps import vocab_files
 
 DATA = Path(__file__).parents[1] / "data"
 TEXTS = [text.encode() for text in ["", *PROSE, "語" * 300, *random_texts(ATOMS, 40)]]
-ORIGINS, SETTINGS, PATTERNS, POOL, TOKENS, MERGES, ADDED, TABLES = range(8)
+ORIGINS, SETTINGS, PATTERNS, POOL, TOKENS, MERGES, ADDED, TABLES, EXTRAS = range(9)
 FORMAT_AT, TABLES_AT, ABI_AT, SIZE_AT, PARTS_AT = 16, 20, 22, 24, 32
 
 # By COMPILED_TABLES.  Add a line for a new version, and never change one.
@@ -116,6 +117,7 @@ def tiny(kind):
         "normalizer": {"type": "Sequence", "normalizers": norm},
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": pre},
         "post_processor": template("<s>", "<unk>", "A", "</s>"),
+        "decoder": usual_decoder(norm, pre, None),
         "model": model,
     }
 
@@ -207,8 +209,8 @@ def test_the_record_of_a_source_keeps_its_layout(source, out):
 
 
 def test_a_newer_format_is_refused_by_name(source, out):
-    out.write_bytes(compiled(source, out).read_bytes()[:FORMAT_AT] + struct.pack("<I", 2))
-    assert "has format 2" in refusal(out)
+    out.write_bytes(compiled(source, out).read_bytes()[:FORMAT_AT] + struct.pack("<I", 3))
+    assert "has format 3" in refusal(out)
 
 
 def test_only_other_content_makes_it_stale(source, out):

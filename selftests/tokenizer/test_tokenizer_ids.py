@@ -180,10 +180,10 @@ def refusal(path):
 @pytest.mark.parametrize(
     "change, word",
     [
-        (lambda s: s.update(normalizer={"type": "NFKC"}), "NFKC"),
-        (lambda s: s.update(pre_tokenizer={"type": "Whitespace"}), "Whitespace"),
+        (lambda s: s.update(normalizer={"type": "Precompiled"}), "Precompiled"),
+        (lambda s: s.update(pre_tokenizer={"type": "UnicodeScripts"}), "UnicodeScripts"),
         (lambda s: s.update(post_processor={"type": "BertProcessing"}), "BertProcessing"),
-        (lambda s: s.update(truncation={"max_length": 5}), "truncation"),
+        (lambda s: s["model"].update(continuing_subword_prefix="##"), "continuing_subword_prefix"),
         (lambda s: s["model"].update(type="Unigram"), "Unigram"),
         (lambda s: s.update(model={"vocab": [["a", 0.0]], "unk_id": 0}), "Unigram"),
         (lambda s: s.update(model={"vocab": {}, "max_input_chars_per_word": 9}), "WordPiece"),

@@ -28,6 +28,9 @@ QWEN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+CLIP = (
+    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+)
 ATOMS = [
     *"    \n\n\t\r\xa0\u3000▁▁'.,<>_$abet012²½٣éяЖ語の。😀\0\x04\U00011de0\u2e43",
     *"\u0301\u0323\u0338\u0344\u212b\u1112\u1161\u11ab\u0f73",
@@ -43,7 +46,19 @@ PROSE = [
 NFC = {"type": "NFC"}
 PREPEND = {"type": "Prepend", "prepend": "▁"}
 REPLACE = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+SQUEEZE = {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "}
+WHITESPACE = {"type": "Whitespace"}
+UNMARK = {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}
+FALLBACK, FUSE = {"type": "ByteFallback"}, {"type": "Fuse"}
 ROBERTA = {"type": "RobertaProcessing", "cls": ["<s>", 1], "sep": ["</s>", 2]}
+
+
+def forms(names):
+    return [{"type": name} for name in names.split()]
+
+
+def strip(count):
+    return {"type": "Strip", "content": " ", "start": count, "stop": 0}
 
 
 def byte_level(regex=True, prefix=False):
@@ -94,15 +109,28 @@ def trained(chars):
     return sorted(model["vocab"]), sorted(model["merges"])
 
 
+def usual_decoder(norm, pre, suffix):
+    if any(step["type"] == "ByteLevel" for step in pre):
+        return byte_level()
+    if suffix:
+        return {"type": "BPEDecoder", "suffix": suffix}
+    prepends = PREPEND in norm or any(s.get("prepend_scheme", "never") != "never" for s in pre)
+    return {"type": "Sequence", "decoders": [UNMARK, FALLBACK, FUSE, *[strip(1)] * prepends]}
+
+
 def shape(norm=(), pre=(), post=None, tokens=(), lacks=(), **options):
     """Merges come in any order: even before those that make their halves."""
     chars = not any(step["type"] == "ByteLevel" for step in pre)
     words, merges = trained(chars)
     alphabet = [f"<0x{byte:02X}>" for byte in range(256)]
     alphabet = alphabet if chars else sorted(pre_tokenizers.ByteLevel.alphabet())
+    merges = [pair for pair in merges if "".join(pair) not in ("<s>", "</s>")]
+    if suffix := options.get("end_of_word_suffix"):
+        ends = [word for word in [*alphabet * (not chars), *words] if not chars or word != "b"]
+        words = [*words, *(word + suffix for word in ends)]
+        merges += [[left, right + suffix] for left, right in merges[::2] if right != "b"]
     names = dict.fromkeys(["<unk>", "<s>", "</s>", *alphabet, *words])
     vocab = {name: id for id, name in enumerate(name for name in names if name not in lacks)}
-    merges = [pair for pair in merges if "".join(pair) not in ("<s>", "</s>")]
     merges = random.Random(4).sample(merges, len(merges))
 
     specials = [(name, "special") for name in ("<unk>", "<s>", "</s>")]
@@ -116,6 +144,7 @@ def shape(norm=(), pre=(), post=None, tokens=(), lacks=(), **options):
         "normalizer": {"type": "Sequence", "normalizers": list(norm)},
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": list(pre)},
         "post_processor": post,
+        "decoder": usual_decoder(norm, pre, suffix),
         "model": {"type": "BPE", "vocab": vocab, "merges": merges, **fallback, **options},
     }
 
@@ -157,6 +186,18 @@ FAMILIES = {
     "unk_fused": {"pre": [metaspace("always", split=True)], "byte_fallback": False},
     "some_bytes": {"norm": [REPLACE], "lacks": ["<0x98>", "<0x04>"]},
     "no_unk": {"norm": [REPLACE], "lacks": ["<0x98>", "<0x04>"], "unk_token": None},
+    "nfkc": {"norm": forms("NFKC"), "pre": [byte_level()], "tokens": [("<n>", "normalized")]},
+    "lowercase": {"norm": [PREPEND, *forms("NFD Lowercase"), REPLACE], "post": BOS},
+    "late_spaces": {"norm": [PREPEND, REPLACE, *forms("NFKC")]},
+    "classic": {"pre": [{"type": "WhitespaceSplit"}], "byte_fallback": False, "fuse_unk": False},
+    "classic_suffix": {"pre": [WHITESPACE], "byte_fallback": False, "end_of_word_suffix": "</w>"},
+    "clip": {
+        "norm": [NFC, SQUEEZE, *forms("Lowercase")],
+        "pre": [split("Removed", True, Regex=CLIP), byte_level()],
+        "post": ROBERTA,
+        "unk_token": "</s>",
+        "end_of_word_suffix": "</w>",
+    },
 }
 
 
@@ -242,6 +283,8 @@ def test_ids_decode_to_the_text(name, write):
     """A mark comes back as a space, and Metaspace cannot tell " a" from "a"."""
     rng = random.Random(7)
     texts = [text.replace("▁", "").encode() for text in random_texts(ATOMS, 100)]
+    # The space that Llama 2 puts after a special token stays.
+    texts = [text.replace(b">", b"") for text in texts] if name == "llama2" else texts
     texts += [rng.randbytes(size) for size in range(100)]
     texts = [b"a" + text for text in texts] if name == "mistral" else texts
     got = encode(write(shape(**FAMILIES[name])), texts, SPECIAL | NO_BOS | DECODED)
@@ -249,8 +292,8 @@ def test_ids_decode_to_the_text(name, write):
 
 
 @pytest.mark.parametrize("name", ["llama2", "mistral"])
-def test_the_prefix_space_is_dropped_after_the_bos(name, write):
-    assert encode(write(shape(**FAMILIES[name])), [b"a b"], DECODED) == [[*b"<s>a b"]]
+def test_the_prefix_space_stays_after_the_bos(name, write):
+    assert encode(write(shape(**FAMILIES[name])), [b"a b"], DECODED) == [[*b"<s> a b"]]
 
 
 def test_an_invalid_byte_without_a_token_is_refused(write):
@@ -297,7 +340,6 @@ def test_a_setting_that_never_applies_leaves_the_fingerprint(write):
 @pytest.mark.parametrize(
     "settings, word",
     [
-        ({}, "Metaspace"),
         ({"norm": [PREPEND], "pre": [metaspace("never")]}, "Prepend"),
         ({"norm": [REPLACE | {"content": "_"}]}, "Replace"),
         ({"norm": [REPLACE], "pre": [split(Regex=r"\s+")]}, "Split"),
