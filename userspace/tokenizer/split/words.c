@@ -31,6 +31,9 @@ static noinline bool lossy_boundary(const struct tok_model *model, uint32_t befo
 {
 	if (model->unk == TOK_NO_ID)
 		return is_kept(model, before) && is_kept(model, after);
+	/* This holds in any model, but those that 0.1.0 reads must keep their cuts. */
+	if (model->real_spaces && !model->fuse_unk && !is_kept(model, after))
+		return true;
 	return is_word(model, before) || is_word(model, after);
 }
 
