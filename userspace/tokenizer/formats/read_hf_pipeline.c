@@ -15,7 +15,7 @@
 #define WORD		"\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{200C}\\x{200D}\\x{24B6}-\\x{24E9}" \
 			"\\x{1F130}-\\x{1F149}\\x{1F150}-\\x{1F169}\\x{1F170}-\\x{1F189}"
 #define WHITESPACE	"[" WORD "]+|[^\\s" WORD "]+"
-#define NOT_SPACES	"\\S+"
+#define WHITE		"\\s"
 #define CLIP		"'s|'t|'re|'ve|'m|'ll|'d|[\\p{L}]+|[\\p{N}]|[^\\s\\p{L}\\p{N}]+"
 
 int tok_hf_bool(const struct json *object, const char *key, bool absent, bool *out,
@@ -142,10 +142,11 @@ static int read_punctuation(struct pipeline *pl, const struct json *step)
 	return ret ? ret : add_step(pl, tok_punctuation_regex, behavior, false);
 }
 
-static int keep_matches(struct pipeline *pl, const char *regex)
+/* With @invert, the step keeps the matches of @regex and removes the rest. */
+static int add_removal(struct pipeline *pl, const char *regex, bool invert)
 {
 	pl->has_pattern = true;
-	return add_step(pl, regex, TOK_SPLIT_REMOVED, true);
+	return add_step(pl, regex, TOK_SPLIT_REMOVED, invert);
 }
 
 static int read_byte_level(struct pipeline *pl, const struct json *step)
@@ -223,9 +224,9 @@ static int read_pre_tokenizer(struct pipeline *pl, const struct json *step)
 	if (json_is(type, "Punctuation"))
 		return read_punctuation(pl, step);
 	if (json_is(type, "Whitespace"))
-		return keep_matches(pl, WHITESPACE);
+		return add_removal(pl, WHITESPACE, true);
 	if (json_is(type, "WhitespaceSplit"))
-		return keep_matches(pl, NOT_SPACES);
+		return add_removal(pl, WHITE, false);
 	return unsupported(pl, "the pre-tokenizer \"%.64s\"", type->str);
 }
 
@@ -319,13 +320,15 @@ static int read_post_processor(struct pipeline *pl, const struct json *step)
 static bool drops_white_space(const struct tok_model *model)
 {
 	static const char *const known[] = {
-		WHITESPACE, NOT_SPACES, CLIP, "<\\|startoftext\\|>|<\\|endoftext\\|>|" CLIP,
+		WHITESPACE, CLIP, "<\\|startoftext\\|>|<\\|endoftext\\|>|" CLIP,
 	};
 	const struct tok_step *step = model->step;
 
 	if (model->chars || model->nr_steps == model->nr_spelled ||
-	    step->behavior != TOK_SPLIT_REMOVED || !step->invert)
+	    step->behavior != TOK_SPLIT_REMOVED)
 		return false;
+	if (!step->invert)
+		return !strcmp(step->regex, WHITE);
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
 		if (!strcmp(step->regex, known[i]))
 			return true;
