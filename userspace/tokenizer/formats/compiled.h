@@ -71,6 +71,11 @@ struct compiled_origin {
 	uint64_t hash;
 };
 
+/* The @hashed of a file beside the vocabulary, which is hashed whole and must not go missing. */
+#define ORIGIN_SIDE_FILE	UINT64_MAX
+/* The @size of a file that did not exist, and would change the vocabulary if it did. */
+#define ORIGIN_ABSENT		UINT64_MAX
+
 enum compiled_flags {
 	COMPILED_CHARS		= 1 << 0,
 	COMPILED_NFC		= 1 << 1,
@@ -198,6 +203,9 @@ uint64_t tok_compiled_checksum(struct compiled_span file);
 /* Records @src, which a reader has finished with, unless @origins is NULL. */
 int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, const char *path,
 		    struct tok_error *err);
+int tok_origins_add_side(struct tok_origins *origins, const struct tok_source *src,
+			 const char *path, struct tok_error *err);
+int tok_origins_add_absent(struct tok_origins *origins, const char *path);
 int tok_origins_append(struct tok_origins *origins, const void *data, size_t size);
 /* Fails with -ESTALE if a source file has changed.  A source that is @self is ignored. */
 int tok_origins_check(struct compiled_span origins, const struct stat *self, struct tok_error *err);

@@ -45,6 +45,16 @@ static bool same_time(const struct compiled_origin *origin, const struct stat *s
 	       le64toh(origin->mtime_nsec) == (uint64_t)st->st_mtim.tv_nsec;
 }
 
+/* As realpath(), for a file that does not exist in a folder that does. */
+static bool resolve_folder(const char *path, char out[PATH_MAX])
+{
+	const char *name = strrchr(path, '/');
+	char folder[PATH_MAX];
+
+	snprintf(out, PATH_MAX, "%.*s", (int)(name - path), path);
+	return realpath(out, folder) && snprintf(out, PATH_MAX, "%s%s", folder, name) < PATH_MAX;
+}
+
 /*
  * Makes @path absolute.  Symbolic links are not resolved, so that pointing one at
  * another vocabulary is noticed.  Paths such as /dev/stdin are resolved, because they
@@ -55,7 +65,7 @@ static bool stable_path(const char *path, char out[PATH_MAX])
 	char cwd[PATH_MAX] = "";
 
 	if (!strncmp(path, "/dev/", 5) || !strncmp(path, "/proc/", 6) || !strncmp(path, "../", 3))
-		return realpath(path, out);
+		return realpath(path, out) || (errno == ENOENT && resolve_folder(path, out));
 	if (*path != '/' && !getcwd(cwd, sizeof(cwd)))
 		return false;
 	while (!strncmp(path, "./", 2))
@@ -72,15 +82,21 @@ int tok_origins_append(struct tok_origins *origins, const void *data, size_t siz
 	return 0;
 }
 
-int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, const char *path,
-		    struct tok_error *err)
+static int append_origin(struct tok_origins *origins, const struct compiled_origin *origin,
+			 const char *name)
+{
+	return tok_origins_append(origins, origin, sizeof(*origin)) ?:
+	       tok_origins_append(origins, name, strlen(name) + 1);
+}
+
+static int add_source(struct tok_origins *origins, const struct tok_source *src, const char *path,
+		      uint64_t hashed, struct tok_error *err)
 {
 	struct compiled_origin origin = {
 		.size = htole64(src->st.st_size),
 		.mtime_sec = htole64(src->st.st_mtim.tv_sec),
 		.mtime_nsec = htole64(src->st.st_mtim.tv_nsec),
-		/* Only what was read is hashed, and not the gigabytes of weights in a GGUF. */
-		.hashed = htole64(src->len),
+		.hashed = htole64(hashed),
 	};
 	char name[PATH_MAX];
 	uint64_t hash = 0;
@@ -95,8 +111,28 @@ int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, c
 	if (now.st_size != src->st.st_size || !same_time(&origin, &now))
 		return tok_fail(err, -EAGAIN, "the file changed while it was read; try again");
 	origin.hash = htole64(hash);
-	ret = tok_origins_append(origins, &origin, sizeof(origin));
-	return ret ? ret : tok_origins_append(origins, name, strlen(name) + 1);
+	return append_origin(origins, &origin, name);
+}
+
+int tok_origins_add(struct tok_origins *origins, const struct tok_source *src, const char *path,
+		    struct tok_error *err)
+{
+	/* Only what was read is hashed, and not the gigabytes of weights in a GGUF. */
+	return add_source(origins, src, path, src->len, err);
+}
+
+int tok_origins_add_side(struct tok_origins *origins, const struct tok_source *src,
+			 const char *path, struct tok_error *err)
+{
+	return add_source(origins, src, path, ORIGIN_SIDE_FILE, err);
+}
+
+int tok_origins_add_absent(struct tok_origins *origins, const char *path)
+{
+	struct compiled_origin origin = { .size = ORIGIN_ABSENT };
+	char name[PATH_MAX];
+
+	return origins && stable_path(path, name) ? append_origin(origins, &origin, name) : 0;
 }
 
 /* Takes the next origin from @rest and returns its path, or NULL if no complete one is left. */
@@ -143,16 +179,31 @@ static bool has_changed(const struct compiled_origin *origin, const char *path,
 	return !ret && hash != le64toh(origin->hash);
 }
 
+static int stale(const char *path, const char *how, struct tok_error *err)
+{
+	return tok_fail(err, -ESTALE,
+			"the compiled vocabulary is stale: %.300s has %s; run `bpe compile` again",
+			path, how);
+}
+
+/* A side file has gone only if the main file, which is recorded after it, is still there. */
 int tok_origins_check(struct compiled_span origins, const struct stat *self, struct tok_error *err)
 {
 	struct compiled_origin origin;
-	const char *path;
+	const char *path, *gone = NULL;
 
-	while ((path = next_origin(&origins, &origin)))
+	while ((path = next_origin(&origins, &origin))) {
+		bool absent = origin.size == ORIGIN_ABSENT;
+
 		if (has_changed(&origin, path, self))
-			return tok_fail(err, -ESTALE,
-					"the compiled vocabulary is stale: %.300s has changed; run `bpe compile` again",
-					path);
+			return stale(path, absent ? "appeared" : "changed", err);
+		if (origin.hashed == ORIGIN_SIDE_FILE) {
+			if (access(path, F_OK) && errno == ENOENT)
+				gone = path;
+		} else if (gone && !absent && !access(path, F_OK)) {
+			return stale(gone, "gone", err);
+		}
+	}
 	return origins.size ? compiled_damaged(err, "its list of sources") : 0;
 }
 

@@ -14,11 +14,18 @@
 /* In order of preference: the formats that say the most about the ids come first. */
 static const char *const wanted[] = {
 	"tokenizer.json", "tekken.json", "*.tiktoken.json", "*.gguf", "*.tiktoken",
-	"tiktoken.model", "tokenizer.model",
+	"tiktoken.model", "tokenizer.model", VOCAB_JSON,
 };
 
-/* The best files so far: their index in wanted[], and the first two names in sorted order. */
+/* In a folder that is set up for transformers, a GGUF yields to the files that it reads. */
+static const char *const wanted_with_config[ARRAY_SIZE(wanted)] = {
+	"tokenizer.json", "tekken.json", "*.tiktoken.json", "tokenizer.model", VOCAB_JSON, "*.gguf",
+	"*.tiktoken", "tiktoken.model",
+};
+
+/* The best files so far: their index in @order, and the first two names in sorted order. */
 struct choice {
+	const char *const *order;
 	size_t place;
 	char name[2][NAME_MAX + 1];
 };
@@ -41,7 +48,7 @@ static void consider(struct choice *best, const char *name)
 	size_t place = 0;
 
 	while (place < ARRAY_SIZE(wanted) &&
-	       fnmatch(wanted[place], name, FNM_PERIOD | FNM_CASEFOLD))
+	       fnmatch(best->order[place], name, FNM_PERIOD | FNM_CASEFOLD))
 		place++;
 	/* An mmproj is a vision projector, which has no vocabulary. */
 	if (place == ARRAY_SIZE(wanted) || place > best->place || strcasestr(name, "mmproj"))
@@ -50,7 +57,7 @@ static void consider(struct choice *best, const char *name)
 	if (tok_gguf_first_part(name, first))
 		name = first;
 	if (place < best->place)
-		*best = (struct choice){ .place = place };
+		*best = (struct choice){ .order = best->order, .place = place };
 
 	if (!best->name[0][0] || strcmp(name, best->name[0]) < 0) {
 		memcpy(best->name[1], best->name[0], sizeof(best->name[1]));
@@ -71,8 +78,16 @@ static int join(char path[PATH_MAX], const char *folder, const char *name, struc
 	return 0;
 }
 
+static bool has_file(const char *folder, const char *name)
+{
+	struct tok_error ignored;
+	char path[PATH_MAX];
+
+	return !join(path, folder, name, &ignored) && !access(path, F_OK);
+}
+
 /* A dangling link is chosen like any file: skipping it would give another file's ids. */
-static int pick(const char *folder, char path[PATH_MAX], struct tok_error *err)
+static int pick(const char *folder, struct tok_location *at, struct tok_error *err)
 {
 	struct choice best = { .place = ARRAY_SIZE(wanted) };
 	DIR *dir = opendir(folder);
@@ -80,6 +95,8 @@ static int pick(const char *folder, char path[PATH_MAX], struct tok_error *err)
 
 	if (!dir)
 		return tok_fail_errno(err, errno);
+	at->has_config = has_file(folder, "tokenizer_config.json");
+	best.order = at->has_config || has_file(folder, "config.json") ? wanted_with_config : wanted;
 	while ((entry = readdir(dir)))
 		if (entry->d_type != DT_DIR)
 			consider(&best, entry->d_name);
@@ -91,8 +108,10 @@ static int pick(const char *folder, char path[PATH_MAX], struct tok_error *err)
 				best.name[0], best.name[1]);
 	if (!best.name[0][0])
 		return tok_fail(err, -ENOENT,
-				"this folder has no tokenizer.json, tekken.json, GGUF, .tiktoken file or tokenizer.model");
-	return join(path, folder, best.name[0], err);
+				"this folder has no tokenizer.json, tekken.json, GGUF, .tiktoken file, tokenizer.model or vocab.json");
+	at->in_folder = is_listed("tokenizer.json tokenizer.model " VOCAB_JSON " ", best.name[0],
+				  strlen(best.name[0]));
+	return join(at->path, folder, best.name[0], err);
 }
 
 /* In Hugging Face's cache, a model's refs/main names one of its snapshots. */
@@ -107,16 +126,43 @@ static bool find_snapshot(const char *folder, char snapshot[PATH_MAX], struct to
 	return found && !join(snapshot, folder, name, err) && !access(snapshot, F_OK);
 }
 
-int tok_folder_pick(const char *folder, char path[PATH_MAX], struct tok_error *err)
+static int search(const char *folder, struct tok_location *at, struct tok_error *err)
 {
 	char snapshot[PATH_MAX], original[PATH_MAX];
 	int ret;
 
 	if (find_snapshot(folder, snapshot, err))
 		folder = snapshot;
-	ret = pick(folder, path, err);
+	ret = pick(folder, at, err);
 	/* Meta's repositories keep their own format in the subfolder "original". */
 	if (ret == -ENOENT && !join(original, folder, "original", err) && !access(original, F_OK))
-		ret = pick(original, path, err);
+		ret = pick(original, at, err);
 	return ret;
+}
+
+bool tok_pair_partner(const char *path, const char *own, const char *other, char partner[PATH_MAX])
+{
+	struct stat st;
+
+	return ends_with(path, own) &&
+	       snprintf(partner, PATH_MAX, "%.*s%s", (int)(strlen(path) - strlen(own)), path,
+			other) < PATH_MAX &&
+	       !lstat(partner, &st);
+}
+
+int tok_locate(const char *given, struct tok_location *at, struct tok_error *err)
+{
+	char other[PATH_MAX];
+	struct stat st;
+
+	if (snprintf(at->path, PATH_MAX, "%s", given) >= PATH_MAX)
+		return tok_fail_errno(err, ENAMETOOLONG);
+	tok_hub_name(given, at->name);
+	if (lstat(given, &st) && errno == ENOENT)
+		return tok_hub_find(given, other, err) ?: search(other, at, err);
+	if (!stat(given, &st) && S_ISDIR(st.st_mode))
+		return search(given, at, err);
+	if (tok_pair_partner(given, MERGES_TXT, VOCAB_JSON, other))
+		memcpy(at->path, other, strlen(other) + 1);
+	return 0;
 }

@@ -21,7 +21,7 @@ static const struct {
 	{ "\x1f\x8b", "compressed with gzip; unpack it first" },
 	{ "\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first" },
 	{ "PK\x03\x04", "a zip archive or a PyTorch checkpoint; " GIVE },
-	{ "#version", "a merges.txt; give the model's tokenizer.json" },
+	{ "#version", "a merges.txt, which needs its vocab.json beside it" },
 	{ "[PAD]", "a WordPiece vocab.txt, which is not supported" },
 	{ "lmgg", "a GGML model, the format before GGUF; " GIVE },
 	{ "fmgg", "a GGML model, the format before GGUF; " GIVE },
@@ -41,11 +41,18 @@ static bool is_sentencepiece(const uint8_t *p, size_t len)
 	       p[4 + p[3]] == 0x15;
 }
 
-static int wrong_format(const char *start, size_t len, struct tok_error *err)
+static int check_magic(const char *start, struct tok_error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(wrong_files); i++)
 		if (!strncmp(start, wrong_files[i].magic, strlen(wrong_files[i].magic)))
 			return tok_fail(err, -EINVAL, "this is %s", wrong_files[i].what);
+	return 0;
+}
+
+static int wrong_format(const char *start, size_t len, struct tok_error *err)
+{
+	if (check_magic(start, err))
+		return -EINVAL;
 	if (len < 4)
 		return tok_fail(err, -EINVAL, TRUNCATED "; fetch it again");
 	return tok_fail(err, -EINVAL, "unknown file format; " GIVE);
@@ -66,8 +73,7 @@ int tok_source_format(struct tok_source *src, struct tok_error *err)
 		return tok_fail(err, -EINVAL,
 				"this is a safetensors file, which has weights but no vocabulary; give its folder");
 	if (is_sentencepiece((uint8_t *)src->text, src->len))
-		return tok_fail(err, -EOPNOTSUPP,
-				"this is a SentencePiece protobuf, which is not supported; give the model's tokenizer.json or GGUF");
+		return TOK_FORMAT_SENTENCEPIECE;
 
 	start = src->text + tok_source_bom(src);
 	start += strspn(start, " \t\r\n");
@@ -77,4 +83,19 @@ int tok_source_format(struct tok_source *src, struct tok_error *err)
 	if (*start == '{' || start == end)
 		return TOK_FORMAT_JSON;
 	return tok_is_rank_file(start) ? TOK_FORMAT_RANKS : wrong_format(start, end - start, err);
+}
+
+int tok_check_side_file(const struct tok_source *src, bool json, struct tok_error *err)
+{
+	const char *start = src->text + tok_source_bom(src);
+
+	start += strspn(start, " \t\r\n");
+	if (start == src->text + src->len)
+		return tok_fail(err, -EINVAL, "the file is empty; fetch it again");
+	/* A merges.txt may start with its header, or with a merge of "<". */
+	if (json ? *start == '{' : *start == '#' || (*start == '<' && start[1] == ' '))
+		return 0;
+	if (check_magic(start, err))
+		return -EINVAL;
+	return json ? tok_fail(err, -EINVAL, "this is not a JSON object; fetch it again") : 0;
 }

@@ -34,6 +34,8 @@ static const struct {
 	[GGUF_MERGES]	 = { "tokenizer.ggml.merges", 1 << STRING, true },
 	[GGUF_BOS]	 = { "tokenizer.ggml.bos_token_id", INT32S, false },
 	[GGUF_EOS]	 = { "tokenizer.ggml.eos_token_id", INT32S, false },
+	[GGUF_EOT]	 = { "tokenizer.ggml.eot_token_id", INT32S, false },
+	[GGUF_EOM]	 = { "tokenizer.ggml.eom_token_id", INT32S, false },
 	[GGUF_UNK]	 = { "tokenizer.ggml.unknown_token_id", INT32S, false },
 	[GGUF_ADD_BOS]	 = { "tokenizer.ggml.add_bos_token", 1 << BOOL, false },
 	[GGUF_ADD_EOS]	 = { "tokenizer.ggml.add_eos_token", 1 << BOOL, false },

@@ -109,8 +109,7 @@ static const struct gguf_pre table[] = {
 const struct gguf_pre *tok_gguf_pre(struct gguf_string name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		for (const char *p = table[i].names; *p; p += strcspn(p, " ") + 1)
-			if (strcspn(p, " ") == name.len && !memcmp(p, name.str, name.len))
-				return &table[i];
+		if (is_listed(table[i].names, name.str, name.len))
+			return &table[i];
 	return NULL;
 }

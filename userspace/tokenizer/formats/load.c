@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "compiled.h"
-#include "readers.h"
+#include "spm.h"
 
 #define OTHER_FORMAT	1
 
@@ -38,7 +38,7 @@ static int read_other_json(struct tok_model *model, const char *text, size_t len
 	return ret;
 }
 
-static int read_json(struct tok_model *model, struct tok_source *src, const char *path,
+static int read_json(struct tok_model *model, struct tok_source *src, struct tok_location *at,
 		     struct tok_error *err)
 {
 	int ret = tok_source_fill_all(src, err);
@@ -51,14 +51,30 @@ static int read_json(struct tok_model *model, struct tok_source *src, const char
 	len = src->len - tok_source_bom(src);
 	if (mentions(text, len, "\"default_num_special_tokens\"") ||
 	    mentions(text, len, "\"rank_file\"")) {
-		ret = read_other_json(model, text, len, path, err);
+		ret = read_other_json(model, text, len, at ? at->path : NULL, err);
 		if (ret != OTHER_FORMAT)
 			return ret;
 	}
+	if (at && (at->in_folder || ends_with(at->path, VOCAB_JSON)))
+		return tok_read_folder_json(model, text, len, at, err);
 	return tok_read_hf(model, text, len, err);
 }
 
-static int read_source(struct tok_vocab *vocab, struct tok_source *src, const char *path,
+static int read_sentencepiece(struct tok_model *model, struct tok_source *src,
+			      struct tok_location *at, struct tok_error *err)
+{
+	struct spm spm;
+	int ret = tok_spm_parse(&spm, src, err);
+
+	if (!ret)
+		ret = at && at->in_folder ? tok_read_folder_spm(model, &spm, at, err) :
+					    tok_read_spm(model, &spm, err);
+	tok_spm_release(&spm);
+	return ret;
+}
+
+/* @at is NULL for a vocabulary that is given as bytes. */
+static int read_source(struct tok_vocab *vocab, struct tok_source *src, struct tok_location *at,
 		       struct tok_error *err)
 {
 	struct tok_model *model = &vocab->model;
@@ -67,45 +83,40 @@ static int read_source(struct tok_vocab *vocab, struct tok_source *src, const ch
 	if (ret == TOK_FORMAT_COMPILED)
 		return tok_read_compiled(vocab, src, err);
 	if (ret == TOK_FORMAT_JSON)
-		ret = read_json(model, src, path, err);
+		ret = read_json(model, src, at, err);
+	else if (ret == TOK_FORMAT_SENTENCEPIECE)
+		ret = read_sentencepiece(model, src, at, err);
 	else if (ret == TOK_FORMAT_GGUF)
 		ret = tok_read_gguf(model, src, err);
+	else if (ret == TOK_FORMAT_RANKS && at && at->has_config)
+		ret = tok_fail(err, -EOPNOTSUPP,
+			       "a rank file with a tokenizer_config.json is not supported; to ignore the side files, name this file itself");
 	else if (ret == TOK_FORMAT_RANKS)
 		ret = tok_read_tiktoken(model, src, err);
-	return ret ? ret : tok_origins_add(model->origins, src, path, err);
+	return ret || !at ? ret : tok_origins_add(model->origins, src, at->path, err);
 }
 
-static int read_file(struct tok_vocab *vocab, const char *path, struct tok_error *err)
+static int read_file(struct tok_vocab *vocab, struct tok_location *at, struct tok_error *err)
 {
 	struct tok_source src;
-	int ret = tok_source_open(&src, path, err);
+	int ret = tok_source_open(&src, at->path, err);
 
 	if (!ret)
-		ret = read_source(vocab, &src, path, err);
+		ret = read_source(vocab, &src, at, err);
 	tok_source_close(&src);
 	return ret;
 }
 
-/* Points *@path to @buf if the vocabulary is in another file than the one given. */
-static int read_vocab(struct tok_vocab *vocab, const char **path, char buf[PATH_MAX],
+static int read_vocab(struct tok_vocab *vocab, const char *given, struct tok_location *at,
 		      struct tok_error *err)
 {
-	struct stat st;
-	int ret;
+	int ret = tok_locate(given, at, err) ?: read_file(vocab, at, err);
+	char first[PATH_MAX];
 
-	if (!stat(*path, &st) && S_ISDIR(st.st_mode)) {
-		ret = tok_folder_pick(*path, buf, err);
-		if (ret)
-			return ret;
-		*path = buf;
-	}
-	ret = read_file(vocab, *path, err);
-	if (ret == -ENODATA && *path != buf && tok_gguf_first_part(*path, buf) &&
-	    !access(buf, F_OK)) {
-		*path = buf;
-		ret = read_file(vocab, buf, err);
-	}
-	return ret;
+	if (ret != -ENODATA || !tok_gguf_first_part(at->path, first) || access(first, F_OK))
+		return ret;
+	memcpy(at->path, first, strlen(first) + 1);
+	return read_file(vocab, at, err);
 }
 
 static int finish(struct tok_vocab *vocab, struct tok_error *err)
@@ -125,13 +136,12 @@ static int load(const char *path, struct tok_source *bytes, struct tok_origins *
 	/* A failed allocation is the one error that sets no message. */
 	struct tok_error why = { "out of memory" };
 	struct tok_vocab *new = calloc(1, sizeof(*new));
-	char other[PATH_MAX];
+	struct tok_location at = { .path = "" };
 	int ret = -ENOMEM;
 
 	if (new) {
 		new->model.origins = origins;
-		ret = path ? read_vocab(new, &path, other, &why) :
-			     read_source(new, bytes, NULL, &why);
+		ret = path ? read_vocab(new, path, &at, &why) : read_source(new, bytes, NULL, &why);
 	}
 	if (!ret)
 		ret = finish(new, &why);
@@ -143,7 +153,7 @@ static int load(const char *path, struct tok_source *bytes, struct tok_origins *
 	if (err) {
 		*err = why;
 		if (path)
-			tok_error_prefix(err, path);
+			tok_error_prefix(err, *at.path ? at.path : path);
 	}
 	return ret == -ENODATA ? -EINVAL : ret;
 }

@@ -262,11 +262,26 @@ static uint32_t special_id(const struct reader *rd, enum gguf_key key, uint32_t 
 	return rd->scored && usual < rd->nr_tokens ? usual : TOK_NO_ID;
 }
 
+static void read_stop_ids(struct reader *rd)
+{
+	uint32_t stop[] = {
+		special_id(rd, GGUF_EOS, 2),
+		special_id(rd, GGUF_EOT, TOK_NO_ID),
+		special_id(rd, GGUF_EOM, TOK_NO_ID),
+	};
+
+	rd->model->declared.eos = stop[0];
+	for (size_t i = 0; i < ARRAY_SIZE(stop); i++)
+		if (stop[i] != TOK_NO_ID)
+			declare_stop_id(rd->model, stop[i]);
+}
+
 static int read_special_ids(struct reader *rd)
 {
 	struct tok_model *model = rd->model;
 	bool add_eos = flag(rd, GGUF_ADD_EOS, false);
 
+	read_stop_ids(rd);
 	if (model->chars)
 		model->unk = special_id(rd, GGUF_UNK, 0);
 	if (rd->add_bos)

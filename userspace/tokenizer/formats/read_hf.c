@@ -269,7 +269,7 @@ static uint32_t vocab_id(struct reader *rd, const struct json *content)
 	return key ? id_of_key(*key) : TOK_NO_ID;
 }
 
-static int read_added_flags(struct reader *rd, const struct json *item, unsigned int *flags)
+int tok_hf_added_flags(const struct json *item, unsigned int *flags, struct tok_error *err)
 {
 	static const struct {
 		const char *key;
@@ -283,7 +283,7 @@ static int read_added_flags(struct reader *rd, const struct json *item, unsigned
 	*flags = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		bool set = all[i].flag == TOK_ADDED_NORMALIZED && !(*flags & TOK_ADDED_SPECIAL);
-		int ret = tok_hf_bool(item, all[i].key, set, &set, rd->err);
+		int ret = tok_hf_bool(item, all[i].key, set, &set, err);
 
 		if (ret)
 			return ret;
@@ -305,7 +305,7 @@ static int read_added(struct reader *rd)
 		const struct json *content = tok_json_get(item, "content");
 		unsigned int flags;
 		uint32_t id;
-		int ret = read_added_flags(rd, item, &flags);
+		int ret = tok_hf_added_flags(item, &flags, rd->err);
 
 		if (ret)
 			return ret;
@@ -347,8 +347,6 @@ static int open_model(struct reader *rd, const struct json *root)
 	if (ret)
 		return ret;
 
-	rd->vocab = tok_json_get(model, "vocab");
-	rd->merges = tok_json_get(model, "merges");
 	rd->added = tok_json_get(root, "added_tokens");
 	if (rd->vocab->type != JSON_OBJECT || rd->merges->type != JSON_ARRAY)
 		return invalid(rd, "the model is not BPE: it lacks \"vocab\" or \"merges\"");
@@ -429,23 +427,35 @@ static int read_root(struct reader *rd, const struct json *root)
 	return ret ? ret : tok_hf_check_added(&pl);
 }
 
+int tok_read_hf_parts(struct tok_model *model, const struct json *root, const struct json *vocab,
+		      const struct json *merges, struct tok_error *err)
+{
+	struct reader *rd = calloc(1, sizeof(*rd));
+	int ret;
+
+	if (!rd)
+		return -ENOMEM;
+	rd->model = model;
+	rd->err = err;
+	rd->vocab = vocab;
+	rd->merges = merges;
+	ret = read_root(rd, root);
+	free(rd->literal);
+	free(rd);
+	return ret;
+}
+
 int tok_read_hf(struct tok_model *model, char *text, size_t len, struct tok_error *err)
 {
-	struct reader *rd;
+	const struct json *bpe;
 	struct json *root;
 	int ret = tok_json_parse(text, len, &root, err);
 
 	if (ret)
 		return ret;
-	rd = calloc(1, sizeof(*rd));
-	ret = -ENOMEM;
-	if (rd) {
-		rd->model = model;
-		rd->err = err;
-		ret = read_root(rd, root);
-		free(rd->literal);
-	}
-	free(rd);
+	bpe = tok_json_get(root, "model");
+	ret = tok_read_hf_parts(model, root, tok_json_get(bpe, "vocab"), tok_json_get(bpe, "merges"),
+				err);
 	free(root);
 	return ret;
 }

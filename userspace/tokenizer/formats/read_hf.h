@@ -47,6 +47,13 @@ int tok_hf_steps(struct pipeline *pl, const struct json *stage, const char *list
 int tok_hf_bool(const struct json *object, const char *key, bool absent, bool *out,
 		struct tok_error *err);
 
+/* Reads the flags of an added token, as bits of enum tok_added_flags. */
+int tok_hf_added_flags(const struct json *item, unsigned int *flags, struct tok_error *err);
+
+/* Reads a parsed tokenizer.json, but takes the tokens and merges from @vocab and @merges. */
+int tok_read_hf_parts(struct tok_model *model, const struct json *root, const struct json *vocab,
+		      const struct json *merges, struct tok_error *err);
+
 static inline const struct json *type_of(const struct json *object)
 {
 	return tok_json_get(object, "type");

@@ -7,12 +7,15 @@
 #include <math.h>
 
 #include "tokenizer/base/json.h"
+#include "tokenizer/base/rune.h"
 #include "tokenizer/base/source.h"
 #include "tokenizer/model/model.h"
 #include "tokenizer/split/patterns.h"
 
 #define TRUNCATED	"the file is truncated"
 #define NEEDS_PATH	"this vocabulary also needs %s, so it must be loaded by its path"
+#define VOCAB_JSON	"vocab.json"
+#define MERGES_TXT	"merges.txt"
 
 /* @rd points to a reader's own state, which must have a member @err. */
 #define invalid(rd, ...)	tok_fail((rd)->err, -EINVAL, __VA_ARGS__)
@@ -22,13 +25,43 @@ enum tok_format {
 	TOK_FORMAT_GGUF,
 	TOK_FORMAT_RANKS,
 	TOK_FORMAT_COMPILED,
+	TOK_FORMAT_SENTENCEPIECE,
 };
 
 /* Reads the start of @src.  Returns an enum tok_format, or fails and says what else it is. */
 int tok_source_format(struct tok_source *src, struct tok_error *err);
 
-/* Chooses the file in @folder that holds its vocabulary. */
-int tok_folder_pick(const char *folder, char path[PATH_MAX], struct tok_error *err);
+/* Says what a file beside the vocabulary is, if it is not text or, with @json, an object. */
+int tok_check_side_file(const struct tok_source *src, bool json, struct tok_error *err);
+
+/**
+ * struct tok_location - where a vocabulary is
+ * @path: its main file, or after a failure the file or folder that is at fault
+ * @name: the model's name on the Hugging Face Hub, or else the path that was given
+ * @in_folder: a folder was given, and transformers would read this file with those beside it
+ * @has_config: a folder was given, and it has a tokenizer_config.json
+ */
+struct tok_location {
+	char path[PATH_MAX];
+	char name[NAME_MAX + 1];
+	bool in_folder;
+	bool has_config;
+};
+
+/* Finds the main file for @given, which is a file, a folder or the name of a cached model. */
+int tok_locate(const char *given, struct tok_location *at, struct tok_error *err);
+
+/* Finds a model in Hugging Face's cache, or fails with -ENOENT and says how to fetch it. */
+int tok_hub_find(const char *name, char folder[PATH_MAX], struct tok_error *err);
+/* The name of the model if @path is in that cache, or else @path. */
+void tok_hub_name(const char *path, char name[NAME_MAX + 1]);
+
+/* Whether @path ends in @own, and @partner, which ends in @other instead, exists. */
+bool tok_pair_partner(const char *path, const char *own, const char *other, char partner[PATH_MAX]);
+
+/* Reads a tokenizer.json or a vocab.json with the files beside it.  @text is overwritten. */
+int tok_read_folder_json(struct tok_model *model, char *text, size_t len, struct tok_location *at,
+			 struct tok_error *err);
 
 /* If @path names a later part of a split GGUF, stores the first part's name and returns true. */
 bool tok_gguf_first_part(const char *path, char first[PATH_MAX]);
@@ -44,6 +77,44 @@ int tok_read_tiktoken(struct tok_model *model, struct tok_source *src, struct to
 int tok_read_tiktoken_json(struct tok_model *model, const struct json *root, const char *path,
 			   struct tok_error *err);
 int tok_read_tekken(struct tok_model *model, const struct json *root, struct tok_error *err);
+
+static inline bool ends_with(const char *str, const char *end)
+{
+	return strlen(str) >= strlen(end) && !strcmp(str + strlen(str) - strlen(end), end);
+}
+
+/* Whether the @len bytes at @word are in @list, whose words are each followed by a space. */
+static inline bool is_listed(const char *list, const char *word, size_t len)
+{
+	for (; *list; list += strcspn(list, " ") + 1)
+		if (strcspn(list, " ") == len && !memcmp(list, word, len))
+			return true;
+	return false;
+}
+
+static inline bool is_utf8(const char *text, size_t len)
+{
+	const uint8_t *p = (const uint8_t *)text, *end = p + len;
+
+	for (; p < end; p += rune_at(p, end).len)
+		if (rune_at(p, end).code >= RUNE_INVALID)
+			return false;
+	return true;
+}
+
+/* Adds @id to the stop ids, unless it is one already.  Returns false if there is no room. */
+static inline bool declare_stop_id(struct tok_model *model, uint32_t id)
+{
+	struct tok_declared *declared = &model->declared;
+
+	for (uint32_t i = 0; i < declared->nr_stop; i++)
+		if (declared->stop[i] == id)
+			return true;
+	if (declared->nr_stop == TOK_MAX_STOP_IDS)
+		return false;
+	declared->stop[declared->nr_stop++] = id;
+	return true;
+}
 
 /* The byte that a token such as <0x0A> stands for, or -1.  @str need not end in a NUL. */
 static inline int parse_byte_token(const char *str, size_t len)
