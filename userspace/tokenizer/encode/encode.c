@@ -85,16 +85,25 @@ static int encode_as_words(struct tok_encoder *enc, const struct tok_pieces *pie
 	return ret;
 }
 
+/* A dropped character moves the offsets up to the end of its piece, which must not be divided. */
+static bool keeps_pieces_whole(const struct tok_encoder *enc)
+{
+	const struct tok_model *model = &enc->vocab->model;
+
+	return enc->parts.offsets && model->chars && model->lossy && model->unk == TOK_NO_ID;
+}
+
 /* Normalized text that holds no added token. */
 static int encode_segment(struct tok_encoder *enc, struct tok_text text, struct tok_ids *out)
 {
+	bool as_words = enc->vocab->words && !keeps_pieces_whole(enc);
 	struct tok_pieces pieces;
 	int ret;
 
 	tok_splitter_start(enc->splitter, text.p, text.end);
 	while ((ret = tok_splitter_next(enc->splitter, &pieces)) > 0) {
-		ret = enc->vocab->words ? encode_as_words(enc, &pieces, text.end, out) :
-					  encode_pieces(enc, &pieces, text.end, out);
+		ret = as_words ? encode_as_words(enc, &pieces, text.end, out) :
+				 encode_pieces(enc, &pieces, text.end, out);
 		if (ret)
 			break;
 	}
@@ -218,7 +227,7 @@ static int encode_chunks(struct tok_encoder *enc, const uint8_t *text, size_t le
 
 	for (at = 0; at < len && !ret; at = end, chunk.place = AT_CUT) {
 		end = len;
-		if (len - at > 2 * CHUNK_LEN)
+		if (len - at > 2 * CHUNK_LEN && !keeps_pieces_whole(enc))
 			ret = find_chunk_end(enc, text, len, at + CHUNK_LEN, flags, &end);
 		if (ret)
 			break;
@@ -246,8 +255,10 @@ static int encode_text(struct tok_encoder *enc, const void *text, size_t len, un
 	/* Few texts have more ids than this, and pages that stay untouched cost nothing. */
 	int flushed, ret = tok_ids_reserve(out, len / 2);
 
-	for (int i = 0; i < TOK_NR_PASSES; i++)
+	for (int i = 0; i < TOK_NR_PASSES; i++) {
+		enc->norm[i].aligns = enc->parts.offsets;
 		enc->norm[i].tracks = (flags & TOK_PARTS) || enc->parts.offsets;
+	}
 	if (!ret && !(flags & (TOK_NO_BOS | TOK_FROM_CUT)))
 		ret = put_affix(enc, model->bos, &model->after_bos);
 	if (!ret)

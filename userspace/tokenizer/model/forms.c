@@ -76,7 +76,8 @@ static int compare_entry(const void *code, const void *entry)
 }
 
 /* Replaces each character by its lowercase for FORM_LOWERCASE, and by its NFKD for FORM_NFKD. */
-static size_t map_chars(enum tok_form form, const uint32_t *in, size_t nr, uint32_t *out)
+static size_t map_chars(enum tok_form form, const uint32_t *in, size_t nr, uint32_t *out,
+			bool marks)
 {
 	bool lower = form == FORM_LOWERCASE;
 	const struct form_entry *entries = lower ? tok_lower_entries : tok_compat_entries;
@@ -89,34 +90,39 @@ static size_t map_chars(enum tok_form form, const uint32_t *in, size_t nr, uint3
 
 		if (info_of(*in) & 1U << form)
 			entry = bsearch(in, entries, nr_entries, sizeof(*entry), compare_entry);
-		if (entry)
-			to = mempcpy(to, codes + entry->start, entry->len * sizeof(*to));
-		else
+		if (!entry) {
 			*to++ = *in;
+			continue;
+		}
+		to = mempcpy(to, codes + entry->start, entry->len * sizeof(*to));
+		if (marks)
+			mark_inserted(to - entry->len, to);
 	}
 	return to - out;
 }
 
-/* Rewrites the @nr characters at @c, and returns their new number. */
-static size_t apply_form(enum tok_form form, uint32_t *c, size_t nr, uint32_t *spare)
+size_t tok_apply_form(enum tok_form form, uint32_t *c, size_t nr, uint32_t *spare, int *change)
 {
 	switch (form) {
 	case FORM_NFC:
 	case FORM_NFD:
 		memcpy(spare, c, nr * sizeof(*c));
-		return tok_canonical_form(spare, nr, c, form == FORM_NFC);
+		return tok_canonical_form(spare, nr, c, form == FORM_NFC, change);
 	case FORM_NFKC:
 	case FORM_NFKD:
-		nr = map_chars(FORM_NFKD, c, nr, spare);
-		return tok_canonical_form(spare, nr, c, form == FORM_NFKC);
+		nr = map_chars(FORM_NFKD, c, nr, spare, change);
+		return tok_canonical_form(spare, nr, c, form == FORM_NFKC, change);
 	case FORM_LOWERCASE:
 		memcpy(spare, c, nr * sizeof(*c));
-		return map_chars(form, spare, nr, c);
+		nr = map_chars(form, spare, nr, c, change);
+		break;
 	default:
 		for (size_t i = 0; i < nr; i++)
 			c[i] = c[i] == ' ' ? SPACE_MARK_CODE : c[i];
-		return nr;
 	}
+	if (change)
+		take_changes(c, nr, change);
+	return nr;
 }
 
 /* Returns the length of the result.  @c is FORMS_SCRATCH bytes for each byte of @run. */
@@ -132,7 +138,7 @@ static size_t normalize_run(uint32_t forms, struct tok_text run, uint32_t *c, ui
 		run.p += next.len;
 	}
 	for (; forms; forms >>= FORM_BITS)
-		nr = apply_form(forms & FORM_MASK, c, nr, spare);
+		nr = tok_apply_form(forms & FORM_MASK, c, nr, spare, NULL);
 	for (size_t i = 0; i < nr; i++)
 		len += rune_put(c[i], out + len);
 	return len;
@@ -142,6 +148,8 @@ static size_t normalize_run(uint32_t forms, struct tok_text run, uint32_t *c, ui
 static int track_chars(struct tok_normalizer *norm, uint32_t forms, struct tok_text run, size_t at,
 		       size_t len)
 {
+	if (norm->aligns)
+		return tok_align_run(norm, forms, run, at);
 	for (;;) {
 		struct tok_text first = { run.p, run.p + rune_at(run.p, run.end).len };
 		uint8_t alone[FORMS_GROWTH * UTF8_MAX];

@@ -54,10 +54,38 @@ ssize_t tok_forms_copy(struct tok_normalizer *norm, size_t len, struct tok_text 
 		       uint32_t forms);
 
 /*
- * normalize.c: stores the NFD of @nr characters, or with @composed their NFC, and returns its
- * length.  @in is overwritten, and must have as much room as @out needs.
+ * Rewrites the @nr characters at @c, and returns their new number.  @spare has as much room as
+ * @c.  Unless it is NULL, @change gets a number for each new character: 1 if it is an insertion,
+ * or else minus the number of further characters that it has absorbed.
  */
-size_t tok_canonical_form(uint32_t *in, size_t nr, uint32_t *out, bool composed);
+size_t tok_apply_form(enum tok_form form, uint32_t *c, size_t nr, uint32_t *spare, int *change);
+
+/* align.c: records where each character comes from that @forms made of @text, at offset @at. */
+int tok_align_run(struct tok_normalizer *norm, uint32_t forms, struct tok_text text, size_t at);
+
+/* While changes are wanted, this marks each character but the first that one has become. */
+#define INSERTED	(1U << 23)
+
+static inline void mark_inserted(uint32_t *first, const uint32_t *end)
+{
+	while (++first < end)
+		*first |= INSERTED;
+}
+
+static inline void take_changes(uint32_t *c, size_t nr, int *change)
+{
+	for (size_t i = 0; i < nr; i++) {
+		change[i] = !!(c[i] & INSERTED);
+		c[i] &= ~INSERTED;
+	}
+}
+
+/*
+ * normalize.c: stores the NFD of @nr characters, or with @composed their NFC, and returns its
+ * length.  @in is overwritten, and must have as much room as @out needs.  @change is as above.
+ */
+size_t tok_canonical_form(uint32_t *in, size_t nr, uint32_t *out, bool composed, int *change);
+int tok_add_edit(struct tok_edits *edits, struct tok_edit edit);
 /* normalize.c: records that @run became the @len bytes at offset @at of the output. */
 int tok_track_run(struct tok_normalizer *norm, struct tok_text run, size_t at, size_t len);
 

@@ -232,7 +232,7 @@ static uint32_t composite(uint32_t first, uint32_t second)
 	return pair ? pair->code : 0;
 }
 
-static size_t compose(uint32_t *c, size_t nr)
+static size_t compose(uint32_t *c, size_t nr, int *change)
 {
 	uint32_t *starter = NULL, *out = c;
 
@@ -243,10 +243,14 @@ static size_t compose(uint32_t *c, size_t nr)
 			both = composite(*starter, c[i] & CODE_MASK);
 		if (both) {
 			*starter = both;
+			if (change)
+				change[starter - c] += change[i] - 1;
 			continue;
 		}
 		if (!class)
 			starter = out;
+		if (change)
+			change[out - c] = change[i];
 		*out++ = c[i];
 	}
 	return out - c;
@@ -265,7 +269,7 @@ static size_t normalize_run(struct tok_text run, uint32_t *c, uint8_t *out)
 		run.p += next.len;
 	}
 	sort_marks(c, end - c, end);
-	nr = compose(c, end - c);
+	nr = compose(c, end - c, NULL);
 	for (size_t i = 0; i < nr; i++)
 		len += rune_put(c[i] & CODE_MASK, out + len);
 	return len;
@@ -281,23 +285,31 @@ static uint32_t *split_syllable(uint32_t code, uint32_t *out)
 	return out;
 }
 
-size_t tok_canonical_form(uint32_t *in, size_t nr, uint32_t *out, bool composed)
+size_t tok_canonical_form(uint32_t *in, size_t nr, uint32_t *out, bool composed, int *change)
 {
 	uint32_t *end = out;
 
-	for (size_t i = 0; i < nr; i++)
-		end = !composed && in[i] - SYLLABLE < NR_SYLLABLES ? split_syllable(in[i], end) :
-								     decompose(in[i], end);
+	for (size_t i = 0; i < nr; i++) {
+		uint32_t code = in[i] & ~INSERTED, *first = end;
+
+		end = !composed && code - SYLLABLE < NR_SYLLABLES ? split_syllable(code, end) :
+								    decompose(code, end);
+		*first |= in[i] & INSERTED;
+		if (change)
+			mark_inserted(first, end);
+	}
 	nr = end - out;
 	sort_marks(out, nr, in);
+	if (change)
+		take_changes(out, nr, change);
 	if (composed)
-		nr = compose(out, nr);
+		nr = compose(out, nr, change);
 	for (size_t i = 0; i < nr; i++)
 		out[i] &= CODE_MASK;
 	return nr;
 }
 
-static int add_edit(struct tok_edits *edits, struct tok_edit edit)
+int tok_add_edit(struct tok_edits *edits, struct tok_edit edit)
 {
 	if (tok_buffer_reserve(&edits->list, (edits->nr + 1) * sizeof(edit)))
 		return -ENOMEM;
@@ -323,9 +335,9 @@ int tok_track_run(struct tok_normalizer *norm, struct tok_text run, size_t at, s
 	}
 	if (run.p == run.end && out.p == out.end)
 		return 0;
-	return add_edit(&norm->nfc, (struct tok_edit){ run.p - norm->source.p,
-						       run.end - norm->source.p,
-						       out.p - base, out.end - base });
+	return tok_add_edit(&norm->nfc, (struct tok_edit){ run.p - norm->source.p,
+							   run.end - norm->source.p,
+							   out.p - base, out.end - base });
 }
 
 static int track_marks(struct tok_edits *edits, const uint8_t *text, size_t len)
@@ -333,7 +345,7 @@ static int track_marks(struct tok_edits *edits, const uint8_t *text, size_t len)
 	for (const uint8_t *p = text; (p = tok_find_mark(p, text + len)); p += SPACE_MARK_LEN) {
 		size_t in = p - text, out = in - edits->nr * (SPACE_MARK_LEN - 1);
 
-		if (add_edit(edits, (struct tok_edit){ in, in + SPACE_MARK_LEN, out, out + 1 }))
+		if (tok_add_edit(edits, (struct tok_edit){ in, in + SPACE_MARK_LEN, out, out + 1 }))
 			return -ENOMEM;
 	}
 	return 0;
@@ -362,7 +374,8 @@ static ssize_t copy_text(struct tok_normalizer *norm, size_t len, struct tok_tex
 		if (!run_len)
 			return (ssize_t)len;
 		made = normalize_run(run, norm->scratch.data, (uint8_t *)norm->out.data + len);
-		if (norm->tracks && tok_track_run(norm, run, len, made))
+		if (norm->aligns ? tok_align_run(norm, FORM_NFC, run, len) :
+				   norm->tracks && tok_track_run(norm, run, len, made))
 			return -ENOMEM;
 		len += made;
 		text.p = run.end;
@@ -385,7 +398,8 @@ int tok_normalize(struct tok_normalizer *norm, struct tok_text *text, unsigned i
 	norm->unmark.nr = 0;
 	if (unsure == text->end && !unmark && !prefix && !forms)
 		return 0;
-	if (norm->tracks && prefix && add_edit(&norm->nfc, (struct tok_edit){ .out_end = prefix }))
+	if (norm->tracks && prefix &&
+	    tok_add_edit(&norm->nfc, (struct tok_edit){ .out_end = prefix }))
 		return -ENOMEM;
 	len = forms ? tok_forms_copy(norm, prefix, *text, forms) :
 		      copy_text(norm, prefix, *text, unsure);

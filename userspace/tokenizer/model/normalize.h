@@ -51,6 +51,9 @@ struct tok_edits {
  * @out: holds the result, if that is a copy
  * @scratch: for NFC and the other forms
  * @tracks: set by the owner to have @nfc and @unmark filled in
+ * @aligns: set with @tracks to have an edit for each character that comes of a changed run.  Its
+ *	@in is the character that it belongs to, and its @in_end is the end of the run.  Such
+ *	edits serve offsets, and not normalized_position().
  * @source: the text that was given
  * @result: the text that it became
  * @nfc: the first step: NFC or a sequence of forms.  It also puts the prefix space there.
@@ -60,6 +63,7 @@ struct tok_normalizer {
 	struct tok_buffer out;
 	struct tok_buffer scratch;
 	bool tracks;
+	bool aligns;
 	struct tok_text source;
 	struct tok_text result;
 	struct tok_edits nfc;
