@@ -104,13 +104,49 @@ TEST(the_parts_add_up_to_the_text)
 	bpe_free(ids);
 }
 
+TEST(special_tokens_are_skipped_in_every_text)
+{
+	static const uint32_t ids[] = { 15496, 50256, 995 };
+	struct bpe_decoder *dec;
+	const char *text;
+	char *whole;
+	size_t len;
+
+	ASSERT_EQ(0, bpe_decode(ctx, ids, ARRAY_SIZE(ids), BPE_DECODE_SKIP_SPECIAL, &whole, &len));
+	EXPECT_STREQ("Hello world", whole);
+	bpe_free(whole);
+	ASSERT_EQ(0, bpe_decoder_open(ctx, BPE_DECODE_SKIP_SPECIAL, &dec));
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, bpe_decoder_next(dec, 50256, &text, &len));
+		EXPECT_STREQ("", text);
+		ASSERT_EQ(0, bpe_decoder_finish(dec, &text, &len));
+	}
+	bpe_decoder_close(dec);
+}
+
+TEST(tokens_are_spelled_as_in_the_file)
+{
+	char *token;
+	uint32_t id;
+	size_t len;
+
+	ASSERT_EQ(0, bpe_id_to_token(ctx, 995, &token, &len));
+	EXPECT_STREQ("Ġworld", token);
+	EXPECT_EQ(0, bpe_token_to_id(ctx, token, len, &id));
+	EXPECT_EQ(995, id);
+	bpe_free(token);
+	EXPECT_EQ(-ERANGE, bpe_id_to_token(ctx, 50257, &token, &len));
+	EXPECT_EQ(-ENOENT, bpe_token_to_id(ctx, " world", 6, &id));
+	EXPECT_EQ(BPE_NO_ID, id);
+}
+
 TEST(bad_arguments)
 {
 	struct bpe_decoder *dec;
 	const char *text;
 	size_t len;
 
-	EXPECT_EQ(-EINVAL, bpe_decoder_open(ctx, BPE_DECODE_BYTES << 1, &dec));
+	EXPECT_EQ(-EINVAL, bpe_decoder_open(ctx, BPE_DECODE_SKIP_SPECIAL << 1, &dec));
 	EXPECT_EQ(-EINVAL, bpe_decoder_open(ctx, 0, NULL));
 	EXPECT_EQ(-EINVAL, bpe_decoder_open(NULL, 0, &dec));
 	EXPECT_EQ(NULL, dec);

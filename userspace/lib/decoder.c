@@ -46,6 +46,10 @@ static char *put_byte(struct bpe_decoder *dec, char *out, uint8_t byte)
 {
 	size_t len;
 
+	if (byte < 0x80 && !dec->nr_held) {
+		*out = (char)byte;
+		return out + 1;
+	}
 	if (dec->nr_held && !continues(dec, byte)) {
 		out = mempcpy(out, REPLACEMENT, REPLACEMENT_LEN);
 		dec->nr_held = 0;
