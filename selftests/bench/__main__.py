@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from bench import (
+    adapter,
     auto,
     corpus,
     corpus_scale,
@@ -23,6 +24,7 @@ from deps import cache
 SECTIONS = {
     "tokenizer": [speed.run],
     "prompt": [prompt.run, prompt.run_in_flight, prompt_host.run],
+    "transformers": [adapter.run],
     "corpus": [corpus.run, corpus_scale.run],
     "offload": [offload_target.run, offload_guest.run],
     "auto": [auto.run],

@@ -70,7 +70,7 @@ def jobs(plain: Path, sanitized: Path) -> list[Job]:
     parts = filter(Path.is_dir, (cache.CHECKOUT / "selftests").iterdir())
     for part in sorted(parts, key=lambda part: (part.name not in LONG_PARTS, part.name)):
         # Guests, Python and the manual's C examples cannot load code that was built with ASan.
-        out = plain if part.name in ("vm", "python", "docs") else sanitized
+        out = plain if part.name in ("vm", "python", "transformers", "docs") else sanitized
         if part.name not in GUEST_PARTS and (programs(part, out) or any(part.glob("test_*.py"))):
             found.append(Job(f"host {part.name}", partial(_run, part, out)))
     return [*found, Job("host ThreadSanitizer", partial(_run_threads, plain / "tsan"))]

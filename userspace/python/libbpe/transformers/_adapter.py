@@ -29,6 +29,9 @@ class _View:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._libbpe_tokenizer, name)
 
+    # Messages name the tokenizer's class.
+    __class__: Any = property(lambda self: type(self._libbpe_tokenizer))
+
 
 class _LazyBatch(BatchEncoding):  # type: ignore[misc]
     """Has the original compute the Encodings, with their words and offsets, at their first use."""
@@ -71,6 +74,17 @@ class Accelerated(Base):  # type: ignore[misc]
     """Comes just before transformers' own class, so a model's overrides still run first."""
 
     _libbpe_class: type
+
+    def encode(self, text: Any, *args: Any, **kwargs: Any) -> Any:
+        # For a short text, transformers' handling of arguments costs more than all the rest.
+        add = kwargs.get("add_special_tokens", True)
+        plain = not args and kwargs.keys() <= {"add_special_tokens"} and isinstance(add, bool)
+        if plain and type(text) is str and type(self)._encode_plus is Accelerated._encode_plus:
+            ids = _encode.Call(self._tokenizer).plain(text, add, self.split_special_tokens)
+            if ids is not None:
+                self._eventual_warn_about_too_long_sequence(ids, None, True)
+                return ids
+        return super().encode(text, *args, **kwargs)
 
     def _encode_plus(self, text: Any, *args: Any, **kwargs: Any) -> Any:
         if len(args) > 1 or any(map(kwargs.get, _NEED_OFFSETS)):

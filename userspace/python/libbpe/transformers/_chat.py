@@ -102,6 +102,11 @@ def _leaf(value: Any) -> Any:
     return _map(lambda item: _checked(item) if isinstance(item, str) else item, value)
 
 
+def _is_data(item: Any) -> bool:
+    """A tool's result may be a list of records, which are neither parts nor items."""
+    return isinstance(item, Mapping) and "type" not in item
+
+
 def _tool(tool: Any) -> Any:
     if inspect.isfunction(tool) or inspect.ismethod(tool):
         return chat_template_utils.get_json_schema(tool)
@@ -172,18 +177,16 @@ class Chat:
         return messages
 
     def _content(self, content: Any, role: Any) -> Any:
-        if isinstance(content, Mapping):  # A tool's result may be data.
-            return content
-        if not isinstance(content, list | tuple):
-            if not isinstance(content, (str, bytes, *_PARTS)):
-                return content
+        if isinstance(content, (str, bytes, *_PARTS)):
             content = [content]
+        elif not isinstance(content, list | tuple) or (content and all(map(_is_data, content))):
+            return content
         # Each {"type": "text"} item is a group, and so is each run of parts between them.
         groups: list[tuple[Mapping[str, Any] | None, list[Piece]]] = []
         for item in content:
             if isinstance(item, Mapping):
                 if item.get("type") != "text" or "text" not in item:
-                    raise ValueError(f"content must be text, not an item of type {item.get('type')!r}")
+                    raise ValueError(f"content must be text, not an item {item.get('type')!r}")
                 text = item["text"]
                 groups.append((item, self._parts(text if isinstance(text, list) else [text])))
             elif groups and groups[-1][0] is None:
@@ -208,7 +211,7 @@ class Chat:
         field = self._continued if isinstance(self._continued, str) else "content"
         value = message.get(field)
         if isinstance(value, list):
-            value = value[-1]["text"]
+            value = value[-1].get("text")
         if isinstance(value, _Content):
             value.pieces.append(Piece(_CONTINUE))
         elif isinstance(value, str):
@@ -245,12 +248,13 @@ class Chat:
         return self._render(dropped)
 
     def _encode(
-        self, nr_dropped: int, max_tokens: int | None, backend: Backend | None, *, drop: bool = False
+        self, nr_dropped: int, max_tokens: int | None, backend: Backend | None, drop: bool = False
     ) -> Ids:
         """Encode the chat without its last optional parts.  With `drop`, more may be dropped."""
         dropped = self._optional[len(self._optional) - nr_dropped :]
         optional = set(self._optional if drop else ())
         parts: list[Markup | Range | Text] = []
+        owners: list[int | None] = []
         first: dict[int | None, int] = {}
         for text, trusted, index in _traced.merge(self._render(dropped)):
             first.setdefault(index, len(parts))
@@ -258,14 +262,16 @@ class Chat:
                 parts.append(Range(text.path, text.offset, text.length, index in optional))
             elif text:
                 parts.append((Markup if trusted else Text)(_ranges.raw(text), index in optional))
+            owners += [index] * (len(parts) - len(owners))
         ids = self._tokenizer.encode_parts(parts, bos=False, max_tokens=max_tokens, backend=backend)
 
         found = (*ids.starts, len(ids))
+        gone = {*dropped, *(owners[at] for at in ids.dropped)}
         starts: list[int | None] = [None] * self._nr_parts
         following: int | None = len(ids)
-        for index in sorted(set(range(self._nr_parts)).difference(dropped), reverse=True):
-            starts[index] = found[first[index]] if index in first else following
-            following = following if starts[index] is None else starts[index]
+        for index in reversed(range(self._nr_parts)):
+            if index not in gone:
+                following = starts[index] = found[first[index]] if index in first else following
         result: Any = Ids(ids)
         result.__setstate__(tuple(starts))
         return result  # type: ignore[no-any-return]
@@ -279,7 +285,7 @@ class Chat:
             ids = self._encode(0, max_tokens, backend, drop=True)
             if not ids.dropped:
                 return ids
-            count = sum(index >= ids.dropped[0] for index in self._optional)
+            count = max(sum(index >= ids.dropped[0] for index in self._optional), 1)
         except PromptTooLongError:
             if not self._optional:
                 raise

@@ -42,18 +42,18 @@ class _Decoder:
 
     def _compare(self, backend: Any) -> bool:
         added = backend.get_added_tokens_decoder()
-        self._odd = {id for id in added if not self._agrees(backend, [id])}
+        self._odd = {id for id in added if not self._agrees(backend, [id], (False, True))}
         size = backend.get_vocab_size(with_added_tokens=False)
-        return self._agrees(backend, [id for id in range(size) if id not in added])
+        return self._agrees(backend, [id for id in range(size) if id not in added], (True,))
 
-    def _agrees(self, backend: Any, ids: list[int]) -> bool:
+    def _agrees(self, backend: Any, ids: list[int], skips: tuple[bool, ...]) -> bool:
         # The space shows whether a token changes how the next one is decoded.
         apart = [self._letter, 0, self._space] * len(ids)
         apart[1::3] = ids
         try:
             return all(
                 self._bytes(apart, skip).decode(errors="replace") == backend.decode(apart, skip)
-                for skip in (False, True)
+                for skip in skips
             )
         except (OSError, ValueError):
             return False

@@ -183,32 +183,37 @@ class Call:
     def encode_special_tokens(self, value: bool) -> None:
         self._backend.encode_special_tokens = self._split_special = value
 
+    def plain(self, text: str, add_special_tokens: bool, split_special: bool) -> list[int] | None:
+        """The ids of one text, if the backend is already set to neither truncate nor pad."""
+        if self.truncation or self.padding or self._split_special is not split_special:
+            return None
+        rows = self._answer([text], 1, add_special_tokens)
+        return rows[0].ids if rows else None
+
     def encode_batch(
         self, inputs: Sequence[Any], add_special_tokens: bool, is_pretokenized: bool
     ) -> Any:
-        rows = None
-        if inputs and is_pretokenized is False and isinstance(add_special_tokens, bool):
-            try:
-                rows = self._rows(inputs, add_special_tokens)
-            except UnsupportedError as error:
-                watch(self._backend).warn(error)
-            except (OSError, ValueError):
-                pass  # The original has its own answer or error, as for a lone surrogate.
-        return rows or self._backend.encode_batch(
+        usual = is_pretokenized is False and isinstance(add_special_tokens, bool)
+        found = _texts(inputs) if inputs and usual else None
+        return (found and self._answer(*found, add_special_tokens)) or self._backend.encode_batch(
             inputs, add_special_tokens=add_special_tokens, is_pretokenized=is_pretokenized
         )
 
-    def _rows(self, inputs: Sequence[Any], add_special_tokens: bool) -> list[Row] | None:
-        found = _texts(inputs)
-        if found is None:
+    def _answer(self, texts: list[str], width: int, add_special_tokens: bool) -> list[Row] | None:
+        """None leaves the call to the original."""
+        watcher = watch(self._backend)
+        try:
+            engine = watcher.engine()
+            if self._split_special and not watcher.splits_alike():
+                return None
+            post_processor = state(self._backend.post_processor)
+            ids = self._ids(engine, texts)
+        except UnsupportedError as error:
+            watcher.warn(error)
             return None
-        texts, width = found
-        engine = watch(self._backend).engine()
-        if self._split_special and not watch(self._backend).splits_alike():
+        except (OSError, ValueError):  # The original has its own error, as for a lone surrogate.
             return None
-        post_processor = state(self._backend.post_processor)
         layout = _layout(post_processor, width == 2, add_special_tokens)
-        ids = self._ids(engine, texts)
         rows = []
         for at in range(0, len(ids), width):
             kept: list[Ids] | None = ids[at : at + width]
@@ -220,8 +225,8 @@ class Call:
             rows.append(Row(layout, kept))
         if self.padding:
             _pad(rows, self.padding)
-        copied = texts if width == 1 else [tuple(pair) for pair in inputs]
-        self.answered = engine, post_processor, copied, add_special_tokens
+        inputs: list[Any] = texts if width == 1 else [*zip(texts[::2], texts[1::2], strict=True)]
+        self.answered = engine, post_processor, inputs, add_special_tokens
         return rows
 
     def _ids(self, engine: Engine, texts: list[str]) -> list[Ids]:
@@ -237,6 +242,21 @@ class Call:
         """The real Encodings of this call, whatever has happened to the backend since."""
         assert self.answered
         engine, post_processor, inputs, add_special_tokens = self.answered
+
+        def unchanged() -> bool:
+            now = Call(self._backend)
+            return (
+                (now.truncation, now.padding) == (self.truncation, self.padding)
+                and now._split_special == self._split_special
+                and state(self._backend.post_processor) == post_processor
+                and watch(self._backend).holds(engine)
+            )
+
+        # A private backend takes long to load, so the tokenizer's own is used where it can be.
+        if unchanged():
+            encodings = self._backend.encode_batch(inputs, add_special_tokens=add_special_tokens)
+            if unchanged():
+                return encodings
         with engine.original() as original:
             original.post_processor = _post_processor(post_processor)
             original.encode_special_tokens = self._split_special

@@ -54,6 +54,6 @@ def load(backend: Any) -> Engine:
         engine = _live[key] = Engine(json)
     # Reading JSON gives added tokens new ids, which differ if the model was replaced after them.
     for id, token in backend.get_added_tokens_decoder().items():
-        if engine.tokenizer.token_to_id(token.content) != id:
+        if engine.tokenizer.id_to_token(id) not in (token.content, backend.id_to_token(id)):
             raise UnsupportedError(f"the added token {token.content!r} would not keep its id, {id}")
     return engine

@@ -62,10 +62,10 @@ def _untraced(name: str, result: Any, inputs: Any) -> Any:
     if any(leaf is result for leaf in leaves):
         return result
     found = [piece for leaf in leaves if isinstance(leaf, Traced) for piece in pieces(leaf)]
-    if all(isinstance(leaf, Traced) for leaf in leaves) and all(piece.trusted for piece in found):
+    all_traced = all(isinstance(leaf, Traced) for leaf in (inputs[0], *leaves))
+    if all_traced and all(piece.trusted for piece in found):
         return trusted(result)
-    has_control = _has_control.get()
-    if has_control("".join(str(piece.text) for piece in found if piece.trusted)):
+    if _has_control.get()("".join(str(piece.text) for piece in found if piece.trusted)):
         raise ValueError(
             f"the chat template passes a control token and untrusted text through `{name}` "
             "together, so they cannot be told apart"
@@ -207,13 +207,13 @@ class _Literals(NodeTransformer):
         self.variables[name] = trusted(text)
         return nodes.Name(name, "load", lineno=lineno)
 
-    def visit_TemplateData(self, node: nodes.TemplateData) -> nodes.Node:  # noqa: N802
+    def visit_TemplateData(self, node: nodes.TemplateData) -> nodes.Node:
         return self._variable(node.data, node.lineno)
 
-    def visit_Const(self, node: nodes.Const) -> nodes.Node:  # noqa: N802
+    def visit_Const(self, node: nodes.Const) -> nodes.Node:
         return self._variable(node.value, node.lineno) if isinstance(node.value, str) else node
 
-    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:  # noqa: N802
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
         items = nodes.List([self.visit(item) for item in node.nodes], lineno=node.lineno)
         return nodes.Filter(items, "join", [], [], None, None, lineno=node.lineno)
 
