@@ -15,6 +15,9 @@ from vm import build
 build.make(build.folder(), "python", f"PYTHON={sys.executable}")
 sys.path.insert(0, str(build.folder() / "python"))
 
+# With more threads, chance decides which of a batch's errors the original raises.
+os.environ["RAYON_NUM_THREADS"] = "1"
+
 BUILT = ["llama2", "metaspace", "gemma", "qwen", "roberta"]
 MODELS = os.environ.get("BPE_MODELS", "").split() or ["gpt2", "llama3", *BUILT]
 
