@@ -22,8 +22,14 @@ FILES = (
     "spiece.model",
     "sentencepiece.bpe.model",
     "tekken.json",
+    "*.tiktoken",
+    "*.tiktoken.json",
 )
-PATTERNS = ("*.tiktoken", "*.tiktoken.json")
+
+
+def patterns(subfolder: str | None) -> list[str]:
+    prefix = glob.escape(subfolder.strip("/")) + "/" if subfolder else ""
+    return [prefix + file for file in FILES]
 
 
 def locate(name: PathName, subfolder: str | None, **hub_arguments: Any) -> str:
@@ -47,8 +53,7 @@ def _download(name: str, subfolder: str | None, hub_arguments: dict[str, Any]) -
             name="huggingface_hub",
         ) from error
 
-    prefix = glob.escape(subfolder.strip("/")) + "/" if subfolder else ""
-    wanted = [prefix + file for file in FILES + PATTERNS]
+    wanted = patterns(subfolder)
     folder = str(huggingface_hub.snapshot_download(name, allow_patterns=wanted, **hub_arguments))
     if not os.path.isdir(os.path.join(folder, subfolder or "")):
         where = f"{name}/{subfolder}" if subfolder else name
