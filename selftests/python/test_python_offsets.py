@@ -18,6 +18,8 @@ from test_tokenizer_shapes import ATOMS, FAMILIES, PREPEND, PROSE, REPLACE, byte
 
 # These are composed, decomposed, reordered or lengthened by some normalizer.
 CHANGING = "AEİǅẞΣÉệ각가ﬁ½ｶﾞ㈱ﷺ¨΅\u0301\u0316\u0323\u0327\u0344\u0958\u0f73\u0f81\u11a8\u1161\u2126"
+SINGLE_FORMS = ["NFC", "NFD", "NFKC", "NFKD", "Lowercase"]
+SEQUENCES = ["NFKC Lowercase", "NFD Lowercase NFC", "NFD NFC", "NFC NFKD"]
 
 
 def untrimmed(node):
@@ -53,9 +55,7 @@ def test_every_family(name):
     check(shape(**FAMILIES[name]), ["", *PROSE, *runs, *random_texts([*ATOMS, *CHANGING], 150)])
 
 
-@pytest.mark.parametrize(
-    "forms", ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "NFKC Lowercase", "NFD Lowercase NFC"]
-)
+@pytest.mark.parametrize("forms", [*SINGLE_FORMS, *SEQUENCES])
 def test_normalizers(forms):
     norm = [{"type": form} for form in forms.split()]
     texts = random_texts([*CHANGING, *"ae ▁", "<s>"], 200)

@@ -140,7 +140,7 @@ def test_gaps_and_the_padded_range_give_nothing(tmp_path):
     assert decode(image, [word + 8, word, word + 1], [word + 9]) == [b"zz", None]
 
 
-@pytest.mark.parametrize("field", [2, 38, 39, 40, 41, 42, 51, 52, 53, 54, 55, -3, -2, -1])
+@pytest.mark.parametrize("field", [2, 38, 39, 40, 41, 42, 51, 52, 53, 54, 55, 56, -3, -2, -1])
 def test_damaged_extras_are_refused(field, tmp_path):
     """The part is an array of 32-bit words, and these have limits."""
     spec = shape(**FAMILIES["clip"], tokens=[("<N>", "normalized"), ("café", "")])

@@ -19,8 +19,6 @@ FILES = (
     "merges.txt",
     "tokenizer.model",
     "tiktoken.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
     "tekken.json",
     "*.tiktoken",
     "*.tiktoken.json",

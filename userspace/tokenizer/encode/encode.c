@@ -137,6 +137,19 @@ static unsigned int rewrites(const struct tok_model *model, int pass, struct tok
 									    how | REWRITE_PREFIX;
 }
 
+/* Offsets depend on each normalizer that the file lists, even if fewer give the same text. */
+static int normalize(struct tok_encoder *enc, int pass, struct tok_text *text, enum place place)
+{
+	const struct tok_model *model = &enc->vocab->model;
+	unsigned int how = rewrites(model, pass, *text, place);
+
+	if (unlikely(model->written_forms) && pass == PASS_RAW && enc->parts.offsets) {
+		how &= ((1U << REWRITE_FORMS_SHIFT) - 1) & ~REWRITE_NFC;
+		how |= model->written_forms << REWRITE_FORMS_SHIFT;
+	}
+	return tok_normalize(&enc->norm[pass], text, how);
+}
+
 /* The token has taken @match, in the text of @pass. */
 static int put_added(struct tok_encoder *enc, int pass, uint32_t id, struct tok_text match,
 		     struct tok_ids *out)
@@ -167,8 +180,7 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 		int ret = 0;
 
 		if (text.p < text.end) {
-			ret = tok_normalize(&enc->norm[pass], &text,
-					    rewrites(&vocab->model, pass, text, place));
+			ret = normalize(enc, pass, &text, place);
 			if (!ret)
 				ret = encode_pass(enc, pass + 1, text, place, flags, out);
 		}

@@ -123,6 +123,8 @@ struct compiled_extras {
 	uint32_t forms;
 	uint32_t suffix_len;
 	uint8_t suffix[32];
+	/* This may be set in either format. */
+	uint32_t written_forms;
 };
 
 struct compiled_token {

@@ -36,6 +36,7 @@ size_t tok_extras_store(const struct tok_model *model, struct compiled_extras *o
 			.real_spaces = htole32(model->real_spaces),
 			.forms = htole32(model->forms),
 			.suffix_len = htole32(model->suffix_len),
+			.written_forms = htole32(model->written_forms),
 		};
 		copy_words(out->stop, model->declared.stop,
 			   model->declared.nr_stop * sizeof(uint32_t));
@@ -59,6 +60,7 @@ static bool get_format_2(struct tok_model *model, const struct compiled_extras *
 {
 	model->real_spaces = in->real_spaces;
 	model->forms = le32toh(in->forms);
+	model->written_forms = le32toh(in->written_forms);
 	model->suffix_len = le32toh(in->suffix_len);
 	memcpy(model->suffix, in->suffix, sizeof(model->suffix));
 	if (model->real_spaces &&
@@ -67,7 +69,7 @@ static bool get_format_2(struct tok_model *model, const struct compiled_extras *
 	if ((forms_used(model->forms) & 1U << FORM_MARK) && !model->real_spaces)
 		return false;
 	return tok_forms_valid(model->forms) && !(model->forms && model->nfc) &&
-	       model->suffix_len <= MAX_SUFFIX;
+	       tok_forms_valid(model->written_forms) && model->suffix_len <= MAX_SUFFIX;
 }
 
 static bool lists_ok(const struct tok_model *model)

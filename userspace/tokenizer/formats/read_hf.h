@@ -17,6 +17,7 @@
  * @byte_level: a ByteLevel pre-tokenizer was read
  * @has_template: a post-processor that adds tokens was read
  * @has_pattern: some step tells a space from U+2581, or matches more than one character
+ * @nr_forms: how many normalizers of enum tok_form were read
  * @late_spaces: a normalizer makes new spaces after the last Replace by U+2581
  * @squeezes: a normalizer replaces each run of white space by one space.  The model leaves that
  *	out, so it is accepted only where it has no effect.
@@ -28,6 +29,7 @@ struct pipeline {
 	bool byte_level;
 	bool has_template;
 	bool has_pattern;
+	unsigned int nr_forms;
 	bool late_spaces;
 	bool squeezes;
 	bool fused;

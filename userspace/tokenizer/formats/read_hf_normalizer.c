@@ -45,6 +45,12 @@ static int add_form(struct pipeline *pl, enum tok_form form)
 	unsigned int shift = 0;
 	enum tok_form last;
 
+	/* One place is kept for FORM_MARK. */
+	if (pl->nr_forms == MAX_FORMS - 1)
+		return unsupported(pl, "a Sequence with \"Lowercase\" and Unicode forms %u times",
+				   MAX_FORMS);
+	pl->model->written_forms |= form << pl->nr_forms++ * FORM_BITS;
+
 	/* The first NFKC or NFKD makes spaces of other characters, and later ones find none. */
 	if (is_compat(form) && !(forms_used(*forms) & COMPAT_FORMS))
 		pl->late_spaces = pl->model->marks_early;
@@ -55,10 +61,6 @@ static int add_form(struct pipeline *pl, enum tok_form form)
 		shift += FORM_BITS;
 	else if (is_compat(last) && !is_compat(form))
 		form = form == FORM_NFC ? FORM_NFKC : FORM_NFKD;
-	/* One place is kept for FORM_MARK. */
-	if (shift == (MAX_FORMS - 1) * FORM_BITS)
-		return unsupported(pl, "a Sequence with \"Lowercase\" and Unicode forms %u times",
-				   MAX_FORMS);
 	*forms = (*forms & ((1U << shift) - 1)) | form << shift;
 	return 0;
 }
@@ -97,9 +99,12 @@ int tok_read_hf_normalizer(struct pipeline *pl, const struct json *root)
 		return unsupported(pl, "the normalizer \"Prepend\" without \"Replace\"");
 	if (pl->late_spaces) {
 		model->forms = model->forms << FORM_BITS | FORM_MARK;
+		model->written_forms = model->written_forms << FORM_BITS | FORM_MARK;
 		model->marks_early = false;
 		model->real_spaces = true;
 	}
+	if (model->written_forms == model->forms)
+		model->written_forms = 0;
 	if (model->forms == FORM_NFC) {
 		model->forms = 0;
 		model->nfc = true;

@@ -127,6 +127,8 @@ struct tok_affix {
  *	be any patterns.  This is classic BPE.  A @prefix is SPACE_MARK.
  * @nfc: text is normalized to NFC, and to nothing else
  * @forms: any other sequence of normalizers: see forms.h
+ * @written_forms: the sequence as the file has it, if @nfc or @forms is a shorter one that gives
+ *	the same text; otherwise 0.  Only offsets can tell the two apart.
  * @suffix: merging starts from a piece's last symbol with these bytes after it
  * @suffix_len: their number, usually 0
  * @marks_early: the normalizer, not the pre-tokenizer, replaces spaces by SPACE_MARK, so
@@ -159,6 +161,7 @@ struct tok_model {
 	bool real_spaces;
 	bool nfc;
 	uint32_t forms;
+	uint32_t written_forms;
 	uint8_t suffix[MAX_SUFFIX];
 	unsigned int suffix_len;
 	bool marks_early;
