@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 ROOT = Path(__file__).parents[2]
 BPE = Path(os.environ.get("BPE_BUILD", ROOT / "build")) / "bin/bpe"
@@ -187,9 +187,16 @@ def test_decode_drops_the_space_that_sentencepiece_adds(tmp_path):
     tokenizer = Tokenizer(model)
     steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
     tokenizer.normalizer = normalizers.Sequence(steps)
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    tokenizer.decoder = decoders.Sequence([*steps, decoders.Strip(" ", left=1)])
+    tokenizer.add_special_tokens(["<s>", "</s>"])
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     assert bpe("encode", "--vocab", tmp_path, data=b"a a\xff") == b"258\n258\n255\n"
     assert bpe("decode", "--vocab", tmp_path, data=b"258 258 255") == b"a a\xff"
+    # After <s>, a word keeps its space or its lack of one.
+    ids = b"259 258 260 259 257"
+    assert bpe("decode", "--vocab", tmp_path, data=ids) == b"<s> a</s><s>a"
+    assert bpe("decode", "--vocab", tmp_path, "--skip-special", data=ids) == b"aa"
 
 
 def test_a_pattern_that_backtracks_without_end_is_named(tmp_path):

@@ -42,7 +42,9 @@ def npy(array, **options):
     ],
 )
 def test_training_files_of_both_widths(corpus, vocab, format, want):
-    corpus.run("--vocab", vocab, "--format", format, corpus.write("in.jsonl", jsonl(["Rain", "Snow"])))
+    corpus.run(
+        "--vocab", vocab, "--format", format, corpus.write("in.jsonl", jsonl(["Rain", "Snow"]))
+    )
     args = [corpus.folder / FILES[format], *(["--format=raw"] if format == "raw" else [])]
     if want:
         assert decode(vocab, *args) == want
@@ -62,7 +64,11 @@ def test_a_long_file_is_read_whole_and_a_damaged_one_is_named(corpus, format):
     if format == "raw":
         assert "--format raw" in decode(corpus.vocab, path, status=1)
         return
-    for data, cause in (whole[:-2], "cut short"), (whole[:20], "cut short"), (whole * 2, "more data"):
+    for data, cause in (
+        (whole[:-2], "cut short"),
+        (whole[:20], "cut short"),
+        (whole * 2, "more data"),
+    ):
         path.write_bytes(data)
         assert cause in decode(corpus.vocab, path, status=1)
 

@@ -25,6 +25,7 @@ enum encoding {
 struct cursor {
 	struct reader *r;
 	enum encoding encoding;
+	bool seems_binary;
 	int c;
 	uint64_t line, column;
 };
@@ -77,17 +78,6 @@ static void skip_space(struct cursor *at)
 		advance(at);
 }
 
-/* Whether the cursor is at a character that is not ASCII text, or the buffer has a control code. */
-static bool seems_binary(const struct cursor *at)
-{
-	const struct reader *r = at->r;
-
-	for (size_t i = 0; i < r->len; i++)
-		if (r->buffer[i] < ' ' && !is_space(r->buffer[i]))
-			return true;
-	return at->c != EOF && !is_graphic(at->c) && !is_space(at->c);
-}
-
 static int unexpected(const struct cursor *at)
 {
 	char what[24] = "end of input";
@@ -97,7 +87,7 @@ static int unexpected(const struct cursor *at)
 	if (at->c != EOF)
 		snprintf(what, sizeof(what), is_graphic(at->c) ? "'%c'" : "character %#x", at->c);
 	return failure(PLACE "unexpected %s; " EXPECTED "%s", at->r->in->name, at->line, at->column,
-		       what, seems_binary(at) ? MAYBE_RAW : "");
+		       what, at->seems_binary ? MAYBE_RAW : "");
 }
 
 static int read_number(struct cursor *at)
@@ -278,11 +268,21 @@ bool looks_like_text(const struct reader *r)
 	return encoding_of(r) != UTF8 || !memchr(r->buffer, 0, MIN(r->len, HEAD_SIZE));
 }
 
+/* Whether the buffer has a control code, or does not begin with ASCII. */
+static bool seems_binary(const struct reader *r)
+{
+	for (size_t i = 0; i < r->len; i++)
+		if (r->buffer[i] < ' ' ? !is_space(r->buffer[i]) : i < HEAD_SIZE && r->buffer[i] > '~')
+			return true;
+	return false;
+}
+
 int read_text(struct reader *r)
 {
 	struct cursor at = { .r = r, .encoding = encoding_of(r), .line = 1 };
 
 	skip_bom(r, at.encoding);
+	at.seems_binary = !r->pos && seems_binary(r);
 	advance(&at);
 	for (skip_space(&at); at.c != EOF; skip_space(&at))
 		if (read_value(&at, 0))
