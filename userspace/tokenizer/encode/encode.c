@@ -147,6 +147,9 @@ static int normalize(struct tok_encoder *enc, int pass, struct tok_text *text, e
 		how &= ((1U << REWRITE_FORMS_SHIFT) - 1) & ~REWRITE_NFC;
 		how |= model->written_forms << REWRITE_FORMS_SHIFT;
 	}
+	if (pass == PASS_RAW && model->charsmap)
+		return tok_charsmap_normalize(model->charsmap, &enc->norm[pass], text, how,
+					      place == AT_CUT);
 	return tok_normalize(&enc->norm[pass], text, how);
 }
 

@@ -36,6 +36,7 @@ enum compiled_part {
 	PART_ADDED,	/* struct compiled_added */
 	PART_TABLES,
 	PART_EXTRAS,	/* struct compiled_extras; empty in files of 0.1.0, which ignores it */
+	PART_CHARSMAP,	/* empty, or in format 2 a struct charsmap_header and what follows it */
 	NR_PARTS,
 };
 

@@ -68,6 +68,16 @@ static int get_settings(struct tok_model *model, const struct compiled_span *par
 	return get_steps(model, in, part[PART_PATTERNS], err);
 }
 
+static int get_charsmap(struct tok_model *model, struct compiled_span stored, struct tok_error *err)
+{
+	if (!stored.size)
+		return 0;
+	if (!model_has_seams(model) || !model->marks_early || model->nfc || model->forms ||
+	    model->nr_steps || model->prefix > TOK_PREFIX_ALWAYS)
+		return compiled_damaged(err, "its settings");
+	return tok_charsmap_new(stored.data, stored.size, &model->charsmap, err);
+}
+
 static bool tokens_ok(const struct compiled_token *token, const struct tok_model_size *size)
 {
 	bool bad = !size->ids || token[size->ids - 1].kind == TOK_TOKEN_UNUSED;
@@ -167,6 +177,7 @@ int tok_compiled_model(struct tok_model *model, const struct compiled_span *part
 	ret = borrow ? borrow_lists(model, part, &size) : copy_lists(model, part, &size, err);
 	if (!ret)
 		ret = get_settings(model, part, err) ?:
-		      tok_extras_read(model, part[PART_EXTRAS], err);
+		      tok_extras_read(model, part[PART_EXTRAS], err) ?:
+		      get_charsmap(model, part[PART_CHARSMAP], err);
 	return ret ? ret : get_added(model, part[PART_ADDED].data, size.added, err);
 }

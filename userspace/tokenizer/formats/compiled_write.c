@@ -50,7 +50,7 @@ static void put_lists(const struct compiled_span *part, const struct tok_model *
 
 static uint32_t format_for(const struct tok_model *model)
 {
-	return model->real_spaces || model->forms || model->suffix_len ? 2 : 1;
+	return model->real_spaces || model->forms || model->suffix_len || model->charsmap ? 2 : 1;
 }
 
 /* Allocates the file, and gives each part of a known size its place in it. */
@@ -92,6 +92,7 @@ int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file
 		[PART_ADDED].size = sizeof(struct compiled_added) * model->nr_added,
 		[PART_TABLES].size = tok_tables_store(vocab, NULL),
 		[PART_EXTRAS].size = tok_extras_store(model, NULL),
+		[PART_CHARSMAP].size = model->charsmap ? model->charsmap->size : 0,
 	};
 
 	for (unsigned int i = 0; i < model->nr_steps; i++)
@@ -104,6 +105,8 @@ int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file
 	put_settings(part[PART_SETTINGS].data, part[PART_PATTERNS].data, model);
 	memcpy(part[PART_POOL].data, model->pool, model->pool_len);
 	tok_extras_store(model, part[PART_EXTRAS].data);
+	if (model->charsmap)
+		memcpy(part[PART_CHARSMAP].data, model->charsmap->stored, model->charsmap->size);
 	put_lists(part, model);
 	tok_tables_store(vocab, part[PART_TABLES].data);
 	((struct compiled_header *)file->data)->checksum = htole64(tok_compiled_checksum(*file));

@@ -59,6 +59,8 @@ enum class_flags {
 	CLASS_MASK_LSTRIP	= 1 << 3,	/* a plain mask token takes the space before it */
 	CLASS_RESETS_SPECIAL	= 1 << 4,	/* it adds the special tokens again, without flags */
 	CLASS_READDS_SPECIAL	= 1 << 5,	/* it adds them again as they were named */
+	CLASS_NO_PAIR		= 1 << 6,	/* it does not find vocab.json and merges.txt */
+	CLASS_WRAPS_NAMED	= 1 << 7,	/* its BOS, EOS and unknown token are never plain */
 };
 
 /**
@@ -87,6 +89,7 @@ struct tokenizer_class {
  * @len: bytes in @str
  * @flags: bits of enum tok_added_flags
  * @plain: it was given as a string, without flags
+ * @config_object: it was given as an object in tokenizer_config.json
  * @states_normalized: TOK_ADDED_NORMALIZED was given, and does not follow from being special
  * @special_by_default: it is special only because the class has it as a default
  * @batch: which of the class's calls to add tokens brought it in
@@ -97,6 +100,7 @@ struct folder_token {
 	uint32_t len;
 	unsigned int flags;
 	bool plain;
+	bool config_object;
 	bool states_normalized;
 	bool special_by_default;
 	unsigned int batch;

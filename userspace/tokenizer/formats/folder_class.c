@@ -74,7 +74,7 @@ static const struct tokenizer_class classes[] = {
 			       "qwen4_moe qwen4_moe_text qwen4_text ",
 		.pipeline = PIPELINE_BYTE_LEVEL,
 		.regex = QWEN_REGEX("[\\\\p{L}\\\\p{M}]", "\\\\p{M}"),
-		.flags = CLASS_NFC,
+		.flags = CLASS_NFC | CLASS_NO_PAIR,
 		.token = { "", END_OF_TEXT, END_OF_TEXT, [PAD_TOKEN] = END_OF_TEXT },
 	}, {
 		.names = "Gemma ",
@@ -101,6 +101,7 @@ static const struct tokenizer_class classes[] = {
 		.model_types = "whisper ",
 		.pipeline = PIPELINE_BYTE_LEVEL,
 		.template = TEMPLATE_WHISPER,
+		.flags = CLASS_WRAPS_NAMED,
 		.token = { END_OF_TEXT, END_OF_TEXT, END_OF_TEXT },
 	}, {
 		.names = "CLIP ",

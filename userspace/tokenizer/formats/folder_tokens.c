@@ -65,6 +65,7 @@ static int parse_token(struct folder *f, enum side_file file, const char *key,
 		return folder_invalid(f, file, "\"%.64s\" has a token without \"content\"", key);
 	*token = plain_token(content->str, content->len);
 	token->plain = false;
+	token->config_object = file == TOKENIZER_CONFIG;
 	token->states_normalized = tok_json_get(value, "normalized")->type != JSON_NULL;
 	ret = tok_hf_added_flags(value, &token->flags, f->err);
 	if (file == SPECIAL_TOKENS_MAP)
@@ -270,19 +271,31 @@ static int list_decoder(struct gathered *g, const struct json *decoder)
 	return 0;
 }
 
+/* When transformers reads added_tokens.json, it has not yet looked into the config's objects. */
+static bool seems_special(const struct gathered *g, const struct folder_token *token)
+{
+	const struct folder_token *extra = tok_list_find(&g->extra, token->str, token->len);
+
+	for (size_t i = 0; i < NR_NAMED; i++)
+		if (g->stated[i] && !g->named[i].config_object && same_text(&g->named[i], token))
+			return true;
+	for (size_t i = extra ? extra + 1 - g->extra.token : 0; i--;)
+		if (!g->extra.token[i].config_object && same_text(&g->extra.token[i], token))
+			return true;
+	return false;
+}
+
 static int list_added_tokens_json(struct gathered *g)
 {
 	const struct json *key;
 
 	json_for_each_key(key, g->f->side[ADDED_TOKENS]) {
 		struct folder_token token = { key->str, key->len, .states_normalized = true };
-		bool special = is_named(g, &token, true) ||
-			       tok_list_find(&g->extra, key->str, key->len);
 
 		if (!tok_json_index(key + 1, UINT32_MAX, &token.id))
 			return folder_invalid(g->f, ADDED_TOKENS,
 					      "the id of \"%.64s\" is not a whole number", key->str);
-		token.flags = special ? TOK_ADDED_SPECIAL : TOK_ADDED_NORMALIZED;
+		token.flags = seems_special(g, &token) ? TOK_ADDED_SPECIAL : TOK_ADDED_NORMALIZED;
 		if (token.len)
 			tok_list_add(&g->listed, &token);
 	}
@@ -346,6 +359,8 @@ static void settle_named(struct gathered *g)
 		listed = named->str ? tok_list_find(&g->listed, named->str, named->len) : NULL;
 		if (listed && g->stated[i])
 			*named = *listed;
+		if ((g->f->class->flags & CLASS_WRAPS_NAMED) && i <= UNK_TOKEN)
+			named->plain = false;
 	}
 	if ((g->f->class->flags & CLASS_MASK_LSTRIP) && mask->plain) {
 		mask->flags |= TOK_ADDED_LSTRIP;

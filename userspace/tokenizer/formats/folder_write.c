@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Writes what a folder's tokenizer class builds, in the terms of tokenizer.json. */
 #include "folder.h"
-#include "tokenizer/base/rune.h"
 
 #define STEP(type, ...)		"{\"type\":\"" type "\"" __VA_ARGS__ "}"
 #define SEQUENCE(list, steps)	STEP("Sequence", ",\"" list "\":[" steps "]")
 #define REPLACE(from, to) \
 	STEP("Replace", ",\"pattern\":{\"String\":\"" from "\"},\"content\":\"" to "\"")
+#define SQUEEZE \
+	STEP("Replace", ",\"pattern\":{\"Regex\":\"\\\\s+\"},\"content\":\" \"")
 #define SPLIT(how)		STEP("Split", ",\"pattern\":{\"Regex\":%s}," how)
 #define BYTE_LEVEL		STEP("ByteLevel", ",\"add_prefix_space\":%s,\"use_regex\":%s")
 #define METASPACE \
@@ -140,34 +141,16 @@ static void put_byte_level(const struct folder *f, FILE *out, bool prefix)
 		boolean(!class->regex));
 }
 
-static bool has_white_space(const struct folder_token *token)
+static void put_clip(const struct folder *f, FILE *out)
 {
-	const uint8_t *p = (const uint8_t *)token->str, *end = p + token->len;
-
-	for (; p < end; p += rune_at(p, end).len)
-		if (rune_is_white(rune_at(p, end).code))
-			return true;
-	return false;
-}
-
-/*
- * CLIP's normalizer also turns each run of white space into one space.  Its split then drops
- * all white space, so only an added token could tell.
- */
-static int put_clip(struct folder *f, FILE *out)
-{
-	for (const struct folder_token *t = f->added.token; t < f->added.token + f->added.nr; t++)
-		if ((t->flags & TOK_ADDED_NORMALIZED) && has_white_space(t))
-			return folder_unsupported(f, TOKENIZER_CONFIG,
-						  "white space in CLIP's added token %u", t->id);
-	fputs("\"normalizer\":" SEQUENCE("normalizers", STEP("NFC") "," STEP("Lowercase")), out);
+	fputs("\"normalizer\":"
+	      SEQUENCE("normalizers", STEP("NFC") "," SQUEEZE "," STEP("Lowercase")), out);
 	fprintf(out, ",\"pre_tokenizer\":"
 		SEQUENCE("pretokenizers", SPLIT("\"behavior\":\"Removed\",\"invert\":true") ","
 			 BYTE_LEVEL) ",\"decoder\":" STEP("ByteLevel") ",",
 		CLIP_REGEX, "false", "true");
 	put_unknown(out, f->named[UNK_TOKEN].str, f->named[UNK_TOKEN].len);
 	fputs("\"end_of_word_suffix\":\"</w>\",", out);
-	return 0;
 }
 
 static void put_marks_decoder(FILE *out, bool strip)
@@ -233,7 +216,8 @@ static int put_pipeline(struct folder *f, FILE *out)
 		put_byte_level(f, out, prefix);
 		return 0;
 	case PIPELINE_CLIP:
-		return put_clip(f, out);
+		put_clip(f, out);
+		return 0;
 	case PIPELINE_LLAMA:
 		put_llama(f, out, prefix);
 		return 0;

@@ -41,7 +41,8 @@ static int check_format(struct folder *f)
 	enum class_pipeline pipeline = f->class->pipeline;
 	bool wants_pair = pipeline == PIPELINE_BYTE_LEVEL || pipeline == PIPELINE_CLIP;
 
-	if (f->file->type != JSON_NULL || wants_pair == !f->spm)
+	if (f->file->type != JSON_NULL ||
+	    (wants_pair == !f->spm && !(f->class->flags & CLASS_NO_PAIR)))
 		return 0;
 	return invalid(f, "the folder's tokenizer class does not read %s; give the model's tokenizer.json",
 		       f->spm ? "a SentencePiece model" : "vocab.json and merges.txt");

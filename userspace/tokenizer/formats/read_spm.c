@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A SentencePiece BPE model on its own, with the ids that sentencepiece gives. */
 #include "spm.h"
-#include "tokenizer/base/rune.h"
 
 struct reader {
 	struct tok_model *model;
@@ -23,8 +22,6 @@ static int read_settings(struct reader *rd)
 		return unsupported(rd, "\"treat_whitespace_as_suffix\"");
 	if (!spm->escape_whitespaces)
 		return unsupported(rd, "\"escape_whitespaces\" off");
-	if (spm->charsmap.len || spm->remove_extra_whitespaces)
-		return unsupported(rd, "a character map or \"remove_extra_whitespaces\"");
 	for (const struct spm_piece *p = spm->piece; p < spm->piece + spm->nr; p++) {
 		size.bytes += p->text.len;
 		size.added += p->type != SPM_NORMAL;
@@ -102,6 +99,58 @@ static int read_scores(struct reader *rd)
 	return ret;
 }
 
+static int compare_strings(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Stores the normalizer with its @nr user-defined symbols, which take @size bytes. */
+static int store_normalizer(struct reader *rd, const char **symbol, size_t nr, size_t size)
+{
+	struct charsmap_header head = { htole32(rd->spm->remove_extra_whitespaces), htole32(size) };
+	struct spm_text rules = rd->spm->charsmap;
+	char *stored = malloc(sizeof(head) + size + rules.len), *p;
+	int ret;
+
+	if (!stored)
+		return -ENOMEM;
+	qsort(symbol, nr, sizeof(*symbol), compare_strings);
+	p = mempcpy(stored, &head, sizeof(head));
+	for (size_t i = 0; i < nr; i++)
+		p = stpcpy(p, symbol[i]) + 1;
+	if (rules.len)
+		p = mempcpy(p, rules.str, rules.len);
+	ret = tok_charsmap_new(stored, p - stored, &rd->model->charsmap, rd->err);
+	free(stored);
+	return ret;
+}
+
+static int read_normalizer(struct reader *rd)
+{
+	const struct spm *spm = rd->spm;
+	size_t nr = 0, size = 0;
+	const char **symbol;
+	int ret = 0;
+
+	if (!spm->charsmap.len && !spm->remove_extra_whitespaces)
+		return 0;
+	symbol = calloc(spm->nr + 1, sizeof(*symbol));
+	if (!symbol)
+		return -ENOMEM;
+	for (const struct spm_piece *p = spm->piece; p < spm->piece + spm->nr; p++) {
+		if (p->type != SPM_USER_DEFINED)
+			continue;
+		if (strlen(p->text.str) != p->text.len)
+			ret = unsupported(rd, "a NUL in a user-defined symbol");
+		symbol[nr++] = p->text.str;
+		size += p->text.len + 1;
+	}
+	if (!ret)
+		ret = store_normalizer(rd, symbol, nr, size);
+	free(symbol);
+	return ret;
+}
+
 static int read_model(struct reader *rd)
 {
 	const struct spm *spm = rd->spm;
@@ -121,7 +170,7 @@ static int read_model(struct reader *rd)
 	/* This comes last, because a user-defined symbol must not get the prefix space itself. */
 	if (spm->add_dummy_prefix)
 		rd->model->prefix = TOK_PREFIX_ALWAYS;
-	return read_scores(rd);
+	return read_normalizer(rd) ?: read_scores(rd);
 }
 
 int tok_read_spm(struct tok_model *model, const struct spm *spm, struct tok_error *err)

@@ -38,6 +38,7 @@ void tok_model_release(struct tok_model *model)
 	tok_table_free(model->word, word_table_size(model));
 	free(model->merge);
 	free(model->added);
+	free(model->charsmap);
 	free(model->decoding.shown);
 	free(model->decoding.content);
 	for (unsigned int i = 0; i < model->nr_steps; i++)

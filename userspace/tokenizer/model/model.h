@@ -9,6 +9,7 @@
 #ifndef BPE_TOK_MODEL_H
 #define BPE_TOK_MODEL_H
 
+#include "charsmap.h"
 #include "decoding.h"
 #include "forms.h"
 
@@ -129,6 +130,7 @@ struct tok_affix {
  * @forms: any other sequence of normalizers: see forms.h
  * @written_forms: the sequence as the file has it, if @nfc or @forms is a shorter one that gives
  *	the same text; otherwise 0.  Only offsets can tell the two apart.
+ * @charsmap: SentencePiece's normalizer, or NULL.  It needs @marks_early, and no other normalizer.
  * @suffix: merging starts from a piece's last symbol with these bytes after it
  * @suffix_len: their number, usually 0
  * @marks_early: the normalizer, not the pre-tokenizer, replaces spaces by SPACE_MARK, so
@@ -162,6 +164,7 @@ struct tok_model {
 	bool nfc;
 	uint32_t forms;
 	uint32_t written_forms;
+	struct tok_charsmap *charsmap;
 	uint8_t suffix[MAX_SUFFIX];
 	unsigned int suffix_len;
 	bool marks_early;

@@ -247,11 +247,25 @@ static bool normalized_allows_cut(const struct text_window *w, const uint8_t *p)
 	       pass_allows_cut(&local, PASS_NORMALIZED, text + mid, prefixes_after_added(model));
 }
 
+/* The normalized tokens of such a model are its user-defined symbols, which the map knows. */
+static bool charsmap_allows_cut(const struct text_window *w, const uint8_t *p)
+{
+	const struct tok_vocab *vocab = w->vocab;
+	uint32_t after;
+
+	return tok_charsmap_cuts(vocab->model.charsmap, (struct tok_text){ w->start, w->end }, p,
+				 &after) &&
+	       tok_words_boundary(vocab->words, rune_before(w->start, p).code, after) &&
+	       pass_allows_cut(w, PASS_RAW, p, true);
+}
+
 static bool plain_text_allows_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_model *model = &w->vocab->model;
 	bool inside = prefixes_after_added(model), normalizes = model->nfc || model->forms;
 
+	if (model->charsmap)
+		return charsmap_allows_cut(w, p);
 	/* Checking the raw text first avoids most of the normalizing, and loses few cuts. */
 	if (!pieces_allow_cut(w, p) || (normalizes && !is_boundary(w, p)) ||
 	    !pass_allows_cut(w, PASS_RAW, p, inside))

@@ -26,6 +26,7 @@ enum tag {
 	TAG_FORM,
 	TAG_REAL_SPACES,
 	TAG_SUFFIX,
+	TAG_CHARSMAP,
 };
 
 /* Records are a few bytes each and the hash is fast only on long input, so they are buffered. */
@@ -177,6 +178,10 @@ static void put_model(struct hasher *h, const struct tok_model *model)
 	if (model->suffix_len) {
 		put_u32(h, TAG_SUFFIX);
 		put_string(h, model->suffix, model->suffix_len);
+	}
+	if (model->charsmap) {
+		put_u32(h, TAG_CHARSMAP);
+		put_string(h, model->charsmap->stored, model->charsmap->size);
 	}
 }
 
