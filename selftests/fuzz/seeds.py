@@ -172,6 +172,8 @@ def _vocab() -> Iterator[bytes]:
         yield _dump(spec)
     yield from (b"GGUF\x03\0\0\0", b"IQ== 0\n", b"#version: 0.2\n")
     yield from _other_formats()
+    yield from (_sentencepiece(rules) for rules in (False, True))
+    yield from _folders()
     for path in sorted((Path(__file__).parents[1] / "data").glob("*.bpe.xz")):
         # A compiled vocabulary, without the tables, which come last.
         data = lzma.decompress(path.read_bytes())
@@ -194,9 +196,58 @@ def _other_formats() -> Iterator[bytes]:
     yield _dump({"config": config, "vocab": [{"rank": 0, "token_bytes": "YQ=="}]})
 
 
+def _field(number: int, value: bytes | int) -> bytes:
+    """One field of a protobuf."""
+
+    def varint(n: int) -> bytes:
+        return bytes([n]) if n < 0x80 else bytes([n & 0x7F | 0x80]) + varint(n >> 7)
+
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def _sentencepiece(rules: bool) -> bytes:
+    """With rules, it squeezes spaces and has a user-defined symbol, and turns b into "a "."""
+    types = {"<unk>": 2, "<s>": 3, "</s>": 3, "b▁a": 4 if rules else 1}
+    types |= dict.fromkeys(["ab", "▁a", "▁▁", "▁ab", *"ab▁é"], 1)
+    model = b""
+    for rank, (text, kind) in enumerate(types.items()):
+        score = b"\x15" + struct.pack("<f", -rank)
+        model += _field(1, _field(1, text.encode()) + score + _field(3, kind))
+    units = {0: 1 << 10, 1 ^ ord("b"): (1 ^ ord("b") ^ 2) << 10 | 1 << 8 | ord("b"), 2: 1 << 31}
+    charsmap = struct.pack("<257I", 1024, *(units.get(n, 0) for n in range(256))) + b"a \0"
+    return model + _field(2, _field(3, 2)) + _field(3, _field(2, charsmap) if rules else b"\x20\0")
+
+
+def _folders() -> Iterator[bytes]:
+    vocab = b'{\x01,"ab":256,"<|endoftext|>":257,"<|startoftranscript|>":258,"<|translate|>":259}'
+    whole = b'{"model":{"vocab":%s,"merges":["a b"]},"added_tokens":[{"id":260,"content":"<a>"}],'
+    whole = whole % vocab + b'"pre_tokenizer":{"type":"ByteLevel"}}'
+    token = {"content": "<a>", "lstrip": True, "__type": "AddedToken"}
+    settings = {"add_bos_token": True, "extra_special_tokens": ["<b>"], "image_token": token}
+    settings |= {"language": "zh", "task": "translate", "predict_timestamps": True}
+    others = [
+        {"model_type": "llama", "text_config": {"vocab_size": 300}},
+        {"mask_token": token, "additional_special_tokens": ["<c>"]},
+        {"<d>": 261},
+        {"eos_token_id": [1, 2]},
+    ]
+    for name in "GPT2 Roberta Qwen2 Whisper CLIP Cohere Llama Gemma PreTrained".split():
+        for listed in {}, {"added_tokens_decoder": {"260": token}}:
+            config = {"tokenizer_class": f"{name}Tokenizer"} | settings | listed
+            sides = [_dump(side) for side in (config, *others)]
+            yield b"\x1e".join([b"", whole, b"", b"", *sides])
+            if name in ("Llama", "Gemma", "PreTrained"):
+                yield b"\x1e".join([b"", b"", b"", b"", *sides, _sentencepiece(False)])
+            else:
+                yield b"\x1e".join([b"", b"", vocab, b"#version: 0.2\na b\n", *sides])
+
+
 def _vocab_words() -> list[bytes]:
     """The names that the readers look for, taken from their sources."""
-    readers = sorted((cache.CHECKOUT / "userspace/tokenizer").rglob("read_*.c"))
+    formats = cache.CHECKOUT / "userspace/tokenizer/formats"
+    readers = [*formats.glob("read_*.c"), *formats.glob("folder_*.c")]
     names = sorted(set(re.findall(rb'"\w+"', b"".join(path.read_bytes() for path in readers))))
     values = rb'null true false [] {} "" -1 0.5 1e9 2097151 \u0000 \u009b \ud83d\ude00'.split()
     return [*names, *(name + b":true," for name in names), *values, "Ġ".encode(), "語".encode()]

@@ -4,8 +4,12 @@
  * brace, the first ALPHABET stands for the entries of the 256 bytes, which would
  * otherwise draw nearly every mutation.  A compiled vocabulary is given a valid
  * checksum, and neither sources nor tables: only its model is safe to forge.
+ * An input that starts with NEXT_FILE is a folder: that byte comes before each of
+ * folder_files[], and an empty file is left out.
  */
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <locale.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -16,7 +20,13 @@
 #include "tokenizer/formats/compiled.h"
 
 #define ALPHABET	'\x01'
+#define NEXT_FILE	'\x1e'
 #define MAX_TEXT	512
+
+static const char *const folder_files[] = {
+	"tokenizer.json", "vocab.json", "merges.txt", "tokenizer_config.json", "config.json",
+	"special_tokens_map.json", "added_tokens.json", "generation_config.json", "tokenizer.model",
+};
 
 static void put_alphabet(FILE *file)
 {
@@ -44,10 +54,9 @@ static void reseal(FILE *file, size_t len)
 	munmap(head, len);
 }
 
-static FILE *make_file(const uint8_t *data, size_t len)
+static FILE *fill_file(FILE *file, const uint8_t *data, size_t len)
 {
 	const uint8_t *mark = len && *data == '{' ? memchr(data, ALPHABET, len) : NULL;
-	FILE *file = fdopen(memfd_create("vocab", 0), "w");
 
 	REQUIRE(file);
 	fwrite(data, 1, mark ? (size_t)(mark - data) : len, file);
@@ -60,6 +69,44 @@ static FILE *make_file(const uint8_t *data, size_t len)
 	    !memcmp(data, COMPILED_MAGIC, strlen(COMPILED_MAGIC)))
 		reseal(file, len);
 	return file;
+}
+
+static int load_file(const uint8_t *data, size_t len, char path[PATH_MAX], struct tok_vocab **vocab,
+		     struct tok_error *error)
+{
+	FILE *file = fill_file(fdopen(memfd_create("vocab", 0), "w"), data, len);
+	int ret;
+
+	snprintf(path, PATH_MAX, "/proc/self/fd/%d", fileno(file));
+	ret = tok_vocab_load(path, vocab, error);
+	fclose(file);
+	return ret;
+}
+
+static int load_folder(const uint8_t *data, size_t len, char path[PATH_MAX],
+		       struct tok_vocab **vocab, struct tok_error *error)
+{
+	const uint8_t *end = data + len, *next;
+	int ret, dir;
+
+	snprintf(path, PATH_MAX, "%s/vocab_fuzz.XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	REQUIRE(mkdtemp(path));
+	dir = open(path, O_DIRECTORY);
+	for (size_t i = 0; i < ARRAY_SIZE(folder_files) && data++ < end; i++, data = next) {
+		/* The last file is binary, and takes all the rest. */
+		next = i + 1 < ARRAY_SIZE(folder_files) ? memchr(data, NEXT_FILE, end - data) : NULL;
+		next = next ?: end;
+		if (next > data) {
+			int fd = openat(dir, folder_files[i], O_RDWR | O_CREAT, 0600);
+
+			fclose(fill_file(fdopen(fd, "w"), data, next - data));
+		}
+	}
+	ret = tok_vocab_load(path, vocab, error);
+	for (size_t i = 0; i < ARRAY_SIZE(folder_files); i++)
+		unlinkat(dir, folder_files[i], 0);
+	REQUIRE(!close(dir) && !rmdir(path));
+	return ret == -ENOENT ? -EINVAL : ret;
 }
 
 /* A message quotes the file, yet must be fit for a terminal and for a caller that wants UTF-8. */
@@ -110,20 +157,17 @@ static struct input own_text(const struct tok_vocab *vocab, uint8_t text[MAX_TEX
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	static locale_t utf8;
-	FILE *file = make_file(data, len);
 	struct tok_vocab *vocab = NULL;
 	struct tok_error error;
 	uint8_t text[MAX_TEXT];
-	char path[32];
+	char path[PATH_MAX];
 	int ret;
 
 	if (!utf8) {
 		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 		REQUIRE(utf8 && uselocale(utf8));
 	}
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fileno(file));
-	ret = tok_vocab_load(path, &vocab, &error);
-	fclose(file);
+	ret = (len && *data == NEXT_FILE ? load_folder : load_file)(data, len, path, &vocab, &error);
 	if (ret) {
 		REQUIRE(!vocab);
 		check_refusal(ret, path, &error);
