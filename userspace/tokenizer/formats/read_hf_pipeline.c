@@ -320,7 +320,7 @@ static int read_post_processor(struct pipeline *pl, const struct json *step)
 static bool drops_white_space(const struct tok_model *model)
 {
 	static const char *const known[] = {
-		WHITESPACE, CLIP, "<\\|startoftext\\|>|<\\|endoftext\\|>|" CLIP,
+		WHITESPACE, CLIP, ("<\\|startoftext\\|>|<\\|endoftext\\|>|" CLIP),
 	};
 	const struct tok_step *step = model->step;
 
