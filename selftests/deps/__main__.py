@@ -37,8 +37,11 @@ PATHS: dict[str, Callable[[], Path]] = {
     "smollm2": llama.model,
     "readers": venv.readers,
     "pipelines": venv.pipelines,
+    "smollm2-folder": llama.folder,
+    "vllm": partial(venv.engine, "vllm"),
+    "sglang": partial(venv.engine, "sglang"),
 }
-ON_REQUEST = ["libllama", "smollm2", "readers", "pipelines"]
+ON_REQUEST = ["libllama", "smollm2", "readers", "pipelines", "smollm2-folder", "vllm", "sglang"]
 
 
 def main() -> None:

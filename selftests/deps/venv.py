@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The Python environments of the tests and the linters."""
 
+import os
 from pathlib import Path
 
 from . import cache, debian
@@ -53,3 +54,10 @@ def readers() -> Path:
 def pipelines() -> Path:
     """A Python that also has Ray and Hugging Face's datasets, fetched only on request."""
     return _make("venv-pipelines", REQUIREMENTS, PIPELINES) / "bin/python"
+
+
+def engine(name: str) -> Path:
+    """A Python that has "vllm" or "sglang".  Each takes about 9 GB, so one may be given instead."""
+    if given := os.environ.get(f"{name.upper()}_VENV"):
+        return Path(given).absolute() / "bin/python"
+    return _make(f"venv-{name}", cache.CHECKOUT / f"selftests/engines/{name}.txt") / "bin/python"

@@ -14,6 +14,7 @@ from deps import cache, llama
 EXAMPLE = Path(os.environ["BPE_BUILD"]) / "examples/llama_generate"
 SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
 MODEL = llama.model()
+VOCAB = llama.folder() / "tokenizer.json"
 
 
 def run(*args, **options):
@@ -21,7 +22,7 @@ def run(*args, **options):
 
 
 def assert_same_ids(done, text):
-    reference = Tokenizer.from_file(str(MODEL.with_name("tokenizer.json")))
+    reference = Tokenizer.from_file(str(VOCAB))
     assert done.returncode == 0, done.stderr
     assert f" {len(reference.encode(text).ids)} ids from the host, the same as" in done.stderr
 
@@ -63,7 +64,7 @@ def test_a_difference_is_a_failure():
         ([MODEL, ""], 1, "the prompt is empty"),
         (["-n", "9000", MODEL, "a"], 1, "the model only 8192"),
         (["-f", "/nonexistent", MODEL], 1, "No such file"),
-        ([MODEL.with_name("tokenizer.json"), "a"], 1, "llama.cpp cannot load"),
+        ([VOCAB, "a"], 1, "llama.cpp cannot load"),
     ],
 )
 def test_bad_input_is_explained(args, status, message):
