@@ -43,7 +43,7 @@ NOT_RUN = {
     ),
     "needs a device": programs("nvme") + r"|bpe (doctor|attach|detach|stats)|backend\W+device",
     "uses the network": programs("curl wget git pip3? pipx uv micromamba hf nc ssh") + r"|://",
-    "starts a server": r"(?<!&)&\s*$|" + programs("bpe-target") + r"|\bray(\b|_)",
+    "starts a server": r"(?<!&)&\s*$|\bray(\b|_)|rag_server|" + programs("bpe-target sglang vllm"),
     "builds or tests the project": programs("make pytest venv") + r"|selftests/|\.ci/|-m build",
     "needs another build": r"build/(?!bin|examples|include|lib|python)[\w-]+/|llama_generate",
     "names a file of the system": r"(?<![\w.*/)}$-])/(?!dev/(null|std))[a-z]",
