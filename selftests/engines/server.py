@@ -54,7 +54,7 @@ class Server:
 def running(
     argv: Sequence[str | Path], env: dict[str, str] | None = None, health: str | None = "/health"
 ) -> Iterator[Server]:
-    """Start the command with --port.  It is ready once `health` succeeds, or else once it listens."""
+    """Add --port to the command.  It is ready when `health` succeeds, or else when it listens."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.NamedTemporaryFile() as log:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import libbpe
 import numpy as np
 import tokenizers
 from vllm import SamplingParams
@@ -27,8 +28,6 @@ from vllm.v1.engine.detokenizer import (
     IncrementalDetokenizer,
     SlowIncrementalDetokenizer,
 )
-
-import libbpe
 
 MODEL, SCRATCH = map(Path, sys.argv[1:])
 TEXT = "Hello 語🦙 e\u0301, हिन्दी<|im_end|><|im_start|> 👍🏽 \ufffd 12345\r\n  the END. " * 3
@@ -115,10 +114,11 @@ def check_models_that_vllm_treats_apart() -> None:
     logging.getLogger("vllm.plugins.libbpe").addHandler(log)
     mistral = variant("mistral", "config.json")
     (mistral / "tekken.json").write_text("{}")
-    (mistral / "consolidated.safetensors").touch()
+    (mistral / "consolidated.safetensors").symlink_to(MODEL / "model.safetensors")
     renderer(mistral)
     assert any("own mode is mistral" in record.getMessage() for record in log.buffer)
-    with mock.patch("vllm.tokenizers.registry._MODEL_TYPES_WITH_INCORRECT_TOKENIZER_CLASS", {"llama"}):
+    loaded_apart = "vllm.tokenizers.registry._MODEL_TYPES_WITH_INCORRECT_TOKENIZER_CLASS"
+    with mock.patch(loaded_apart, {"llama"}):
         assert uses_libbpe(renderer(variant("other class", "config.json")).tokenizer)
 
 
