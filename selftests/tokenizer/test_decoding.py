@@ -90,7 +90,10 @@ def test_each_shape_with_odd_added_tokens(name, tmp_path):
         ("llama2", [UNMARK, FUSE, strip(2)]),
         ("llama2", [UNMARK, strip(1), FALLBACK]),
         ("gemma", [UNMARK, FALLBACK, FUSE, strip(1)]),
-        ("roberta", [{"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True}, strip(1)]),
+        (
+            "roberta",
+            [{"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True}, strip(1)],
+        ),
         ("clip", [{"type": "BPEDecoder", "suffix": "</w>"}]),
         ("classic_suffix", [UNMARK | {"pattern": {"String": "</w>"}}, FUSE]),
     ],
@@ -144,7 +147,9 @@ def test_gaps_and_the_padded_range_give_nothing(tmp_path):
 def test_damaged_extras_are_refused(field, tmp_path):
     """The part is an array of 32-bit words, and these have limits."""
     spec = shape(**FAMILIES["clip"], tokens=[("<N>", "normalized"), ("café", "")])
-    image = compiled(save(tmp_path / "source", spec | {"normalizer": {"type": "Lowercase"}}), tmp_path / "out")
+    image = compiled(
+        save(tmp_path / "source", spec | {"normalizer": {"type": "Lowercase"}}), tmp_path / "out"
+    )
     data = image.read_bytes()
     extras = part(data, EXTRAS)
     at = (extras.stop if field < 0 else extras.start) + 4 * field

@@ -60,7 +60,11 @@ def every_character():
 
 @pytest.mark.parametrize("names", [*NAMES[1:], "NFKC Lowercase", "Lowercase NFKD Lowercase NFC"])
 def test_every_character_is_normalized_alike(names, write):
-    chars = [char for char in every_character() if char < "\U00020000" or "\U0002f800" <= char < "\U00030000"]
+    chars = [
+        char
+        for char in every_character()
+        if char < "\U00020000" or "\U0002f800" <= char < "\U00030000"
+    ]
     marks = [char for char in chars if unicodedata.combining(char)]
     mapped = [char for char in chars if unicodedata.normalize("NFKD", char).lower() != char]
     rng = random.Random(10)
@@ -85,7 +89,9 @@ def test_invalid_bytes_pass_the_normalizers_unchanged(write):
 @pytest.mark.parametrize("seed", range(24))
 def test_sequences_in_any_order(seed, write):
     rng = random.Random(seed)
-    family = FAMILIES[["roberta", "llama2", "gemma", "metaspace_always", "classic", "clip"][seed % 6]]
+    family = FAMILIES[
+        ["roberta", "llama2", "gemma", "metaspace_always", "classic", "clip"][seed % 6]
+    ]
     norm = [*family.get("norm", []), *forms(" ".join(rng.choices(NAMES, k=rng.randint(1, 4))))]
     flags = ["special", "lstrip", "rstrip", "single_word", *["normalized"] * 3 * (seed % 6 != 1)]
     names = ["<N>", "ﬁ", "E", "é.", ">\u0338", "ㄱ", "i\u0307"]
@@ -118,7 +124,7 @@ def test_untrusted_text_is_no_markup_once_it_is_normalized(write):
         (["ﷺ<", "ﬁ", ">"], False),
         (["İİ<fi", "＞"], False),
     ]:
-        (got,), = ask(vocab, ([prompt(*texts)], PARTS | NO_BOS))
+        ((got,),) = ask(vocab, ([prompt(*texts)], PARTS | NO_BOS))
         assert (token in got.ids) == matches, texts
 
 
@@ -127,7 +133,11 @@ def test_every_character_is_split_alike(kind, write):
     """A run of unknown characters gives one id for each piece."""
     model = {"type": "BPE", "vocab": {"?": 0, "a": 1, "a</w>": 2}, "merges": [], "unk_token": "?"}
     model["end_of_word_suffix"] = "</w>"
-    chars = [char for char in every_character() if char < "\U00034000" or "\U000e0000" <= char < "\U000e1000"]
+    chars = [
+        char
+        for char in every_character()
+        if char < "\U00034000" or "\U000e0000" <= char < "\U000e1000"
+    ]
     texts = ["a".join(chars[at : at + 4096]) for at in range(0, len(chars), 4096)]
     vocab = write({"pre_tokenizer": {"type": kind}, "model": model})
     want = Tokenizer.from_file(str(vocab)).encode_batch_fast(texts)
@@ -157,7 +167,9 @@ def test_a_control_token_that_merging_gives_is_taken_apart_despite_a_suffix(writ
     words = spec["model"]["vocab"]
     made = [left + right for left, right in spec["model"]["merges"] if (left + right)[0].isalpha()]
     texts = [word.removesuffix("</w>") if "</w>" in word else word + "a" for word in made]
-    spec["added_tokens"] += [spec["added_tokens"][0] | {"content": w, "id": words[w]} for w in {*made}]
+    spec["added_tokens"] += [
+        spec["added_tokens"][0] | {"content": w, "id": words[w]} for w in {*made}
+    ]
     vocab, banned = write(spec), {words[word] for word in made}
     plain = {id for ids in encode(vocab, [text.encode() for text in texts], 0) for id in ids}
     assert {word.endswith("</w>") for word in made if words[word] in plain} == {False, True}
@@ -195,8 +207,14 @@ def test_fingerprints_and_formats(write, tmp_path):
         (FAMILIES["clip"] | {"tokens": [("a b", "normalized")]}, "Replace"),
         ({"norm": [REPLACE], "pre": [WHITESPACE]}, "Whitespace"),
         ({"norm": [REPLACE, *forms("NFKC")], "pre": [metaspace("never")]}, "Metaspace"),
-        ({"norm": [PREPEND, REPLACE, *forms("NFKC")], "tokens": [("<n>", "normalized")]}, "Prepend"),
-        ({"norm": forms("NFKC"), "pre": [metaspace("first")], "tokens": [("f", "normalized")]}, "first"),
+        (
+            {"norm": [PREPEND, REPLACE, *forms("NFKC")], "tokens": [("<n>", "normalized")]},
+            "Prepend",
+        ),
+        (
+            {"norm": forms("NFKC"), "pre": [metaspace("first")], "tokens": [("f", "normalized")]},
+            "first",
+        ),
         (FAMILIES["classic_suffix"] | {"byte_fallback": True}, "byte_fallback"),
         (FAMILIES["classic_suffix"] | {"pre": [metaspace("never")]}, "Metaspace"),
         (FAMILIES["clip"] | {"end_of_word_suffix": "語"}, "end_of_word_suffix"),
