@@ -148,8 +148,9 @@ struct compiled_added {
 	uint32_t flags;
 };
 
-_Static_assert(MAX_AFFIX == 8 && MAX_STEPS == 16 && TOK_MAX_STOP_IDS == 32 && MAX_SUFFIX == 32,
+_Static_assert(MAX_AFFIX == 8 && MAX_STEPS == 16 && TOK_MAX_STOP_IDS == 32,
 	       "other limits need another COMPILED_FORMAT");
+_Static_assert(MAX_SUFFIX == 32, "another limit needs another COMPILED_FORMAT");
 _Static_assert(sizeof(struct compiled_header) <= 3 * COMPILED_ALIGN,
 	       "the header of 0.1.0 is followed by zeros only up to here");
 
