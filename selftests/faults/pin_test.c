@@ -67,6 +67,36 @@ TEST_F(pin, prompts_share_it_until_the_last_has_ended)
 	EXPECT_TRUE(succeeds(racer));
 }
 
+/* On XFS these are more exclusive pins than the module keeps on its workqueue. */
+TEST_F(pin, many_files_at_once)
+{
+	struct task tasks[ARRAY_SIZE(self->jobs)];
+	int fds[BPE_MAX_FILES];
+	struct victim victim;
+	pid_t racer;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++) {
+		new_text_files(fds, BPE_MAX_FILES, 4 * KIB, 100 * i);
+		for (int k = 0; k < BPE_MAX_FILES; k++)
+			ASSERT_TRUE(!on_xfs(fds[k]) || !ioctl(new_file(), FICLONE, fds[k]));
+		prompt_of_files(&self->jobs[i], fds, BPE_MAX_FILES, BPE_MAX_FILES, 100, i);
+	}
+	victim = victim_of(fds[BPE_MAX_FILES - 1]);
+	/* A command that is held back can time out, so all the slow work comes first. */
+	sync();
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
+		tasks[i] = task_start_staged(&self->jobs[i], FIRST_UID + i);
+	racer = spawn(racer_truncate, &victim);
+	EXPECT_FALSE(ends_within(racer, GRACE_MS));
+
+	order("release");
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++) {
+		EXPECT_EQ(0, task_finish(tasks[i]));
+		EXPECT_TRUE(job_is_right(&self->jobs[i]));
+	}
+	EXPECT_TRUE(succeeds(racer));
+}
+
 /* The later request must come after the writer, and so finds the file empty. */
 TEST_F(pin, no_request_overtakes_a_waiting_writer)
 {
