@@ -175,6 +175,14 @@ def test_known_ids(tmp_path, gpt2):
     assert ids_with("Rain", two, add_bos_token=True) == [50256, 31443]
 
 
+def test_llama_without_legacy_puts_no_space_after_a_token(tmp_path):
+    files = {"tokenizer.json": tokenizer_json("marks")}
+    spaced = ids(write_folder(tmp_path, files), "a</s>b", SPECIAL)
+    for legacy in False, True:
+        write_folder(tmp_path, {CONFIG: {"tokenizer_class": "LlamaTokenizer", "legacy": legacy}})
+        assert (ids(tmp_path, "a</s>b", SPECIAL) == spaced) == legacy
+
+
 def test_unchanged_ids_keep_the_fingerprint(tmp_path, gpt2):
     listed = {"50256": {"content": "<|endoftext|>", "special": True, "normalized": False}}
     config = {"tokenizer_class": "GPT2Tokenizer", "added_tokens_decoder": listed}
@@ -189,6 +197,8 @@ def test_either_file_of_a_pair_can_be_named(tmp_path):
     windows = "\ufeff" + files["merges.txt"].replace("\n", "\r\n") + "\r\n"
     model = '\ufeff{"model_type": "roberta",\r\n"limit": [NaN, -Infinity]}'
     write_folder(tmp_path, {"merges.txt": windows, "config.json": model})
+    assert fingerprint(tmp_path) == want
+    write_folder(tmp_path, {"merges.txt": files["merges.txt"].replace("\n", "\r")})
     assert fingerprint(tmp_path) == want
     write_folder(tmp_path, {"merges.txt": "#version: 0.2\nt h\nthe\n"})
     assert refusal(tmp_path).startswith("/merges.txt: line 3 is not two tokens")
@@ -297,8 +307,10 @@ def test_name_of_a_cached_model(tmp_path, monkeypatch, variable, below):
     assert "hf download org/model" in refusal("org/model")
     assert "hf download" not in refusal("./org/model")
     model = write_folder(tmp_path / "cache" / below / "models--org--model/refs", {"main": "0a"})
+    assert "hf download org/model" in refusal("org/model")
     files = {"tokenizer.json": tokenizer_json(), "config.json": {"model_type": "roberta"}}
     snapshot = write_folder(model.parent / "snapshots/0a", files)
     assert fingerprint("org/model") == fingerprint(snapshot)
+    assert fingerprint(compile_to(tmp_path / "compiled", "org/model")) == fingerprint(snapshot)
     local = write_folder(tmp_path / "org/model", {"tokenizer.json": tokenizer_json()})
     assert fingerprint("org/model") == fingerprint(local) != fingerprint(snapshot)

@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: MIT
 """SentencePiece models on their own, against sentencepiece."""
 
+import itertools
 import random
+import subprocess
+from pathlib import Path
 
 import pytest
 from folders import SAMPLE, llama_model, sentencepiece_model, write_folder
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 from test_folders import compile_to
-from test_tokenizer_ids import AT_CUTS, DECODED, SPECIAL, STREAMED, random_texts
+from test_tokenizer_ids import AT_CUTS, DECODED, SPECIAL, STREAMED, env, random_texts
 from test_vocab_readers import encode, fingerprint, ids, refusal
 
 SYMBOLS = "<sep>,<sep>>,\ufb01x,▁of▁,\n,ab"
@@ -62,6 +65,27 @@ def test_control_symbols_match_only_as_special_tokens(write):
     texts = random_texts(ATOMS, 200)
     assert encode(path, texts, SPECIAL | AT_CUTS) == encode(path, texts, SPECIAL)
     assert bytes(ids(path, "  the   \ufb01rst ", DECODED)) == b"the first"
+
+
+def test_offsets_and_parts_follow_the_normalizer(write):
+    path = write(sentencepiece_model(**OPTIONS[1]))
+
+    def bpe(command, *args, text=""):
+        argv = [Path(env("BPE_BUILD")) / "bin/bpe", command, "--vocab", path, *args]
+        return [int(word) for word in subprocess.check_output(argv, input=text.encode()).split()]
+
+    found = bpe("encode", "--offsets", text="  \uff54he   \uff54he \n")
+    assert found[::3] == ids(path, "the the")
+    assert (found[2], found[-1]) == (7, 15)
+    for text in random_texts([atom for atom in ATOMS if atom != "\0"], 30):
+        want = ids(path, text)
+        found = bpe("encode", "--offsets", text=text)
+        assert found[::3] == want
+        for offsets in found[1::3], found[2::3]:
+            assert all(a <= b for a, b in itertools.pairwise([*offsets, len(text.encode())]))
+        middle = len(text) // 2
+        parts = "--markup", text[:middle], "--markup", text[middle:]
+        assert bpe("prompt", *parts) == ids(path, text, SPECIAL)
 
 
 def edited(model, edit):

@@ -140,6 +140,17 @@ static int search(const char *folder, struct tok_location *at, struct tok_error 
 	return ret;
 }
 
+static int search_cache(const char *name, struct tok_location *at, struct tok_error *err)
+{
+	char folder[PATH_MAX];
+	int ret = tok_hub_find(name, folder, err);
+
+	if (ret)
+		return ret;
+	ret = search(folder, at, err);
+	return ret == -ENOENT ? tok_hub_missing(name, "this model has no vocabulary", err) : ret;
+}
+
 bool tok_pair_partner(const char *path, const char *own, const char *other, char partner[PATH_MAX])
 {
 	struct stat st;
@@ -159,7 +170,7 @@ int tok_locate(const char *given, struct tok_location *at, struct tok_error *err
 		return tok_fail_errno(err, ENAMETOOLONG);
 	tok_hub_name(given, at->name);
 	if (lstat(given, &st) && errno == ENOENT)
-		return tok_hub_find(given, other, err) ?: search(other, at, err);
+		return search_cache(given, at, err);
 	if (!stat(given, &st) && S_ISDIR(st.st_mode))
 		return search(given, at, err);
 	if (tok_pair_partner(given, MERGES_TXT, VOCAB_JSON, other))

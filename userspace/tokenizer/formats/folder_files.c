@@ -157,6 +157,9 @@ static int split_merges(struct folder *f, char *text, size_t len)
 	struct json *list;
 	size_t lines = 1;
 
+	for (char *p = text; (p = memchr(p, '\r', end - p)); p++)
+		if (p[1] != '\n')
+			*p = '\n';
 	for (char *p = text; (p = memchr(p, '\n', end - p)); p++)
 		lines++;
 	if (lines > MAX_MERGES)

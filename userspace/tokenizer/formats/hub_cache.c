@@ -48,6 +48,13 @@ static bool cached_folder(const char *name, size_t org_len, char folder[PATH_MAX
 	return false;
 }
 
+int tok_hub_missing(const char *name, const char *what, struct tok_error *err)
+{
+	return tok_fail(err, -ENOENT,
+			"%s in the Hugging Face cache; fetch it with `hf download %s --include '*.json' --include '*.txt' --include '*.model'`",
+			what, name);
+}
+
 int tok_hub_find(const char *name, char folder[PATH_MAX], struct tok_error *err)
 {
 	size_t org_len = part_len(name);
@@ -62,9 +69,7 @@ int tok_hub_find(const char *name, char folder[PATH_MAX], struct tok_error *err)
 	snprintf(org, sizeof(org), "%.*s", (int)org_len, name);
 	if (!*own || !access(org, F_OK))
 		return tok_fail_errno(err, ENOENT);
-	return tok_fail(err, -ENOENT,
-			"No such file or directory, and no such model in the Hugging Face cache; fetch it with `hf download %s --include '*.json' --include '*.txt' --include '*.model'`",
-			name);
+	return tok_hub_missing(name, "No such file or directory, and no such model", err);
 }
 
 void tok_hub_name(const char *path, char name[NAME_MAX + 1])

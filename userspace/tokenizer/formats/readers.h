@@ -53,6 +53,8 @@ int tok_locate(const char *given, struct tok_location *at, struct tok_error *err
 
 /* Finds a model in Hugging Face's cache, or fails with -ENOENT and says how to fetch it. */
 int tok_hub_find(const char *name, char folder[PATH_MAX], struct tok_error *err);
+/* Says that @what is missing from that cache, and how to fetch it.  Returns -ENOENT. */
+int tok_hub_missing(const char *name, const char *what, struct tok_error *err);
 /* The name of the model if @path is in that cache, or else @path. */
 void tok_hub_name(const char *path, char name[NAME_MAX + 1]);
 
