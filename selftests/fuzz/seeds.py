@@ -227,7 +227,7 @@ def _folders() -> Iterator[bytes]:
     token = {"content": "<a>", "lstrip": True, "__type": "AddedToken"}
     settings = {"add_bos_token": True, "extra_special_tokens": ["<b>"], "image_token": token}
     settings |= {"language": "zh", "task": "translate", "predict_timestamps": True}
-    others = [
+    others: list[Spec] = [
         {"model_type": "llama", "text_config": {"vocab_size": 300}},
         {"mask_token": token, "additional_special_tokens": ["<c>"]},
         {"<d>": 261},

@@ -5,6 +5,7 @@ import functools
 import io
 import json
 from pathlib import Path
+from typing import Any
 
 import sentencepiece
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
@@ -13,7 +14,7 @@ SAMPLE = (Path(__file__).parents[1] / "data/sample.txt").read_text().splitlines(
 WHISPER = [f"<|{name}|>" for name in "startoftranscript en zh translate transcribe".split()]
 
 
-def write_folder(path, files):
+def write_folder(path: Path, files: dict[str, Any]) -> Path:
     """Each file is bytes, a string, or anything else as JSON."""
     path.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
@@ -24,25 +25,26 @@ def write_folder(path, files):
 
 
 @functools.cache
-def sentencepiece_model(**options):
+def sentencepiece_model(**options: Any) -> bytes:
     model = io.BytesIO()
-    defaults = {"model_type": "bpe", "vocab_size": 1000, "hard_vocab_limit": False}
+    defaults: dict[str, Any] = {"model_type": "bpe", "vocab_size": 1000, "hard_vocab_limit": False}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(SAMPLE), model_writer=model, minloglevel=2, **defaults | options
     )
     return model.getvalue()
 
 
-def llama_model(**options):
+def llama_model(**options: Any) -> bytes:
     plain = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
     return sentencepiece_model(byte_fallback=True, **plain | options)
 
 
 @functools.cache
-def _trained(kind):
+def _trained(kind: str) -> str:
     """Its pipeline is one that no class builds, so that a test can tell which was used."""
     tokenizer = Tokenizer(models.BPE(byte_fallback=kind == "marks"))
-    options = {"special_tokens": ["<unk>", "<s>", "</s>", "<|endoftext|>"]}
+    steps: list[Any]
+    options: dict[str, Any] = {"special_tokens": ["<unk>", "<s>", "</s>", "<|endoftext|>"]}
     if kind == "marks":
         steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
         tokenizer.normalizer = normalizers.Sequence(steps)
@@ -62,11 +64,11 @@ def _trained(kind):
     return json.dumps(spec)
 
 
-def tokenizer_json(kind="bytes"):
+def tokenizer_json(kind: str = "bytes") -> Any:
     """The kinds are "bytes", "marks" for SentencePiece's style, and "suffix" for CLIP's."""
     return json.loads(_trained(kind))
 
 
-def pair(spec):
+def pair(spec: Any) -> dict[str, Any]:
     merges = "".join(f"{left} {right}\n" for left, right in spec["model"]["merges"])
     return {"vocab.json": spec["model"]["vocab"], "merges.txt": "#version: 0.2\n" + merges}

@@ -9,12 +9,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import transformers
 from folders import WHISPER, llama_model, pair, sentencepiece_model, tokenizer_json, write_folder
 from test_tokenizer_ids import AT_CUTS, SPECIAL, env, run
 from test_vocab_readers import encode, fingerprint, ids, refusal
 from transformers.models.auto import tokenization_auto
 
+import transformers
 from deps.vocab_files import byte_level_keys, gguf, rank_file
 
 CONFIG, MAP, ADDED = "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"
@@ -209,7 +209,7 @@ def test_either_file_of_a_pair_can_be_named(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        (CONFIG, {"auto_map": {"AutoTokenizer": ["own.Own", None]}}, '"own.Own".*tokenizer.json it'),
+        (CONFIG, {"auto_map": {"AutoTokenizer": ["a.Own", None]}}, '"a.Own".*tokenizer.json it'),
         (CONFIG, {"tokenizer_class": "CodeLlamaTokenizer"}, "CodeLlamaTokenizer.*not supported"),
         (CONFIG, {"split_special_tokens": True}, "split_special_tokens.*tokenizer.json itself"),
         (CONFIG, {"added_tokens_decoder": {"x": {"content": "y"}}}, "not an id"),

@@ -74,7 +74,7 @@ def test_offsets_and_parts_follow_the_normalizer(write):
         argv = [Path(env("BPE_BUILD")) / "bin/bpe", command, "--vocab", path, *args]
         return [int(word) for word in subprocess.check_output(argv, input=text.encode()).split()]
 
-    found = bpe("encode", "--offsets", text="  \uff54he   \uff54he \n")
+    found = bpe("encode", "--offsets", text="  \uff54he   \uff54he \t")
     assert found[::3] == ids(path, "the the")
     assert (found[2], found[-1]) == (7, 15)
     for text in random_texts([atom for atom in ATOMS if atom != "\0"], 30):
