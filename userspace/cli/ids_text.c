@@ -272,7 +272,8 @@ bool looks_like_text(const struct reader *r)
 static bool seems_binary(const struct reader *r)
 {
 	for (size_t i = 0; i < r->len; i++)
-		if (r->buffer[i] < ' ' ? !is_space(r->buffer[i]) : i < HEAD_SIZE && r->buffer[i] > '~')
+		if ((r->buffer[i] < ' ' && !is_space(r->buffer[i])) ||
+		    (i < HEAD_SIZE && r->buffer[i] > '~'))
 			return true;
 	return false;
 }

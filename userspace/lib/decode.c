@@ -73,7 +73,13 @@ int bpe_decode(const struct bpe_context *ctx, const uint32_t *ids, size_t nr_ids
 	*len = 0;
 	if (flags & ~BPE_DECODE_SKIP_SPECIAL)
 		return fail(-EINVAL, "unknown flags %#x", flags);
-	err = need_vocab(ctx) ?: reserve(&out, nr_ids * LIKELY_LEN);
+	err = need_vocab(ctx);
+	if (err)
+		return err;
+	out.cap = nr_ids * LIKELY_LEN + 1;
+	out.data = malloc(out.cap);
+	if (!out.data)
+		return fail_no_memory();
 	for (size_t i = 0; i < nr_ids && !err; i += BATCH)
 		err = append(ctx->vocab, &dec, ids, i, min_u64(i + BATCH, nr_ids), &out);
 	if (err) {

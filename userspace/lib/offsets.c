@@ -27,8 +27,8 @@ int bpe_encode_offsets(struct bpe_context *ctx, const void *text, size_t len,
 		       const struct bpe_encode_options *options, uint32_t **ids,
 		       struct bpe_span **offsets, struct bpe_result *result)
 {
+	struct tok_range *spans = NULL;
 	struct tok_ids array = {};
-	struct tok_range *spans;
 	struct job job;
 	int err;
 

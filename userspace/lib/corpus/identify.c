@@ -116,7 +116,9 @@ static int identify_llmc(struct head head, struct bpe_corpus_file *file)
 
 static int set_megatron_type(uint8_t type, const char *path, struct bpe_corpus_file *file)
 {
-	static const uint8_t sizes[] = { [MEGATRON_I32] = 4, [MEGATRON_I64] = 8, [MEGATRON_U16] = 2 };
+	static const uint8_t sizes[] = {
+		[MEGATRON_I32] = 4, [MEGATRON_I64] = 8, [MEGATRON_U16] = 2,
+	};
 
 	if (type >= ARRAY_SIZE(sizes) || !sizes[type])
 		return fail(-EBADMSG, "%s has the type code %u, which is not one for ids", path, type);

@@ -61,11 +61,11 @@ int tok_align_run(struct tok_normalizer *norm, uint32_t forms, struct tok_text t
 
 	for (size_t i = 0; i < run.nr; i++) {
 		uint8_t bytes[UTF8_MAX];
-		struct tok_edit edit = { run.origin[i], end, at, at + rune_put(run.code[i], bytes) };
+		size_t len = rune_put(run.code[i], bytes);
 
-		if (tok_add_edit(&norm->nfc, edit))
+		if (tok_add_edit(&norm->nfc, (struct tok_edit){ run.origin[i], end, at, at + len }))
 			return -ENOMEM;
-		at = edit.out_end;
+		at += len;
 	}
 	return 0;
 }
