@@ -10,7 +10,7 @@ static const char help[] =
 "Usage: bpe compile --vocab V -o OUT\n"
 "Save a vocabulary in a form that loads in milliseconds.\n"
 "\n"
-"      --vocab V     a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"      --vocab V     a vocabulary file, a cached org/model, or a model's\n"
 "                    folder\n"
 "  -o, --output OUT  write to OUT, which appears only when complete\n"
 "  -h, --help        show this help\n"

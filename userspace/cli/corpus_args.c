@@ -18,7 +18,7 @@ const char corpus_help[] =
 "With -, or with no FILE and a pipe, read standard input.\n"
 "\n"
 "Input:\n"
-"      --vocab V          a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"      --vocab V          a vocabulary file, a cached org/model, or a model's\n"
 "                         folder\n"
 "      --field NAME       the JSON member that holds the text (default: text)\n"
 "      --separator S      split plain text at S (default: a document a file);\n"

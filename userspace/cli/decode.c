@@ -11,7 +11,7 @@ static const char help[] =
 "Usage: bpe decode --vocab V [OPTION...] [FILE]\n"
 "Turn the token ids in FILE, or standard input, back into text.\n"
 "\n"
-"      --vocab V        a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"      --vocab V        a vocabulary file, a cached org/model, or a model's\n"
 "                       folder\n"
 "      --format FORMAT  text: decimal ids between white space, or as Python\n"
 "                       prints them: [1, 2], [[1, 2]], tensor([1, 2])\n"

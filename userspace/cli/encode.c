@@ -15,7 +15,7 @@ static const char help[] =
 "Usage: bpe encode [OPTION...] [FILE]\n"
 "Turn FILE, or standard input, into token ids.\n"
 "\n"
-"      --vocab V          a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"      --vocab V          a vocabulary file, a cached org/model, or a model's\n"
 "                         folder; without it, only a device can encode, with its\n"
 "                         default vocabulary\n"
 "      --backend WHERE    device: on the NVMe device that holds FILE, or fail\n"

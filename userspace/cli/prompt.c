@@ -21,7 +21,7 @@ static const char help[] =
 "                         LENGTH untrusted bytes of a file, from byte OFFSET\n"
 "      --optional         the next part may be dropped to meet --max-tokens\n"
 "Options:\n"
-"      --vocab V          a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"      --vocab V          a vocabulary file, a cached org/model, or a model's\n"
 "                         folder; without it, only a device can encode\n"
 "      --backend WHERE    auto (default), device or host; the ids are the same\n"
 "      --no-bos           leave out the BOS, and any EOS, that the model adds\n"

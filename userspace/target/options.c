@@ -22,7 +22,7 @@ static const char help[] =
 "Usage: bpe-target --vocab FILE --backing FILE_OR_BLOCKDEV [OPTION]...\n"
 "Serve a file or block device over NVMe/TCP, and tokenize text in place.\n"
 "\n"
-"  --vocab FILE           a tokenizer.json, GGUF or .tiktoken file, or a model's\n"
+"  --vocab FILE           a vocabulary file, a cached org/model, or a model's\n"
 "                         folder; repeat for more, the default first\n"
 "  --backing PATH         the file or block device that holds the namespace\n"
 "  --listen ADDR:PORT     where to listen (" DEFAULT_LISTEN "); may be repeated.\n"

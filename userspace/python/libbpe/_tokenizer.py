@@ -27,7 +27,7 @@ def _absolute(path: PathName) -> str:
 
 
 class Tokenizer:
-    """A vocabulary: a tokenizer.json, GGUF or .tiktoken file, or a model's folder.
+    """A vocabulary: a file such as a tokenizer.json or a GGUF, or a model's folder.
 
     Any number of threads may share one, it survives fork, and it pickles as its path, or as
     its bytes if it was made from them.

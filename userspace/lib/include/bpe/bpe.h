@@ -26,7 +26,7 @@ struct bpe_context;
 /**
  * struct bpe_options - argument of bpe_open()
  * @size: sizeof(struct bpe_options)
- * @vocab: a tokenizer.json, GGUF, .tiktoken or compiled file, or a model's folder.
+ * @vocab: a vocabulary file, a model's folder, or an org/model in Hugging Face's cache.
  *	Without one, only a device can encode, with its default vocabulary, and
  *	nothing can be decoded.
  * @scratch_dir: a directory on the device for scratch files.  The default is
@@ -296,7 +296,8 @@ int bpe_encode_to_fd(struct bpe_context *ctx, int in_fd, int out_fd,
  * @len: gets their number, without that NUL
  *
  * The ids are a whole text: the space that a SentencePiece-style model puts
- * before one is left out.  An id that the model has only as padding gives no text.
+ * before one is left out, unless a token such as BOS comes before it.  An id that
+ * the model has only as padding gives no text.
  *
  * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks an id.
  */
