@@ -55,7 +55,7 @@ def run(_args: argparse.Namespace) -> None:
                     sys.exit(f"bench: our answer differs from that of {PLAIN}: {task}")
 
     speedup = {(name, task): plain[task][0] / seconds for (name, task), seconds in best.items()}
-    print(f"Llama 3 on one CPU: the CPU time of {PLAIN}, and how many times as quick each adapter is")
+    print(f"Llama 3 on one CPU: the CPU time of {PLAIN}, and each adapter's speed over it")
     rows = [["Task", PLAIN, *names]]
     for task, (seconds, _) in plain.items():
         cells = [f"{speedup[name, task]:.1f}" if (name, task) in best else "none" for name in names]
@@ -63,7 +63,8 @@ def run(_args: argparse.Namespace) -> None:
     print_table(rows)
     print("None means that the adapter lacks the method, or gives another answer.")
     ours = speedup[race.OUR_PACKAGE, TARGET_TASK]
-    print(f"{TARGET_TASK}: {ours:.1f} times; at least {MIN_SPEEDUP}: {verdict(ours >= MIN_SPEEDUP)}")
+    met = verdict(ours >= MIN_SPEEDUP)
+    print(f"{TARGET_TASK}: {ours:.1f} times {PLAIN}; at least {MIN_SPEEDUP}: {met}")
     for peer in PEERS:
         if (peer, TARGET_TASK) in speedup:
             lead = ours / speedup[peer, TARGET_TASK]

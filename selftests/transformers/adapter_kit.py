@@ -4,7 +4,10 @@
 import functools
 import json
 import os
+import random
 import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import libbpe
 import transformers
@@ -29,7 +32,7 @@ WORDS = [
 ]
 
 
-def _trained(pre_tokenizer, alphabet, special):
+def _trained(pre_tokenizer: Any, alphabet: list[str], special: list[str]) -> tuple[Any, Any]:
     backend = Tokenizer(models.BPE())
     backend.pre_tokenizer = pre_tokenizer
     trainer = trainers.BpeTrainer(
@@ -41,7 +44,7 @@ def _trained(pre_tokenizer, alphabet, special):
     return model["vocab"], [tuple(merge) for merge in model["merges"]]
 
 
-def _byte_level(name):
+def _byte_level(name: str) -> Any:
     split = pre_tokenizers.ByteLevel(add_prefix_space=name == "roberta")
     backend = Tokenizer(models.BPE(*_trained(split, split.alphabet(), SPECIAL)))
     backend.pre_tokenizer = split
@@ -54,7 +57,7 @@ def _byte_level(name):
     return backend
 
 
-def _sentencepiece(name):
+def _sentencepiece(name: str) -> Any:
     bytes_ = [f"<0x{byte:02X}>" for byte in range(256)]
     trained = _trained(pre_tokenizers.Metaspace(), ["é"], SPECIAL + bytes_)
     backend = Tokenizer(models.BPE(*trained, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
@@ -74,15 +77,15 @@ def _sentencepiece(name):
 
 
 @functools.cache
-def _built(name):
+def _built(name: str) -> Any:
     backend = _byte_level(name) if name in ("qwen", "roberta") else _sentencepiece(name)
     backend.add_special_tokens(SPECIAL)
     backend.add_tokens([AddedToken(token, normalized=False) for token in PLAIN])
     return backend.to_str()
 
 
-def load(name):
-    fast = transformers.PreTrainedTokenizerFast
+def load(name: str) -> Any:
+    fast: Any = transformers.PreTrainedTokenizerFast
     if name == "gpt2":
         file = os.environ["BPE_VOCAB"]
         tokenizer = transformers.GPT2Tokenizer.from_pretrained(os.path.dirname(file))
@@ -98,22 +101,22 @@ def load(name):
     return tokenizer
 
 
-def pair(name):
+def pair(name: str) -> tuple[Any, Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         return load(name), libbpe.transformers.accelerate(load(name))
 
 
-def words(tokenizer):
+def words(tokenizer: Any) -> list[str]:
     added = sorted(tokenizer.get_added_vocab())
     return WORDS + added[:: len(added) // 14 + 1]
 
 
-def text(rng, choices, longest=30):
-    return "".join(rng.choices(choices, k=rng.choice([0, 1, 3, rng.randrange(longest)])))
+def text(rng: random.Random, choices: list[str]) -> str:
+    return "".join(rng.choices(choices, k=rng.choice([0, 1, 3, rng.randrange(30)])))
 
 
-def outcome(function, *args, **kwargs):
+def outcome(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """The result or the error, in a form that `==` compares fully."""
     try:
         result = function(*args, **kwargs)
@@ -124,7 +127,7 @@ def outcome(function, *args, **kwargs):
     return _plain(result)
 
 
-def _plain(value):
+def _plain(value: Any) -> Any:
     if isinstance(value, transformers.BatchEncoding):
         return [(key, _plain(item)) for key, item in value.items()], value.n_sequences
     if not hasattr(value, "dtype"):
@@ -132,18 +135,18 @@ def _plain(value):
     return value.dtype, list(map(_plain, value)) if value.dtype == object else value.tolist()
 
 
-def same(pair, method, *args, **kwargs):
+def same(pair: Sequence[Any], method: str, *args: Any, **kwargs: Any) -> Any:
     want, got = (outcome(getattr(tokenizer, method), *args, **kwargs) for tokenizer in pair)
     assert got == want, (method, kwargs, args)
     return got
 
 
-def by_libbpe(tokenizer):
+def by_libbpe(tokenizer: Any) -> bool:
     """Whether libbpe encodes for it.  The original's result has its Encodings from the start."""
     return "_encodings" not in vars(tokenizer("Hello"))
 
 
-def details(batch):
+def details(batch: Any) -> list[list[Any]]:
     fields = "ids tokens offsets word_ids sequence_ids type_ids attention_mask".split()
     return [
         [getattr(encoding, field) for field in fields]

@@ -143,7 +143,7 @@ def test_chat_and_assistant_mask(pair):
         "{{ m.content }}{% endgeneration %}{% else %}{{ m.content }}{% endif %}{{ pad_token }}"
         "{% endfor %}"
     )
-    chat = [{"role": "user", "content": "Où?"}, {"role": "assistant", "content": " Here 🙂"}]
+    chat = [{"role": "user", "content": "Où?"}, {"role": "assistant", "content": "Here 🙂 it is"}]
     options = {"chat_template": template, "return_assistant_tokens_mask": True}
     fields, _ = same(pair, "apply_chat_template", chat, **options)
     assert 1 in dict(fields)["assistant_masks"]

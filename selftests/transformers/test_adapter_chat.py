@@ -37,7 +37,8 @@ TEMPLATES = {
     "json": each("<|start|>{{ m.content | tojson }}{{ m | tojson(indent=1) }}<|end|>"),
     "edit": each(
         "{{ ('<|start|>' + m.content).replace('the', '<|user|>') | replace('\n', '') }}"
-        "{{ m.content[1:4] | upper }}{{ m.content | length }}{{ '<|end|>'.join(m.content.split()) }}"
+        "{{ m.content[1:4] | upper }}{{ m.content | length }}"
+        "{{ '<|end|>'.join(m.content.split()) }}"
     ),
     "items": each(
         "<|start|>{% if m.content is string %}{{ m.content | trim }}{% else %}"
@@ -188,6 +189,7 @@ def test_starts_count_the_parts_of_all_messages(model):
 
 def test_errors(model, tmp_path):
     (tmp_path / "text").write_text("short")
+    lower = each("{{ ('<s>' + m.content) | lower }}")
     cases = [
         (ValueError, "at least one", [], {}),
         (ValueError, "must be text", user([{"type": "image"}]), {}),
@@ -197,7 +199,7 @@ def test_errors(model, tmp_path):
         (FileNotFoundError, "missing", user([Range(tmp_path / "missing")]), {}),
         (OSError, "past the end", user([Range(tmp_path / "text", 2, 9)]), {}),
         (ValueError, "can be optional", user("a"), {"extra": Text("a", optional=True)}),
-        (ValueError, "`lower`", user("a"), {"chat_template": each("{{('<s>' + m.content)|lower}}")}),
+        (ValueError, "`lower`", user("a"), {"chat_template": lower}),
         (Exception, "no way", user("a"), {"chat_template": "{{ raise_exception('no way') }}"}),
     ]
     for error, message, chat, arguments in cases:

@@ -5,14 +5,18 @@ It overrides as little as it can.  transformers' own methods still check the arg
 results, and only the backend that they see is replaced.
 """
 
+import copyreg
 from functools import cache, cached_property
 from typing import Any
 
-from transformers import BatchEncoding
-from transformers import PreTrainedTokenizerFast as Base
+import transformers
 
 from . import _decode, _encode
 from ._watch import require_engine
+
+# These are Any because their methods are called with stand-ins, and differ between releases.
+Base: Any = transformers.PreTrainedTokenizerFast
+BatchEncoding: Any = transformers.BatchEncoding
 
 _NEED_OFFSETS = ("return_offsets_mapping", "return_overflowing_tokens")
 
@@ -130,7 +134,20 @@ def _accelerated(original: Any) -> Any:
         "from_pretrained": original.from_pretrained,
     }
     bases = (Accelerated,) if original is Base else (original, Accelerated)
-    return type(original)(original.__name__, bases, attributes)
+    return _metaclass(original.__class__)(original.__name__, bases, attributes)
+
+
+@cache
+def _metaclass(base: Any) -> Any:
+    """The class has the original's name, so it cannot be pickled by name.  `datasets` hashes it."""
+    metaclass = type("AcceleratedType", (base,), {})
+    copyreg.pickle(metaclass, _reduce_class)
+    return metaclass
+
+
+def _reduce_class(cls: Any) -> Any:
+    original = vars(cls).get("_libbpe_class")
+    return (_accelerated, (original,)) if original else cls.__qualname__
 
 
 def _blank(original: type) -> Any:
@@ -141,4 +158,4 @@ def _blank(original: type) -> Any:
 def install(tokenizer: Any) -> None:
     if not isinstance(tokenizer, Accelerated):
         require_engine(tokenizer._tokenizer)
-        tokenizer.__class__ = _accelerated(type(tokenizer))
+        tokenizer.__class__ = _accelerated(tokenizer.__class__)

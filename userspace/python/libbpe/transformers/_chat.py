@@ -158,7 +158,7 @@ class Chat:
         }
         self._variables = _map(_leaf, special | given)
 
-    def _messages(self, given: Any) -> list[dict[str, Any]]:
+    def _messages(self, given: Any) -> Any:
         messages = list(_prepare("_normalize_chat_messages", given))
         if not messages:
             raise ValueError("a chat needs at least one message")

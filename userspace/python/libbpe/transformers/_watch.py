@@ -154,8 +154,9 @@ def require_engine(backend: Any) -> Engine:
     if "_libbpe_watch" in vars(backend):
         return watch(backend).engine()
     first, second = tokenizers.models.BPE(), tokenizers.models.BPE()
-    if not _address(second) != _address(first) == _address(tokenizers.Tokenizer(first).model):
-        raise UnsupportedError(f"it does not know this build of tokenizers {tokenizers.__version__}")
+    again = tokenizers.Tokenizer(first).model
+    if _address(first) != _address(again) or _address(first) == _address(second):
+        raise UnsupportedError("it does not know this build of `tokenizers`")
     found = Watch(backend)
     engine = found.engine()
     found.attach()
