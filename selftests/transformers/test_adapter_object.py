@@ -107,7 +107,6 @@ def test_identity_and_saved_files(pair, tmp_path):
     original, tokenizer = pair
     assert accelerate(tokenizer) is tokenizer and isinstance(tokenizer, type(original))
     assert repr(type(tokenizer)) == repr(type(original)) and repr(tokenizer) == repr(original)
-    assert pickle.loads(pickle.dumps(type(tokenizer))) is type(tokenizer)
     saved = []
     for it, folder in (original, tmp_path / "a"), (tokenizer, tmp_path / "b"):
         it("Hello", padding=True)

@@ -5,7 +5,6 @@ It overrides as little as it can.  transformers' own methods still check the arg
 results, and only the backend that they see is replaced.
 """
 
-import copyreg
 from functools import cache, cached_property
 from typing import Any
 
@@ -77,7 +76,12 @@ def _hide_row(ids: Any) -> Any:
 class Accelerated(Base):  # type: ignore[misc]
     """Comes just before transformers' own class, so a model's overrides still run first."""
 
-    _libbpe_class: type
+    _libbpe_class: Any
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        """How a folder is read depends on the exact class that is asked."""
+        return cls._libbpe_class.from_pretrained(*args, **kwargs)
 
     def encode(self, text: Any, *args: Any, **kwargs: Any) -> Any:
         # For a short text, transformers' handling of arguments costs more than all the rest.
@@ -125,29 +129,15 @@ class Accelerated(Base):  # type: ignore[misc]
 
 @cache
 def _accelerated(original: Any) -> Any:
+    # `datasets` hashes this class by value, so it holds no functions.
     attributes = {
         "_libbpe_class": original,
         "__module__": original.__module__,
         "__qualname__": original.__qualname__,
         "__doc__": original.__doc__,
-        # How a folder is read depends on the exact class that is asked.
-        "from_pretrained": original.from_pretrained,
     }
     bases = (Accelerated,) if original is Base else (original, Accelerated)
-    return _metaclass(original.__class__)(original.__name__, bases, attributes)
-
-
-@cache
-def _metaclass(base: Any) -> Any:
-    """The class has the original's name, so it cannot be pickled by name.  `datasets` hashes it."""
-    metaclass = type("AcceleratedType", (base,), {})
-    copyreg.pickle(metaclass, _reduce_class)
-    return metaclass
-
-
-def _reduce_class(cls: Any) -> Any:
-    original = vars(cls).get("_libbpe_class")
-    return (_accelerated, (original,)) if original else cls.__qualname__
+    return type(original)(original.__name__, bases, attributes)
 
 
 def _blank(original: type) -> Any:
