@@ -26,6 +26,11 @@ _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class Server:
     url: str
     log: Path
+    pid: int
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def send(self, path: str, body: bytes | None = None) -> tuple[int, bytes]:
         headers = {"Content-Type": "application/json"}
@@ -61,7 +66,7 @@ def running(
         command = [*argv, "--port", str(port)]
         process = subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
         try:
-            server = Server(f"http://127.0.0.1:{port}", Path(log.name))
+            server = Server(f"http://127.0.0.1:{port}", Path(log.name), process.pid)
             server.wait(process, health)
             yield server
         finally:
