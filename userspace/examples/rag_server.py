@@ -81,7 +81,8 @@ class Prompter:
 
     def prompt(self, question: str) -> dict[str, Any]:
         found = self.search(question)
-        passages = [libbpe.Range(self.store, *self.ranges[n], optional=True) for n in found]
+        ranges = (self.ranges[number] for number in found)
+        passages = [libbpe.Range(self.store, at, length, optional=True) for at, length in ranges]
         messages = [
             {"role": "system", "content": INSTRUCTION},
             {"role": "user", "content": [*passages, "Question: ", question]},
