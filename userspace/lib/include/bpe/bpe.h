@@ -329,7 +329,7 @@ int bpe_id_to_token(const struct bpe_context *ctx, uint32_t id, char **token, si
 /**
  * bpe_token_to_id() - find a token by its spelling in tokenizer.json
  * @ctx: a context with a vocabulary
- * @token: the spelling, such as "<|im_end|>"
+ * @token: the spelling, such as ``<|im_end|>``
  * @len: its length in bytes
  * @id: gets the id, or BPE_NO_ID
  *
