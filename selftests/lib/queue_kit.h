@@ -38,7 +38,9 @@ static inline void kit_init(size_t prose_len, const char *scratch_dir)
 	static const char *const words[] = {
 		"The ", "queue ", "holds ", "42 ", "na\xc3\xafve ", "prompts", ".\n", "<|endoftext|>",
 	};
-	struct bpe_options options = { sizeof(options), getenv("BPE_VOCAB"), scratch_dir };
+	struct bpe_options options = {
+		.size = sizeof(options), .vocab = getenv("BPE_VOCAB"), .scratch_dir = scratch_dir,
+	};
 	unsigned int seed = 1;
 
 	ensure(!bpe_open(&options, &ctx));
