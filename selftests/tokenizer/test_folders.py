@@ -24,8 +24,8 @@ NAMES = [f"{name}_token" for name in "bos eos unk sep pad cls mask image".split(
 FLAGS = ["lstrip", "rstrip", "single_word", "normalized"]
 CLASSES = {
     "bytes": "GPT2 CodeGen Roberta Bart Qwen2 Qwen3_5 GPTNeoX Cohere Deberta Blenderbot Whisper"
-    " Llama PreTrained Bloom Unheard",
-    "marks": "Llama Gemma PreTrained",
+    " Longformer Llama PreTrained Bloom Unheard",
+    "marks": "Llama CodeLlama Gemma PreTrained",
     "suffix": "CLIP",
 }
 # Folders for each class.  Raise it to search for longer.
@@ -35,7 +35,9 @@ ROUNDS = int(os.environ.get("BPE_FOLDER_ROUNDS", "10"))
 def check(folder, rng, count=25):
     reference = transformers.AutoTokenizer.from_pretrained(folder)
     texts = ["", *("".join(rng.choices(ATOMS, k=rng.choice([2, 6, 40]))) for _ in range(count))]
-    texts.append(" a ".join(ATOMS + list(reference.added_tokens_encoder)))
+    # CodeLlama rewrites a text that holds <FILL_ME>, as the manual says.
+    added = [token for token in reference.added_tokens_encoder if token != "<FILL_ME>"]
+    texts.append(" a ".join(ATOMS + added))
     want = [reference.encode(text) for text in texts]
     for flags in SPECIAL, SPECIAL | AT_CUTS:
         got = encode(folder, texts, flags)
@@ -210,7 +212,7 @@ def test_either_file_of_a_pair_can_be_named(tmp_path):
     ("name", "content", "cause"),
     [
         (CONFIG, {"auto_map": {"AutoTokenizer": ["a.Own", None]}}, '"a.Own".*tokenizer.json it'),
-        (CONFIG, {"tokenizer_class": "CodeLlamaTokenizer"}, "CodeLlamaTokenizer.*not supported"),
+        (CONFIG, {"tokenizer_class": "NougatTokenizer"}, "NougatTokenizer.*not supported"),
         (CONFIG, {"split_special_tokens": True}, "split_special_tokens.*tokenizer.json itself"),
         (CONFIG, {"added_tokens_decoder": {"x": {"content": "y"}}}, "not an id"),
         (CONFIG, {"bos_token": 1}, "bos_token"),
@@ -218,7 +220,6 @@ def test_either_file_of_a_pair_can_be_named(tmp_path):
         (CONFIG, "version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (CONFIG, "{}".encode("utf-16"), "UTF-16"),
         ("config.json", {"model_type": "bert"}, 'model type "bert"'),
-        ("generation_config.json", {"eos_token_id": list(range(40))}, "stop ids"),
         (MAP, {"legacy": True}, "legacy"),
         (ADDED, {"<a>": "800"}, "whole number"),
         (ADDED, "[]", "not a JSON object"),
@@ -268,6 +269,22 @@ def test_declared_ids(tmp_path):
     write_folder(tmp_path, {"a.gguf": gguf(keys), "a.model": llama_model()})
     assert declared(tmp_path / "a.gguf") == [0, 7, 7, 9, 8]
     assert declared(tmp_path / "a.model") == [0, 2, 2]
+
+
+def test_generation_config_refuses_no_folder(tmp_path):
+    want = fingerprint(write_folder(tmp_path, {"tokenizer.json": tokenizer_json()}))
+    for content in '{"eos_token_id": 2,}', "", "[]":
+        assert fingerprint(write_folder(tmp_path, {"generation_config.json": content})) == want
+        assert declared(tmp_path) == [0, -1]
+    write_folder(tmp_path, {"generation_config.json": {"eos_token_id": list(range(40))}})
+    assert declared(tmp_path) == [0, 0, *range(32)]
+
+
+@pytest.mark.parametrize("model_type", ["gpt2", "mistral"])
+def test_own_code_is_ignored_for_a_known_model_type(tmp_path, model_type):
+    config = {"tokenizer_class": "OwnTokenizer", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
+    files = {"tokenizer.json": tokenizer_json(), "config.json": {"model_type": model_type}}
+    check(write_folder(tmp_path, files | {CONFIG: config}), random.Random(1), 3)
 
 
 def test_side_files_make_a_compiled_vocabulary_stale(tmp_path):

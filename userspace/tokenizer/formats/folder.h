@@ -61,6 +61,7 @@ enum class_flags {
 	CLASS_READDS_SPECIAL	= 1 << 5,	/* it adds them again as they were named */
 	CLASS_NO_PAIR		= 1 << 6,	/* it does not find vocab.json and merges.txt */
 	CLASS_WRAPS_NAMED	= 1 << 7,	/* its BOS, EOS and unknown token are never plain */
+	CLASS_INFILLS		= 1 << 8,	/* CodeLlama: more tokens, a BOS, and no "legacy" */
 };
 
 /**
@@ -205,6 +206,6 @@ int tok_folder_convert_spm(struct folder *f);
 int tok_folder_write(struct folder *f, FILE *out);
 
 /* folder_declared.c: fills in the model's declared data. */
-int tok_folder_declare(struct folder *f);
+void tok_folder_declare(struct folder *f);
 
 #endif /* BPE_TOK_FOLDER_H */

@@ -50,7 +50,14 @@ static const struct tokenizer_class classes[] = {
 		.flags = CLASS_PREFIX_SPACE,
 		.token = { "<s>", "</s>", "<unk>" },
 	}, {
-		.names = "Roberta Bart LED Mvp ",
+		.names = "CodeLlama ",
+		.model_types = "",
+		.pipeline = PIPELINE_LLAMA,
+		.template = TEMPLATE_CONFIG,
+		.flags = CLASS_PREFIX_SPACE | CLASS_INFILLS,
+		.token = { "<s>", "</s>", "<unk>" },
+	}, {
+		.names = "Roberta Bart LED Longformer Mvp ",
 		.model_types = "bart bridgetower clap data2vec-text florence2 ibert led lilt "
 			       "longformer mra mvp roberta roberta-prelayernorm ",
 		.pipeline = PIPELINE_BYTE_LEVEL,
@@ -125,7 +132,7 @@ static const struct tokenizer_class classes[] = {
 	}, {
 		.names = "Albert Auto Barthez Bartpho Basic Bert BertGeneration BertJapanese "
 			 "Bertweet BigBird BioGpt BlenderbotSmall ByT5 CTRL Camembert Canine "
-			 "Character Clvp CodeLlama ConvBert Cpm CpmAnt DPRContextEncoder "
+			 "Character Clvp ConvBert Cpm CpmAnt DPRContextEncoder "
 			 "DPRQuestionEncoder DPRReader DebertaV2 Dia DistilBert Ergo Esm Esmc "
 			 "FNet FSMT FastSpeech2Conformer Flaubert Funnel GPTNeoXJapanese GPTSw3 "
 			 "Herbert Lasr LayoutLMv2 LayoutLMv3 LayoutXLM Luke Lxmert M2M100 MBart "
@@ -264,7 +271,8 @@ int tok_folder_choose_class(struct folder *f, bool byte_level)
 
 	f->class = class_named(name);
 	if (remote->type != JSON_NULL) {
-		if (!f->class && !lists(overruled_types, type))
+		/* transformers asks to run that code only if it has no class for the model. */
+		if (!f->class && !implied && !lists(overruled_types, type))
 			return folder_unsupported(f, TOKENIZER_CONFIG,
 						  "the tokenizer class \"%.100s\", which is the model's own Python code,",
 						  remote->str);

@@ -128,6 +128,9 @@ static int read_side(struct folder *f, enum side_file file)
 		blank_non_numbers(text);
 		ret = tok_folder_parse(f, text, len, &f->side[file]);
 	}
+	/* It changes no id, and transformers loads a tokenizer without reading it. */
+	if (ret && ret != -ENOMEM && file == GENERATION_CONFIG)
+		return 0;
 	return ret ? tok_folder_blame(f, file, ret) : 0;
 }
 

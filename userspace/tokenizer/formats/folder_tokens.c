@@ -15,6 +15,14 @@ static const char *const named_keys[NR_NAMED] = {
 	"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token",
 };
 
+static const char *const infill_tokens[][2] = {
+	{ "prefix_token", SPACE_MARK "<PRE>" },
+	{ "middle_token", SPACE_MARK "<MID>" },
+	{ "suffix_token", SPACE_MARK "<SUF>" },
+	{ "eot_token", SPACE_MARK "<EOT>" },
+	{ "fill_token", "<FILL_ME>" },
+};
+
 /**
  * struct gathered - the tokens that the files ask for
  * @f: the folder
@@ -129,6 +137,12 @@ static void set_defaults(struct gathered *g)
 			g->named[i] = plain_token(pad->str, pad->len);
 		else if (i <= UNK_TOKEN && f->spm && f->class->pipeline == PIPELINE_FILE)
 			g->named[i] = plain_token(f->spm->named[i].str, f->spm->named[i].len);
+	}
+	for (size_t i = 0; (f->class->flags & CLASS_INFILLS) && i < ARRAY_SIZE(infill_tokens); i++) {
+		const char *str = infill_tokens[i][1];
+
+		g->key[g->nr_named] = infill_tokens[i][0];
+		g->named[g->nr_named++] = plain_token(str, strlen(str));
 	}
 }
 
@@ -494,7 +508,8 @@ static size_t count_values(const struct json *object)
 int tok_folder_add_tokens(struct folder *f)
 {
 	struct gathered *g = tok_folder_alloc(f, 1, sizeof(*g));
-	size_t room = NR_NAMED + tok_json_get(f->file, "added_tokens")->len;
+	size_t room = NR_NAMED + ARRAY_SIZE(infill_tokens) +
+		      tok_json_get(f->file, "added_tokens")->len;
 
 	if (!g)
 		return -ENOMEM;

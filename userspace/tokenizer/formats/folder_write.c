@@ -163,11 +163,14 @@ static void put_marks_decoder(FILE *out, bool strip)
 
 static void put_llama(const struct folder *f, FILE *out, bool prefix)
 {
-	const char *scheme = is_set(f->side[TOKENIZER_CONFIG], "legacy") ? "always" : "first";
+	bool infills = f->class->flags & CLASS_INFILLS;
+	bool legacy = !infills && is_set(f->side[TOKENIZER_CONFIG], "legacy");
+	const char *scheme = legacy ? "always" : "first";
 
 	fprintf(out, "\"pre_tokenizer\":" METASPACE ",", prefix ? scheme : "never");
-	put_marks_decoder(out, prefix);
-	fputs("\"model\":{\"fuse_unk\":true,\"byte_fallback\":true,", out);
+	put_marks_decoder(out, prefix || infills);
+	put_unknown(out, infills ? f->named[UNK_TOKEN].str : NULL, f->named[UNK_TOKEN].len);
+	fputs("\"fuse_unk\":true,\"byte_fallback\":true,", out);
 }
 
 static void put_gemma(const struct folder *f, FILE *out)
@@ -290,8 +293,13 @@ static int whisper_affixes(struct folder *f, struct affixes *a)
 /* A folder with a tokenizer.json ignores these settings. */
 static bool asks_for(const struct folder *f, const char *key, enum named_token token)
 {
-	return f->file->type == JSON_NULL && is_set(f->side[TOKENIZER_CONFIG], key) &&
-	       f->named[token].str;
+	const struct json *config = f->side[TOKENIZER_CONFIG];
+
+	if (!f->named[token].str)
+		return false;
+	if (f->file->type == JSON_NULL && has_member(config, key))
+		return is_set(config, key);
+	return token == BOS_TOKEN && (f->class->flags & CLASS_INFILLS);
 }
 
 static int find_affixes(struct folder *f, struct affixes *a)

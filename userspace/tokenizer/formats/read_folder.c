@@ -5,7 +5,7 @@
 /* Settings that change the ids in ways that are not reproduced. */
 static const char *const refused_settings[] = {
 	"split_special_tokens", "fast_tokenizer_files", "init_inputs", "vocab", "merges",
-	"post_processor", "tokenizer_object", "tokenizer_padding", "gguf_file",
+	"post_processor", "tokenizer_object", "gguf_file",
 };
 
 /* transformers replaces the split pattern only of a large vocabulary from before version 5. */
@@ -83,7 +83,10 @@ static int apply_side_files(struct folder *f, bool byte_level)
 	if (ret)
 		return ret;
 	tok_folder_keep_flags(f);
-	return build_model(f) ?: tok_folder_declare(f);
+	ret = build_model(f);
+	if (!ret)
+		tok_folder_declare(f);
+	return ret;
 }
 
 static bool mentions_byte_level(const struct json *root)

@@ -104,18 +104,16 @@ static inline bool is_utf8(const char *text, size_t len)
 	return true;
 }
 
-/* Adds @id to the stop ids, unless it is one already.  Returns false if there is no room. */
-static inline bool declare_stop_id(struct tok_model *model, uint32_t id)
+/* Adds @id to the stop ids, unless it is one already or there is no room. */
+static inline void declare_stop_id(struct tok_model *model, uint32_t id)
 {
 	struct tok_declared *declared = &model->declared;
 
 	for (uint32_t i = 0; i < declared->nr_stop; i++)
 		if (declared->stop[i] == id)
-			return true;
-	if (declared->nr_stop == TOK_MAX_STOP_IDS)
-		return false;
-	declared->stop[declared->nr_stop++] = id;
-	return true;
+			return;
+	if (declared->nr_stop < TOK_MAX_STOP_IDS)
+		declared->stop[declared->nr_stop++] = id;
 }
 
 /* The byte that a token such as <0x0A> stands for, or -1.  @str need not end in a NUL. */
