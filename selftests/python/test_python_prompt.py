@@ -261,6 +261,7 @@ def test_errors_name_the_part_and_leak_nothing(gpt2, book, queued):
         (OSError, "part 2: .*past the end.*book", [*good, Range(book, 9, 10)], {}),
         (OSError, "part 2: .*past the end.*book", [*good, Range(book, 19)], {}),
         (OSError, "part 2: .*regular file.*fifo", [*good, Range(fifo)], {}),
+        (OSError, "part 2: .*not report a size", [*good, Range("/proc/version")], {}),
         (ValueError, "max_tokens", good, {"max_tokens": 0}),
         (libbpe.PromptTooLongError, r"\b5\b", good, {"max_tokens": 1}),
     ]
@@ -284,6 +285,13 @@ def test_errors_name_the_part_and_leak_nothing(gpt2, book, queued):
     asyncio.run(main())
     # A bytearray cannot be resized while its buffer is held.
     text.clear()
+
+
+def test_a_closed_fd_does_not_become_another_parts_file(gpt2, book):
+    closed = os.open(book, os.O_RDONLY)
+    os.close(closed)
+    with pytest.raises(OSError, match="part 1: Bad file"):
+        gpt2.encode_parts([Range(book, 0, 3), Range(closed, 0, 3)])
 
 
 def test_a_queued_prompt_outlives_its_task_and_its_files(gpt2, long_text, book):

@@ -198,6 +198,7 @@ def test_errors(model, tmp_path):
         (TypeError, "padding", user("a"), {"padding": True}),
         (FileNotFoundError, "missing", user([Range(tmp_path / "missing")]), {}),
         (OSError, "past the end", user([Range(tmp_path / "text", 2, 9)]), {}),
+        (OSError, "not report a size", user([Range("/proc/version")]), {}),
         (ValueError, "can be optional", user("a"), {"extra": Text("a", optional=True)}),
         (ValueError, "`lower`", user("a"), {"chat_template": lower}),
         (Exception, "no way", user("a"), {"chat_template": "{{ raise_exception('no way') }}"}),

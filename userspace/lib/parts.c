@@ -54,6 +54,7 @@ static int import_range(struct part *part, const struct bpe_part *theirs, struct
 {
 	struct seen_file *file = &seen[(unsigned int)theirs->fd % NR_SEEN];
 	int err = file->valid && file->fd == theirs->fd ? 0 : look_at(theirs->fd, file);
+	char byte;
 
 	if (err)
 		return err;
@@ -61,6 +62,10 @@ static int import_range(struct part *part, const struct bpe_part *theirs, struct
 	part->offset = theirs->offset;
 	part->dev = file->dev;
 	part->ino = file->ino;
+	/* Files such as those in /proc claim to be empty, and would silently give no ids. */
+	if (part->len == BPE_TO_END && !file->size && read_some(part->fd, &byte, 1, 0) > 0)
+		return fail_because(-EINVAL, BPE_REASON_NOT_REGULAR,
+				    "its file does not report a size; read it, and pass it as text");
 	if (part->len == BPE_TO_END)
 		part->len = file->size - min_u64(part->offset, file->size);
 	return check_range(part, file->size);

@@ -175,6 +175,15 @@ int prompt_get(struct prompt *prompt, PyObject *parts, uint64_t max_tokens)
  */
 int prompt_open(struct prompt *prompt, bool duplicate)
 {
+	/* This comes first, since a file that is opened here could take a closed fd's number. */
+	for (size_t i = 0; i < prompt->nr_files; i++) {
+		struct prompt_file *file = &prompt->files[i];
+
+		if (!file->path && fcntl(file->fd, F_GETFD) < 0) {
+			prompt->unopened = file;
+			return -errno;
+		}
+	}
 	for (size_t i = 0; i < prompt->nr_files; i++) {
 		struct prompt_file *file = &prompt->files[i];
 
@@ -184,8 +193,6 @@ int prompt_open(struct prompt *prompt, bool duplicate)
 							   O_NOCTTY | O_CLOEXEC));
 		else if (duplicate)
 			file->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-		else if (fcntl(file->fd, F_GETFD) < 0)
-			file->fd = -1;
 		if (file->fd < 0) {
 			prompt->unopened = file;
 			return -errno;

@@ -64,7 +64,8 @@ struct bpe_part {
  *	dropped, last first, until the prompt fits.
  * @starts: NULL, or an array that gets for each part the index of the id that holds its
  *	first byte, or BPE_DROPPED.  That id may also hold the end of the part before.
- *	An empty part starts where the text after it does.
+ *	An empty part starts where the text after it does.  At the end of the prompt
+ *	that is before any EOS, unless the context has no vocabulary to tell of one.
  */
 struct bpe_prompt {
 	size_t size;

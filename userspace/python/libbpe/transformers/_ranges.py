@@ -19,6 +19,12 @@ def _file(part: Range) -> Any:
     return part.path if isinstance(part.path, str | bytes | int) else part.path.fileno()
 
 
+def _has_a_byte(part: Range) -> bool:
+    file = _file(part)
+    with open(file, "rb", buffering=0, closefd=not isinstance(file, int)) as stream:
+        return bool(os.pread(stream.fileno(), 1, 0))
+
+
 def measure(part: Range) -> Range:
     """Give a range its length, and refuse one that encode_parts() would refuse."""
     status = os.stat(_file(part))
@@ -27,6 +33,9 @@ def measure(part: Range) -> Range:
         raise OSError(errno.EINVAL, "a range must lie in a regular file", part.path)
     if length < 0 or part.offset + length > status.st_size:
         raise OSError(errno.EINVAL, _PAST_END, part.path)
+    # Files such as those in /proc claim to be empty.
+    if part.length is None and not status.st_size and _has_a_byte(part):
+        raise OSError(errno.EINVAL, "the file does not report a size; pass it as text", part.path)
     return Range(part.path, part.offset, length)
 
 
