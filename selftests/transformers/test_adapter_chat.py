@@ -187,6 +187,12 @@ def test_starts_count_the_parts_of_all_messages(model):
     assert ids.dropped == ()
 
 
+def test_safe_escapes_as_in_transformers(model):
+    chat, template = user("a < b"), each("{{ 'a'|safe + m.content }}")
+    want = model.apply_chat_template(chat, chat_template=template, return_dict=False)
+    assert encode_chat(model, chat, chat_template=template) == want
+
+
 def test_errors(model, tmp_path):
     (tmp_path / "text").write_text("short")
     lower = each("{{ ('<s>' + m.content) | lower }}")
@@ -201,6 +207,7 @@ def test_errors(model, tmp_path):
         (OSError, "not report a size", user([Range("/proc/version")]), {}),
         (ValueError, "can be optional", user("a"), {"extra": Text("a", optional=True)}),
         (ValueError, "`lower`", user("a"), {"chat_template": lower}),
+        (ValueError, "`safe`", user("a"), {"chat_template": each("{{ '<s>' + m.content|safe }}")}),
         (Exception, "no way", user("a"), {"chat_template": "{{ raise_exception('no way') }}"}),
     ]
     for error, message, chat, arguments in cases:

@@ -8,7 +8,6 @@ Traced strings, and its operations on strings are replaced by ones that keep the
 import re
 import string
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from functools import lru_cache, partial, wraps
 from typing import Any
 
@@ -18,9 +17,6 @@ from transformers.utils import chat_template_utils
 
 from . import _traced
 from ._traced import MustReadError, Piece, Stored, String, Traced, concat, pieces, trusted
-
-# Says whether a text holds a control token of the vocabulary that is being rendered for.
-_has_control: ContextVar[Callable[[str], bool]] = ContextVar("has_control")
 
 
 class _Printed(str):
@@ -63,13 +59,11 @@ def _untraced(name: str, result: Any, inputs: Any) -> Any:
         return result
     found = [piece for leaf in leaves if isinstance(leaf, Traced) for piece in pieces(leaf)]
     all_traced = all(isinstance(leaf, Traced) for leaf in (inputs[0], *leaves))
-    if all_traced and all(piece.trusted for piece in found):
+    # The result of `safe` escapes what is added to it, which a traced string would not.
+    escapes = hasattr(result, "__html__") and not _traced.has_control.get()(result)
+    if all_traced and all(piece.trusted for piece in found) and not escapes:
         return trusted(result)
-    if _has_control.get()("".join(str(piece.text) for piece in found if piece.trusted)):
-        raise ValueError(
-            f"the chat template passes a control token and untrusted text through `{name}` "
-            "together, so they cannot be told apart"
-        )
+    _traced.check_losing_trust(name, found)
     part = next((piece.part for piece in found if piece.part is not None), None)
     return result if hasattr(result, "__html__") else _traced.build([Piece(result, False, part)])
 
@@ -240,8 +234,8 @@ def render(
     source: str, variables: dict[str, Any], has_control: Callable[[str], bool]
 ) -> tuple[Piece, ...]:
     template, literals = _compile(source)
-    token = _has_control.set(has_control)
+    token = _traced.has_control.set(has_control)
     try:
         return pieces(template.render({**variables, **literals}))
     finally:
-        _has_control.reset(token)
+        _traced.has_control.reset(token)

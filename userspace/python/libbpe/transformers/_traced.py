@@ -6,7 +6,8 @@ and an operation that is not followed here can only lose it.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from itertools import groupby, takewhile
 from typing import Any, NamedTuple, NoReturn
 
@@ -15,6 +16,9 @@ from ._ranges import raw, read
 
 # How many bytes are read at a time from the end of a range.
 _EDGE = 256
+
+# Says whether a text holds a control token of the vocabulary that is being rendered for.
+has_control: ContextVar[Callable[[str], bool]] = ContextVar("has_control")
 
 
 class Piece(NamedTuple):
@@ -33,6 +37,22 @@ def _is_plain(value: object) -> bool:
     return isinstance(value, str | Stored) and not hasattr(value, "__html__")
 
 
+def check_losing_trust(name: str, found: Iterable[Piece]) -> None:
+    """Refuse an operation that would turn one of the template's control tokens into text."""
+    if has_control.get()("".join(str(piece.text) for piece in found if piece.trusted)):
+        raise ValueError(
+            f"the chat template passes a control token and untrusted text through `{name}` "
+            "together, so they cannot be told apart"
+        )
+
+
+def _leave_to(other: object, value: "Traced") -> Any:
+    """Let the other operand do an addition, which does not keep the trace."""
+    if hasattr(other, "__html__"):
+        check_losing_trust("safe", pieces(value))
+    return NotImplemented
+
+
 class Traced(str):
     """A str made of pieces.  None of them is a range."""
 
@@ -43,10 +63,10 @@ class Traced(str):
         return self
 
     def __add__(self, other: Any) -> Any:
-        return concat((self, other)) if _is_plain(other) else NotImplemented
+        return concat((self, other)) if _is_plain(other) else _leave_to(other, self)
 
     def __radd__(self, other: Any) -> Any:
-        return concat((other, self)) if _is_plain(other) else NotImplemented
+        return concat((other, self)) if _is_plain(other) else _leave_to(other, self)
 
     def __mul__(self, count: Any) -> Any:
         return concat([self] * count)
