@@ -135,15 +135,15 @@ def test_hosts_share_a_limit_but_evict_only_their_own(start):
 
 
 def test_a_result_in_use_is_spared_and_a_long_commit_holds_up_nothing(stalled, start):
-    target = start("--max-staged", "1M", "--workers", "1")
+    target = start("--max-staged", "1200K", "--workers", "1")
     host = target.host()
-    handle = keep(host, **sized(400272))
-    with stalled("pwrite", host.io, commit(host, handle)) as cid:
+    handle = keep(host, **sized(600272))
+    with stalled("pwrite", host.io, commit(host, handle, out_len=1200004)) as cid:
         assert take(host, keep(host, HELLO)).ids == HELLO_IDS
         older, newer = (keep(host, **sized(400000)) for _ in range(2))
         assert [is_kept(host, name) for name in (handle, older, newer)] == [True, False, True]
-    assert host.io.wait(cid).result == nvme.VALID | 200000
-    assert target.get(OUT + 4, 800000) == (188).to_bytes(4, "little") * 200000
+    assert host.io.wait(cid).result == nvme.VALID | 300000
+    assert target.get(OUT + 4, 1200000) == (188).to_bytes(4, "little") * 300000
 
 
 def test_a_commit_begun_in_time_comes_before_the_next_owners_write(stalled, start):
