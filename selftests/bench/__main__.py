@@ -3,6 +3,7 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from bench import (
@@ -21,7 +22,7 @@ from bench import (
 from bench.common import FOLDER
 from deps import cache
 
-SECTIONS = {
+SECTIONS: dict[str, list[Callable[[argparse.Namespace], None]]] = {
     "tokenizer": [speed.run],
     "prompt": [prompt.run, prompt.run_in_flight, prompt_host.run],
     "transformers": [adapter.run],

@@ -94,7 +94,7 @@ def test_completion_offers_everything_in_the_help(prefix):
     ("line", "expected"),
     [
         ("bpe corpus --format ", "megatron llmc raw npy"),
-        ("bpe decode --format ", "text bin"),
+        ("bpe decode --format ", "text bin megatron llmc npy raw raw16 raw32"),
         ("bpe encode --backend d", "device"),
         ("bpe encode -j ", ""),
         ("bpe-target --lba ", "512 4096"),

@@ -13,7 +13,7 @@ from . import results
 from .job import Job, Report, logged, programs
 from .settings import GUEST_PARTS
 
-TIMEOUT = ["timeout", "-k", "10", "400"]
+TIMEOUT = ["timeout", "-k", "10", "600"]
 TWO_HOSTS = cache.CHECKOUT / "selftests/vm/test_vm_two_hosts.py"
 # These take longest, so they start first.
 LONG_PARTS = ["vm", "tokenizer", "cli", "target"]

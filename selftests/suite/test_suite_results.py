@@ -46,10 +46,10 @@ def test_pytest(tmp_path, cases, status, want):
 @pytest.mark.parametrize(
     "cached, tokenized, read, stayed",
     [
-        (0, 400_000, 405_504, True),
-        (4096, 400_000, 405_504, False),
-        (0, 0, 405_504, False),
-        (0, 400_000, 805_504, False),
+        (0, 400_000, 4096, True),
+        (4096, 400_000, 4096, False),
+        (0, 0, 4096, False),
+        (0, 400_000, 405_504, False),
     ],
 )
 def test_text_on_the_link_is_noticed(cached, tokenized, read, stayed):

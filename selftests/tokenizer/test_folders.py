@@ -9,12 +9,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import transformers
 from folders import WHISPER, llama_model, pair, sentencepiece_model, tokenizer_json, write_folder
 from test_tokenizer_ids import AT_CUTS, SPECIAL, env, run
 from test_vocab_readers import encode, fingerprint, ids, refusal
 from transformers.models.auto import tokenization_auto
 
-import transformers
 from deps.vocab_files import byte_level_keys, gguf, rank_file
 
 CONFIG, MAP, ADDED = "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"

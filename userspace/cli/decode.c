@@ -27,7 +27,8 @@ static const char help[] =
 "\n"
 "Examples:\n"
 "  echo 15496 11 995 | bpe decode --vocab tokenizer.json\n"
-"  bpe decode --vocab tokenizer.json train.bin | less\n";
+"  bpe corpus --vocab tokenizer.json --format megatron -o train book.txt\n"
+"  bpe decode --vocab tokenizer.json train.bin\n";
 
 struct decode_args {
 	const char *vocab;

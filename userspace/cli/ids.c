@@ -21,25 +21,6 @@ static const char *const corpus_names[] = {
 	[BPE_CORPUS_NPY] = "NumPy",
 };
 
-/* Reads until the buffer holds @need bytes.  Returns false if the input ends first. */
-bool reader_refill(struct reader *r, size_t need)
-{
-	memmove(r->buffer, r->buffer + r->pos, r->len - r->pos);
-	r->len -= r->pos;
-	r->pos = 0;
-	while (r->len < need && !r->at_end) {
-		ssize_t n = input_read(r->in->fd, r->buffer + r->len, sizeof(r->buffer) - r->len);
-
-		if (n > 0) {
-			r->len += n;
-		} else {
-			r->status = n ? errno_failure(r->in->name) : 0;
-			r->at_end = true;
-		}
-	}
-	return r->len >= need;
-}
-
 /* The bytes in a regular file from the start of the buffer on, or NO_SIZE for a stream. */
 static uint64_t input_size(const struct reader *r)
 {

@@ -41,8 +41,10 @@ struct reader {
 };
 
 /* ids.c */
-bool reader_refill(struct reader *r, size_t need);
 int read_ids(struct reader *r, enum ids_format format);
+
+/* ids_buffer.c */
+bool reader_refill(struct reader *r, size_t need);
 
 /* Whether @need more bytes are left.  If so, they are in the buffer from @r->pos on. */
 static inline bool reader_has(struct reader *r, size_t need)

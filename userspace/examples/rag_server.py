@@ -55,7 +55,6 @@ class Prompter:
 
     def __init__(self, args: argparse.Namespace) -> None:
         from libbpe.transformers import accelerate, encode_chat
-
         from transformers import AutoTokenizer
 
         index = json.loads(index_path(args.store).read_bytes())

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from transformers import AutoTokenizer
 
 from deps import cache, llama, venv
 from engines.server import running
-from transformers import AutoTokenizer
 from vm import build
 
 EXAMPLE = cache.CHECKOUT / "userspace/examples/rag_server.py"

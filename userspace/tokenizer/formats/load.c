@@ -141,7 +141,7 @@ static int load(const char *path, struct tok_source *bytes, struct tok_origins *
 
 	if (new) {
 		new->model.origins = origins;
-		ret = path ? read_vocab(new, path, &at, &why) : read_source(new, bytes, NULL, &why);
+		ret = bytes ? read_source(new, bytes, NULL, &why) : read_vocab(new, path, &at, &why);
 	}
 	if (!ret)
 		ret = finish(new, &why);

@@ -52,7 +52,7 @@ struct tok_charsmap {
 	const char *symbol[];
 };
 
-int tok_charsmap_new(const void *stored, size_t size, struct tok_charsmap **map,
+int tok_charsmap_new(const void *stored, size_t size, struct tok_charsmap **out,
 		     struct tok_error *err);
 
 /*
