@@ -27,6 +27,8 @@ CHECKPATCH_ARGS = [
     # This one is for code in the kernel's own tree.
     "--ignore=LINUX_VERSION_CODE",
 ]
+# Each assertion doubles a test's paths, so the analyzer would use its whole budget on every test.
+TEST_ANALYZER_ARGS = "-Xclang -analyzer-config -Xclang max-nodes=25000".split()
 
 
 def _files(names: list[str]) -> list[Path]:
@@ -78,6 +80,8 @@ def _clang_tidy(source: Path) -> None:
     recipe = build.make(out, "-n", "-W", str(source), target).replace("\\\n", " ")
     words = shlex.split(next(line for line in recipe.splitlines() if f"-o {target}" in line))
     flags = [word for word in words[1 : words.index("-c")] if not word.startswith("-M")]
+    if source.parts[0] == "selftests":
+        flags += TEST_ANALYZER_ARGS
     cache.run("clang-tidy", "--quiet", source, "--", *flags, "-Wno-unknown-warning-option")
 
 

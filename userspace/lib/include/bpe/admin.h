@@ -59,8 +59,8 @@ struct bpe_file_info {
 /**
  * bpe_query_file() - ask the module whether a file can be tokenized on its device
  * @fd: a regular file
- * @flags: zero, or BPE_QUERY_F_PIN to learn also whether requests for the file
- *	have to take turns.  That may write back the file's dirty pages.  With a
+ * @flags: zero, or BPE_QUERY_F_PIN to learn also whether the file's readers have to
+ *	wait for requests.  That may write back the file's dirty pages.  With a
  *	module of release 0.1.0, the flag is ignored.
  * @info: filled in on success; may be NULL
  *
