@@ -167,7 +167,7 @@ static void bpe_add_memory(struct bpe_request *req, size_t bytes)
 	req->memory += bytes;
 }
 
-/* What the request's segments take.  A queue could otherwise keep any amount waiting. */
+/* The memory of the request's segments.  It is charged even while the request waits to start. */
 static size_t bpe_segments_size(const struct bpe_request *req)
 {
 	return req->args.nr_segments * sizeof(*req->spans) + req->literals_len;

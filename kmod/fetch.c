@@ -133,7 +133,7 @@ int bpe_fetch_stage(struct bpe_request *req, enum bpe_reason *why)
 	if (err)
 		return err;
 
-	/* Behind a long command, a waiting Fetch would take a place that is kept for short ones. */
+	/* A Fetch that waited for a long Stage would use a slot meant for short commands. */
 	if (cmd.slot.bytes <= BPE_MAX_SHORT)
 		err = bpe_stage_and_fetch(req, &cmd, &count, why);
 	else

@@ -66,7 +66,8 @@ static bool bpe_blocks_may_move(const struct bpe_request *req, const struct bpe_
 
 /*
  * Nothing moves a block of a read-only file system, and a remount waits for
- * s_umount.  A request keeps only one file system so, to bound its locks.
+ * s_umount.  A request takes that lock for only one file system, so that the
+ * number of its locks stays bounded.
  */
 static bool bpe_keep_read_only(struct bpe_request *req, struct super_block *sb)
 {
@@ -149,7 +150,10 @@ void bpe_unlock_files(struct bpe_request *req)
 		if (f->locked && !f->hold)
 			inode_unlock_shared(f->inode);
 
-	/* Leaving flushes a work that takes an i_rwsem, which lockdep forbids under another. */
+	/*
+	 * Holds come last.  Leaving one waits for its worker, which takes an i_rwsem,
+	 * and lockdep forbids that wait while we have another i_rwsem.
+	 */
 	bpe_for_each_input(f, req) {
 		if (f->locked && f->hold) {
 			bpe_hold_leave(f->hold);
@@ -167,7 +171,10 @@ int bpe_lock_files(struct bpe_request *req, enum bpe_reason *why)
 {
 	struct bpe_file *f;
 
-	/* Without a lock this is only a guess, but asking for a shared one would close a hold. */
+	/*
+	 * Without a lock this is only a guess.  But waiting for a shared lock on a
+	 * file that has a hold would stop other requests from joining that hold.
+	 */
 	bpe_for_each_input(f, req)
 		f->exclusive = !sb_rdonly(f->inode->i_sb) && bpe_blocks_may_move(req, f);
 
