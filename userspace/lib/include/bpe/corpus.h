@@ -29,18 +29,31 @@ enum bpe_corpus_format {
  *	otherwise as each file's name says, or else its first bytes
  * @BPE_INPUT_JSONL: a JSON object a line
  * @BPE_INPUT_TEXT: a document a file, or documents between separators
+ * @BPE_INPUT_PARQUET: a document a row of a Parquet file
+ * @BPE_INPUT_ARROW: a document a row of an Arrow IPC file or stream
+ * @BPE_INPUT_CSV: a document a row of a CSV file that has a header
  */
 enum bpe_corpus_input {
 	BPE_INPUT_AUTO		= 0,
 	BPE_INPUT_JSONL		= 1,
-	BPE_INPUT_TEXT		= 2
+	BPE_INPUT_TEXT		= 2,
+	BPE_INPUT_PARQUET	= 3,
+	BPE_INPUT_ARROW		= 4,
+	BPE_INPUT_CSV		= 5
 };
 
-/* Flags, beside BPE_NO_BOS and BPE_STRICT. */
+/* Flags, beside BPE_NO_BOS, BPE_SPECIAL and BPE_STRICT. */
 #define BPE_CORPUS_APPEND_EOD	(1U << 8)	/* Megatron: end-of-text after each document */
 #define BPE_CORPUS_SKIP_BAD	(1U << 9)	/* count bad lines and files, and go on */
 #define BPE_CORPUS_OVERWRITE	(1U << 10)	/* replace a finished or unfinished output */
 #define BPE_CORPUS_RESUME	(1U << 11)	/* finish an unfinished one, if there is one */
+#define BPE_CORPUS_EOS_AS_EOD	(1U << 12)	/* end-of-text is the EOS that the model declares */
+#define BPE_CORPUS_DOCUMENTS	(1U << 13)	/* also write the table of documents */
+#define BPE_CORPUS_SHUFFLE	(1U << 14)	/* put the documents in the order of the seed */
+#define BPE_CORPUS_IDS		(1U << 15)	/* the stream's column holds lists of ids */
+
+/* Arrow's C stream interface. */
+struct ArrowArrayStream;
 
 /**
  * struct bpe_corpus_status - how far a run has come
@@ -62,6 +75,8 @@ enum bpe_corpus_input {
  * @reason: as in struct bpe_result
  * @nr_files: of the output
  * @why: why those back ends ran, in words
+ * @declared_eos: the EOS that the model's folder or GGUF declares, or BPE_NO_ID
+ * @reserved: zero
  */
 struct bpe_corpus_status {
 	size_t size;
@@ -80,6 +95,8 @@ struct bpe_corpus_status {
 	uint32_t reason;
 	uint32_t nr_files;
 	char why[256];
+	uint32_t declared_eos;
+	uint32_t reserved;
 };
 
 /**
@@ -97,7 +114,7 @@ struct bpe_corpus_status {
  * @file_tokens: ids in each llm.c file; 0 for 100,000,000
  * @format: enum bpe_corpus_format
  * @input: enum bpe_corpus_input
- * @flags: BPE_NO_BOS, BPE_STRICT and BPE_CORPUS_*
+ * @flags: BPE_NO_BOS, BPE_SPECIAL, BPE_STRICT and BPE_CORPUS_*
  * @backend: enum bpe_backend
  * @threads: for the host; 0 for one on each CPU that the process may use
  * @shard: which of @nr_shards equal parts of the input to do, from 0
@@ -114,6 +131,13 @@ struct bpe_corpus_status {
  *	of one letter, that the host tokenizes: at least 1 MiB, or 0 for 64 MiB.
  *	Each thread may need ten times that in memory.  A document with a longer
  *	stretch is bad input.
+ * @stream: a table to read in place of @inputs, or NULL.  @field names its column.
+ *	The caller releases it afterwards.
+ * @mask_field: with BPE_CORPUS_IDS, the column that holds a loss mask for each list
+ *	of ids, or NULL
+ * @seed: with BPE_CORPUS_SHUFFLE, any number
+ * @min_file_tokens: the fewest ids that an llm.c file may hold, or 0.  A shorter last
+ *	file joins the one before it.
  */
 struct bpe_corpus_options {
 	size_t size;
@@ -138,6 +162,10 @@ struct bpe_corpus_options {
 	void (*finished)(void *arg, const char *path);
 	void *arg;
 	uint64_t max_uncut;
+	struct ArrowArrayStream *stream;
+	const char *mask_field;
+	uint64_t seed;
+	uint64_t min_file_tokens;
 };
 
 /**
