@@ -107,6 +107,7 @@ enum bpe_reason {
 #define BPE_F_STRICT		(1U << 10)	/* match no control token */
 #define BPE_F_TO_MEMORY		(1U << 11)	/* 32-bit ids go to out_addr; out_fd is -1 */
 #define BPE_F_TEXT_AFTER	(1U << 12)	/* more text follows the segments */
+#define BPE_F_SEQUENCES		(1U << 13)	/* a record is any number of sequences */
 
 #define BPE_KEY_SIZE		128
 
@@ -246,6 +247,7 @@ struct bpe_attach {
 #define BPE_QUERY_STRICT	(1U << 4)	/* BPE_F_STRICT */
 #define BPE_QUERY_STAGE		(1U << 5)	/* BPE_F_TO_MEMORY, and one pass for new outputs */
 #define BPE_QUERY_SEGMENTS	(1U << 6)	/* a text made of segments */
+#define BPE_QUERY_SEQUENCES	(1U << 7)	/* BPE_F_SEQUENCES */
 
 /**
  * struct bpe_query - argument of BPE_IOC_QUERY

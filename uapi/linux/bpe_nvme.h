@@ -69,6 +69,8 @@ struct bpe_nvme_list {
 /* Only with BPE_NVME_FEAT_STAGE: */
 #define BPE_NVME_F_STAGE	(1U << 11)	/* keep a result that is not written */
 #define BPE_NVME_F_COMMIT	(1U << 12)	/* write a staged result; there is no text */
+/* Only with BPE_NVME_FEAT_SEQUENCES and a record mode: */
+#define BPE_NVME_F_SEQUENCES	(1U << 13)	/* a document is any number of sequences */
 
 /* How the text divides into documents: struct bpe_nvme_params.record_mode. */
 #define BPE_NVME_RECORD_NONE		0	/* it is one document */
@@ -93,6 +95,13 @@ struct bpe_nvme_list {
 #define BPE_NVME_ENTRY_NOT_STRING	0xffffff08U	/* the field is not a string */
 #define BPE_NVME_ENTRY_NOT_UTF8		0xffffff09U	/* the field is not valid UTF-8 */
 #define BPE_NVME_ENTRY_SURROGATE	0xffffff0aU	/* the field has a lone surrogate */
+
+/*
+ * With BPE_NVME_F_SEQUENCES, an entry from this value up to but not including
+ * BPE_NVME_ENTRY_BLANK is a sequence of (entry - BPE_NVME_ENTRY_MORE) ids whose record
+ * goes on in the next entry.  A plain count ends the document, and 0 adds no sequence.
+ */
+#define BPE_NVME_ENTRY_MORE		0x80000000U
 
 /**
  * struct bpe_nvme_params - the extended form's parameter block
@@ -254,6 +263,7 @@ struct bpe_nvme_report {
 #define BPE_NVME_FEAT_STRICT	(1U << 2)
 #define BPE_NVME_FEAT_STAGE	(1U << 3)	/* Stage, Fetch and Commit */
 #define BPE_NVME_FEAT_SEGMENTS	(1U << 4)	/* only with BPE_NVME_FEAT_STAGE */
+#define BPE_NVME_FEAT_SEQUENCES	(1U << 5)	/* only with BPE_NVME_FEAT_RECORDS */
 
 /**
  * struct bpe_nvme_id - how a device advertises the extended form
