@@ -79,6 +79,12 @@ struct bpe_nvme_list {
 
 #define BPE_NVME_MAX_KEY		128
 
+/* How the file of a stream is stored: struct bpe_nvme_params.codec. */
+#define BPE_NVME_CODEC_NONE		0	/* the command is not a step of a stream */
+#define BPE_NVME_CODEC_GZIP		1
+#define BPE_NVME_CODEC_ZSTD		2
+#define BPE_NVME_CODEC_PARQUET		3	/* with RECORD_JSONL; the key names a column */
+
 /*
  * With a record mode the report is a table of __le32, one for each record: the
  * number of its ids, or one of these values, which say why it is not a document.
@@ -130,6 +136,15 @@ struct bpe_nvme_list {
  * @segments_offset: where an array of struct bpe_nvme_segment lies, in bytes into
  *	the data
  * @nr_segments: its length.  If this is not zero, the window is the segments joined.
+ * @codec: BPE_NVME_CODEC_*.  If this is not zero, the command is a step of a stream: the
+ *	window holds bytes of a stored file, and @part_len is how much text to yield.
+ *	Otherwise all that follows is zero.
+ * @reserved: zero
+ * @file_size: the size of that file
+ * @file_offset: where the window lies in it
+ * @start: the stream's first position: an offset in the decoded text, or a row
+ * @stop: with Parquet the row before which the stream ends; otherwise zero
+ * @previous: the handle of the stream's last step, or zeros to open a stream
  */
 struct bpe_nvme_params {
 	__le32	size;
@@ -151,10 +166,18 @@ struct bpe_nvme_params {
 	__u8	handle[BPE_NVME_HANDLE_SIZE];
 	__le32	segments_offset;
 	__le32	nr_segments;
+	__le32	codec;
+	__le32	reserved;
+	__le64	file_size;
+	__le64	file_offset;
+	__le64	start;
+	__le64	stop;
+	__u8	previous[BPE_NVME_HANDLE_SIZE];
 };
 
 #define BPE_NVME_PARAMS_SIZE_V1	112
 #define BPE_NVME_PARAMS_SIZE_V2	136
+#define BPE_NVME_PARAMS_SIZE_V3	192
 
 #define BPE_NVME_MAX_SEGMENTS	4096
 
@@ -178,6 +201,7 @@ struct bpe_nvme_segment {
 
 #define BPE_NVME_FETCH_WAIT	(1U << 0)	/* the Stage may not have arrived yet */
 #define BPE_NVME_FETCH_RELEASE	(1U << 1)	/* forget the result afterwards */
+#define BPE_NVME_FETCH_STREAM	(1U << 2)	/* address the stream instead of the result */
 
 /* How long a Fetch with BPE_NVME_FETCH_WAIT waits for its Stage to arrive. */
 #define BPE_NVME_FETCH_WAIT_MS	1000
@@ -220,6 +244,24 @@ struct bpe_nvme_staged {
 	__le32	entries[];
 };
 
+#define BPE_NVME_PROGRESS_END	(1U << 0)	/* the stream has yielded its last record */
+
+/**
+ * struct bpe_nvme_progress - a stream after a step, as BPE_NVME_FETCH_STREAM reads it
+ * @next_offset: where in the file the next step's window must start; at most its size
+ * @position: the position after the last record that was yielded, or else the start
+ * @text_bytes: the text of this step's records.  With Parquet, the bytes of their strings.
+ * @flags: BPE_NVME_PROGRESS_*
+ * @reserved: zero
+ */
+struct bpe_nvme_progress {
+	__le64	next_offset;
+	__le64	position;
+	__le64	text_bytes;
+	__le32	flags;
+	__le32	reserved;
+};
+
 /**
  * struct bpe_nvme_report - what does not fit in a completion
  * @nr_tokens: ids in the result
@@ -253,6 +295,8 @@ struct bpe_nvme_report {
 #define BPE_NVME_SC_REPORT_TOO_SMALL	0x7c6	/* the report_len needed */
 #define BPE_NVME_SC_BAD_BYTE		0x7c7
 #define BPE_NVME_SC_NO_HANDLE		0x7c8
+#define BPE_NVME_SC_BAD_FILE		0x7c9
+#define BPE_NVME_SC_DECODER_FAILED	0x7ca
 
 /* Discovery: struct bpe_nvme_id lies at this offset of Identify Controller. */
 #define BPE_NVME_ID_OFFSET	3072
@@ -264,6 +308,8 @@ struct bpe_nvme_report {
 #define BPE_NVME_FEAT_STAGE	(1U << 3)	/* Stage, Fetch and Commit */
 #define BPE_NVME_FEAT_SEGMENTS	(1U << 4)	/* only with BPE_NVME_FEAT_STAGE */
 #define BPE_NVME_FEAT_SEQUENCES	(1U << 5)	/* only with BPE_NVME_FEAT_RECORDS */
+#define BPE_NVME_FEAT_STREAMS	(1U << 6)	/* gzip and zstd; only with RECORDS and STAGE */
+#define BPE_NVME_FEAT_PARQUET	(1U << 7)	/* only with BPE_NVME_FEAT_STREAMS */
 
 /**
  * struct bpe_nvme_id - how a device advertises the extended form
