@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Records to ids.  A short document is encoded from memory.  A long one is read twice:
- * to find its end and any error, and then as a stream.
+ * Records to ids.  A short text is encoded from memory.  A long one is read twice: to find
+ * its end and any error, and then as a stream.  A list is checked whole before it is encoded.
  */
+#include "records_frame.h"
 #include "records_json.h"
 #include "records_separator.h"
 #include "tokenizer/encode/encode.h"
@@ -16,8 +17,8 @@
 
 /*
  * JSON lines use half of this to read the text and half for the unescaped document.
- * Plain text uses all of it as one read buffer, which holds a document and what follows
- * it.
+ * Plain text and frames use all of it as one read buffer, which holds a document and what
+ * follows it.
  */
 #define SCRATCH_SIZE	(2 * MAX_SHORT + READER_PAD + STRING_SLACK)
 
@@ -27,11 +28,12 @@
  * @records: the text
  * @rd: the buffer through which it is read
  * @ids: the ids of a short document
- * @nr_ids: how many ids the current record has produced so far
+ * @nr_ids: how many ids the current record's latest sequence has so far
+ * @in_sequence: the text that is being encoded has produced ids
  * @uncut: the record has a stretch of over max_span, and the caller wants to continue
  * @text: a JSON document, or the part of it that is being streamed
  * @given: how much of that part has been passed to the stream
- * @pos: where the rest of a long plain document starts
+ * @pos: where the rest of a long plain or framed text starts
  * @end: where it ends
  */
 struct pass {
@@ -40,6 +42,7 @@ struct pass {
 	struct tok_reader rd;
 	struct tok_ids ids;
 	uint64_t nr_ids;
+	bool in_sequence;
 	bool uncut;
 	struct tok_string text;
 	size_t given;
@@ -47,26 +50,60 @@ struct pass {
 	uint64_t end;
 };
 
-static int write_ids(void *arg, const uint32_t *ids, size_t nr)
+static int put_ids(struct pass *pass, const uint32_t *ids, size_t nr)
 {
-	struct pass *pass = arg;
-	int ret = nr ? pass->records->write(pass->records->arg, ids, nr) : 0;
+	int ret = pass->records->write(pass->records->arg, ids, nr);
 
 	pass->nr_ids += nr;
 	return ret < 0 ? ret : 0;
 }
 
-static int write_mark(struct pass *pass, uint32_t id)
+static int put_mark(struct pass *pass, uint32_t id)
 {
-	return write_ids(pass, &id, id != TOK_NO_ID);
+	return id == TOK_NO_ID ? 0 : put_ids(pass, &id, 1);
+}
+
+/* A sequence is passed on only when the next one begins, since the last one gets @after. */
+static int begin_sequence(struct pass *pass)
+{
+	int ret;
+
+	pass->in_sequence = true;
+	if (!pass->nr_ids)
+		return put_mark(pass, pass->records->before);
+	ret = pass->records->sequence(pass->records->arg, pass->nr_ids);
+	pass->nr_ids = 0;
+	return ret < 0 ? ret : 0;
+}
+
+static int write_ids(void *arg, const uint32_t *ids, size_t nr)
+{
+	struct pass *pass = arg;
+	int ret = nr && !pass->in_sequence ? begin_sequence(pass) : 0;
+
+	return ret || !nr ? ret : put_ids(pass, ids, nr);
+}
+
+static int end_document(struct pass *pass)
+{
+	int ret = 0;
+
+	if (!pass->nr_ids) {
+		if (pass->records->sequences)
+			return 0;
+		ret = put_mark(pass, pass->records->before);
+	}
+	return ret ? ret : put_mark(pass, pass->records->after);
 }
 
 static int end_record(struct pass *pass, uint64_t pos, enum tok_record_kind kind)
 {
 	const struct tok_records *records = pass->records;
-	int ret = pass->uncut ? records->uncut(records->arg, pos) :
-				records->record(records->arg, pos, kind, pass->nr_ids);
+	int ret = kind == TOK_RECORD_DOCUMENT && !pass->uncut ? end_document(pass) : 0;
 
+	if (!ret)
+		ret = pass->uncut ? records->uncut(records->arg, pos) :
+				    records->record(records->arg, pos, kind, pass->nr_ids);
 	pass->nr_ids = 0;
 	pass->uncut = false;
 	return ret < 0 ? ret : 0;
@@ -82,12 +119,9 @@ static int encode_short(struct pass *pass, const uint8_t *text, size_t len)
 	int ret;
 
 	pass->ids.nr = 0;
+	pass->in_sequence = false;
 	ret = tok_encode(pass->enc, text, len, encode_flags(pass), &pass->ids);
-	if (!ret)
-		ret = write_mark(pass, pass->records->before);
-	if (!ret)
-		ret = write_ids(pass, pass->ids.id, pass->ids.nr);
-	return ret ? ret : write_mark(pass, pass->records->after);
+	return ret ? ret : write_ids(pass, pass->ids.id, pass->ids.nr);
 }
 
 static int encode_long(struct pass *pass, ssize_t (*read)(void *arg, void *buf, size_t len))
@@ -100,62 +134,85 @@ static int encode_long(struct pass *pass, ssize_t (*read)(void *arg, void *buf, 
 		.max_span = pass->records->max_span,
 		.span_exceeded = pass->records->uncut ? &pass->uncut : NULL,
 	};
-	int ret = write_mark(pass, pass->records->before);
+	int ret;
 
-	if (!ret)
-		ret = tok_encode_stream(&pass->enc, 1, &stream);
-	if (pass->uncut)
-		return 0;
-	return ret ? ret : write_mark(pass, pass->records->after);
+	pass->in_sequence = false;
+	ret = tok_encode_stream(&pass->enc, 1, &stream);
+	return pass->uncut ? 0 : ret;
+}
+
+/* The first read found no error, so an error here means that the text has changed. */
+static int read_again(struct pass *pass)
+{
+	pass->given = 0;
+	if (tok_read_string(&pass->rd, &pass->text) || pass->text.flaw || pass->rd.err)
+		return pass->rd.err ? pass->rd.err : -EIO;
+	return 0;
 }
 
 static ssize_t read_field(void *arg, void *buf, size_t len)
 {
 	struct pass *pass = arg;
 	struct tok_string *text = &pass->text;
+	int ret = pass->given == text->len && !text->closed ? read_again(pass) : 0;
 
-	if (pass->given == text->len && !text->closed) {
-		/*
-		 * The first read found no error, so an error here means that the text
-		 * has changed.
-		 */
-		if (tok_read_string(&pass->rd, text) || text->flaw || pass->rd.err)
-			return pass->rd.err ? pass->rd.err : -EIO;
-		pass->given = 0;
-	}
+	if (ret)
+		return ret;
 	len = min_size(len, text->len - pass->given);
 	memcpy(buf, text->buf + pass->given, len);
 	pass->given += len;
 	return (ssize_t)len;
 }
 
-static int encode_field(struct pass *pass, uint64_t pos)
+/* Encodes the JSON string whose opening quote the reader has just passed. */
+static int encode_string(struct pass *pass)
+{
+	struct tok_string *text = &pass->text;
+	int ret;
+
+	text->closed = false;
+	text->flaw = 0;
+	ret = read_again(pass);
+	if (ret)
+		return ret;
+	return text->len <= MAX_SHORT ? encode_short(pass, text->buf, text->len) :
+					encode_long(pass, read_field);
+}
+
+static int encode_list(struct pass *pass)
+{
+	int ret = 0;
+
+	while (!ret && !pass->uncut && (ret = tok_next_item(&pass->rd)) > 0)
+		ret = encode_string(pass);
+	return pass->rd.err ? pass->rd.err : ret;
+}
+
+static int encode_field(struct pass *pass, const struct tok_field *field)
 {
 	uint64_t next_line = reader_pos(&pass->rd);
 	int ret;
 
-	if (pass->text.len <= MAX_SHORT)
+	if (!field->is_list && pass->text.len <= MAX_SHORT)
 		return encode_short(pass, pass->text.buf, pass->text.len);
 
-	pass->text.len = 0;
-	pass->text.closed = false;
-	pass->given = 0;
-	tok_reader_seek(&pass->rd, pos);
-	ret = encode_long(pass, read_field);
-	tok_reader_seek(&pass->rd, next_line);
+	tok_reader_move(&pass->rd, field->pos);
+	ret = field->is_list ? encode_list(pass) : encode_string(pass);
+	tok_reader_move(&pass->rd, next_line);
 	return ret;
 }
 
 static int encode_line(struct pass *pass)
 {
-	uint64_t start = reader_pos(&pass->rd), field;
+	uint64_t start = reader_pos(&pass->rd);
+	struct tok_field field = {};
 	enum tok_record_kind kind = tok_scan_line(&pass->rd, &pass->text, &field);
 	int ret;
 
 	tok_reader_next_line(&pass->rd);
 	ret = pass->rd.err;
 	if (!ret && kind == TOK_RECORD_DOCUMENT)
-		ret = encode_field(pass, field);
+		ret = encode_field(pass, &field);
 	return ret ? ret : end_record(pass, start, kind);
 }
 
@@ -193,6 +250,56 @@ static int encode_separated(struct pass *pass, const struct tok_separator *sep)
 	return ret ? ret : end_record(pass, start, len ? TOK_RECORD_DOCUMENT : TOK_RECORD_BLANK);
 }
 
+static int encode_framed_text(struct pass *pass, const struct tok_frame *frame)
+{
+	struct tok_reader *rd = &pass->rd;
+	uint64_t len = frame->end - frame->start;
+
+	if (len > MAX_SHORT) {
+		pass->pos = frame->start;
+		pass->end = frame->end;
+		return encode_long(pass, read_plain);
+	}
+	reader_want(rd, len);
+	return rd->err ? rd->err : encode_short(pass, rd->p, len);
+}
+
+static int encode_framed_list(struct pass *pass, uint64_t end)
+{
+	struct tok_reader *rd = &pass->rd;
+	struct tok_frame item;
+	int ret = 0;
+
+	while (!ret && !pass->uncut && reader_pos(rd) < end) {
+		if (!tok_read_frame(rd, end, &item))
+			return rd->err;
+		ret = encode_framed_text(pass, &item);
+		tok_reader_move(rd, item.end);
+	}
+	return ret;
+}
+
+static int encode_frame(struct pass *pass)
+{
+	struct tok_reader *rd = &pass->rd;
+	uint64_t start = reader_pos(rd);
+	enum tok_record_kind kind;
+	struct tok_frame frame;
+	int ret;
+
+	if (!tok_read_frame(rd, rd->limit, &frame))
+		return rd->err;
+	kind = tok_scan_frame(rd, &frame);
+	ret = rd->err;
+	if (!ret && kind == TOK_RECORD_DOCUMENT) {
+		tok_reader_move(rd, frame.start);
+		ret = frame.kind == TOK_FRAME_LIST ? encode_framed_list(pass, frame.end) :
+						     encode_framed_text(pass, &frame);
+	}
+	tok_reader_move(rd, frame.end);
+	return ret ? ret : end_record(pass, start, kind);
+}
+
 int tok_encode_records(struct tok_encoder *enc, const struct tok_records *records, uint64_t start,
 		       uint64_t end)
 {
@@ -201,7 +308,8 @@ int tok_encode_records(struct tok_encoder *enc, const struct tok_records *record
 	struct tok_separator sep;
 	int ret = 0;
 
-	if (!records_are_valid(records) || start > end || end > records->len)
+	if (!records_are_valid(records) || (records->sequences && !records->sequence) ||
+	    start > end || end > records->len)
 		return -EINVAL;
 	if (!enc->scratch)
 		enc->scratch = malloc(SCRATCH_SIZE);
@@ -216,10 +324,15 @@ int tok_encode_records(struct tok_encoder *enc, const struct tok_records *record
 	};
 	pass.text.buf = enc->scratch + MAX_SHORT + READER_PAD;
 	pass.text.room = MAX_SHORT;
-	tok_separator_init(&sep, records->key, records->key_len);
+	if (records->mode == TOK_RECORD_SEPARATOR)
+		tok_separator_init(&sep, records->key, records->key_len);
 	tok_reader_seek(&pass.rd, start);
-	while (!ret && reader_pos(&pass.rd) < end)
-		ret = jsonl ? encode_line(&pass) : encode_separated(&pass, &sep);
+	while (!ret && reader_pos(&pass.rd) < end) {
+		if (records->mode == TOK_RECORD_SEPARATOR)
+			ret = encode_separated(&pass, &sep);
+		else
+			ret = jsonl ? encode_line(&pass) : encode_frame(&pass);
+	}
 	free(pass.ids.id);
 	return ret;
 }

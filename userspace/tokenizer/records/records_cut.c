@@ -2,6 +2,7 @@
 /* Where a text that is read by position can be split: between records, or inside a document. */
 #include <sys/param.h>
 
+#include "records_frame.h"
 #include "records_separator.h"
 
 /* Most records are short, and what is read beyond the cut is wasted. */
@@ -51,6 +52,17 @@ static uint64_t find_separator(struct tok_reader *rd, uint64_t from, uint64_t li
 	}
 }
 
+static uint64_t find_frame(struct tok_reader *rd, uint64_t from, uint64_t limit)
+{
+	struct tok_frame frame;
+
+	rd->limit = rd->records->len;
+	tok_reader_seek(rd, 0);
+	while (reader_pos(rd) < from && tok_read_frame(rd, rd->limit, &frame))
+		tok_reader_move(rd, frame.end);
+	return MIN(reader_pos(rd), limit);
+}
+
 int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t limit,
 		    uint64_t *cut)
 {
@@ -65,6 +77,8 @@ int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t l
 		*cut = 0;
 	else if (records->mode == TOK_RECORD_JSONL)
 		*cut = find_line(&rd, from, limit);
+	else if (records->mode == TOK_RECORD_FRAMED)
+		*cut = find_frame(&rd, from, limit);
 	else
 		*cut = find_separator(&rd, from, limit);
 	return rd.err;

@@ -14,18 +14,20 @@
  * struct scan - the state of scanning one line
  * @rd: the text
  * @text: the first part of the field's last value, if that is a string
- * @pos: where that string began
+ * @field: where that value is
  * @verdict: the kind of the record, if the line turns out to be valid JSON
  * @is_field: the next value is the field's
+ * @in_list: the field's value is a list, which is still open
  * @depth: the number of open objects and arrays
  * @closer: the closing bracket that each of them needs
  */
 struct scan {
 	struct tok_reader *rd;
 	struct tok_string *text;
-	uint64_t pos;
+	struct tok_field *field;
 	enum tok_record_kind verdict;
 	bool is_field;
+	bool in_list;
 	unsigned int depth;
 	uint8_t *closer;
 };
@@ -143,8 +145,8 @@ static enum tok_record_kind scan_scalar(struct scan *scan)
 	case '"':
 		rd->p++;
 		if (!scan->is_field)
-			return skip_string(rd, &flaw);
-		scan->pos = reader_pos(rd);
+			return skip_string(rd, scan->in_list ? &scan->verdict : &flaw);
+		*scan->field = (struct tok_field){ .pos = reader_pos(rd) };
 		error = scan_string(rd, scan->text);
 		scan->verdict = scan->text->flaw;
 		return error;
@@ -165,7 +167,16 @@ static enum tok_record_kind scan_scalar(struct scan *scan)
 static enum tok_record_kind begin_item(struct scan *scan)
 {
 	scan->is_field = false;
+	scan->in_list &= scan->depth > 1;
 	return scan->closer[scan->depth - 1] == '}' ? scan_name(scan) : 0;
+}
+
+/* Until an item shows otherwise, the list that has just been opened is a document. */
+static void begin_list(struct scan *scan)
+{
+	*scan->field = (struct tok_field){ .pos = reader_pos(scan->rd), .is_list = true };
+	scan->verdict = TOK_RECORD_DOCUMENT;
+	scan->in_list = true;
 }
 
 /* Opens objects and arrays until it has scanned a scalar or found an empty one. */
@@ -175,12 +186,16 @@ static enum tok_record_kind descend(struct scan *scan)
 		uint8_t c = skip_space(scan->rd), closer = c == '{' ? '}' : ']';
 		enum tok_record_kind error;
 
+		if (scan->in_list && c != '"' && !scan->verdict)
+			scan->verdict = TOK_RECORD_NOT_STRING;
 		if (c != '{' && c != '[')
 			return scan_scalar(scan);
 		if (scan->depth == MAX_DEPTH)
 			return TOK_RECORD_TOO_DEEP;
 		scan->rd->p++;
 		scan->closer[scan->depth++] = closer;
+		if (c == '[' && scan->is_field && scan->rd->records->sequences)
+			begin_list(scan);
 		if (skip_space(scan->rd) == closer)
 			return 0;
 		error = begin_item(scan);
@@ -238,17 +253,26 @@ static enum tok_record_kind scan_line(struct scan *scan)
 	}
 }
 
-enum tok_record_kind tok_scan_line(struct tok_reader *rd, struct tok_string *text, uint64_t *pos)
+enum tok_record_kind tok_scan_line(struct tok_reader *rd, struct tok_string *text,
+				   struct tok_field *field)
 {
 	uint8_t closer[MAX_DEPTH];
 	struct scan scan = {
 		.rd = rd,
 		.text = text,
+		.field = field,
 		.verdict = TOK_RECORD_NO_FIELD,
 		.closer = closer,
 	};
-	enum tok_record_kind kind = scan_line(&scan);
 
-	*pos = scan.pos;
-	return kind;
+	return scan_line(&scan);
+}
+
+int tok_next_item(struct tok_reader *rd)
+{
+	if (skip_space(rd) == ']')
+		return 0;
+	take(rd, ',');
+	skip_space(rd);
+	return take(rd, '"') ? 1 : -EIO;
 }

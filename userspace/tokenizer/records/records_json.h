@@ -27,11 +27,24 @@ struct tok_string {
 /* Reads the next part of an open string.  Returns a syntax error, or TOK_RECORD_DOCUMENT. */
 enum tok_record_kind tok_read_string(struct tok_reader *rd, struct tok_string *str);
 
+/* The field's value is a string or a list, whose contents begin at @pos. */
+struct tok_field {
+	uint64_t pos;
+	bool is_list;
+};
+
 /*
- * Classifies the line at @rd, and stops at or before its LF.  For a document, @text
- * gets the first part of the field, and @pos the position after its opening quote.
+ * Classifies the line at @rd, and stops at or before its LF.  For a document it sets
+ * @field, and @text gets the first part of a field that is a string.
  */
-enum tok_record_kind tok_scan_line(struct tok_reader *rd, struct tok_string *text, uint64_t *pos);
+enum tok_record_kind tok_scan_line(struct tok_reader *rd, struct tok_string *text,
+				   struct tok_field *field);
+
+/*
+ * In a list that tok_scan_line() has accepted, moves into the next string.  Returns 1,
+ * 0 at the end of the list, or -EIO if the text has changed.
+ */
+int tok_next_item(struct tok_reader *rd);
 
 /*
  * The error for an unexpected byte at @rd: truncated if the line ends there, and

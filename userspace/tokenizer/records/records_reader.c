@@ -14,6 +14,14 @@ void tok_reader_seek(struct tok_reader *rd, uint64_t pos)
 	set_bytes(rd, 0);
 }
 
+void tok_reader_move(struct tok_reader *rd, uint64_t pos)
+{
+	if (pos <= rd->next && rd->next - pos <= (size_t)(rd->end - rd->buf))
+		rd->p = rd->end - (rd->next - pos);
+	else
+		tok_reader_seek(rd, pos);
+}
+
 void tok_reader_slide(struct tok_reader *rd)
 {
 	const struct tok_records *records = rd->records;

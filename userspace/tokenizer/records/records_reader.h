@@ -34,12 +34,17 @@ struct tok_reader {
 
 static inline bool records_are_valid(const struct tok_records *records)
 {
+	if (records->mode == TOK_RECORD_FRAMED)
+		return true;
 	return (records->mode == TOK_RECORD_SEPARATOR || records->mode == TOK_RECORD_JSONL) &&
 	       records->key_len && records->key_len <= TOK_MAX_KEY;
 }
 
 /* Starts, or starts again, at @pos. */
 void tok_reader_seek(struct tok_reader *rd, uint64_t pos);
+
+/* Moves to @pos, and keeps the buffer's contents if @pos lies in them. */
+void tok_reader_move(struct tok_reader *rd, uint64_t pos);
 
 /* Moves the bytes from @rd->p on to the front, and reads as many more as fit. */
 void tok_reader_slide(struct tok_reader *rd);
