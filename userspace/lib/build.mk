@@ -10,7 +10,7 @@ LIBBPE_A       := $(O)/lib/libbpe.a
 LIBBPE_OBJS    := $(call objects,$(wildcard userspace/lib/*.c userspace/lib/corpus/*.c)) \
 		  $(call objects,$(wildcard userspace/lib/queue/*.c userspace/lib/window/*.c)) \
 		  $(TOKENIZER_OBJS)
-LIBBPE_LIBS    := $(TOKENIZER_LIBS) -lz -lzstd -pthread
+LIBBPE_LIBS    := $(TOKENIZER_LIBS) -pthread
 LIBBPE_HEADERS := $(patsubst userspace/lib/%,$(O)/%,$(wildcard userspace/lib/include/bpe/*.h))
 UAPI_HEADERS   := $(patsubst uapi/%,$(O)/include/%,$(wildcard uapi/linux/*.h))
 
