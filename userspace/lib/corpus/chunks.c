@@ -243,6 +243,7 @@ int feed_chunks(struct run *run, struct reader *reader, uint64_t from)
 	if (!c.data)
 		return fail_no_memory();
 	c.cap = HEAD_SIZE;
+	reader_read_ahead(reader);
 	memcpy(c.data, reader->head, reader->head_len);
 	append(&c, reader->head_len);
 	err = discard(&c, reader->bom + from);

@@ -13,7 +13,7 @@
 /* @st is NULL for a pipe. */
 static int add(struct run *run, const char *path, const struct stat *st)
 {
-	struct input input = { .is_pipe = !st };
+	struct input input = { .is_pipe = !st, .end_row = UINT64_MAX };
 	size_t nr = run->nr_inputs;
 
 	if (st && faccessat(AT_FDCWD, path, R_OK, AT_EACCESS))
@@ -133,6 +133,9 @@ void inputs_free(struct run *run)
 	for (size_t i = 0; i < run->nr_inputs; i++)
 		free(run->inputs[i].path);
 	free(run->inputs);
+	run->inputs = NULL;
+	run->nr_inputs = 0;
+	run->first_pipe = 0;
 }
 
 const char *input_name(const struct input *input)

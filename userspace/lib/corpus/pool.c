@@ -111,7 +111,7 @@ static int retire(struct pool *pool, struct part *part)
 	release_text(part);
 	if (part->ids.cap + part->entries.cap > 2 * part->limit)
 		release_result(part);
-	pool->run->status.host_bytes += part->step.to - part->step.from;
+	pool->run->status.host_bytes += step_text_bytes(&part->step);
 	return commit_end(pool->run, &part->step);
 }
 

@@ -28,13 +28,12 @@ static int read_head(struct reader *reader)
 
 static int unpack_head(struct run *run, struct reader *reader)
 {
-	int err = unpacker_open(run, reader, &reader->unpacker);
+	int err = unpacker_open(run, reader);
 	ssize_t n = err ?: unpacker_read(reader->unpacker, reader->head, HEAD_SIZE);
 
 	if (n < 0)
 		return (int)n;
 	reader->head_len = n;
-	reader_read_ahead(reader);
 	return 0;
 }
 
@@ -52,7 +51,7 @@ int reader_open(struct run *run, const struct input *input, struct reader *reade
 		return fail_errno(-errno, "%s", input_name(input));
 
 	err = input->is_pipe ? 0 : read_head(reader);
-	if (!err && (input->is_pipe || sniff_packing(reader->head, reader->head_len)))
+	if (!err && (input->is_pipe || tok_packing_of(reader->head, reader->head_len)))
 		err = unpack_head(run, reader);
 	if (err) {
 		reader_close(reader);

@@ -13,10 +13,14 @@
 
 #include "../internal.h"
 #include "output.h"
+#include "tokenizer/unpack.h"
 
 #define HEAD_SIZE	4096
 
-/* This run's share of a file is the bytes from @begin to @end, as they are stored. */
+/*
+ * This run's share of a file is the bytes from @begin to @end, as they are stored.
+ * Of a table it is the rows from @first_row up to @end_row, which is UINT64_MAX for all.
+ */
 struct input {
 	char *path;
 	bool is_pipe;		/* or anything else that can be read only once */
@@ -24,12 +28,8 @@ struct input {
 	struct timespec mtime;
 	uint64_t begin;
 	uint64_t end;
-};
-
-enum packing {
-	PACKING_NONE,
-	PACKING_GZIP,
-	PACKING_ZSTD,
+	uint64_t first_row;
+	uint64_t end_row;
 };
 
 /**
@@ -38,8 +38,10 @@ enum packing {
  * @fd: its file
  * @dev: the file system that holds it
  * @unpacker: gives the text after @head; NULL if the text can be read by position
- * @problem: why it cannot be used as text, or NULL
- * @mode: BPE_NVME_RECORD_*
+ * @packing: how the whole file is compressed
+ * @table: BPE_INPUT_PARQUET, BPE_INPUT_ARROW or BPE_INPUT_CSV, or 0 if it is not a table
+ * @problem: why it cannot be used, or NULL
+ * @mode: BPE_NVME_RECORD_*, unless it is a table
  * @bom: bytes before the text
  * @len: the length of the text, if there is no @unpacker
  * @end: the end of this run's share of the text, likewise
@@ -51,6 +53,8 @@ struct reader {
 	int fd;
 	dev_t dev;
 	struct unpacker *unpacker;
+	enum tok_packing packing;
+	enum bpe_corpus_input table;
 	const char *problem;
 	unsigned int mode;
 	size_t bom;
@@ -67,6 +71,8 @@ struct reader {
  * @to: where it ends; the ends of a part of a file have yet to be moved to cuts
  * @stored: bytes of this run's share of the input that are then done
  * @last: the input ends with it
+ * @in_rows: the input is a table, so @from and @to are the numbers of rows in the file
+ * @text_bytes: with @in_rows, the length of the text in those rows
  */
 struct step {
 	unsigned int mode;
@@ -74,7 +80,14 @@ struct step {
 	uint64_t to;
 	uint64_t stored;
 	bool last;
+	bool in_rows;
+	uint64_t text_bytes;
 };
+
+static inline uint64_t step_text_bytes(const struct step *step)
+{
+	return step->in_rows ? step->text_bytes : step->to - step->from;
+}
 
 /**
  * struct part - work for one of the host's threads
@@ -134,6 +147,7 @@ struct run {
 	char prefix[PATH_MAX];
 	char folder[PATH_MAX];	/* the one that holds the output */
 	const char *field;
+	bool old_rules;		/* The run resumes one that 0.1.0 began, and keeps its rules. */
 	unsigned int tok_flags;
 	uint32_t before;	/* the id before each document, or TOK_NO_ID */
 	uint32_t after;
@@ -170,6 +184,7 @@ struct tok_records run_records(const struct run *run, unsigned int mode);
 
 /* inputs.c */
 int inputs_list(struct run *run);
+/* Empties the list, which may then be made again. */
 void inputs_free(struct run *run);
 const char *input_name(const struct input *input);
 bool input_has_changed(const struct input *input, int fd);
@@ -184,12 +199,11 @@ uint64_t lines_in(const void *text, size_t len);
 int lines_in_file(struct run *run, int fd, uint64_t end, uint64_t *nr);
 
 /* sniff.c */
-enum packing sniff_packing(const uint8_t *head, size_t len);
 /* Sets @problem, @mode and @bom from @head. */
 void sniff_text(struct reader *reader, const struct bpe_corpus_options *options);
 
 /* unpack.c: the first @reader->head_len bytes have been read into @reader->head. */
-int unpacker_open(struct run *run, const struct reader *reader, struct unpacker **unpacker);
+int unpacker_open(struct run *run, struct reader *reader);
 /* Gives less than @len only at the end. */
 ssize_t unpacker_read(struct unpacker *unpacker, void *buf, size_t len);
 uint64_t unpacker_consumed(const struct unpacker *unpacker);

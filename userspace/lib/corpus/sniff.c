@@ -42,18 +42,6 @@ static const struct {
 	      "the file is a Git LFS pointer; fetch the data with 'git lfs pull'"),
 };
 
-enum packing sniff_packing(const uint8_t *head, size_t len)
-{
-	if (len >= 2 && !memcmp(head, "\x1f\x8b", 2))
-		return PACKING_GZIP;
-	if (len >= 4 && !memcmp(head, "\x28\xb5\x2f\xfd", 4))
-		return PACKING_ZSTD;
-	/* A skippable frame, which pzstd puts first. */
-	if (len >= 4 && (head[0] & 0xf0) == 0x50 && !memcmp(head + 1, "\x2a\x4d\x18", 3))
-		return PACKING_ZSTD;
-	return PACKING_NONE;
-}
-
 /* In any script, spaces and punctuation put NULs at every second byte, and few elsewhere. */
 static const char *wide_problem(const uint8_t *head, size_t len)
 {
@@ -83,7 +71,7 @@ static const char *find_problem(const uint8_t *head, size_t len,
 		if (len >= magics[i].offset + magics[i].len &&
 		    !memcmp(head + magics[i].offset, magics[i].bytes, magics[i].len))
 			return magics[i].problem;
-	if (sniff_packing(head, len))
+	if (tok_packing_of(head, len))
 		return "the file is compressed twice; unpack it once";
 	if (options->separator && memchr(options->separator, 0, options->separator_len))
 		return NULL;

@@ -4,36 +4,33 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#include <zlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 #include "run.h"
 
-#define RAW_SIZE	(128 * KiB)
-
+/* The bytes from @pos to @len of @first were read to find the packing, and come before the rest. */
 struct unpacker {
 	struct run *run;
 	const struct input *input;
 	int fd;
-	enum packing packing;
-	z_stream gzip;
-	ZSTD_DCtx *zstd;
-	bool in_frame;		/* the data may not end here */
+	enum tok_packing packing;
+	struct tok_unpacker *text;
+	bool read_failed;	/* The failure has been described. */
+	bool has_text;
 	bool eof;
 	uint64_t nr_read;
 	size_t pos;
 	size_t len;
-	uint8_t raw[RAW_SIZE];
+	uint8_t first[HEAD_SIZE];
 };
 
-/* Appends to @u->raw.  The progress callback can stop a run whose pipe is silent. */
-static int read_raw(struct unpacker *u)
+/* The progress callback can stop a run whose pipe is silent. */
+static ssize_t read_input(struct unpacker *u, void *buf, size_t len)
 {
 	struct pollfd pfd = { .fd = u->fd, .events = POLLIN };
 	ssize_t n;
 
+	if (u->eof)
+		return 0;
 	do {
 		int err = progress_tick(u->run);
 
@@ -42,128 +39,84 @@ static int read_raw(struct unpacker *u)
 		n = poll(&pfd, 1, TOK_POLL_MS);
 	} while (!n || (n < 0 && errno == EINTR));
 
-	n = read_some(u->fd, u->raw + u->len, RAW_SIZE - u->len,
-		      u->input->is_pipe ? -1 : (off_t)u->nr_read);
+	n = read_some(u->fd, buf, len, u->input->is_pipe ? -1 : (off_t)u->nr_read);
 	if (n < 0)
 		return fail_errno((int)n, "%s", input_name(u->input));
-	u->len += n;
 	u->nr_read += n;
 	u->eof = !n;
-	return input_has_changed(u->input, u->fd) ? fail_changed(u->input) : 0;
+	return input_has_changed(u->input, u->fd) ? fail_changed(u->input) : n;
 }
 
-static int fail_damaged(const struct unpacker *u, const char *how)
+static ssize_t read_stored(void *arg, void *buf, size_t len)
 {
-	return fail(-EBADMSG, "%s: the %s data is %s; get the file again, as even --skip-bad stops here",
-		    input_name(u->input), u->packing == PACKING_GZIP ? "gzip" : "zstd", how);
-}
+	struct unpacker *u = arg;
+	ssize_t n;
 
-static ssize_t step_copy(struct unpacker *u, void *buf, size_t len)
-{
-	len = min_u64(len, u->len - u->pos);
-	memcpy(buf, u->raw + u->pos, len);
-	u->pos += len;
-	return (ssize_t)len;
-}
-
-static ssize_t step_gzip(struct unpacker *u, void *buf, size_t len)
-{
-	z_stream *z = &u->gzip;
-	int ret;
-
-	if (!u->in_frame) {
-		/* gzip(1) allows zeros after a member. */
-		while (u->pos < u->len && !u->raw[u->pos])
-			u->pos++;
-		if (u->pos == u->len)
-			return 0;
-		inflateReset(z);
+	if (u->pos < u->len) {
+		len = min_u64(len, u->len - u->pos);
+		memcpy(buf, u->first + u->pos, len);
+		u->pos += len;
+		return (ssize_t)len;
 	}
-	z->next_in = u->raw + u->pos;
-	z->avail_in = u->len - u->pos;
-	z->next_out = buf;
-	z->avail_out = min_u64(len, UINT_MAX);
-	ret = inflate(z, Z_NO_FLUSH);
-	if (ret == Z_MEM_ERROR)
-		return fail_no_memory();
-	if (ret != Z_OK && ret != Z_STREAM_END && ret != Z_BUF_ERROR)
-		return fail_damaged(u, "corrupt");
-	u->in_frame = ret != Z_STREAM_END;
-	u->pos = z->next_in - u->raw;
-	return z->next_out - (uint8_t *)buf;
+	/* Read little for the first block of text, since the device may do the rest. */
+	n = read_input(u, buf, u->has_text ? len : min_u64(len, 2UL * HEAD_SIZE));
+	u->read_failed = n < 0;
+	return n;
 }
 
-static ssize_t step_zstd(struct unpacker *u, void *buf, size_t len)
+static int fail_unpack(const struct unpacker *u, int err)
 {
-	ZSTD_inBuffer in = { u->raw, u->len, u->pos };
-	ZSTD_outBuffer out = { buf, len, 0 };
-	size_t ret;
-
-	if (!u->in_frame && u->pos == u->len)
-		return 0;
-	ret = ZSTD_decompressStream(u->zstd, &out, &in);
-	if (ZSTD_getErrorCode(ret) == ZSTD_error_memory_allocation)
+	if (u->read_failed)
+		return err;
+	if (err == -ENOMEM)
 		return fail_no_memory();
-	if (ZSTD_isError(ret))
-		return fail_damaged(u, "corrupt");
-	u->in_frame = ret;
-	u->pos = in.pos;
-	return (ssize_t)out.pos;
+	return fail(-EBADMSG, "%s: the %s data is %s; get the file again, as even --skip-bad stops here",
+		    input_name(u->input), tok_packing_name(u->packing),
+		    err == -ENODATA ? "truncated" : "corrupt");
 }
 
 ssize_t unpacker_read(struct unpacker *u, void *buf, size_t len)
 {
-	static ssize_t (*const steps[])(struct unpacker *u, void *buf, size_t len) = {
-		[PACKING_NONE] = step_copy,
-		[PACKING_GZIP] = step_gzip,
-		[PACKING_ZSTD] = step_zstd,
-	};
 	size_t done = 0;
 
 	while (done < len) {
 		/* A little compressed data can give text for a long time. */
-		ssize_t n = progress_tick(u->run) ?:
-			    steps[u->packing](u, (char *)buf + done, len - done);
+		ssize_t n = progress_tick(u->run);
 
-		if (!n && u->pos == u->len) {
-			if (u->eof)
-				return u->in_frame ? fail_damaged(u, "truncated") : (ssize_t)done;
-			u->pos = 0;
-			u->len = 0;
-			n = read_raw(u);
-		}
-		if (n < 0)
+		if (n)
 			return n;
+		n = tok_unpack(u->text, (char *)buf + done, len - done);
+		if (n < 0)
+			return fail_unpack(u, (int)n);
+		if (!n)
+			break;
 		done += n;
 	}
+	u->has_text = true;
 	return (ssize_t)done;
 }
 
 static int start(struct unpacker *u)
 {
-	while (u->len < sizeof(uint32_t) && !u->eof) {
-		int err = read_raw(u);
+	struct tok_packed packed = { .read = read_stored, .arg = u };
 
-		if (err)
-			return err;
+	while (u->len < TOK_PACKING_HEAD && !u->eof) {
+		ssize_t n = read_input(u, u->first + u->len, HEAD_SIZE - u->len);
+
+		if (n < 0)
+			return (int)n;
+		u->len += n;
 	}
-	u->packing = sniff_packing(u->raw, u->len);
-	if (u->packing == PACKING_GZIP && inflateInit2(&u->gzip, 16 + MAX_WBITS) != Z_OK)
-		return fail_no_memory();
-	if (u->packing == PACKING_ZSTD) {
-		u->zstd = ZSTD_createDCtx();
-		if (!u->zstd)
-			return fail_no_memory();
-		/* Some well-known corpora are made with --long=31. */
-		ZSTD_DCtx_setParameter(u->zstd, ZSTD_d_windowLogMax,
-				       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
-	}
-	return 0;
+	u->packing = tok_packing_of(u->first, u->len);
+	packed.packing = u->packing;
+	u->text = tok_unpacker_new(&packed);
+	return u->text ? 0 : fail_no_memory();
 }
 
-int unpacker_open(struct run *run, const struct reader *reader, struct unpacker **unpacker)
+int unpacker_open(struct run *run, struct reader *reader)
 {
 	struct unpacker *u = calloc(1, sizeof(*u));
+	int err;
 
 	if (!u)
 		return fail_no_memory();
@@ -172,22 +125,22 @@ int unpacker_open(struct run *run, const struct reader *reader, struct unpacker 
 	u->fd = reader->fd;
 	u->len = reader->head_len;
 	u->nr_read = reader->head_len;
-	memcpy(u->raw, reader->head, reader->head_len);
-	*unpacker = u;
-	return start(u);
+	memcpy(u->first, reader->head, reader->head_len);
+	reader->unpacker = u;
+	err = start(u);
+	reader->packing = u->packing;
+	return err;
 }
 
 uint64_t unpacker_consumed(const struct unpacker *u)
 {
-	return u->nr_read - (u->len - u->pos);
+	return tok_unpacker_consumed(u->text);
 }
 
 void unpacker_close(struct unpacker *u)
 {
 	if (!u)
 		return;
-	if (u->packing == PACKING_GZIP)
-		inflateEnd(&u->gzip);
-	ZSTD_freeDCtx(u->zstd);
+	tok_unpacker_free(u->text);
 	free(u);
 }
