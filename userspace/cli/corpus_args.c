@@ -14,16 +14,19 @@
 const char corpus_help[] =
 "Usage: bpe corpus --vocab V --format FORMAT [OPTION...] -o PREFIX FILE...\n"
 "Turn documents into training files, on the device that stores them if it can.\n"
-"A FILE is JSON lines or plain text, perhaps as .gz or .zst, or a folder of them.\n"
-"With -, or with no FILE and a pipe, read standard input.\n"
+"A FILE is Parquet, Arrow, CSV, JSON lines or plain text, perhaps as .gz or .zst,\n"
+"or a folder of them.  With -, or with no FILE and a pipe, read standard input.\n"
 "\n"
 "Input:\n"
 "      --vocab V          a vocabulary file, a cached org/model, or a model's\n"
 "                         folder\n"
-"      --field NAME       the JSON member that holds the text (default: text)\n"
+"      --field NAME       the column or JSON member that holds the text\n"
+"                         (default: text)\n"
 "      --separator S      split plain text at S (default: a document a file);\n"
 "                         S may hold \\n \\t \\r \\0 \\\\ and \\xHH\n"
-"      --input KIND       jsonl or text (default: by name, or by the first bytes)\n"
+"      --input KIND       parquet, arrow, csv, jsonl or text (default: by name,\n"
+"                         or by the first bytes)\n"
+"      --special          match special tokens, such as <|im_start|>, in the text\n"
 "      --strict           for untrusted text: match no control token, not even\n"
 "                         one that is not marked special, such as <tool_call>\n"
 "      --skip-bad         skip bad lines and files, and count them\n"
@@ -38,9 +41,15 @@ const char corpus_help[] =
 "                         npy: PREFIX.npy, the same as a NumPy array\n"
 "      --no-bos           leave out the BOS, and any EOS, that the model adds\n"
 "      --append-eod       megatron: put end-of-text after each document, as raw\n"
-"                         and npy always do; llmc puts it before\n"
+"                         and npy always do; llmc puts it, or else the\n"
+"                         model's BOS alone, before\n"
 "      --eod TOKEN        the end-of-text token or its id (default: the model's)\n"
+"      --eos-as-eod       end-of-text is the EOS that the folder or GGUF declares\n"
 "      --file-tokens N    llmc: ids in each file (default: 100000000)\n"
+"      --min-file-tokens N\n"
+"                         llmc: a shorter last file joins the one before it\n"
+"      --documents        also write a table of each document's source and place\n"
+"      --shuffle SEED     put the documents in the order that this number gives\n"
 "      --resume           finish an interrupted run, or start if there is none\n"
 "      --overwrite        replace an existing output (also --force)\n"
 "Running:\n"
@@ -61,6 +70,7 @@ static const struct option options[] = {
 	{ "field",	 required_argument, NULL, 'K' },
 	{ "separator",	 required_argument, NULL, 'S' },
 	{ "input",	 required_argument, NULL, 'I' },
+	{ "special",	 no_argument,	    NULL, 'L' },
 	{ "strict",	 no_argument,	    NULL, 'C' },
 	{ "skip-bad",	 no_argument,	    NULL, 'X' },
 	{ "max-uncut",	 required_argument, NULL, 'U' },
@@ -70,7 +80,11 @@ static const struct option options[] = {
 	{ "no-bos",	 no_argument,	    NULL, 'N' },
 	{ "append-eod",	 no_argument,	    NULL, 'A' },
 	{ "eod",	 required_argument, NULL, 'E' },
+	{ "eos-as-eod",	 no_argument,	    NULL, 'O' },
 	{ "file-tokens", required_argument, NULL, 'T' },
+	{ "min-file-tokens", required_argument, NULL, 'M' },
+	{ "documents",	 no_argument,	    NULL, 'D' },
+	{ "shuffle",	 required_argument, NULL, 'H' },
 	{ "resume",	 no_argument,	    NULL, 'R' },
 	{ "force",	 no_argument,	    NULL, 'W' },
 	{ "overwrite",	 no_argument,	    NULL, 'W' },
@@ -99,21 +113,39 @@ static enum bpe_corpus_format parse_corpus_format(const char *arg)
 
 static enum bpe_corpus_input parse_input(const char *arg)
 {
-	if (!strcmp(arg, "jsonl"))
-		return BPE_INPUT_JSONL;
-	if (!strcmp(arg, "text"))
-		return BPE_INPUT_TEXT;
-	usage_error("--input is jsonl or text, not '%s'", arg);
+	static const char *const names[] = {
+		[BPE_INPUT_JSONL] = "jsonl",
+		[BPE_INPUT_TEXT] = "text",
+		[BPE_INPUT_PARQUET] = "parquet",
+		[BPE_INPUT_ARROW] = "arrow",
+		[BPE_INPUT_CSV] = "csv",
+	};
+
+	for (size_t i = BPE_INPUT_JSONL; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(arg, names[i]))
+			return i;
+	usage_error("--input is parquet, arrow, csv, jsonl or text, not '%s'", arg);
 }
 
-static uint64_t parse_file_tokens(const char *arg)
+static uint64_t parse_file_tokens(const char *option, const char *arg)
 {
 	uint64_t nr;
 	const char *end = parse_number(arg, INT32_MAX, &nr);
 
 	if (!end || *end || !nr)
-		usage_error("--file-tokens takes a number from 1 to %d, not '%s'", INT32_MAX, arg);
+		usage_error("%s takes a number from 1 to %d, not '%s'", option, INT32_MAX, arg);
 	return nr;
+}
+
+static uint64_t parse_seed(const char *arg)
+{
+	uint64_t seed;
+	const char *end = parse_number(arg, UINT64_MAX, &seed);
+
+	if (!end || *end)
+		usage_error("--shuffle takes a seed, which is a whole number such as 42, not '%s'",
+			    arg);
+	return seed;
 }
 
 static uint64_t parse_max_uncut(const char *arg)
@@ -197,6 +229,9 @@ static void parse_option(int opt, struct corpus_args *args)
 	case 'I':
 		corpus->input = parse_input(optarg);
 		break;
+	case 'L':
+		corpus->flags |= BPE_SPECIAL;
+		break;
 	case 'C':
 		corpus->flags |= BPE_STRICT;
 		break;
@@ -224,8 +259,21 @@ static void parse_option(int opt, struct corpus_args *args)
 	case 'E':
 		corpus->eod = optarg;
 		break;
+	case 'O':
+		corpus->flags |= BPE_CORPUS_EOS_AS_EOD;
+		break;
 	case 'T':
-		corpus->file_tokens = parse_file_tokens(optarg);
+		corpus->file_tokens = parse_file_tokens("--file-tokens", optarg);
+		break;
+	case 'M':
+		corpus->min_file_tokens = parse_file_tokens("--min-file-tokens", optarg);
+		break;
+	case 'D':
+		corpus->flags |= BPE_CORPUS_DOCUMENTS;
+		break;
+	case 'H':
+		corpus->flags |= BPE_CORPUS_SHUFFLE;
+		corpus->seed = parse_seed(optarg);
 		break;
 	case 'R':
 		corpus->flags |= BPE_CORPUS_RESUME;
@@ -270,11 +318,22 @@ static void check_output(const struct bpe_corpus_options *corpus)
 		usage_error("-o takes the start of a file's name, such as %strain", prefix);
 	if (corpus->file_tokens && corpus->format != BPE_CORPUS_LLMC)
 		usage_error("--file-tokens is for --format llmc");
+	if (corpus->min_file_tokens && corpus->format != BPE_CORPUS_LLMC)
+		usage_error("--min-file-tokens is for --format llmc");
+}
+
+static void check_eod(const struct bpe_corpus_options *corpus)
+{
+	bool declared = corpus->flags & BPE_CORPUS_EOS_AS_EOD;
+
+	if (corpus->eod && declared)
+		usage_error("--eod and --eos-as-eod do not go together");
 	if (corpus->format == BPE_CORPUS_LLMC && (corpus->flags & BPE_CORPUS_APPEND_EOD))
 		usage_error("llmc takes no --append-eod: end-of-text goes before each document");
-	if (corpus->eod && corpus->format == BPE_CORPUS_MEGATRON &&
+	if ((corpus->eod || declared) && corpus->format == BPE_CORPUS_MEGATRON &&
 	    !(corpus->flags & BPE_CORPUS_APPEND_EOD))
-		usage_error("with --format megatron, --eod needs --append-eod");
+		usage_error("with --format megatron, %s needs --append-eod",
+			    declared ? "--eos-as-eod" : "--eod");
 }
 
 static void check_input(const struct bpe_corpus_options *corpus)
@@ -282,9 +341,11 @@ static void check_input(const struct bpe_corpus_options *corpus)
 	if (!corpus->nr_inputs)
 		usage_error("name the files or folders to read, or pipe the documents in");
 	if (corpus->field && (corpus->separator || corpus->input == BPE_INPUT_TEXT))
-		usage_error("--field is for JSON lines, not for plain text");
-	if (corpus->separator && corpus->input == BPE_INPUT_JSONL)
-		usage_error("--separator is for plain text, not for JSON lines");
+		usage_error("--field is for JSON lines and tables, not for plain text");
+	if (corpus->separator && corpus->input && corpus->input != BPE_INPUT_TEXT)
+		usage_error("--separator is for plain text, not for JSON lines or tables");
+	if ((corpus->flags & BPE_SPECIAL) && (corpus->flags & BPE_STRICT))
+		usage_error("--special and --strict do not go together");
 }
 
 void corpus_parse_args(int argc, char **argv, struct corpus_args *args)
@@ -309,5 +370,6 @@ void corpus_parse_args(int argc, char **argv, struct corpus_args *args)
 	if (!args->context.vocab)
 		usage_error("name the model's file or folder with --vocab");
 	check_output(corpus);
+	check_eod(corpus);
 	check_input(corpus);
 }

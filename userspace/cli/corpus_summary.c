@@ -36,6 +36,15 @@ static void print_files(const struct corpus_outcome *outcome)
 		fprintf(stderr, "output     %s\n", files[0]);
 }
 
+static void print_other_eos(const struct bpe_corpus_status *status)
+{
+	if (status->eod != BPE_NO_ID && status->declared_eos != BPE_NO_ID &&
+	    status->declared_eos != status->eod)
+		fprintf(stderr,
+			"note       the model declares EOS %" PRIu32 ", not %" PRIu32 "; --eos-as-eod would use that\n",
+			status->declared_eos, status->eod);
+}
+
 void corpus_print_summary(const struct corpus_outcome *outcome)
 {
 	const struct bpe_corpus_status *status = &outcome->status;
@@ -48,6 +57,7 @@ void corpus_print_summary(const struct corpus_outcome *outcome)
 		fputs("no end-of-text\n", stderr);
 	else
 		fprintf(stderr, "end-of-text %" PRIu32 "\n", status->eod);
+	print_other_eos(status);
 	fprintf(stderr, "text       %s\n", as_bytes(status->text_bytes).text);
 	fprintf(stderr, "time       %s, %s/s\n", as_duration(outcome->seconds).text,
 		as_bytes(tokenized / outcome->seconds).text);
@@ -100,6 +110,8 @@ void corpus_print_json(const struct corpus_outcome *outcome)
 	putchar(']');
 	put_string("id_type", status->id_size ? id_type(outcome) : NULL);
 	put_number_or_null("eod", status->eod, status->id_size && status->eod != BPE_NO_ID);
+	put_number_or_null("declared_eos", status->declared_eos,
+			   status->id_size && status->declared_eos != BPE_NO_ID);
 	printf(", \"seconds\": %.3f", outcome->seconds);
 	put_string("error", outcome->error);
 	puts("}");

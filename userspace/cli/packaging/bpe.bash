@@ -20,9 +20,10 @@ _bpe()
 	corpus:--format) choices="megatron llmc raw npy" ;;
 	decode:--format) choices="text bin megatron llmc npy raw raw16 raw32" ;;
 	*:--format) choices="text bin" ;;
-	*:--input) choices="jsonl text" ;;
+	*:--input) choices="parquet arrow csv jsonl text" ;;
 	*:-j | *:--threads | *:--field | *:--separator | *:--shard | *:--eod | \
-		*:--file-tokens | *:--max-uncut | *:--markup | *:--text | *:--max-tokens)
+		*:--file-tokens | *:--min-file-tokens | *:--shuffle | *:--max-uncut | \
+		*:--markup | *:--text | *:--max-tokens)
 		return
 		;;
 	*:--range)

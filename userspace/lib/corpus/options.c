@@ -8,21 +8,15 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "marks.h"
 #include "run.h"
 
-#define KNOWN_FLAGS	(BPE_NO_BOS | BPE_STRICT | BPE_CORPUS_APPEND_EOD | BPE_CORPUS_SKIP_BAD | \
-			 BPE_CORPUS_OVERWRITE | BPE_CORPUS_RESUME)
+#define KNOWN_FLAGS	(BPE_NO_BOS | BPE_SPECIAL | BPE_STRICT | BPE_CORPUS_APPEND_EOD | \
+			 BPE_CORPUS_SKIP_BAD | BPE_CORPUS_OVERWRITE | BPE_CORPUS_RESUME | \
+			 BPE_CORPUS_EOS_AS_EOD | BPE_CORPUS_DOCUMENTS | BPE_CORPUS_SHUFFLE | \
+			 BPE_CORPUS_IDS)
 #define MAX_SHARDS	99999
 #define USUAL_MAX_UNCUT	(64 * MiB)
-
-/* They are tried in this order, since Gemma has "</s>" too, as an HTML tag. */
-static const char *const eod_names[] = {
-	"<|endoftext|>",
-	"<|end_of_text|>",
-	"<\uff5cend\u2581of\u2581sentence\uff5c>",
-	"<eos>",
-	"</s>",
-};
 
 static int check_choices(const struct bpe_corpus_options *opts)
 {
@@ -42,23 +36,54 @@ static int check_choices(const struct bpe_corpus_options *opts)
 	return 0;
 }
 
-static int check_inputs(const struct bpe_corpus_options *opts)
+static int check_combinations(const struct bpe_corpus_options *opts)
+{
+	if ((opts->flags & BPE_SPECIAL) && (opts->flags & BPE_STRICT))
+		return fail(-EINVAL, "--special matches control tokens and --strict forbids that; choose one");
+	if (opts->eod && (opts->flags & BPE_CORPUS_EOS_AS_EOD))
+		return fail(-EINVAL, "--eod and --eos-as-eod both name the end-of-text token; choose one");
+	if (opts->seed && !(opts->flags & BPE_CORPUS_SHUFFLE))
+		return fail(-EINVAL, "a seed needs BPE_CORPUS_SHUFFLE");
+	if (opts->min_file_tokens && opts->format != BPE_CORPUS_LLMC)
+		return fail(-EINVAL, "--min-file-tokens is for --format llmc");
+	if (opts->mask_field && (!*opts->mask_field || !(opts->flags & BPE_CORPUS_IDS)))
+		return fail(-EINVAL, "a mask's column needs a name, and BPE_CORPUS_IDS");
+	if ((opts->flags & BPE_CORPUS_IDS) && !opts->stream)
+		return fail(-EINVAL, "BPE_CORPUS_IDS needs a stream");
+	return 0;
+}
+
+static int check_stream(const struct bpe_corpus_options *opts)
+{
+	if (opts->nr_inputs)
+		return fail(-EINVAL, "there are both files and a stream to read; choose one");
+	if (opts->input || opts->separator)
+		return fail(-EINVAL, "a table takes neither a kind of input nor a separator");
+	return 0;
+}
+
+static int check_files(const struct bpe_corpus_options *opts)
 {
 	if (!opts->inputs || !opts->nr_inputs)
 		return fail(-EINVAL, "there is no input; name files or a folder");
 	for (size_t i = 0; i < opts->nr_inputs; i++)
 		if (!opts->inputs[i])
 			return fail(-EINVAL, "input %zu is null", i);
-	if (opts->input > BPE_INPUT_TEXT)
+	return 0;
+}
+
+static int check_inputs(const struct bpe_corpus_options *opts)
+{
+	if (opts->input > BPE_INPUT_CSV)
 		return fail(-EINVAL, "unknown kind of input %u", opts->input);
 	if (opts->field && (!*opts->field || strlen(opts->field) > TOK_MAX_KEY))
 		return fail(-EINVAL, "the field's name must have from 1 to %u bytes", TOK_MAX_KEY);
 	if (!opts->separator != !opts->separator_len || opts->separator_len > TOK_MAX_KEY)
 		return fail(-EINVAL, "the separator must have from 1 to %u bytes", TOK_MAX_KEY);
-	if ((opts->field || opts->input == BPE_INPUT_JSONL) &&
+	if ((opts->field || (opts->input && opts->input != BPE_INPUT_TEXT)) &&
 	    (opts->separator || opts->input == BPE_INPUT_TEXT))
-		return fail(-EINVAL, "a field is for JSON lines and a separator for plain text; choose one");
-	return 0;
+		return fail(-EINVAL, "a field is for JSON lines and tables, and a separator for plain text; choose one");
+	return opts->stream ? check_stream(opts) : check_files(opts);
 }
 
 static int set_prefix(struct run *run)
@@ -85,77 +110,13 @@ static int set_prefix(struct run *run)
 	return 0;
 }
 
-/* The search starts from the highest id, since added tokens come last. */
-static uint32_t find_token(const struct tok_vocab *vocab, const char *text)
-{
-	size_t text_len = strlen(text), len;
-
-	for (uint32_t id = tok_vocab_info(vocab)->nr_ids; id--;) {
-		const void *bytes = tok_token_bytes(vocab, id, &len);
-
-		if (bytes && len == text_len && !memcmp(bytes, text, len))
-			return id;
-	}
-	return TOK_NO_ID;
-}
-
-static int parse_eod(const struct tok_vocab *vocab, const char *text, uint32_t *eod)
-{
-	uint32_t nr_ids = tok_vocab_info(vocab)->nr_ids;
-	unsigned long long id;
-
-	if (!*text || text[strspn(text, "0123456789")]) {
-		*eod = *text ? find_token(vocab, text) : TOK_NO_ID;
-		if (*eod == TOK_NO_ID)
-			return fail(-EINVAL, "--eod: \"%s\" is not one token of the vocabulary",
-				    text);
-		return 0;
-	}
-	id = strtoull(text, NULL, 10);
-	if (id >= nr_ids)
-		return fail(-EINVAL, "--eod: there is no id %s; the last is %u", text, nr_ids - 1);
-	*eod = id;
-	return 0;
-}
-
-static int guess_eod(const struct tok_vocab *vocab, uint32_t *eod)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(eod_names); i++) {
-		*eod = find_token(vocab, eod_names[i]);
-		if (*eod != TOK_NO_ID)
-			return 0;
-	}
-	*eod = tok_vocab_info(vocab)->eos;
-	if (*eod == TOK_NO_ID)
-		return fail(-EINVAL, "the vocabulary has no known end-of-text token; name one, or its id, with --eod");
-	return 0;
-}
-
-static int set_eod(struct run *run)
-{
-	const struct bpe_corpus_options *opts = &run->options;
-	bool needed = opts->format != BPE_CORPUS_MEGATRON || (opts->flags & BPE_CORPUS_APPEND_EOD);
-	uint32_t eod = TOK_NO_ID;
-	int err = 0;
-
-	if (opts->eod)
-		err = parse_eod(run->vocab, opts->eod, &eod);
-	else if (needed)
-		err = guess_eod(run->vocab, &eod);
-	if (err)
-		return err;
-	run->status.eod = needed ? eod : TOK_NO_ID;
-	run->before = opts->format == BPE_CORPUS_LLMC ? eod : TOK_NO_ID;
-	run->after = opts->format == BPE_CORPUS_LLMC ? TOK_NO_ID : run->status.eod;
-	return 0;
-}
-
 int run_configure(struct run *run, struct bpe_context *ctx,
 		  const struct bpe_corpus_options *options)
 {
 	struct bpe_corpus_options *opts = &run->options;
 	int err;
 
+	run->status.declared_eos = BPE_NO_ID;
 	if (!ctx)
 		return fail(-EINVAL, "the context is null; make one with bpe_open()");
 	err = struct_import(opts, sizeof(*opts), options) ?: need_vocab(ctx);
@@ -163,17 +124,14 @@ int run_configure(struct run *run, struct bpe_context *ctx,
 		return err;
 	run->vocab = ctx->vocab;
 	run->field = opts->field ?: "text";
-	run->tok_flags = tok_flags_of(opts->flags);
 	opts->threads = opts->threads ?: nr_cpus();
 	opts->max_uncut = min_u64(opts->max_uncut ?: USUAL_MAX_UNCUT, SIZE_MAX / 4);
-	err = check_choices(opts) ?: check_inputs(opts);
+	err = check_choices(opts) ?: check_combinations(opts) ?: check_inputs(opts);
 	if (err)
 		return err;
-	if (opts->field)
-		opts->input = BPE_INPUT_JSONL;
 	if (opts->separator)
 		opts->input = BPE_INPUT_TEXT;
-	return set_prefix(run) ?: set_eod(run);
+	return set_prefix(run) ?: marks_choose(run);
 }
 
 struct tok_records run_records(const struct run *run, unsigned int mode)
@@ -187,6 +145,7 @@ struct tok_records run_records(const struct run *run, unsigned int mode)
 		.flags = run->tok_flags,
 		.before = run->before,
 		.after = run->after,
+		.sequences = run->options.format == BPE_CORPUS_MEGATRON && !run->old_rules,
 		.max_span = run->options.max_uncut,
 	};
 }
@@ -198,11 +157,13 @@ static void mix(XXH128_hash_t *hash, const void *data, size_t len)
 	*hash = XXH3_128bits(pair, sizeof(pair));
 }
 
+/* This must stay the hash that 0.1.0 stored.  The output itself compares the later options. */
 void run_identity(const struct run *run, uint8_t identity[16])
 {
 	const struct bpe_corpus_options *opts = &run->options;
+	uint32_t input_kind = opts->field && !opts->input ? BPE_INPUT_JSONL : opts->input;
 	const uint64_t choices[] = {
-		opts->format, opts->input, opts->shard, opts->nr_shards, run->tok_flags,
+		opts->format, input_kind, opts->shard, opts->nr_shards, run->tok_flags,
 		run->before, run->after,
 	};
 	XXH128_hash_t hash = XXH3_128bits(choices, sizeof(choices));

@@ -34,6 +34,16 @@ static int part_write(void *arg, const uint32_t *ids, size_t nr)
 	return make_room(part) ?: append_ids(&part->ids, ids, nr);
 }
 
+static int part_sequence(void *arg, uint64_t nr_ids)
+{
+	uint32_t entry = BPE_NVME_ENTRY_MORE + nr_ids;
+	struct part *part = arg;
+
+	if (nr_ids >= BPE_NVME_ENTRY_BLANK - BPE_NVME_ENTRY_MORE)
+		return -EOVERFLOW;
+	return make_room(part) ?: append_ids(&part->entries, &entry, 1);
+}
+
 static int part_record(void *arg, uint64_t pos __attribute__((unused)), enum tok_record_kind kind,
 		       uint64_t nr_ids)
 {
@@ -123,6 +133,7 @@ void part_encode(struct part *part, const struct run *run, struct tok_encoder *e
 	text.len = part->len;
 	text.read = part_read;
 	text.write = part_write;
+	text.sequence = part_sequence;
 	text.record = part_record;
 	text.uncut = part_uncut;
 	text.arg = part;
