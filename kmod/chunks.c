@@ -7,6 +7,8 @@
  * If the device can stage results, the first pass does so and the second commits
  * them.  The text may change between two pins, so if one of them is lost, all the
  * chunks are tokenized again.
+ *
+ * The steps of a stream (stream.c) take the place of the first pass.
  */
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -29,6 +31,8 @@ static u32 bpe_chunk_size(const struct bpe_request *req)
 
 static u32 bpe_nr_chunks(const struct bpe_request *req)
 {
+	if (req->decode.codec)
+		return req->decode.nr_chunks;
 	return DIV_ROUND_UP_ULL(req->part.len, bpe_chunk_size(req)) ?: 1;
 }
 
@@ -139,6 +143,8 @@ static int bpe_count_chunks(struct bpe_request *req, enum bpe_reason *why)
 
 static int bpe_write_ids(struct bpe_request *req, enum bpe_reason *why)
 {
+	if (req->decode.codec)
+		return bpe_run_pass(req, BPE_NVME_F_COMMIT, why);
 	if (req->staged) {
 		int err = bpe_run_pass(req, BPE_NVME_F_COMMIT, why);
 
@@ -181,4 +187,12 @@ int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 		kvfree(req->chunks);
 	}
 	return bpe_count_chunks(req, why) ?: bpe_write_chunks(req, prepared, why);
+}
+
+/* Writes what the steps of a stream have staged. */
+int bpe_chunks_commit(struct bpe_request *req, enum bpe_reason *why)
+{
+	u64 prepared;
+
+	return bpe_prepared_len(req, &prepared, why) ?: bpe_write_chunks(req, prepared, why);
 }

@@ -14,6 +14,7 @@ static_assert(BPE_F_EOD_BEFORE == BPE_NVME_F_EOD_BEFORE);
 static_assert(BPE_F_EOD_AFTER == BPE_NVME_F_EOD_AFTER);
 static_assert(BPE_F_SKIP_BAD == BPE_NVME_F_SKIP_BAD);
 static_assert(BPE_F_STRICT == BPE_NVME_F_STRICT);
+static_assert(BPE_F_SEQUENCES == BPE_NVME_F_SEQUENCES);
 static_assert(BPE_MAX_SEGMENTS == BPE_NVME_MAX_SEGMENTS);
 static_assert(BPE_NO_START == BPE_NVME_NO_START);
 static_assert(BPE_KEY_SIZE == BPE_NVME_MAX_KEY);
@@ -126,6 +127,37 @@ int bpe_segments_build(struct bpe_cmd *cmd, const struct bpe_request *req, u32 f
 	return 0;
 }
 
+/* Builds a command that asks for @wanted bytes of text from the stored bytes in the window. */
+int bpe_stored_build(struct bpe_cmd *cmd, const struct bpe_request *req, u64 wanted, u32 flags,
+		     enum bpe_reason *why)
+{
+	struct bpe_range window = req->window, none = {};
+	int err = bpe_cmd_build(cmd, req, &window, &none, none, req->args.key_len, why);
+
+	if (err)
+		return err;
+	bpe_set_text(cmd, req, window, (struct bpe_range){ window.pos, wanted }, flags);
+	bpe_set_records(cmd, &req->args);
+	return 0;
+}
+
+/* Builds the command that reads @len bytes into @data. */
+void bpe_fetch_build(struct bpe_cmd *cmd, const struct bpe_ns *ns, const struct bpe_handle *handle,
+		     void *data, u32 offset, u32 len, u32 flags)
+{
+	*cmd = (struct bpe_cmd){
+		.fetch.opcode		= BPE_NVME_FETCH_OPCODE,
+		.fetch.nsid		= cpu_to_le32(ns->nsid),
+		.fetch.fetch_flags	= cpu_to_le32(flags),
+		.fetch.offset		= cpu_to_le32(offset),
+		.fetch.len		= cpu_to_le32(len),
+		.data			= data,
+		.data_len		= len,
+		.slot.bytes		= len,
+	};
+	memcpy(cmd->fetch.handle, handle, sizeof(cmd->fetch.handle));
+}
+
 /* Builds the command that writes a staged result, with as much of @out as it holds. */
 int bpe_commit_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 		     const struct bpe_handle *handle, struct bpe_range *out,
@@ -137,7 +169,8 @@ int bpe_commit_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 		return err;
 	flags &= BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16;
 	/* A short text's commands are all short, even if its ids are larger than it. */
-	cmd->slot.bytes = min(out->len + table.len, req->part.len);
+	cmd->slot.bytes = min(out->len + table.len,
+			      req->decode.codec ? bpe_max_text(req) : req->part.len);
 	cmd->params->flags = cpu_to_le32(flags | BPE_NVME_F_COMMIT);
 	*bpe_cmd_handle(cmd) = *handle;
 	bpe_set_output(cmd, req, *out);
@@ -161,8 +194,8 @@ int bpe_extended_finish(struct bpe_request *req, struct bpe_cmd *cmd, bool retry
 			struct bpe_count *count, enum bpe_reason *why)
 {
 	u32 flags = le32_to_cpu(cmd->params->flags);
-	u64 text_len = flags & BPE_NVME_F_COMMIT ? req->window.len :
-						   le64_to_cpu(cmd->params->text_len);
+	bool has_text = !(flags & BPE_NVME_F_COMMIT) && !bpe_cmd_is_step(cmd);
+	u64 text_len = has_text ? le64_to_cpu(cmd->params->text_len) : bpe_max_text(req);
 	int err = bpe_link_wait(&req->link, cmd, retry, why);
 	bool too_small, fits;
 
@@ -195,7 +228,7 @@ int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prep
 {
 	u32 flags = req->args.flags;
 
-	if (count.tokens > bpe_max_tokens(req->window.len) || count.records > req->window.len)
+	if (count.tokens > bpe_max_tokens(bpe_max_text(req)) || count.records > bpe_max_text(req))
 		return bpe_fail(why, BPE_REASON_BAD_RESULT);
 	if (bpe_ids_size(flags, 0) && count.tokens >= BPE_NVME_NO_RESULT)
 		return bpe_fail(why, BPE_REASON_TOO_LARGE);

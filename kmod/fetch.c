@@ -57,19 +57,10 @@ static int bpe_fetch_reserve(struct bpe_request *req, size_t size, enum bpe_reas
 static int bpe_fetch_send(struct bpe_request *req, struct bpe_cmd *cmd, size_t end, u32 flags,
 			  enum bpe_reason *why)
 {
-	u32 offset = req->fetched.len, len = end - offset;
+	u32 offset = req->fetched.len;
 
-	*cmd = (struct bpe_cmd){
-		.fetch.opcode		= BPE_NVME_FETCH_OPCODE,
-		.fetch.nsid		= cpu_to_le32(req->link.ns->nsid),
-		.fetch.fetch_flags	= cpu_to_le32(flags),
-		.fetch.offset		= cpu_to_le32(offset),
-		.fetch.len		= cpu_to_le32(len),
-		.data			= (void *)req->fetched.data + offset,
-		.data_len		= len,
-		.slot.bytes		= len,
-	};
-	memcpy(cmd->fetch.handle, &req->handle, sizeof(cmd->fetch.handle));
+	bpe_fetch_build(cmd, req->link.ns, &req->handle, (void *)req->fetched.data + offset, offset,
+			end - offset, flags);
 	return bpe_link_send(&req->link, cmd, why);
 }
 

@@ -5,9 +5,9 @@
  * complete.  request.c drives those steps, and Documentation/internals.rst says
  * why they are safe.
  *
- * Submitting starts in base.c or, for the extended form, in extended.c, chunks.c
- * and fetch.c, which share extended_cmd.c.  Below those are command.c, link.c,
- * budget.c and nvme.c.
+ * Submitting starts in base.c or, for the extended form, in extended.c, chunks.c,
+ * fetch.c and stream.c, which share extended_cmd.c.  Below those are command.c,
+ * link.c, budget.c and nvme.c.
  *
  * Functions return 0 or a negative errno.  reason.h explains their @why.
  */
@@ -28,7 +28,7 @@
 #include "reason.h"
 
 #define BPE_F_EOD	(BPE_F_EOD_BEFORE | BPE_F_EOD_AFTER)
-#define BPE_F_RECORDS	(BPE_F_EOD | BPE_F_SKIP_BAD)
+#define BPE_F_RECORDS	(BPE_F_EOD | BPE_F_SKIP_BAD | BPE_F_SEQUENCES)
 /* The flags that pass unchanged from the ioctl to the command. */
 #define BPE_F_WIRE	(BPE_F_SPECIAL | BPE_F_NO_BOS | BPE_F_COUNT_ONLY | BPE_F_NO_HEADER | \
 			 BPE_F_U16 | BPE_F_RECORDS | BPE_F_STRICT)
@@ -277,6 +277,36 @@ struct bpe_fetched {
 	bool			released;
 };
 
+struct bpe_stream;
+
+/**
+ * struct bpe_decoding - what BPE_IOC_DECODE adds to a request
+ * @codec: as in struct bpe_decode; BPE_NVME_CODEC_NONE for any other request
+ * @start: likewise
+ * @stop: likewise
+ * @text_len: likewise, but no more than the device can stage
+ * @stream: the stream, which the request owns, or NULL
+ * @nr_steps: the steps that the request has taken
+ * @nr_chunks: how many of them staged a result
+ * @position: as in struct bpe_decode, after the last of those steps
+ * @next_offset: likewise
+ * @text_bytes: likewise
+ * @ended: likewise
+ */
+struct bpe_decoding {
+	u32			codec;
+	u64			start;
+	u64			stop;
+	u64			text_len;
+	struct bpe_stream	*stream;
+	u32			nr_steps;
+	u32			nr_chunks;
+	u64			position;
+	u64			next_offset;
+	u64			text_bytes;
+	bool			ended;
+};
+
 /**
  * struct bpe_request_ops - callbacks to the owner of a request's memory
  * @answer: called when the results are final.  It takes over one reference.
@@ -322,6 +352,7 @@ struct bpe_request_ops {
  * @staged: the device has kept the result, under @handle or those of @chunks
  * @handle: the name of a result that one command staged
  * @fetched: what has been fetched of that result
+ * @decode: how the input is decoded; @text is then the stored file, and @window a step's
  * @modified: the output has changed
  * @lingers: the request was answered while the worker still held the pin
  * @count: tokens and records in the result
@@ -363,6 +394,7 @@ struct bpe_request {
 	bool			staged;
 	struct bpe_handle	handle;
 	struct bpe_fetched	fetched;
+	struct bpe_decoding	decode;
 	bool			modified;
 	bool			lingers;
 
@@ -403,6 +435,11 @@ static inline bool bpe_cmd_has_output(const struct bpe_cmd *cmd)
 	return bpe_cmd_is_tokenize(cmd) && cmd->sqe.out_extents;
 }
 
+static inline bool bpe_cmd_is_step(const struct bpe_cmd *cmd)
+{
+	return cmd->params && cmd->params->codec;
+}
+
 static inline struct bpe_handle *bpe_cmd_handle(const struct bpe_cmd *cmd)
 {
 	return (struct bpe_handle *)cmd->params->handle;
@@ -420,13 +457,21 @@ static inline u32 bpe_max_window(const struct bpe_request *req)
 	return req->args.record_mode ? req->link.ns->max_record_text : req->link.ns->max_text;
 }
 
+/* The most text that the result can be of.  A last step may add its text and its entries. */
+static inline u64 bpe_max_text(const struct bpe_request *req)
+{
+	if (req->decode.codec)
+		return req->decode.text_len + 2ULL * req->link.ns->max_record_text;
+	return req->window.len;
+}
+
 /* As much of the room as any result could take, in whole blocks of the base form. */
 static inline struct bpe_range bpe_result_room(const struct bpe_request *req)
 {
-	u64 most = BPE_NVME_HEADER_SIZE + sizeof(u32) * bpe_max_tokens(req->window.len);
+	u64 most = BPE_NVME_HEADER_SIZE + sizeof(u32) * bpe_max_tokens(bpe_max_text(req));
 
 	if (req->args.record_mode)
-		most += BPE_TABLE_ALIGN + sizeof(__le32) * req->window.len;
+		most += BPE_TABLE_ALIGN + sizeof(__le32) * bpe_max_text(req);
 	most = round_up(most, 1U << req->link.ns->block_shift);
 	return (struct bpe_range){ req->room.pos, min(req->room.len, most) };
 }
@@ -441,6 +486,7 @@ static inline int bpe_request_check(const struct bpe_request *req, enum bpe_reas
 
 /* sync.c */
 int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why);
+int bpe_decode(struct file *file, struct bpe_decode *args, enum bpe_reason *why);
 
 /* queue.c */
 int bpe_queue_open(struct inode *inode, struct file *file);
@@ -449,6 +495,7 @@ int bpe_queue_submit(struct file *file, struct bpe_batch *args, enum bpe_reason 
 int bpe_queue_collect(struct file *file, struct bpe_batch *args, enum bpe_reason *why);
 int bpe_queue_cancel(struct file *file, struct bpe_cancel *args, enum bpe_reason *why);
 __poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table);
+struct bpe_stream *bpe_queue_swap_stream(struct file *file, struct bpe_stream *stream);
 int bpe_queue_close(struct inode *inode, struct file *file);
 
 /* request.c */
@@ -557,6 +604,10 @@ int bpe_extended_build(struct bpe_cmd *cmd, const struct bpe_request *req, struc
 		       enum bpe_reason *why);
 int bpe_segments_build(struct bpe_cmd *cmd, const struct bpe_request *req, u32 flags,
 		       enum bpe_reason *why);
+int bpe_stored_build(struct bpe_cmd *cmd, const struct bpe_request *req, u64 wanted, u32 flags,
+		     enum bpe_reason *why);
+void bpe_fetch_build(struct bpe_cmd *cmd, const struct bpe_ns *ns, const struct bpe_handle *handle,
+		     void *data, u32 offset, u32 len, u32 flags);
 int bpe_commit_build(struct bpe_cmd *cmd, const struct bpe_request *req,
 		     const struct bpe_handle *handle, struct bpe_range *out,
 		     struct bpe_range table, u32 flags, enum bpe_reason *why);
@@ -571,11 +622,22 @@ int bpe_extended_run(struct bpe_request *req, enum bpe_reason *why);
 
 /* chunks.c */
 int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
+int bpe_chunks_commit(struct bpe_request *req, enum bpe_reason *why);
 
 /* fetch.c */
 int bpe_fetch_stage(struct bpe_request *req, enum bpe_reason *why);
 int bpe_fetch_rest(struct bpe_request *req, enum bpe_reason *why);
 int bpe_fetch_deliver(const struct bpe_request *req);
+
+/* stream.c */
+int bpe_stream_begin(struct bpe_request *req);
+bool bpe_stream_next(struct bpe_request *req);
+int bpe_stream_step(struct bpe_request *req, enum bpe_reason *why);
+int bpe_stream_advance(struct bpe_request *req, enum bpe_reason *why);
+void bpe_stream_drop(struct bpe_request *req);
+void bpe_stream_close(struct bpe_stream *stream);
+int bpe_stream_init(void);
+void bpe_stream_exit(void);
 
 /* base.c */
 int bpe_base_check(const struct bpe_request *req, enum bpe_reason *why);
@@ -596,6 +658,7 @@ int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why);
 void bpe_link_close(struct bpe_link *link);
 int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *why);
 int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum bpe_reason *why);
+void bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_settle(const struct bpe_link *link);
 

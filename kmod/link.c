@@ -233,6 +233,15 @@ int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *w
 	return bpe_fail(why, BPE_REASON_LINK);
 }
 
+/* Sends @cmd, which has no output and belongs to no request, once.  It may well fail. */
+void bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd)
+{
+	enum bpe_reason ignored = BPE_REASON_NONE;
+
+	if (!bpe_submit_on(&(struct bpe_link){ .ns = ns }, path, cmd, false, &ignored))
+		bpe_await(ns, cmd);
+}
+
 static bool bpe_may_have_written(const struct bpe_cmd *cmd)
 {
 	/* A command without output extents can only read. */
@@ -310,6 +319,10 @@ static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
 		return BPE_REASON_BAD_RECORD;
 	case BPE_NVME_SC_NO_HANDLE:
 		return BPE_REASON_RESULT_LOST;
+	case BPE_NVME_SC_BAD_FILE:
+		return bpe_cmd_is_step(cmd) ? BPE_REASON_BAD_FILE : BPE_REASON_DEVICE;
+	case BPE_NVME_SC_DECODER_FAILED:
+		return bpe_cmd_is_step(cmd) ? BPE_REASON_DECODER : BPE_REASON_DEVICE;
 	case BPE_NVME_SC_REPORT_TOO_SMALL:
 		/* The table had room for the records that were counted. */
 		return BPE_REASON_CHANGED;

@@ -14,6 +14,7 @@ union bpe_args {
 	struct bpe_queue_setup	setup;
 	struct bpe_batch	batch;
 	struct bpe_cancel	cancel;
+	struct bpe_decode	decode;
 };
 
 /* The size of each ioctl's argument in this version, and in its first release. */
@@ -29,6 +30,7 @@ static const struct {
 	[_IOC_NR(BPE_IOC_SUBMIT)]	= { sizeof(struct bpe_batch), 32 },
 	[_IOC_NR(BPE_IOC_COLLECT)]	= { sizeof(struct bpe_batch), 32 },
 	[_IOC_NR(BPE_IOC_CANCEL)]	= { sizeof(struct bpe_cancel), 24 },
+	[_IOC_NR(BPE_IOC_DECODE)]	= { sizeof(struct bpe_decode), 352 },
 };
 
 static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args)
@@ -69,6 +71,10 @@ static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args
 	case _IOC_NR(BPE_IOC_CANCEL):
 		err = bpe_queue_cancel(file, &args->cancel, &why);
 		reason = &args->cancel.reason;
+		break;
+	case _IOC_NR(BPE_IOC_DECODE):
+		err = bpe_decode(file, &args->decode, &why);
+		reason = &args->decode.args.reason;
 		break;
 	default:
 		return -ENOTTY;
@@ -127,9 +133,12 @@ static int __init bpe_init(void)
 	err = bpe_hold_init();
 	if (err)
 		return err;
-	err = bpe_admit_init();
+	err = bpe_stream_init();
 	if (err)
 		goto exit_hold;
+	err = bpe_admit_init();
+	if (err)
+		goto exit_stream;
 	err = misc_register(&bpe_misc);
 	if (err)
 		goto exit_admit;
@@ -137,6 +146,8 @@ static int __init bpe_init(void)
 
 exit_admit:
 	bpe_admit_exit();
+exit_stream:
+	bpe_stream_exit();
 exit_hold:
 	bpe_hold_exit();
 	return err;
@@ -147,6 +158,7 @@ static void __exit bpe_exit(void)
 {
 	misc_deregister(&bpe_misc);
 	bpe_admit_exit();
+	bpe_stream_exit();
 	bpe_hold_exit();
 	bpe_ns_exit();
 	bpe_iomap_exit();

@@ -88,13 +88,21 @@ static u32 bpe_ns_features(const struct bpe_ns *ns)
 
 	if ((offered & BPE_NVME_FEAT_RECORDS) && 1U << ns->block_shift <= BPE_TABLE_ALIGN)
 		features |= BPE_QUERY_RECORDS;
+	if ((offered & BPE_NVME_FEAT_SEQUENCES) && (features & BPE_QUERY_RECORDS))
+		features |= BPE_QUERY_SEQUENCES;
 	if (offered & BPE_NVME_FEAT_STRICT)
 		features |= BPE_QUERY_STRICT;
 	if (!(offered & BPE_NVME_FEAT_STAGE) ||
 	    le32_to_cpu(ns->id.params_size) < BPE_NVME_PARAMS_SIZE_V2)
 		return features;
 	features |= BPE_QUERY_STAGE;
-	return offered & BPE_NVME_FEAT_SEGMENTS ? features | BPE_QUERY_SEGMENTS : features;
+	if (offered & BPE_NVME_FEAT_SEGMENTS)
+		features |= BPE_QUERY_SEGMENTS;
+	if (!(offered & BPE_NVME_FEAT_STREAMS) || !(features & BPE_QUERY_RECORDS) ||
+	    le32_to_cpu(ns->id.params_size) < BPE_NVME_PARAMS_SIZE_V3)
+		return features;
+	features |= BPE_QUERY_STREAMS;
+	return offered & BPE_NVME_FEAT_PARQUET ? features | BPE_QUERY_PARQUET : features;
 }
 
 static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_reason *why)

@@ -34,6 +34,7 @@ struct bpe_descriptor {
  * @closed: nobody will collect any more
  * @depth: entries in @pool; 0 until it is set up
  * @pool: all descriptors
+ * @stream: the stream that the last BPE_IOC_DECODE left, or NULL
  */
 struct bpe_queue {
 	struct kref		ref;
@@ -46,6 +47,7 @@ struct bpe_queue {
 	bool			closed;
 	u32			depth;
 	struct bpe_descriptor	*pool;
+	struct bpe_stream	*stream;
 };
 
 static void bpe_queue_release(struct kref *ref)
@@ -317,6 +319,14 @@ __poll_t bpe_queue_poll(struct file *file, struct poll_table_struct *table)
 	return mask;
 }
 
+/* Leaves @stream with the file, and returns the one that was there.  Either may be NULL. */
+struct bpe_stream *bpe_queue_swap_stream(struct file *file, struct bpe_stream *stream)
+{
+	struct bpe_queue *queue = file->private_data;
+
+	return xchg(&queue->stream, stream);
+}
+
 /* This does not wait: a request that has started keeps the queue's memory, and its pin. */
 int bpe_queue_close(struct inode *inode, struct file *file)
 {
@@ -330,6 +340,7 @@ int bpe_queue_close(struct inode *inode, struct file *file)
 	bpe_cancel(queue, &(struct bpe_cancel){ .flags = BPE_CANCEL_ALL });
 	while ((desc = bpe_queue_pop(queue, &queue->done)))
 		bpe_request_put(&desc->req);
+	bpe_stream_close(queue->stream);
 	kref_put(&queue->ref, bpe_queue_release);
 	return 0;
 }

@@ -50,6 +50,7 @@ static void bpe_request_release(struct kref *ref)
 {
 	struct bpe_request *req = container_of(ref, struct bpe_request, ref);
 
+	bpe_stream_drop(req);
 	bpe_drop_files(req);
 	mem_cgroup_put(req->memcg);
 	put_cred(req->cred);
@@ -104,7 +105,10 @@ static void bpe_invalidate_result(struct bpe_request *req)
 				    req->out.inode->i_sb->s_id, (u64)req->out.inode->i_ino);
 }
 
-static int bpe_attempt(struct bpe_request *req, enum bpe_reason *why)
+typedef int bpe_submit_fn(struct bpe_request *req, enum bpe_reason *why);
+
+/* Calls @submit under the pin. */
+static int bpe_attempt(struct bpe_request *req, bpe_submit_fn *submit, enum bpe_reason *why)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
 	int err;
@@ -114,12 +118,7 @@ static int bpe_attempt(struct bpe_request *req, enum bpe_reason *why)
 		return err;
 	trace_bpe_pin(req);
 
-	if (bpe_fetches(&req->args))
-		err = bpe_fetch_stage(req, why);
-	else if (req->link.ns->extended)
-		err = bpe_extended_run(req, why);
-	else
-		err = bpe_base_run(req, why);
+	err = submit(req, why);
 
 	/*
 	 * A lost command may still write, and invalidating the result takes a path
@@ -145,12 +144,12 @@ static int bpe_attempt(struct bpe_request *req, enum bpe_reason *why)
 	return err;
 }
 
-static int bpe_run_to_file(struct bpe_request *req, enum bpe_reason *why)
+static int bpe_run_to_file(struct bpe_request *req, bpe_submit_fn *submit, enum bpe_reason *why)
 {
 	int attempt, err;
 
 	for (attempt = 1; ; attempt++) {
-		err = bpe_attempt(req, why);
+		err = bpe_attempt(req, submit, why);
 		if (err || !req->pin.must_prepare)
 			return err;
 		if (attempt == BPE_MAX_ATTEMPTS)
@@ -167,12 +166,38 @@ static int bpe_run_to_memory(struct bpe_request *req, enum bpe_reason *why)
 	int attempt, err;
 
 	for (attempt = 1; ; attempt++) {
-		err = bpe_attempt(req, why);
+		err = bpe_attempt(req, bpe_fetch_stage, why);
 		if (err)
 			return err;
 		err = bpe_fetch_rest(req, why);
 		if (attempt == BPE_MAX_ATTEMPTS || !bpe_recover(why, BPE_REASON_RESULT_LOST))
 			return err;
+	}
+}
+
+static int bpe_run_steps(struct bpe_request *req, enum bpe_reason *why)
+{
+	int err = bpe_stream_begin(req);
+
+	while (!err && bpe_stream_next(req))
+		err = bpe_attempt(req, bpe_stream_step, why) ?: bpe_stream_advance(req, why);
+	return err ?: bpe_run_to_file(req, bpe_chunks_commit, why);
+}
+
+/* If the device loses the stream or a result, another stream starts where the request does. */
+static int bpe_run_stream(struct bpe_request *req, enum bpe_reason *why)
+{
+	int attempt, err;
+
+	for (attempt = 1; ; attempt++) {
+		err = bpe_run_steps(req, why);
+		if (err || req->decode.ended)
+			bpe_stream_drop(req);
+		if (req->lingers || attempt == BPE_MAX_ATTEMPTS ||
+		    !bpe_recover(why, BPE_REASON_RESULT_LOST))
+			return err;
+		/* The device may be short of memory for results. */
+		req->decode.text_len = DIV_ROUND_UP_ULL(req->decode.text_len, 4);
 	}
 }
 
@@ -183,7 +208,14 @@ static int bpe_run(struct bpe_request *req, enum bpe_reason *why)
 	req->share = bpe_share_get(&req->link.ns->budget, req->user);
 	if (!req->share)
 		return -ENOMEM;
-	err = bpe_fetches(&req->args) ? bpe_run_to_memory(req, why) : bpe_run_to_file(req, why);
+	if (req->decode.codec)
+		err = bpe_run_stream(req, why);
+	else if (bpe_fetches(&req->args))
+		err = bpe_run_to_memory(req, why);
+	else if (req->link.ns->extended)
+		err = bpe_run_to_file(req, bpe_extended_run, why);
+	else
+		err = bpe_run_to_file(req, bpe_base_run, why);
 	bpe_share_put(req->share);
 	return err;
 }

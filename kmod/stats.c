@@ -91,7 +91,8 @@ void bpe_stats_request(const struct bpe_request *req)
 	if (req->err) {
 		atomic64_inc(&bpe_errors[req->reason].value);
 	} else {
-		atomic64_add(req->part.len, &bpe_bytes.value);
+		atomic64_add(req->decode.codec ? req->decode.text_bytes : req->part.len,
+			     &bpe_bytes.value);
 		atomic64_add(req->count.tokens, &bpe_tokens.value);
 	}
 }

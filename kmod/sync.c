@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* BPE_IOC_TOKENIZE: a request whose caller waits for it. */
+/* BPE_IOC_TOKENIZE and BPE_IOC_DECODE: a request whose caller waits for it. */
 #include <linux/slab.h>
 
 #include "internal.h"
@@ -41,7 +41,8 @@ static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result, enum bpe
 	return result->error;
 }
 
-int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why)
+/* The request takes over the stream of @decode.  On success @decode gets its new state. */
+static int bpe_call(struct bpe_tokenize *args, struct bpe_decoding *decode, enum bpe_reason *why)
 {
 	struct bpe_call *call = kmalloc(sizeof(*call), GFP_KERNEL_ACCOUNT);
 	struct bpe_cqe result = {};
@@ -50,15 +51,47 @@ int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why)
 	if (call) {
 		init_completion(&call->answered);
 		bpe_request_init(&call->req, args, &bpe_call_ops);
+		swap(call->req.decode, *decode);
 		/* We need a reference of our own, since we may be killed before the answer. */
 		kref_get(&call->req.ref);
 		bpe_submit(&call->req, false);
 		err = bpe_call_wait(call, &result, why);
+		if (!err)
+			swap(call->req.decode, *decode);
 		bpe_request_put(&call->req);
 	}
 	args->nr_tokens = result.nr_tokens;
 	args->nr_records = result.nr_records;
 	args->out_bytes = result.out_bytes;
 	args->nvme_status = result.nvme_status;
+	return err;
+}
+
+int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why)
+{
+	return bpe_call(args, &(struct bpe_decoding){}, why);
+}
+
+int bpe_decode(struct file *file, struct bpe_decode *args, enum bpe_reason *why)
+{
+	struct bpe_decoding decode = {
+		.codec		= args->codec,
+		.start		= args->start,
+		.stop		= args->stop,
+		.text_len	= args->text_len,
+	};
+	int err;
+
+	if (!args->codec || args->pad || args->pad2)
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	decode.stream = bpe_queue_swap_stream(file, NULL);
+	err = bpe_call(&args->args, &decode, why);
+	/* Another thread may have left a stream meanwhile. */
+	bpe_stream_close(bpe_queue_swap_stream(file, decode.stream));
+
+	args->position = decode.position;
+	args->next_offset = decode.next_offset;
+	args->text_bytes = decode.text_bytes;
+	args->ended = decode.ended;
 	return err;
 }

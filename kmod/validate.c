@@ -75,12 +75,32 @@ static int bpe_check_args(const struct bpe_tokenize *args, enum bpe_reason *why)
 	return 0;
 }
 
-static int bpe_check_features(const struct bpe_tokenize *args, const struct bpe_ns *ns,
-			      enum bpe_reason *why)
+static int bpe_check_decoding(const struct bpe_request *req, enum bpe_reason *why)
 {
+	const struct bpe_decoding *decode = &req->decode;
+	const struct bpe_tokenize *args = &req->args;
+	bool parquet = decode->codec == BPE_NVME_CODEC_PARQUET;
+
+	if (decode->codec > BPE_NVME_CODEC_PARQUET || !(args->flags & BPE_F_SKIP_BAD) ||
+	    (args->flags & (BPE_F_COUNT_ONLY | BPE_F_PART)) ||
+	    (parquet ? args->record_mode != BPE_NVME_RECORD_JSONL : decode->stop))
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	if (!decode->text_len || decode->start > LLONG_MAX ||
+	    (parquet && decode->stop <= decode->start))
+		return bpe_fail(why, BPE_REASON_RANGE);
+	return 0;
+}
+
+static int bpe_check_features(const struct bpe_request *req, enum bpe_reason *why)
+{
+	const struct bpe_tokenize *args = &req->args;
+	const struct bpe_ns *ns = req->link.ns;
 	u32 needed = (args->flags & BPE_F_STRICT ? BPE_QUERY_STRICT : 0) |
 		     (args->flags & BPE_F_TO_MEMORY ? BPE_QUERY_STAGE : 0) |
-		     (args->nr_segments ? BPE_QUERY_SEGMENTS : 0);
+		     (args->flags & BPE_F_SEQUENCES ? BPE_QUERY_SEQUENCES : 0) |
+		     (args->nr_segments ? BPE_QUERY_SEGMENTS : 0) |
+		     (req->decode.codec ? BPE_QUERY_STREAMS : 0) |
+		     (req->decode.codec == BPE_NVME_CODEC_PARQUET ? BPE_QUERY_PARQUET : 0);
 
 	if (args->record_mode && !(ns->features & BPE_QUERY_RECORDS))
 		return bpe_fail(why, BPE_REASON_NO_RECORDS);
@@ -95,13 +115,17 @@ static int bpe_find_text(struct bpe_request *req, enum bpe_reason *why)
 	int err;
 
 	req->link.disk = bpe_file_disk(req->inputs);
-	err = bpe_ns_get(req->link.disk, &req->link.ns, why) ?:
-	      bpe_check_features(args, req->link.ns, why);
+	err = bpe_ns_get(req->link.disk, &req->link.ns, why) ?: bpe_check_features(req, why);
 	if (err)
 		return err;
 	ns = req->link.ns;
 
 	req->text = (struct bpe_range){ args->in_offset, args->in_len };
+	if (req->decode.codec) {
+		req->decode.text_len = min3(req->decode.text_len, bpe_max_request(ns),
+					    ns->max_staged_text);
+		return req->decode.text_len ? 0 : bpe_fail(why, BPE_REASON_TOO_LARGE);
+	}
 	req->part = req->text;
 	if (args->flags & BPE_F_PART)
 		req->part = (struct bpe_range){ args->in_offset + args->part_offset,
@@ -121,18 +145,24 @@ static int bpe_open_input(struct bpe_request *req, enum bpe_reason *why)
 	u64 before, after;
 	int err;
 
+	req->span.file = &req->in;
+	req->spans = &req->span;
+	req->nr_spans = 1;
 	req->inputs = &req->in;
 	req->nr_inputs = 1;
 	err = bpe_file_get(&req->in, req->args.in_fd, FMODE_READ, why) ?: bpe_find_text(req, why);
 	if (err)
 		return err;
 
+	/* A decoder may ask for any part of its file. */
+	if (req->decode.codec)
+		return rw_verify_area(READ, req->in.file, &req->text.pos,
+				      min_t(u64, req->text.len, SSIZE_MAX));
+
 	before = min_t(u64, req->part.pos - req->text.pos, req->link.ns->cut_context);
 	after = min_t(u64, bpe_text_after_part(req), bpe_max_window(req));
 	req->window = (struct bpe_range){ req->part.pos - before, before + req->part.len + after };
-	req->span = (struct bpe_span){ .file = &req->in, .range = req->window };
-	req->spans = &req->span;
-	req->nr_spans = 1;
+	req->span.range = req->window;
 
 	return rw_verify_area(READ, req->in.file, &req->window.pos,
 			      min_t(u64, req->window.len, MAX_RW_COUNT));
@@ -191,6 +221,8 @@ int bpe_validate(struct bpe_request *req, enum bpe_reason *why)
 	int err;
 
 	err = bpe_check_args(&req->args, why);
+	if (!err && req->decode.codec)
+		err = bpe_check_decoding(req, why);
 	if (err)
 		return err;
 	err = req->args.nr_segments ? bpe_open_segments(req, why) : bpe_open_input(req, why);

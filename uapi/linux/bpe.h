@@ -90,6 +90,10 @@ enum bpe_reason {
 	BPE_REASON_NO_FEATURE		= 53,	/* EOPNOTSUPP: the device is too old for it */
 	BPE_REASON_SEGMENT_LIMIT	= 54,	/* E2BIG: too many segments, files or literals */
 	BPE_REASON_RESULT_LOST		= 55,	/* ESTALE: the device kept losing the result */
+
+	/* Decoding */
+	BPE_REASON_BAD_FILE		= 56,	/* EBADMSG: damaged, or it lacks the column */
+	BPE_REASON_DECODER		= 57,	/* EIO: the decoder crashed or broke a limit */
 };
 
 #define BPE_F_SPECIAL		(1U << 0)	/* match special tokens */
@@ -215,6 +219,40 @@ struct bpe_tokenize {
 	__u32		packed_hint;
 };
 
+/**
+ * struct bpe_decode - argument of BPE_IOC_DECODE
+ * @codec: BPE_NVME_CODEC_* of <linux/bpe_nvme.h>: how the file is stored
+ * @pad: zero
+ * @start: the position of the first record: an offset in the decoded text or, with
+ *	Parquet, a row
+ * @stop: with Parquet the row before which to end, above @start; otherwise zero
+ * @text_len: about how much decoded text to tokenize; at least 1
+ * @position: out: the position after the last record of the result
+ * @next_offset: out: where in the stored file the decoder reads next
+ * @text_bytes: out: the decoded text that was tokenized
+ * @ended: out: 1 if no record is left, and otherwise 0
+ * @pad2: zero
+ * @args: as for BPE_IOC_TOKENIZE, with a record mode, BPE_F_SKIP_BAD, an output file and
+ *	no part.  The input range is the whole stored file.
+ *
+ * Tokenizes the next records of a compressed file or a table, of which there may be none
+ * even before the end.  The open /dev/bpe keeps the device's decoder, so a call that
+ * starts at the last one's @position goes on without decoding anything twice.
+ */
+struct bpe_decode {
+	__u32			codec;
+	__u32			pad;
+	__aligned_u64		start;
+	__aligned_u64		stop;
+	__aligned_u64		text_len;
+	__aligned_u64		position;
+	__aligned_u64		next_offset;
+	__aligned_u64		text_bytes;
+	__u32			ended;
+	__u32			pad2;
+	struct bpe_tokenize	args;
+};
+
 #define BPE_ID_SIZE		128
 
 /**
@@ -248,6 +286,8 @@ struct bpe_attach {
 #define BPE_QUERY_STAGE		(1U << 5)	/* BPE_F_TO_MEMORY, and one pass for new outputs */
 #define BPE_QUERY_SEGMENTS	(1U << 6)	/* a text made of segments */
 #define BPE_QUERY_SEQUENCES	(1U << 7)	/* BPE_F_SEQUENCES */
+#define BPE_QUERY_STREAMS	(1U << 8)	/* BPE_IOC_DECODE, for gzip and zstd */
+#define BPE_QUERY_PARQUET	(1U << 9)	/* and for Parquet */
 
 /**
  * struct bpe_query - argument of BPE_IOC_QUERY
@@ -378,5 +418,6 @@ struct bpe_cancel {
 #define BPE_IOC_SUBMIT		_IOWR(BPE_IOC_MAGIC, 5, struct bpe_batch)
 #define BPE_IOC_COLLECT		_IOWR(BPE_IOC_MAGIC, 6, struct bpe_batch)
 #define BPE_IOC_CANCEL		_IOWR(BPE_IOC_MAGIC, 7, struct bpe_cancel)
+#define BPE_IOC_DECODE		_IOWR(BPE_IOC_MAGIC, 8, struct bpe_decode)
 
 #endif /* _UAPI_LINUX_BPE_H */

@@ -116,6 +116,10 @@ static const struct {
 		"the request has too many segments, files or literal bytes; join short parts, or use the host back end" },
 	[BPE_REASON_RESULT_LOST] = { REASON_IS_LOCAL | REASON_MAY_OVERSHOOT | REASON_WANTS_LESS,
 		"the device kept losing the result before it was used; run fewer requests at once, or give the device more memory for results" },
+	[BPE_REASON_BAD_FILE] = { REASON_IS_LOCAL,
+		"the device cannot decode the file; use the host back end, which says what is wrong with it" },
+	[BPE_REASON_DECODER] = { REASON_IS_LOCAL,
+		"the device's decoder crashed, or needs more memory or time for the file than it may have; check the device's log, or use the host back end" },
 };
 
 const char *reason_message(unsigned int reason)
