@@ -101,6 +101,11 @@ static struct bpe_user *bpe_user_enter(struct bpe_user *spare)
 	return spare;
 }
 
+kuid_t bpe_user_uid(const struct bpe_user *user)
+{
+	return user->uid;
+}
+
 static void bpe_user_leave(struct bpe_user *user)
 {
 	if (user->in_flight || user->descriptors || user->memory || !list_empty(&user->waiting))

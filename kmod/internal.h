@@ -516,6 +516,7 @@ void bpe_segments_free(struct bpe_request *req);
 
 /* admit.c */
 int bpe_admit(struct bpe_request *req, bool may_wait, enum bpe_reason *why);
+kuid_t bpe_user_uid(const struct bpe_user *user);
 bool bpe_withdraw(struct bpe_request *req);
 void bpe_retire(struct bpe_request *req);
 int bpe_charge_memory(struct bpe_request *req, size_t bytes, enum bpe_reason *why);

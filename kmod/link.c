@@ -321,6 +321,8 @@ static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
 		return BPE_REASON_RESULT_LOST;
 	case BPE_NVME_SC_BAD_FILE:
 		return bpe_cmd_is_step(cmd) ? BPE_REASON_BAD_FILE : BPE_REASON_DEVICE;
+	case BPE_NVME_SC_BUSY:
+		return bpe_cmd_is_step(cmd) ? BPE_REASON_TOO_MANY : BPE_REASON_DEVICE;
 	case BPE_NVME_SC_DECODER_FAILED:
 		return bpe_cmd_is_step(cmd) ? BPE_REASON_DECODER : BPE_REASON_DEVICE;
 	case BPE_NVME_SC_REPORT_TOO_SMALL:

@@ -10,6 +10,7 @@
  * A stream has one owner at a time: a request, or between requests an open /dev/bpe.
  */
 #include <linux/slab.h>
+#include <linux/user_namespace.h>
 
 #include "internal.h"
 
@@ -193,6 +194,7 @@ static int bpe_step_build(struct bpe_cmd *cmd, const struct bpe_request *req, en
 	if (err)
 		return err;
 	cmd->params->codec = cpu_to_le32(stream->key.codec);
+	cmd->params->user = cpu_to_le32(from_kuid(&init_user_ns, bpe_user_uid(req->user)));
 	cmd->params->file_size = cpu_to_le64(req->text.len);
 	cmd->params->file_offset = cpu_to_le64(stream->next_offset);
 	cmd->params->start = cpu_to_le64(stream->start);

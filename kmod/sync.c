@@ -41,7 +41,7 @@ static int bpe_call_wait(struct bpe_call *call, struct bpe_cqe *result, enum bpe
 	return result->error;
 }
 
-/* The request takes over the stream of @decode.  On success @decode gets its new state. */
+/* The request takes over @decode with its stream, and gives it back unless it is still running. */
 static int bpe_call(struct bpe_tokenize *args, struct bpe_decoding *decode, enum bpe_reason *why)
 {
 	struct bpe_call *call = kmalloc(sizeof(*call), GFP_KERNEL_ACCOUNT);
@@ -56,7 +56,8 @@ static int bpe_call(struct bpe_tokenize *args, struct bpe_decoding *decode, enum
 		kref_get(&call->req.ref);
 		bpe_submit(&call->req, false);
 		err = bpe_call_wait(call, &result, why);
-		if (!err)
+		/* A request that was refused has left its stream as it was. */
+		if (!call->req.abandoned && !call->req.lingers)
 			swap(call->req.decode, *decode);
 		bpe_request_put(&call->req);
 	}
@@ -89,6 +90,8 @@ int bpe_decode(struct file *file, struct bpe_decode *args, enum bpe_reason *why)
 	/* Another thread may have left a stream meanwhile. */
 	bpe_stream_close(bpe_queue_swap_stream(file, decode.stream));
 
+	if (err)
+		decode = (struct bpe_decoding){};
 	args->position = decode.position;
 	args->next_offset = decode.next_offset;
 	args->text_bytes = decode.text_bytes;

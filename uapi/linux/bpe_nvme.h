@@ -139,7 +139,8 @@ struct bpe_nvme_list {
  * @codec: BPE_NVME_CODEC_*.  If this is not zero, the command is a step of a stream: the
  *	window holds bytes of a stored file, and @part_len is how much text to yield.
  *	Otherwise all that follows is zero.
- * @reserved: zero
+ * @user: any number that stands for one of the host's users, so that they can share
+ *	the device's decoders fairly
  * @file_size: the size of that file
  * @file_offset: where the window lies in it
  * @start: the stream's first position: an offset in the decoded text, or a row
@@ -167,7 +168,7 @@ struct bpe_nvme_params {
 	__le32	segments_offset;
 	__le32	nr_segments;
 	__le32	codec;
-	__le32	reserved;
+	__le32	user;
 	__le64	file_size;
 	__le64	file_offset;
 	__le64	start;
@@ -297,6 +298,7 @@ struct bpe_nvme_report {
 #define BPE_NVME_SC_NO_HANDLE		0x7c8
 #define BPE_NVME_SC_BAD_FILE		0x7c9
 #define BPE_NVME_SC_DECODER_FAILED	0x7ca
+#define BPE_NVME_SC_BUSY		0x7cb
 
 /* Discovery: struct bpe_nvme_id lies at this offset of Identify Controller. */
 #define BPE_NVME_ID_OFFSET	3072
