@@ -266,8 +266,10 @@ void ioctl_set_records(struct bpe_tokenize *req, const struct tok_records *recor
 int module_open(void);
 int module_call(int module, unsigned long cmd, void *arg);
 int module_query(int module, int fd, struct bpe_query *query);
+int fail_older_than(const struct bpe_query *query, uint32_t flag, const char *what);
 int fail_too_old(const struct bpe_query *query, const char *what);
 int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll);
+int module_decode(int module, struct bpe_decode *req, bool wait, struct tok_poll poll);
 
 /* scratch.c */
 int scratch_get(const struct bpe_context *ctx, int module, dev_t dev, const char *near,

@@ -43,7 +43,7 @@ void ioctl_set_part(struct bpe_tokenize *req, uint64_t pos, uint64_t len)
 /* A bad record is marked in the table, and does not fail the request. */
 void ioctl_set_records(struct bpe_tokenize *req, const struct tok_records *records)
 {
-	req->flags |= BPE_F_SKIP_BAD;
+	req->flags |= BPE_F_SKIP_BAD | (records->sequences ? BPE_F_SEQUENCES : 0);
 	req->record_mode = records->mode;
 	req->key_len = records->key_len;
 	memcpy(req->key, records->key, records->key_len);

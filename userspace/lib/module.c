@@ -47,10 +47,10 @@ int module_query(int module, int fd, struct bpe_query *query)
 	return err ? fail_reason(err, query->reason, 0) : 0;
 }
 
-/* @query lacks the feature that @what needs. */
-int fail_too_old(const struct bpe_query *query, const char *what)
+/* @query lacks the feature that @what needs.  A module that has that feature knows @flag. */
+int fail_older_than(const struct bpe_query *query, uint32_t flag, const char *what)
 {
-	if (!(query->tokenize_flags & BPE_F_TO_MEMORY))
+	if (!(query->tokenize_flags & flag))
 		return fail_because(-EOPNOTSUPP, BPE_REASON_NO_FEATURE,
 				    "the bpe module is too old for %s; update it, or use the host back end",
 				    what);
@@ -59,8 +59,15 @@ int fail_too_old(const struct bpe_query *query, const char *what)
 			    what);
 }
 
-/* With @wait it waits for a turn if the user has too many requests, until @poll fails. */
-int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll)
+/* The same for a feature that came with ids in memory. */
+int fail_too_old(const struct bpe_query *query, const char *what)
+{
+	return fail_older_than(query, BPE_F_TO_MEMORY, what);
+}
+
+/* @req is, or lies in, @arg. */
+static int request(int module, unsigned long cmd, void *arg, struct bpe_tokenize *req, bool wait,
+		   struct tok_poll poll)
 {
 	const struct bpe_tokenize asked = *req;
 
@@ -69,7 +76,7 @@ int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_
 
 		if (err)
 			return err;
-		err = module_call(module, BPE_IOC_TOKENIZE, req);
+		err = module_call(module, cmd, arg);
 		if (!err)
 			return 0;
 		if (req->reason != BPE_REASON_TOO_MANY || !wait || waited >= BUSY_WAIT_MS)
@@ -77,6 +84,18 @@ int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_
 		usleep(BUSY_PAUSE_MS * 1000);
 		*req = asked;
 	}
+}
+
+/* With @wait it waits for a turn if the user has too many requests, until @poll fails. */
+int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll)
+{
+	return request(module, BPE_IOC_TOKENIZE, req, req, wait, poll);
+}
+
+/* The same, and it also waits for one of the device's decoders. */
+int module_decode(int module, struct bpe_decode *req, bool wait, struct tok_poll poll)
+{
+	return request(module, BPE_IOC_DECODE, req, &req->args, wait, poll);
 }
 
 static int administer(unsigned long cmd, struct bpe_attach *req)
