@@ -33,7 +33,8 @@ def test_llmc(corpus, model):
         assert header == [*magic, len(ids), *[0] * 253]
         assert len(ids) == 3000 or (name == files[-1] and 0 < len(ids) < 3000)
         found += ids
-    assert found == [token for ids in model.ids for token in [model.eod, *ids]]
+    delimiter = [] if model.wide else [model.eod]  # Llama 3's is its BOS alone.
+    assert found == [token for ids in model.ids for token in [*delimiter, *ids]]
 
 
 def test_megatron(corpus, model):

@@ -54,7 +54,15 @@ def restore_sigint():
     "args, message",
     [
         ("--format=csv in", "megatron, llmc, raw or npy"),
-        ("--input=csv in", "jsonl or text"),
+        ("--input=warc in", "parquet, arrow, csv, jsonl or text"),
+        ("--separator=x --input=csv in", "--separator"),
+        ("--special --strict in", "do not go together"),
+        ("--eod=1 --eos-as-eod in", "do not go together"),
+        ("--format=megatron --eos-as-eod in", "--eos-as-eod needs --append-eod"),
+        ("--min-file-tokens=5 in", "llmc"),
+        ("--format=llmc --min-file-tokens=0 in", "--min-file-tokens takes a number"),
+        ("--shuffle in", "takes a seed"),
+        ("--shuffle=-1 in", "takes a seed"),
         ("--backend=gpu in", "auto, device or host"),
         ("--shard=8/8 in", "count from 0, so the last is 7/8"),
         ("--shard=1 in", "K/N"),
@@ -107,6 +115,7 @@ def test_json_with_odd_names(corpus):
         "documents": 2,
         "tokens": 4,
         "skipped": 0,
+        "notes": 0,
         "text_bytes": 2 * len(X),
         "device_bytes": 0,
         "host_bytes": 2 * len(X),
@@ -114,6 +123,7 @@ def test_json_with_odd_names(corpus):
         "files": [f"{prefix}.bin"],
         "id_type": "uint16",
         "eod": TINY_EOD,
+        "declared_eos": TINY_EOD,
         "error": None,
     }
     assert prefix in corpus.summary(prefix, status=1)["error"]

@@ -34,6 +34,15 @@ static void print_files(const struct corpus_outcome *outcome)
 		fprintf(stderr, "output     %s, %s\n", files[0], files[1]);
 	else if (nr)
 		fprintf(stderr, "output     %s\n", files[0]);
+	else
+		fputs("output     no files, since this shard has no ids\n", stderr);
+}
+
+static void print_notes(uint32_t nr)
+{
+	if (nr)
+		fprintf(stderr, "left out   %s %s the data set, such as a README\n",
+			as_count(nr).text, nr == 1 ? "file that describes" : "files that describe");
 }
 
 static void print_other_eos(const struct bpe_corpus_status *status)
@@ -52,6 +61,7 @@ void corpus_print_summary(const struct corpus_outcome *outcome)
 
 	print_files(outcome);
 	fprintf(stderr, "documents  %s\n", as_count(status->documents).text);
+	print_notes(status->notes);
 	fprintf(stderr, "tokens     %s as %s, ", as_count(status->tokens).text, id_type(outcome));
 	if (status->eod == BPE_NO_ID)
 		fputs("no end-of-text\n", stderr);
@@ -96,6 +106,7 @@ void corpus_print_json(const struct corpus_outcome *outcome)
 	printf("{\"documents\": %" PRIu64, status->documents);
 	put_number("tokens", status->tokens);
 	put_number("skipped", status->skipped);
+	put_number("notes", status->notes);
 	put_number("text_bytes", status->text_bytes);
 	put_number("device_bytes", status->device_bytes);
 	put_number("host_bytes", status->host_bytes);

@@ -11,8 +11,10 @@ extern "C" {
 
 /**
  * enum bpe_corpus_format - what to write
- * @BPE_CORPUS_MEGATRON: PREFIX.bin and PREFIX.idx
- * @BPE_CORPUS_LLMC: PREFIX_000000.bin and so on, with end-of-text before each document
+ * @BPE_CORPUS_MEGATRON: PREFIX.bin and PREFIX.idx.  A list of strings has a sequence for
+ *	each item, and a text without ids has none.
+ * @BPE_CORPUS_LLMC: PREFIX_000000.bin and so on, with one id before each document: the
+ *	model's BOS if it has one, and otherwise end-of-text
  * @BPE_CORPUS_RAW: PREFIX.bin: ids alone, with end-of-text after each document
  * @BPE_CORPUS_NPY: PREFIX.npy: the same as a NumPy array
  */
@@ -25,8 +27,8 @@ enum bpe_corpus_format {
 
 /**
  * enum bpe_corpus_input - what the files hold
- * @BPE_INPUT_AUTO: JSON lines if a field is given, and text if a separator is;
- *	otherwise as each file's name says, or else its first bytes
+ * @BPE_INPUT_AUTO: a table or JSON lines if a field is given, and text if a separator
+ *	is; otherwise as each file's name says, or else its first bytes
  * @BPE_INPUT_JSONL: a JSON object a line
  * @BPE_INPUT_TEXT: a document a file, or documents between separators
  * @BPE_INPUT_PARQUET: a document a row of a Parquet file
@@ -71,12 +73,12 @@ struct ArrowArrayStream;
  *	call and, if the device ran, what the module pre-wrote for all callers meanwhile;
  *	not commands or the journal.  UINT64_MAX if that is unknown.
  * @id_size: bytes in each id of the output
- * @eod: the end-of-text id, or BPE_NO_ID if the output has none
+ * @eod: the id that divides documents, or BPE_NO_ID if the output has none
  * @reason: as in struct bpe_result
  * @nr_files: of the output
  * @why: why those back ends ran, in words
  * @declared_eos: the EOS that the model's folder or GGUF declares, or BPE_NO_ID
- * @reserved: zero
+ * @notes: files that were left out of a data set's folder, such as its README
  */
 struct bpe_corpus_status {
 	size_t size;
@@ -96,18 +98,18 @@ struct bpe_corpus_status {
 	uint32_t nr_files;
 	char why[256];
 	uint32_t declared_eos;
-	uint32_t reserved;
+	uint32_t notes;
 };
 
 /**
  * struct bpe_corpus_options - argument of bpe_corpus()
  * @size: sizeof(struct bpe_corpus_options)
  * @inputs: files, folders, or "-" for standard input.  A folder stands for the
- *	files below it in the order of their paths' bytes, except hidden ones and
- *	this run's own output.  gzip and zstd files are read on the host.
+ *	files below it in the order of their paths' bytes, except hidden ones, a
+ *	data set's notes and this run's own output.  Files may be gzip or zstd.
  * @nr_inputs: how many
  * @prefix: the output's path without its ending
- * @field: the member of each JSON object that holds the text; NULL for "text"
+ * @field: the column or JSON member that holds the text; NULL for "text"
  * @separator: the bytes between documents of plain text, or NULL
  * @separator_len: from 1 to 128, with @separator
  * @eod: the end-of-text token, or its id in decimal; NULL for the model's
@@ -124,7 +126,8 @@ struct bpe_corpus_status {
  * @reserved: zero
  * @progress: called several times a second, or NULL.  It returns 0 to go on, or
  *	a negative errno to stop with, which leaves the run ready to resume.
- * @skipped: told "file:line: cause" for all that BPE_CORPUS_SKIP_BAD skips, or NULL
+ * @skipped: told "file:line: cause" or "file: row N: cause" for all that
+ *	BPE_CORPUS_SKIP_BAD skips, or NULL
  * @finished: told the path of each file of the finished output, or NULL
  * @arg: passed to those three, which run on the calling thread
  * @max_uncut: the longest stretch of text with no place to cut it, such as a run
@@ -180,8 +183,8 @@ struct bpe_corpus_options {
  * tokenized again from its start.
  *
  * Return: 0 or a negative errno: -EEXIST if there is an output already, -EBUSY
- * if another run is writing it, -EBADMSG for bad input, and -ESTALE if the run
- * to resume had other inputs or options.
+ * if another run is writing it, -EBADMSG for bad input, -ENODATA if there is no
+ * document, and -ESTALE if the run to resume had other inputs or options.
  */
 int bpe_corpus(struct bpe_context *ctx, const struct bpe_corpus_options *options,
 	       struct bpe_corpus_status *status);
