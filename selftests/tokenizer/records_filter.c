@@ -3,7 +3,8 @@
  * The record scanner as a filter, for test_records.py.
  *
  * Each request is a struct request, the key and the text.  The answer is a line with each id
- * and, after a record's ids, "@POSITION,KIND,COUNT;".  A "|" marks a cut, and "=" the errno.
+ * and, after a record's ids, "@POSITION,KIND,COUNT;".  A sequence that is not the record's last
+ * ends with "+COUNT/".  A "|" marks a cut, and "=" the errno.
  */
 #include <err.h>
 #include <errno.h>
@@ -24,6 +25,7 @@ struct request {
 	uint32_t part;		/* if not 0, divide at the first cut in each so many bytes */
 	uint32_t fail_at;	/* if not 0, the callback that fails */
 	uint32_t change_to;	/* if not 0, the value of each byte on a second read */
+	uint32_t sequences;
 	uint32_t key_len;
 	uint32_t len;
 };
@@ -64,6 +66,12 @@ static int print_ids(void *arg, const uint32_t *ids, size_t nr)
 	return count_call(arg);
 }
 
+static int print_sequence(void *arg, uint64_t nr_ids)
+{
+	printf("+%" PRIu64 "/", nr_ids);
+	return count_call(arg);
+}
+
 static int print_record(void *arg, uint64_t pos, enum tok_record_kind kind, uint64_t nr_ids)
 {
 	printf("@%" PRIu64 ",%d,%" PRIu64 ";", pos, kind, nr_ids);
@@ -77,6 +85,8 @@ static uint64_t find_cut(const struct tok_records *whole, uint64_t from, uint64_
 	struct tok_records window = *whole;
 	uint64_t cut, expected;
 
+	if (whole->mode == TOK_RECORD_FRAMED)
+		return tok_find_record(whole, from, limit, &cut) ? limit : cut;
 	view.base = from - MIN(from, TOK_CUT_CONTEXT);
 	view.len = MIN(limit + TOK_CUT_CONTEXT, whole->len) - view.base;
 	window.len = view.len;
@@ -128,10 +138,12 @@ static void serve(struct tok_encoder *enc, const struct request *rq)
 		.flags = rq->flags,
 		.before = rq->before,
 		.after = rq->after,
+		.sequences = rq->sequences,
 		.max_span = rq->max_span,
 		.len = rq->len,
 		.read = read_text,
 		.write = print_ids,
+		.sequence = print_sequence,
 		.record = print_record,
 		.arg = &view,
 	};

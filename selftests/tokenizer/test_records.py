@@ -46,8 +46,9 @@ def vocab(tmp_path_factory):
 
 def request(text, key=b"text", mode=JSONL, flags=0, before=NO_ID, after=NO_ID, **how):
     more = [how.pop(name, 0) for name in ("max_span", "part", "fail_at", "change_to")]
+    more.append(how.pop("sequences", False))
     assert not how
-    return struct.pack("10I", mode, flags, before, after, *more, len(key), len(text)) + key + text
+    return struct.pack("11I", mode, flags, before, after, *more, len(key), len(text)) + key + text
 
 
 def answers(vocab, requests):
@@ -275,6 +276,6 @@ def test_failures(vocab):
         (request(line, max_span=8), errno.E2BIG),
         (request(line, key=b""), errno.EINVAL),
         (request(line, key=b"k" * 129), errno.EINVAL),
-        (request(line, mode=3), errno.EINVAL),
+        (request(line, mode=4), errno.EINVAL),
     ]
     assert errors(vocab, [case for case, _ in cases]) == [error for _, error in cases]
