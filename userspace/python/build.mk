@@ -12,7 +12,7 @@ PYTHON_FILES   := $(patsubst userspace/%,$(O)/%,$(wildcard userspace/python/libb
 		  $(O)/python/libbpe/py.typed
 PYTHON_INCLUDE  = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
-$(PYTHON_OBJS): BPE_CPPFLAGS = -Iuserspace/lib/include -isystem $(PYTHON_INCLUDE)
+$(PYTHON_OBJS): BPE_CPPFLAGS = -Iuserspace -Iuserspace/lib/include -isystem $(PYTHON_INCLUDE)
 
 $(O)/python/libbpe/_native.abi3.so: $(PYTHON_OBJS) $(LIBBPE_A) $(PYTHON_EXPORTS)
 	$(LINK) -shared -Wl,--version-script,$(PYTHON_EXPORTS) $(PYTHON_OBJS) $(LIBBPE_A) \

@@ -13,6 +13,7 @@ from ._native import VERSION as __version__
 from ._native import Decoder, Ids, PromptTooLongError
 from ._options import Backend
 from ._parts import Markup, Part, Range, Text
+from ._paths import Texts
 from ._queue import Queue
 from ._tokenizer import Tokenizer
 
@@ -27,6 +28,7 @@ __all__ = [
     "Queue",
     "Range",
     "Text",
+    "Texts",
     "Tokenizer",
     "__version__",
 ]

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from . import _native
-from ._options import PathName, number
+from ._options import number
 from ._vocabulary import optional_id
 
 Format: TypeAlias = Literal["megatron", "llmc", "raw", "npy"]
-Input: TypeAlias = Literal["auto", "jsonl", "text"]
+Input: TypeAlias = Literal["auto", "jsonl", "text", "parquet", "arrow", "csv"]
 
 FORMATS = {
     "megatron": _native.CORPUS_MEGATRON,
@@ -19,7 +19,14 @@ FORMATS = {
     "raw": _native.CORPUS_RAW,
     "npy": _native.CORPUS_NPY,
 }
-INPUTS = {"auto": _native.INPUT_AUTO, "jsonl": _native.INPUT_JSONL, "text": _native.INPUT_TEXT}
+INPUTS = {
+    "auto": _native.INPUT_AUTO,
+    "jsonl": _native.INPUT_JSONL,
+    "text": _native.INPUT_TEXT,
+    "parquet": _native.INPUT_PARQUET,
+    "arrow": _native.INPUT_ARROW,
+    "csv": _native.INPUT_CSV,
+}
 MAX_SHARDS = 99999
 MAX_FILE_TOKENS = 2**31 - 1
 UNKNOWN = 2**64 - 1
@@ -44,43 +51,46 @@ class CorpusStatus:
     eod: int | None
     reason: int
     why: str
+    declared_eos: int | None = None
+    notes: int = 0
 
 
 def status(fields: dict[str, Any], files: Iterable[str] = ()) -> CorpusStatus:
     fields["eod"] = optional_id(fields["eod"])
+    fields["declared_eos"] = optional_id(fields["declared_eos"])
     fields["why"] = os.fsdecode(fields["why"])
     if fields["link_bytes"] == UNKNOWN:
         fields["link_bytes"] = None
     return CorpusStatus(tuple(files), **fields)
 
 
-def paths(inputs: PathName | Iterable[PathName]) -> tuple[bytes, ...]:
-    if isinstance(inputs, str | bytes | os.PathLike):
-        return (os.fsencode(inputs),)
-    return tuple(map(os.fsencode, inputs))
+def flags(**chosen: bool) -> int:
+    return sum(getattr(_native, f"CORPUS_{name.upper()}") for name in chosen if chosen[name])
 
 
-def flags(append_eod: bool, skip_bad: bool, resume: bool, overwrite: bool) -> int:
-    return (
-        (_native.CORPUS_APPEND_EOD if append_eod else 0)
-        | (_native.CORPUS_SKIP_BAD if skip_bad else 0)
-        | (_native.CORPUS_RESUME if resume else 0)
-        | (_native.CORPUS_OVERWRITE if overwrite else 0)
-    )
-
-
-def refuse_unused(format: Format, append_eod: bool, has_eod: bool, has_file_tokens: bool) -> None:
+def refuse_unused(format: Format, append_eod: bool, **given: bool) -> None:
     """Reject options that the format does not use. libbpe would ignore them and hide a mistake."""
-    if has_file_tokens and format != "llmc":
-        raise ValueError("file_tokens is for format='llmc'")
+    for name in "file_tokens", "min_file_tokens":
+        if given[name] and format != "llmc":
+            raise ValueError(f"{name} is for format='llmc'")
     if append_eod and format == "llmc":
         raise ValueError("llmc takes no append_eod: end-of-text goes before each document")
-    if has_eod and format == "megatron" and not append_eod:
-        raise ValueError("with format='megatron', eod needs append_eod=True")
+    if given["eod"] and given["eos_as_eod"]:
+        raise ValueError("eod and eos_as_eod=True do not go together")
+    for name in "eod", "eos_as_eod":
+        if given[name] and format == "megatron" and not append_eod:
+            raise ValueError(f"with format='megatron', {name} needs append_eod=True")
 
 
-def file_tokens(tokens: int | None) -> int:
-    return 0 if tokens is None else number("file_tokens", tokens, 1, MAX_FILE_TOKENS)
+def file_tokens(name: str, tokens: int | None) -> int:
+    return 0 if tokens is None else number(name, tokens, 1, MAX_FILE_TOKENS)
+
+
+def seed(shuffle: int | None) -> int:
+    # False would otherwise be the seed 0, and shuffle.
+    if isinstance(shuffle, bool):
+        raise TypeError(f"shuffle is a seed, such as 42, or None; not {shuffle}")
+    return 0 if shuffle is None else number("shuffle", shuffle, 0, 2**64 - 1)
 
 
 def max_uncut(size: int | None) -> int:

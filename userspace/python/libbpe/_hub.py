@@ -15,6 +15,8 @@ FILES = (
     "special_tokens_map.json",
     "config.json",
     "generation_config.json",
+    "chat_template.jinja",
+    "additional_chat_templates/*.jinja",
     "vocab.json",
     "merges.txt",
     "tokenizer.model",

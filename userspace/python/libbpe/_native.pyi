@@ -24,15 +24,24 @@ CORPUS_APPEND_EOD: int
 CORPUS_SKIP_BAD: int
 CORPUS_OVERWRITE: int
 CORPUS_RESUME: int
+CORPUS_EOS_AS_EOD: int
+CORPUS_DOCUMENTS: int
+CORPUS_SHUFFLE: int
+CORPUS_IDS: int
 INPUT_AUTO: int
 INPUT_JSONL: int
 INPUT_TEXT: int
+INPUT_PARQUET: int
+INPUT_ARROW: int
+INPUT_CSV: int
 QUEUE_MAX_DEPTH: int
 
 # Flags, back end and threads.
 _Options = tuple[int, int, int]
 
 def text_bytes(text: Buffer, /) -> bytes: ...
+def arrow_schema(field: tuple[Any, ...], /) -> object: ...
+def arrow_array(array: tuple[Any, ...], /) -> object: ...
 
 class PromptTooLongError(ValueError):
     count: int
@@ -106,6 +115,10 @@ class Context:
         skipped: Callable[[str], object] | None,
         finished: Callable[[str], object],
         max_uncut: int,
+        stream: object,
+        mask_field: str | None,
+        seed: int,
+        min_file_tokens: int,
     ) -> dict[str, Any]: ...
 
 @final

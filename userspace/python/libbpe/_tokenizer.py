@@ -2,11 +2,11 @@
 """Tokenizer, the package's entry point."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
 
-from . import _corpus, _hub, _vocabulary
+from . import _corpus, _hub, _source, _vocabulary
 from ._corpus import CorpusStatus
 from ._native import Decoder, Ids
 from ._options import AnyText, Backend, Buffer, Defaults, PathName, choice, opened
@@ -24,6 +24,18 @@ def _absolute(path: PathName) -> str:
     if not os.fspath(path):
         raise ValueError("the path is empty")
     return str(Path(os.fsdecode(path)).absolute())
+
+
+def _conversations(
+    tokenizer: "Tokenizer", chat: Any, arguments: Mapping[str, Any], special: bool
+) -> _source.Encode:
+    # That package imports this module.
+    from .transformers._support import require_conversations
+
+    chat = require_conversations(tokenizer.vocab_path, chat)
+    from .transformers._conversations import Conversations
+
+    return Conversations(tokenizer, chat, arguments, special).encode
 
 
 class Tokenizer:
@@ -288,13 +300,16 @@ class Tokenizer:
 
     def corpus(
         self,
-        inputs: PathName | Iterable[PathName],
+        inputs: _source.Inputs,
         output: PathName,
         *,
         format: _corpus.Format,
         field: str | None = None,
         separator: str | bytes | None = None,
         input: _corpus.Input = "auto",
+        chat: Any = False,
+        chat_arguments: Mapping[str, Any] | None = None,
+        special: bool = False,
         strict: bool = False,
         skip_bad: bool = False,
         max_uncut: int | None = None,
@@ -302,7 +317,11 @@ class Tokenizer:
         bos: bool | None = None,
         append_eod: bool = False,
         eod: str | int | None = None,
+        eos_as_eod: bool = False,
         file_tokens: int | None = None,
+        min_file_tokens: int | None = None,
+        documents: bool = False,
+        shuffle: int | None = None,
         resume: bool = False,
         overwrite: bool = False,
         backend: Backend | None = None,
@@ -310,35 +329,75 @@ class Tokenizer:
         progress: Callable[[CorpusStatus], object] | None = None,
         on_skip: Callable[[str], object] | None = None,
     ) -> CorpusStatus:
-        """Turn files or folders of documents into training files, as `bpe corpus` does.
+        """Turn documents into training files, as `bpe corpus` does.
 
-        `output` is their path without the extension, and `shard` is (K, N).  `progress` is called
-        several times a second, and `on_skip` with "file:line: cause" for all that `skip_bad` skips.
-        After Ctrl-C or an exception from either, resume=True finishes the run.
+        `inputs` is a file or a folder, or several; a table of pyarrow, Polars, DuckDB, pandas or
+        `datasets`; or an iterable of texts or dicts.  Strings that could be paths are taken for
+        paths, unless they are passed as Texts(strings).
+
+        `output` is the files' path without the extension, `shard` is (K, N), and `shuffle` is a
+        seed.  `progress` is called several times a second, and `on_skip` with "file:line: cause"
+        for all that `skip_bad` skips.  After Ctrl-C or an exception from either, resume=True
+        finishes the run.
+
+        With `chat`, the documents are conversations, in the column "messages", and a loss mask is
+        written too.  It is a tokenizer of transformers, or True to load one from the model's
+        folder.  `chat_arguments` go to its template, and may hold another `chat_template`.
 
         A document is bad if it runs for over `max_uncut` bytes, by default 64 MiB, with no place
         to cut it.
         """
-        _corpus.refuse_unused(format, append_eod, eod is not None, file_tokens is not None)
-        flags, where, threads = self._defaults.options(bos, False, strict, backend, threads)
-        flags |= _corpus.flags(append_eod, skip_bad, resume, overwrite)
-        files: list[str] = []
-        fields = self._context.corpus(
-            inputs=_corpus.paths(inputs),
-            prefix=os.fsencode(output),
-            field=field,
-            separator=separator,
-            eod=None if eod is None else str(eod),
-            file_tokens=_corpus.file_tokens(file_tokens),
-            format=choice("format", format, _corpus.FORMATS),
-            input=choice("input", input, _corpus.INPUTS),
-            options=(flags, where, threads),
-            shard=_corpus.shard(shard),
-            progress=lambda fields: None if progress is None else progress(_corpus.status(fields)),
-            skipped=on_skip,
-            finished=files.append,
-            max_uncut=_corpus.max_uncut(max_uncut),
+        _corpus.refuse_unused(
+            format,
+            append_eod,
+            eod=eod is not None,
+            eos_as_eod=eos_as_eod,
+            file_tokens=file_tokens is not None,
+            min_file_tokens=min_file_tokens is not None,
         )
+        flags, where, threads = self._defaults.options(bos, special, strict, backend, threads)
+        flags |= _corpus.flags(
+            append_eod=append_eod,
+            skip_bad=skip_bad,
+            resume=resume,
+            overwrite=overwrite,
+            eos_as_eod=eos_as_eod,
+            documents=documents,
+            shuffle=shuffle is not None,
+            ids=chat not in (False, None),
+        )
+        files: list[str] = []
+        # These are checked before the source is read, since an iterator can be read only once.
+        checked: dict[str, Any] = {
+            "prefix": os.fsencode(output),
+            "separator": separator,
+            "eod": None if eod is None else str(eod),
+            "file_tokens": _corpus.file_tokens("file_tokens", file_tokens),
+            "min_file_tokens": _corpus.file_tokens("min_file_tokens", min_file_tokens),
+            "format": choice("format", format, _corpus.FORMATS),
+            "shard": _corpus.shard(shard),
+            "max_uncut": _corpus.max_uncut(max_uncut),
+            "seed": _corpus.seed(shuffle),
+        }
+        choice("input", input, _corpus.INPUTS)
+
+        source = _source.Source(inputs, field, input, skip_bad, on_skip)
+        if chat not in (False, None):
+            if bos is not None:
+                raise ValueError("chat takes no bos: the chat template decides on that")
+            source.read_conversations(_conversations(self, chat, chat_arguments or {}, special))
+        elif chat_arguments is not None:
+            raise ValueError("chat_arguments needs chat")
+        else:
+            source.read_texts()
+        with source.explaining():
+            fields = self._context.corpus(
+                options=(flags, where, threads),
+                progress=lambda now: None if progress is None else progress(_corpus.status(now)),
+                finished=files.append,
+                **source.arguments(),
+                **checked,
+            )
         return _corpus.status(fields, files)
 
     def queue(self, *, depth: int = 64, threads: int | None = None) -> Queue:

@@ -11,16 +11,18 @@
 
 struct run {
 	struct gil gil;
+	struct stream stream;
 	PyObject *progress, *skipped, *finished;
 };
 
 static PyObject *status_dict(const struct bpe_corpus_status *status)
 {
-	return Py_BuildValue("{sK sK sK sK sK sK sK sK sK sK sK sK sK sy}",
+	return Py_BuildValue("{sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sy}",
 			     FIELD(documents), FIELD(tokens), FIELD(skipped), FIELD(text_bytes),
 			     FIELD(input_done), FIELD(input_total), FIELD(input_resumed),
 			     FIELD(device_bytes), FIELD(host_bytes), FIELD(link_bytes),
-			     FIELD(id_size), FIELD(eod), FIELD(reason), "why", status->why);
+			     FIELD(id_size), FIELD(eod), FIELD(declared_eos), FIELD(notes),
+			     FIELD(reason), "why", status->why);
 }
 
 static int on_progress(void *arg, const struct bpe_corpus_status *status)
@@ -81,28 +83,36 @@ static int parse(PyObject *args, PyObject *keywords, struct bpe_corpus_options *
 {
 	static char *names[] = {
 		"inputs", "prefix", "field", "separator", "eod", "file_tokens", "format", "input",
-		"options", "shard", "progress", "skipped", "finished", "max_uncut", NULL
+		"options", "shard", "progress", "skipped", "finished", "max_uncut", "stream",
+		"mask_field", "seed", "min_file_tokens", NULL
 	};
 	struct bpe_encode_options options;
-	unsigned long long file_tokens, max_uncut;
+	unsigned long long file_tokens, max_uncut, seed, min_file_tokens;
 	struct run *run = to->arg;
 	Py_ssize_t separator_len;
+	PyObject *stream;
 
-	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!yzz#zKIIO&(II)OOOK", names,
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!yzz#zKIIO&(II)OOOKOzKK", names,
 					 &PyTuple_Type, inputs, &to->prefix, &to->field,
 					 &to->separator, &separator_len, &to->eod, &file_tokens,
 					 &to->format, &to->input, options_convert, &options,
 					 &to->shard, &to->nr_shards, &run->progress, &run->skipped,
-					 &run->finished, &max_uncut))
+					 &run->finished, &max_uncut, &stream, &to->mask_field,
+					 &seed, &min_file_tokens))
 		return -1;
 	to->nr_inputs = PyTuple_Size(*inputs);
 	to->separator_len = separator_len;
 	to->file_tokens = file_tokens;
 	to->max_uncut = max_uncut;
+	to->seed = seed;
+	to->min_file_tokens = min_file_tokens;
 	to->flags = options.flags;
 	to->backend = options.backend;
 	to->threads = options.threads;
-	return 0;
+	if (stream == Py_None)
+		return 0;
+	to->stream = stream_get(&run->stream, stream, &run->gil);
+	return to->stream ? 0 : -1;
 }
 
 PyObject *context_corpus(PyObject *self, PyObject *args, PyObject *keywords)

@@ -33,15 +33,24 @@ static const struct constant {
 	CONSTANT(CORPUS_SKIP_BAD),
 	CONSTANT(CORPUS_OVERWRITE),
 	CONSTANT(CORPUS_RESUME),
+	CONSTANT(CORPUS_EOS_AS_EOD),
+	CONSTANT(CORPUS_DOCUMENTS),
+	CONSTANT(CORPUS_SHUFFLE),
+	CONSTANT(CORPUS_IDS),
 	CONSTANT(INPUT_AUTO),
 	CONSTANT(INPUT_JSONL),
 	CONSTANT(INPUT_TEXT),
+	CONSTANT(INPUT_PARQUET),
+	CONSTANT(INPUT_ARROW),
+	CONSTANT(INPUT_CSV),
 	CONSTANT(QUEUE_MAX_DEPTH),
 	{}
 };
 
 static PyMethodDef functions[] = {
 	{ "text_bytes", text_bytes, METH_O, NULL },
+	{ "arrow_schema", arrow_schema, METH_O, NULL },
+	{ "arrow_array", arrow_array, METH_O, NULL },
 	{}
 };
 

@@ -25,6 +25,8 @@
 #include <bpe/bpe.h>
 #include <bpe/prompt.h>
 
+#include "tokenizer/arrow_abi.h"
+
 /* module.c */
 extern PyTypeObject *context_type, *ids_type, *decoder_type;
 extern PyObject *too_long_type;
@@ -128,6 +130,19 @@ PyObject *prompt_result(const struct prompt *prompt, uint32_t *id, size_t nr);
 PyObject *prompt_error(const struct prompt *prompt, int err, const char *message,
 		       unsigned int reason, uint64_t count);
 PyObject *context_encode_parts(PyObject *self, PyObject *args);
+
+/* arrow.c */
+PyObject *arrow_schema(PyObject *module, PyObject *field);
+PyObject *arrow_array(PyObject *module, PyObject *tuple);
+
+/* stream.c */
+struct stream {
+	struct ArrowArrayStream arrow;
+	PyObject *schema, *arrays;	/* borrowed from the Batches */
+	struct gil *gil;
+};
+
+struct ArrowArrayStream *stream_get(struct stream *stream, PyObject *source, struct gil *gil);
 
 /* corpus.c */
 PyObject *context_corpus(PyObject *self, PyObject *args, PyObject *keywords);

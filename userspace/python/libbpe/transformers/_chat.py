@@ -22,7 +22,7 @@ _REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 # As in transformers, this marks the place at which a continued message ends.
 _CONTINUE = "CONTINUE_FINAL_MESSAGE_TAG "
 # These arguments of apply_chat_template() would be ignored, since they shape its result.
-_NOT_TAKEN = (
+NOT_TAKEN = (
     "tokenize",
     "padding",
     "truncation",
@@ -54,6 +54,15 @@ def _takes_items(source: str, role: str) -> bool:
     except Exception:  # A template may fail in any way.
         return False
     return item["text"] in text and "'type'" not in text and '"type"' not in text
+
+
+class UnmarkedError(ValueError):
+    def __str__(self) -> str:
+        return (
+            "the chat template does not mark the assistant's text with {% generation %} and "
+            "{% endgeneration %}, so the loss mask would be all zeros; "
+            "pass a template that does, as chat_arguments={'chat_template': ...}"
+        )
 
 
 class _Content:
@@ -131,7 +140,7 @@ class Chat:
     def __init__(
         self, tokenizer: Any, messages: Any, add_generation_prompt: bool, arguments: dict[str, Any]
     ) -> None:
-        for name in _NOT_TAKEN:
+        for name in NOT_TAKEN:
             if name in arguments:
                 raise TypeError(f"encode_chat() always returns Ids, and does not take `{name}`")
         self._tokenizer = require_engine(tokenizer._tokenizer).tokenizer
@@ -246,6 +255,19 @@ class Chat:
                 raise
         self._must_read = True
         return self._render(dropped)
+
+    def render_marked(self, all_trusted: bool) -> tuple[list[Piece], list[tuple[int, int]]]:
+        """The chat's text, and the spans that the template marks as the assistant's."""
+        if not _template.marks_generation(self._source):
+            raise UnmarkedError
+        variables = _map(
+            lambda leaf: _traced.read_all(leaf.pieces) if isinstance(leaf, _Content) else leaf,
+            self._variables,
+        )
+        has_control = (lambda _: False) if all_trusted else self._has_control
+        spans: list[tuple[int, int]] = []
+        pieces = _template.render(self._source, variables, has_control, spans)
+        return [*_traced.merge(pieces)], spans
 
     def _encode(
         self, nr_dropped: int, max_tokens: int | None, backend: Backend | None, drop: bool = False

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Which tokenizers and releases the adapter knows."""
 
+import os
 from typing import Any
 
 # The adapter runs these methods of transformers with a stand-in for `self`.  That works only if
@@ -38,3 +39,25 @@ def require_support(tokenizer: Any) -> None:
         raise UnsupportedError("it is not a transformers tokenizer that is backed by `tokenizers`")
     if type(tokenizer).set_truncation_and_padding is not base.set_truncation_and_padding:
         raise UnsupportedError("its class has its own set_truncation_and_padding()")
+
+
+def require_conversations(vocab_path: str | None, chat: Any) -> Any:
+    """The tokenizer of transformers that the argument `chat` of Tokenizer.corpus() stands for."""
+    try:
+        import jinja2  # noqa: F401
+        import transformers
+    except ImportError as error:
+        message = "chat needs transformers and Jinja: pip install transformers jinja2"
+        raise ImportError(message, name=error.name) from error
+
+    if chat is True:
+        if vocab_path and os.path.basename(vocab_path) == "tokenizer.json":
+            vocab_path = os.path.dirname(vocab_path)
+        if not vocab_path or not os.path.isdir(vocab_path):
+            raise ValueError(
+                "chat=True needs a vocabulary from a model's folder; "
+                "for any other, pass a tokenizer of transformers as chat"
+            )
+        chat = transformers.AutoTokenizer.from_pretrained(vocab_path, trust_remote_code=False)
+    require_support(chat)
+    return chat

@@ -230,12 +230,30 @@ def _compile(source: str) -> tuple[Any, dict[str, Any]]:
     return env.from_string(tree.set_environment(env)), literals.variables
 
 
+@lru_cache(maxsize=32)
+def marks_generation(source: str) -> bool:
+    tree = chat_template_utils._compile_jinja_template(source).environment.parse(source)
+    calls = tree.find_all(nodes.ExtensionAttribute)
+    return any(call.name == "_generation_support" for call in calls)
+
+
 def render(
-    source: str, variables: dict[str, Any], has_control: Callable[[str], bool]
+    source: str,
+    variables: dict[str, Any],
+    has_control: Callable[[str], bool],
+    generated: list[tuple[int, int]] | None = None,
 ) -> tuple[Piece, ...]:
+    """`generated` gets the start and end, in characters, of each {% generation %} block."""
     template, literals = _compile(source)
     token = _traced.has_control.set(has_control)
     try:
-        return pieces(template.render({**variables, **literals}))
+        if generated is None:
+            return pieces(template.render({**variables, **literals}))
+        # transformers' tracker finds where a block starts from what has been rendered so far.
+        blocks: list[str] = []
+        with template.environment.activate_tracker(blocks, generated):
+            for block in template.generate({**variables, **literals}):
+                blocks.append(block)
+        return pieces(concat(blocks))
     finally:
         _traced.has_control.reset(token)
