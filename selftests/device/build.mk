@@ -11,5 +11,11 @@ $(DEVICE_TESTS): $(O)/%: $(O)/obj/%.o $(LIBBPE_A) $(TOKENIZER_OBJS)
 
 $(addprefix $(O)/selftests/device/,prompt_test queue_device_test): \
 		$(call objects,selftests/faults/control.c)
-$(addprefix $(O)/selftests/device/,corpus_test prompt_test queue_device_test): \
+$(addprefix $(O)/selftests/device/,corpus_test corpus_decode_test prompt_test \
+		queue_device_test): \
 		$(call objects,$(filter-out %_test.c,$(wildcard selftests/kmod/*.c)))
+
+$(O)/selftests/device/corpus_decode_test: | $(O)/selftests/device/tables/lists.jsonl
+
+$(O)/selftests/device/tables/lists.jsonl: selftests/device/write_tables.py
+	"$$(selftests/setup --print python)" $< $(@D)

@@ -14,6 +14,7 @@
 
 #include "../kmod/util.h"
 
+#define BOM		"\xef\xbb\xbf"
 #define JSON_LINE	"{\"id\":%1$u,\"text\":\"Line %1$u: it's na\\u00efve\\n<|endoftext|>\"}\r\n"
 #define PARAGRAPH	"Line %1$u: it's naïve, 日本語 <|endoftext|>\n\n"
 
@@ -105,6 +106,16 @@ static inline bool host_agrees(struct bpe_corpus_options options)
 	globfree(&host);
 	globfree(&out);
 	return same;
+}
+
+/* It sleeps for longer than the interval between progress calls, so that one follows each part. */
+static inline int stop_once_begun(void *arg __attribute__((unused)),
+				  const struct bpe_corpus_status *now)
+{
+	if (now->input_done > now->input_resumed)
+		return -EINTR;
+	usleep(110000);
+	return 0;
 }
 
 #define ASSERT_CORPUS(options, backend)					\

@@ -6,8 +6,6 @@
 
 /* The harness ends its macros with a semicolon.  NOLINTBEGIN(bugprone-suspicious-semicolon) */
 
-#define BOM	"\xef\xbb\xbf"
-
 FIXTURE(corpus) {
 	uint64_t max_request;
 };
@@ -115,15 +113,6 @@ TEST_F(corpus, a_low_limit_on_text_without_a_cut_keeps_to_the_host)
 	EXPECT_EQ(1, status.skipped);
 	EXPECT_EQ(1, status.documents);
 	EXPECT_TRUE(host_agrees(options));
-}
-
-/* It sleeps for longer than the interval between progress calls, so that one follows each part. */
-static int stop_once_begun(void *arg __attribute__((unused)), const struct bpe_corpus_status *now)
-{
-	if (now->input_done > now->input_resumed)
-		return -EINTR;
-	usleep(110000);
-	return 0;
 }
 
 TEST_F(corpus, the_host_finishes_the_devices_document)
