@@ -38,6 +38,7 @@ LINK    = mkdir -p $(@D) && $(CC) $(CFLAGS) $(BPE_LDFLAGS) $(LDFLAGS) -o $@
 
 -include userspace/packaging/build.mk
 -include userspace/tokenizer/build.mk
+-include userspace/arrow/build.mk
 -include userspace/target/build.mk
 -include userspace/lib/build.mk
 -include userspace/cli/build.mk

@@ -13,8 +13,6 @@
 #ifndef BPE_TOKENIZER_COLUMNS_H
 #define BPE_TOKENIZER_COLUMNS_H
 
-#include <sys/types.h>
-
 #include "tokenizer.h"
 
 #define TOK_SIZE_UNKNOWN	UINT64_MAX
@@ -39,6 +37,7 @@ enum tok_table_format {
  * @size: its length, or TOK_SIZE_UNKNOWN for a pipe or a compressed file.  @read is then
  *	called for each byte once, in order, from position 0.  Parquet needs the length.
  * @skip_bad: a row of CSV with the wrong number of fields is a null, and not a failure
+ * @delimiter: for CSV, the one to try first, as the file's name suggests; or 0
  * @read: fills @buf from @pos, and returns @len, or less at the end, or a negative errno.
  *	It is called only from within the functions below, on their thread.
  * @arg: passed to @read
@@ -48,6 +47,7 @@ struct tok_table_file {
 	const char *column;
 	uint64_t size;
 	bool skip_bad;
+	char delimiter;
 	ssize_t (*read)(void *arg, uint64_t pos, void *buf, size_t len);
 	void *arg;
 };
