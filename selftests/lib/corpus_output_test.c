@@ -25,6 +25,8 @@
 #define KILLED		200
 #define MAX_BYTES	(4 << 20)
 #define MAX_DOCUMENT	80
+#define MAX_DOCUMENTS	5000
+#define FINALS		"out*.{bin,idx,npy,loss_mask,csv}"
 
 #define for_each_format(f) \
 	for (enum bpe_corpus_format f = BPE_CORPUS_MEGATRON; (f) <= BPE_CORPUS_NPY; (f)++)
@@ -156,7 +158,7 @@ static const struct bytes *load(struct bytes *bytes, const char *pattern)
 
 static const struct bytes *finals(struct bytes *bytes)
 {
-	return load(bytes, "out*.{bin,idx,npy}");
+	return load(bytes, FINALS);
 }
 
 static bool put(const char *path, const void *data, size_t len)
@@ -200,9 +202,34 @@ static struct output_config config_for(enum bpe_corpus_format format, uint32_t n
 	};
 }
 
+static const char *name_of(void *arg, uint64_t input)
+{
+	(void)arg;
+	return input ? "b\"\n" : "a";
+}
+
+/* With so little memory a shuffle merges several times, and most documents count as long. */
+static struct output_config with_extras(struct output_config config, bool shuffle)
+{
+	config.table = true;
+	config.mask = true;
+	config.input_name = name_of;
+	config.min_file_tokens = config.format == BPE_CORPUS_LLMC ? 98 : 0;
+	config.shuffle = shuffle;
+	config.seed = 1234567;
+	config.shuffle_memory = 1024;
+	return config;
+}
+
 static uint32_t length_of(uint64_t document)
 {
 	return document * 37 % MAX_DOCUMENT;
+}
+
+/* Some documents have this many ids in a first sequence, and the rest in a second. */
+static uint32_t split_of(uint64_t document)
+{
+	return document % 50 == 4 ? length_of(document) / 3 : 0;
 }
 
 static uint32_t id_at(const struct output_config *config, uint64_t pos)
@@ -236,9 +263,16 @@ static int append(struct output *out, const struct output_config *config, size_t
 {
 	int how = *seed ? rand_r(seed) % 4 : 0;
 	uint32_t ids[MAX_DOCUMENT];
+	uint8_t mask[MAX_DOCUMENT];
+	int err;
 
-	for (size_t i = 0; i < nr; i++)
+	for (size_t i = 0; i < nr; i++) {
 		ids[i] = id_at(config, output_totals(out)->tokens + i);
+		mask[i] = ids[i] % 2;
+	}
+	err = config->mask ? output_mask(out, mask, nr) : 0;
+	if (err)
+		return err;
 	return how < 2 || !nr ? output_ids(out, ids, nr) : device_ids(out, ids, nr, how == 3);
 }
 
@@ -249,12 +283,14 @@ static int fill(struct output *out, const struct output_config *config, struct i
 	int err = 0;
 
 	for (; !err && at->input < documents; at->input++) {
-		uint32_t len = length_of(at->input);
+		uint32_t len = length_of(at->input), split = split_of(at->input);
 
 		err = append(out, config, len / 2 - output_totals(out)->open_tokens, &seed);
 		if (!err && documents < 100 && at->input % 3 == 1)
 			err = output_checkpoint(out, at);
-		err = err ?: append(out, config, len - len / 2, &seed) ?: output_document(out, len);
+		output_origin(out, at->input % 2, at->input);
+		err = err ?: append(out, config, len - len / 2, &seed) ?:
+		      output_sequence(out, split) ?: output_document(out, len - split);
 	}
 	return err;
 }
@@ -281,66 +317,133 @@ static int run(const struct output_config *config, uint64_t documents, unsigned 
 	return run_until(config, documents, seed, true);
 }
 
-static void expect_ids(const struct output_config *config, uint64_t from, uint64_t to, size_t size)
+/* The documents and the ids that the output should have, in its order. */
+static struct {
+	struct document {
+		uint64_t key;
+		uint64_t nr;
+		uint64_t pos;
+	} documents[MAX_DOCUMENTS];
+	size_t nr_documents;
+	uint32_t ids[MAX_DOCUMENTS * MAX_DOCUMENT];
+	size_t nr_ids;
+} model;
+
+static uint64_t splitmix64(uint64_t *state)
+{
+	uint64_t z = *state += 0x9e3779b97f4a7c15;
+
+	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+	z = (z ^ z >> 27) * 0x94d049bb133111eb;
+	return z ^ z >> 31;
+}
+
+static int by_key(const void *a, const void *b)
+{
+	return ((const struct document *)a)->key < ((const struct document *)b)->key ? -1 : 1;
+}
+
+static void make_model(const struct output_config *config, uint64_t documents)
+{
+	uint64_t state = config->seed;
+
+	for (uint64_t i = 0, pos = 0; i < documents; pos += length_of(i++))
+		model.documents[i] = (struct document){ splitmix64(&state), i, pos };
+	if (config->shuffle)
+		qsort(model.documents, documents, sizeof(*model.documents), by_key);
+	model.nr_documents = documents;
+	model.nr_ids = 0;
+	for (const struct document *doc = model.documents; doc < model.documents + documents; doc++)
+		for (uint32_t i = 0; i < length_of(doc->nr); i++)
+			model.ids[model.nr_ids++] = id_at(config, doc->pos + i);
+}
+
+static void expect_ids(uint64_t from, uint64_t to, size_t size)
 {
 	for (; from < to; from++)
-		add_number(&want, id_at(config, from), size);
+		add_number(&want, model.ids[from], size);
 }
 
-static void expect_index(uint64_t documents, size_t size)
+static void expect_index(size_t size)
 {
+	static uint64_t lengths[2 * MAX_DOCUMENTS], starts[MAX_DOCUMENTS + 1];
+	uint64_t nr = 0;
+
+	for (size_t i = 0; i < model.nr_documents; i++) {
+		uint64_t document = model.documents[i].nr;
+
+		if (split_of(document))
+			lengths[nr++] = split_of(document);
+		if (length_of(document))
+			lengths[nr++] = length_of(document) - split_of(document);
+		starts[i + 1] = nr;
+	}
 	add(&want, "out.idxMMIDIDX\0\0\1\0\0\0\0\0\0\0", 24);
 	add_number(&want, size == 2 ? 8 : 4, 1);
-	add_number(&want, documents, 8);
-	add_number(&want, documents + 1, 8);
-	for (uint64_t i = 0; i < documents; i++)
-		add_number(&want, length_of(i), 4);
-	for (uint64_t i = 0, pos = 0; i < documents; pos += length_of(i++) * size)
+	add_number(&want, nr, 8);
+	add_number(&want, model.nr_documents + 1, 8);
+	for (uint64_t i = 0; i < nr; i++)
+		add_number(&want, lengths[i], 4);
+	for (uint64_t i = 0, pos = 0; i < nr; pos += lengths[i++] * size)
 		add_number(&want, pos, 8);
-	for (uint64_t i = 0; i <= documents; i++)
-		add_number(&want, i, 8);
+	add(&want, starts, (model.nr_documents + 1) * 8);
 }
 
-static void expect_llmc(const struct output_config *config, uint64_t tokens, size_t size)
+static void expect_llmc(const struct output_config *config, size_t size)
 {
-	uint64_t pos = 0, each = config->file_tokens;
+	uint64_t each = config->file_tokens;
 
-	do {
-		uint64_t nr = tokens - pos < each ? tokens - pos : each;
-		uint32_t header[256] = { size == 2 ? 20240520 : 20240801, size == 2 ? 1 : 7, nr };
+	for (uint64_t pos = 0, nr; pos < model.nr_ids; pos += nr) {
+		uint32_t header[256] = { size == 2 ? 20240520 : 20240801, size == 2 ? 1 : 7 };
 
+		nr = model.nr_ids - pos;
+		nr = nr < each + config->min_file_tokens ? nr : each;
+		header[2] = nr;
 		want.len += sprintf(want.data + want.len, "out_%06d.bin", (int)(pos / each));
 		add(&want, header, sizeof(header));
-		expect_ids(config, pos, pos + nr, size);
-		pos += nr;
-	} while (pos < tokens);
+		expect_ids(pos, pos + nr, size);
+	}
+}
+
+static void expect_extras(void)
+{
+	add(&want, "out.loss_mask", 13);
+	for (size_t i = 0; i < model.nr_ids; i++)
+		add_number(&want, model.ids[i] % 2, 1);
+	want.len += sprintf(want.data + want.len, "out.documents.csvfile,row,position,length\n");
+	for (uint32_t i = 0, pos = 0; i < model.nr_documents; i++) {
+		uint32_t row = model.documents[i].nr;
+
+		want.len += sprintf(want.data + want.len, "\"%s\",%u,%u,%u\n",
+				    row % 2 ? "b\"\"\n" : "a", row, pos, length_of(row));
+		pos += length_of(row);
+	}
 }
 
 /* What finals() should give, from the formats' definitions. */
 static const struct bytes *expect(const struct output_config *config, uint64_t documents)
 {
 	size_t size = config->nr_ids > (config->format == BPE_CORPUS_MEGATRON ? 65499 : 65536) ? 4 : 2;
-	uint64_t tokens = 0;
 	char text[128];
 
-	for (uint64_t i = 0; i < documents; i++)
-		tokens += length_of(i);
+	make_model(config, documents);
 	want.len = 0;
-	if (config->format == BPE_CORPUS_LLMC) {
-		expect_llmc(config, tokens, size);
-		return &want;
-	}
 	if (config->format == BPE_CORPUS_NPY) {
-		sprintf(text, "{'descr': '<u%zu', 'fortran_order': False, 'shape': (%d,), }", size,
-			(int)tokens);
+		sprintf(text, "{'descr': '<u%zu', 'fortran_order': False, 'shape': (%zu,), }", size,
+			model.nr_ids);
 		add(&want, "out.npy\x93NUMPY\1\0\x76\0", 17);
 		want.len += sprintf(want.data + want.len, "%-117s\n", text);
-	} else {
+	} else if (config->format != BPE_CORPUS_LLMC) {
 		add(&want, "out.bin", 7);
 	}
-	expect_ids(config, 0, tokens, size);
+	if (config->format == BPE_CORPUS_LLMC)
+		expect_llmc(config, size);
+	else
+		expect_ids(0, model.nr_ids, size);
 	if (config->format == BPE_CORPUS_MEGATRON)
-		expect_index(documents, size);
+		expect_index(size);
+	if (config->table)
+		expect_extras();
 	return &want;
 }
 
@@ -375,7 +478,7 @@ FIXTURE_TEARDOWN(output)
 TEST_F(output, each_format_has_its_bytes)
 {
 	static const uint32_t vocabularies[] = { 65499, 65500, 65536, 65537 };
-	static const uint64_t documents[] = { 0, 1, 2048, 4500 };
+	static const uint64_t documents[] = { 2, 3, 2048, 4500 };
 
 	for_each_format(format) {
 		for (size_t i = 0; i < 16; i++) {
@@ -387,6 +490,71 @@ TEST_F(output, each_format_has_its_bytes)
 			wipe(".");
 		}
 	}
+}
+
+TEST_F(output, extras_follow_the_documents_through_a_shuffle)
+{
+	static const size_t memories[] = { 1024, 5000, 65536, 0 };
+	uint64_t state = 1234567;
+
+	/* The first number that SplitMix64's reference code gives for this seed. */
+	ASSERT_EQ(6457827717110365317, splitmix64(&state));
+	for_each_format(format) {
+		for (unsigned int i = 0; i <= ARRAY_SIZE(memories); i++) {
+			struct output_config config = config_for(format, i % 2 ? 50257 : 128256);
+
+			config = with_extras(config, i < ARRAY_SIZE(memories));
+			config.shuffle_memory = memories[i % ARRAY_SIZE(memories)];
+			config.file_tokens = 50000;
+			config.min_file_tokens *= 500;
+			ASSERT_EQ(0, run(&config, 3000, i));
+			ASSERT_TRUE(is_finished(&config, 3000));
+			wipe(".");
+		}
+	}
+}
+
+TEST_F(output, a_dropped_document_leaves_no_sequence_or_mask)
+{
+	for (int shuffle = 0; shuffle < 2; shuffle++) {
+		struct output_config config = config_for(BPE_CORPUS_MEGATRON, 50257);
+		struct input_position at;
+		unsigned int seed = 0;
+		struct output *out;
+
+		config = with_extras(config, shuffle);
+		ASSERT_EQ(0, output_open(&config, &at, &out) ?: fill(out, &config, &at, 5, 0));
+		/* More than the buffers hold. */
+		for (int i = 0; i < 20000; i++)
+			ASSERT_EQ(0, append(out, &config, 4, &seed) ?: output_sequence(out, 3));
+		ASSERT_EQ(0, output_drop_open(out, NULL) ?: fill(out, &config, &at, 13, 0));
+		ASSERT_EQ(0, output_finish(out, &at, NULL, NULL));
+		output_close(out);
+		EXPECT_TRUE(is_finished(&config, 13));
+		wipe(".");
+	}
+}
+
+static int stop(void *countdown)
+{
+	return --*(int *)countdown ? 0 : -EINTR;
+}
+
+TEST_F(output, a_stopped_shuffle_needs_no_input_again)
+{
+	struct output_config config = with_extras(config_for(BPE_CORPUS_NPY, 50257), true), other;
+	int countdown = 1200;
+
+	config.poll = stop;
+	config.arg = &countdown;
+	ASSERT_EQ(-EINTR, run(&config, 200, 0));
+	EXPECT_EQ(0, finals(&got)->len);
+	config.resume = true;
+	other = config;
+	other.seed++;
+	EXPECT_EQ(-ESTALE, run(&other, 200, 0));
+	EXPECT_EQ(0, run(&config, 0, 0));
+	EXPECT_TRUE(is_finished(&config, 200));
 }
 
 /* Thirteen documents have 486 ids, which files of 9, 243 and 486 hold exactly. */
@@ -418,7 +586,9 @@ TEST_F(output, overflow_moves_on_and_leaves_no_empty_file)
 	ASSERT_EQ(0, output_open(&config, &at, &out));
 	ASSERT_EQ(0, output_tail(out, &tail));
 	EXPECT_EQ(40000, tail.room);
-	expect_ids(&config, 0, 120000, 4);
+	for (model.nr_ids = 0; model.nr_ids < 120000; model.nr_ids++)
+		model.ids[model.nr_ids] = id_at(&config, model.nr_ids);
+	expect_ids(0, 120000, 4);
 	ASSERT_EQ(480000, pwrite(tail.fd, want.data, want.len, tail.offset));
 	EXPECT_EQ(-EIO, output_advance(out, 120001));
 	ASSERT_EQ(0, output_advance(out, 120000) ?: output_document(out, 120000));
@@ -426,7 +596,7 @@ TEST_F(output, overflow_moves_on_and_leaves_no_empty_file)
 	EXPECT_EQ(3, output_totals(out)->nr_files);
 	output_close(out);
 	want.len = 0;
-	expect_llmc(&config, 120000, 4);
+	expect_llmc(&config, 4);
 	EXPECT_TRUE(same(&want, finals(&got)));
 	EXPECT_FALSE(exists("out.partial"));
 }
@@ -436,7 +606,8 @@ TEST_F(output, bytes_are_written_once)
 	struct output_config config = config_for(BPE_CORPUS_MEGATRON, 50257);
 
 	ASSERT_EQ(0, run(&config, 5000, 0));
-	EXPECT_LT(sys.written, finals(&got)->len + 512);
+	/* Each of the 163 documents that have no sequence or two is noted in 16 bytes. */
+	EXPECT_LT(sys.written, finals(&got)->len + 163 * 16 + 512);
 }
 
 /* Returns KILLED, an errno, or 0 if the run had fewer steps.  @err 0 kills. */
@@ -453,9 +624,12 @@ static int run_broken(const struct output_config *config, int at_step, int err)
 	return wait(&status) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
-static void break_each_step(struct __test_metadata *_metadata, bool xattrs, int err, bool replace)
+enum { REPLACE = 1, EXTRAS = 2, SHUFFLE = 4 };
+
+static void break_each_step(struct __test_metadata *_metadata, bool xattrs, int err, int how)
 {
 	static const char *const leads[] = { "", "out.idx", "out_000000.bin", "out.bin", "out.npy" };
+	bool replace = how & REPLACE;
 
 	for_each_format(format) {
 		struct output_config config = config_for(format, 50257);
@@ -472,9 +646,11 @@ static void break_each_step(struct __test_metadata *_metadata, bool xattrs, int 
 		do {
 			config = config_for(format, 128256);
 			config.identity[0] = 0;
+			config = format % 2 ? with_extras(config, false) : config;
 			ASSERT_EQ(0, replace ? run(&config, 13, 0) : 0);
 			finals(&old);
 			config = config_for(format, 50257);
+			config = how & EXTRAS ? with_extras(config, how & SHUFFLE) : config;
 			config.overwrite = replace;
 			ret = run_broken(&config, ++at_step, err);
 			ASSERT_TRUE(!ret || ret == KILLED || ret == err);
@@ -494,23 +670,55 @@ static void break_each_step(struct __test_metadata *_metadata, bool xattrs, int 
 
 TEST_F(output, resumes_after_a_kill_at_each_step)
 {
-	break_each_step(_metadata, self->xattrs, 0, false);
+	break_each_step(_metadata, self->xattrs, 0, 0);
 }
 
 TEST_F(output, resumes_after_a_kill_while_overwriting)
 {
-	break_each_step(_metadata, self->xattrs, 0, true);
+	break_each_step(_metadata, self->xattrs, 0, REPLACE);
 }
 
 TEST_F(output, resumes_after_a_kill_without_rename_noreplace)
 {
 	sys.nfs = true;
-	break_each_step(_metadata, self->xattrs, 0, false);
+	break_each_step(_metadata, self->xattrs, 0, 0);
 }
 
 TEST_F(output, resumes_after_a_full_disk_at_each_step)
 {
-	break_each_step(_metadata, self->xattrs, ENOSPC, false);
+	break_each_step(_metadata, self->xattrs, ENOSPC, 0);
+}
+
+TEST_F(output, resumes_after_a_kill_with_a_table_a_mask_and_a_short_file)
+{
+	break_each_step(_metadata, self->xattrs, 0, EXTRAS);
+}
+
+TEST_F(output, resumes_after_a_kill_in_a_shuffle)
+{
+	break_each_step(_metadata, self->xattrs, 0, REPLACE | EXTRAS | SHUFFLE);
+}
+
+TEST_F(output, resumes_after_a_full_disk_in_a_shuffle)
+{
+	break_each_step(_metadata, self->xattrs, ENOSPC, EXTRAS | SHUFFLE);
+}
+
+/* Seven documents have 297 ids, so the third file has 97. */
+TEST_F(output, a_join_is_undone_for_another_minimum)
+{
+	struct output_config config = config_for(BPE_CORPUS_LLMC, 50257);
+	int at_step = 0;
+
+	config.resume = true;
+	do {
+		wipe(".");
+		config.min_file_tokens = 98;
+		ASSERT_EQ(KILLED, run_broken(&config, ++at_step, 0));
+	} while (load(&got, "out.partial/bpe.ids_000001.bin")->len != 30 + 1024 + 2 * 197);
+	config.min_file_tokens = 97;
+	EXPECT_EQ(0, run(&config, 7, 0));
+	EXPECT_TRUE(is_finished(&config, 7) && exists("out_000002.bin"));
 }
 
 TEST_F(output, resumes_after_the_file_size_limit)
@@ -575,6 +783,7 @@ TEST_F(output, a_version_1_checkpoint_opens)
 	struct output_config config = config_for(BPE_CORPUS_MEGATRON, 50257);
 	const struct input_position stored = { 11, 12, 13, 14, 15, 16 };
 	const char index[38] = { [34] = 2 };
+	uint8_t identity[16];
 	struct input_position at;
 	struct output *out;
 
@@ -582,20 +791,31 @@ TEST_F(output, a_version_1_checkpoint_opens)
 	ASSERT_TRUE(put(CHECKPOINT, version_1, sizeof(version_1) - 1));
 	ASSERT_TRUE(put(IDS, "aabbccscratch", 13) && put(INDEX, index, sizeof(index)));
 	config.resume = true;
+	EXPECT_EQ(-ESTALE, output_open(&config, &at, &out));
+	config.old_rules = output_has_old_run("out", config.format, identity);
+	EXPECT_EQ(0, memcmp(identity, config.identity, sizeof(identity)));
 	ASSERT_EQ(0, output_open(&config, &at, &out));
+	ASSERT_EQ(0, output_checkpoint(out, &at));
+	add(&old, CHECKPOINT, strlen(CHECKPOINT));
+	add(&old, version_1, sizeof(version_1) - 1);
+	EXPECT_TRUE(same(&old, load(&got, CHECKPOINT)));
 	EXPECT_EQ(0, memcmp(&stored, &at, sizeof(at)));
 	EXPECT_EQ(1, output_totals(out)->open_tokens);
-	EXPECT_EQ(0, output_document(out, 1) ?: output_finish(out, &at, NULL, NULL));
-	EXPECT_EQ(2, output_totals(out)->documents);
+	EXPECT_EQ(0, output_document(out, 1) ?: output_document(out, 0));
+	EXPECT_EQ(0, output_finish(out, &at, NULL, NULL));
+	EXPECT_EQ(3, output_totals(out)->documents);
 	output_close(out);
 	add(&want, "out.binaabbcc", 13);
 	EXPECT_TRUE(same(&want, load(&got, "out.bin")));
+	/* The empty document has a sequence too. */
+	EXPECT_EQ(strlen("out.idx") + 34 + 3 * 12 + 4 * 8, load(&got, "out.idx")->len);
+	EXPECT_EQ(self->xattrs, output_has_old_run("out", config.format, identity));
 }
 
 /* The error of a run, or 1 if it changed a file. */
 static int refusal(const struct output_config *config)
 {
-	static const char all[] = "{out*.{bin,idx,npy},out.partial/bpe.[ci]*}";
+	static const char all[] = "{" FINALS ",out.partial/bpe.[cimtu]*}";
 	int err;
 
 	load(&old, all);
@@ -607,8 +827,10 @@ TEST_F(output, damage_is_refused_and_kept)
 {
 	struct output_config config = config_for(BPE_CORPUS_MEGATRON, 50257);
 	char record[sizeof(version_1)];
+	uint8_t identity[16];
 
 	ASSERT_EQ(0, run_until(&config, 7, 1, false));
+	EXPECT_FALSE(output_has_old_run("out", config.format, identity));
 	config.resume = true;
 	ASSERT_EQ(0, truncate(INDEX, 40));
 	EXPECT_EQ(-EUCLEAN, refusal(&config));
@@ -632,7 +854,7 @@ TEST_F(output, damage_is_refused_and_kept)
 
 TEST_F(output, an_unfinished_run_is_not_lost_or_mixed)
 {
-	struct output_config config = config_for(BPE_CORPUS_LLMC, 50257), other[4];
+	struct output_config config = config_for(BPE_CORPUS_LLMC, 50257), other[7];
 
 	ASSERT_EQ(0, run_until(&config, 1, 0, false));
 	EXPECT_FALSE(exists("out.partial"));
@@ -646,6 +868,9 @@ TEST_F(output, an_unfinished_run_is_not_lost_or_mixed)
 	other[1].format = BPE_CORPUS_RAW;
 	other[2].nr_ids = 128256;
 	other[3].file_tokens++;
+	other[4].table = true;
+	other[5].mask = true;
+	other[6].shuffle = true;
 	for (size_t i = 0; i < ARRAY_SIZE(other); i++)
 		EXPECT_EQ(-ESTALE, refusal(&other[i]));
 }
@@ -664,6 +889,7 @@ TEST_F(output, unrelated_files_stay)
 	ASSERT_EQ(0, output_open(&config, &at, &out));
 	EXPECT_EQ(-EBUSY, refusal(&config));
 	ASSERT_TRUE(put("out.idx", "x", 1) && put("out.partial/notes", "x", 1));
+	ASSERT_EQ(0, fill(out, &config, &at, 2, 0));
 	EXPECT_EQ(-EEXIST, output_finish(out, &at, NULL, NULL));
 	output_close(out);
 	EXPECT_FALSE(exists("out.bin"));

@@ -13,10 +13,25 @@
 #include "partial.h"
 
 #define LOCK_NAME	"bpe.lock"
-#define INDEX_NAME	"bpe.index"
 #define IDS_NAME	"bpe.ids"
 #define LOCK_TRIES	16
 #define DIR_FLAGS	(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+enum { UNSHUFFLED_IDS = FILE_END, UNSHUFFLED_MASK, TEMPORARY };
+
+#define NAME_OF(file)	names[(file) - FILE_INDEX]
+
+/* Every name of ours but those of the lock, the checkpoint and the numbered files of ids. */
+static const char *const names[] = {
+	[0] = "bpe.index",
+	[FILE_MASK - FILE_INDEX] = "bpe.mask",
+	[FILE_TABLE - FILE_INDEX] = "bpe.table",
+	[FILE_COUNTS - FILE_INDEX] = "bpe.counts",
+	[FILE_ENTRIES - FILE_INDEX] = "bpe.unshuffled.entries",
+	[UNSHUFFLED_IDS - FILE_INDEX] = "bpe.unshuffled.ids",
+	[UNSHUFFLED_MASK - FILE_INDEX] = "bpe.unshuffled.mask",
+	[TEMPORARY - FILE_INDEX] = "bpe.temporary",
+};
 
 int partial_fail(const struct partial *partial, int err, const char *verb, const char *name)
 {
@@ -168,11 +183,60 @@ bool partial_has(const struct partial *partial, const char *name)
 
 struct name partial_name(const struct layout *layout, uint32_t file)
 {
-	struct name name = { INDEX_NAME };
+	struct name name;
 
-	if (!format_is_index(layout, file))
+	if (layout->unshuffled && file != FILE_ENTRIES)
+		file = file == FILE_MASK ? UNSHUFFLED_MASK : UNSHUFFLED_IDS;
+	if (file < FILE_INDEX)
 		snprintf(name.s, sizeof(name.s), IDS_NAME "_%06u.bin", file);
+	else
+		snprintf(name.s, sizeof(name.s), "%s", NAME_OF(file));
 	return name;
+}
+
+int partial_file_result(const struct partial_file *file, int err, const char *verb)
+{
+	return err ? partial_fail(file->partial, err, verb, file->name.s) : 0;
+}
+
+int partial_file_damaged(const struct partial_file *file)
+{
+	return fail(-EUCLEAN, "%s/%s is damaged; start again with --overwrite", file->partial->path,
+		    file->name.s);
+}
+
+int partial_file_open(struct partial *partial, const char *name, struct partial_file *file)
+{
+	file->partial = partial;
+	snprintf(file->name.s, sizeof(file->name.s), "%s", name);
+	partial->new_files = true;
+	file->fd = openat(partial->dir, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+	return partial_file_result(file, file->fd < 0 ? -errno : 0, "open");
+}
+
+/* Some file systems, such as NFS, lack O_TMPFILE. */
+int partial_file_temporary(struct partial *partial, struct partial_file *file)
+{
+	return partial_file_open(partial, NAME_OF(TEMPORARY), file) ?:
+	       partial_file_result(file, unlinkat(partial->dir, file->name.s, 0) ? -errno : 0,
+				   "remove");
+}
+
+void partial_file_close(struct partial_file *file)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	file->fd = -1;
+}
+
+int partial_file_read(const struct partial_file *file, void *buf, size_t len, uint64_t pos)
+{
+	return partial_file_result(file, read_all(file->fd, buf, len, (off_t)pos), "read");
+}
+
+int partial_file_write(const struct partial_file *file, const void *buf, size_t len, uint64_t pos)
+{
+	return partial_file_result(file, write_all(file->fd, buf, len, (off_t)pos), "write");
 }
 
 /* This records no failure, so that cleaning up after one keeps that failure's message. */
@@ -221,11 +285,12 @@ struct trim {
 static int trim_name(const void *arg, const char *name)
 {
 	const struct trim *trim = arg;
+	int file;
 
-	if (strncmp(name, IDS_NAME, strlen(IDS_NAME)) != 0 ||
-	    format_parse_ending(BPE_CORPUS_LLMC, name + strlen(IDS_NAME)) < trim->first)
+	if (strncmp(name, IDS_NAME, strlen(IDS_NAME)) != 0)
 		return 0;
-	return remove_name(trim->dir, name);
+	file = format_parse_ending(BPE_CORPUS_LLMC, name + strlen(IDS_NAME));
+	return file >= trim->first && file < MAX_ID_FILES ? remove_name(trim->dir, name) : 0;
 }
 
 static int remove_ids(int dir, uint32_t first)
@@ -236,9 +301,19 @@ static int remove_ids(int dir, uint32_t first)
 	return scan(dir, trim_name, &trim, &ret) ?: ret;
 }
 
+static int remove_other(const void *dir, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(name, names[i]))
+			return remove_name(*(const int *)dir, name);
+	return 0;
+}
+
 static int remove_data(int dir)
 {
-	return remove_name(dir, NEW_CHECKPOINT_NAME) ?: remove_name(dir, INDEX_NAME) ?:
+	int ret = 0;
+
+	return remove_name(dir, NEW_CHECKPOINT_NAME) ?: scan(dir, remove_other, &dir, &ret) ?: ret ?:
 	       remove_ids(dir, 0);
 }
 

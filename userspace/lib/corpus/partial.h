@@ -3,6 +3,7 @@
 #ifndef BPE_CORPUS_PARTIAL_H
 #define BPE_CORPUS_PARTIAL_H
 
+#include <fcntl.h>
 #include <limits.h>
 
 #include "format.h"
@@ -10,6 +11,7 @@
 #define PARTIAL_ENDING		".partial"
 #define CHECKPOINT_NAME		"bpe.checkpoint"
 #define NEW_CHECKPOINT_NAME	"bpe.checkpoint.new"
+#define READ_FLAGS		(O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 /* A name within one folder. */
 struct name {
@@ -51,6 +53,24 @@ int partial_sync_parent(const struct partial *partial);
 int partial_trim(const struct partial *partial, uint32_t first);
 /* Removes the checkpoint and all that it describes. */
 int partial_clear(struct partial *partial);
+
+/* A file in the folder, with what a message needs.  @fd is -1 unless it is open. */
+struct partial_file {
+	const struct partial *partial;
+	struct name name;
+	int fd;
+};
+
+/* Opens it for reading and writing, and makes it if need be. */
+int partial_file_open(struct partial *partial, const char *name, struct partial_file *file);
+/* Opens a new file that is gone once it is closed. */
+int partial_file_temporary(struct partial *partial, struct partial_file *file);
+void partial_file_close(struct partial_file *file);
+int partial_file_read(const struct partial_file *file, void *buf, size_t len, uint64_t pos);
+int partial_file_write(const struct partial_file *file, const void *buf, size_t len, uint64_t pos);
+/* Describes @err, if it is one, as partial_fail() does. */
+int partial_file_result(const struct partial_file *file, int err, const char *verb);
+int partial_file_damaged(const struct partial_file *file);
 
 /* Calls @fn for each name in @dir, which lies at or above @path, until one call fails. */
 int for_each_name(int dir, const char *path, int (*fn)(const void *arg, const char *name),

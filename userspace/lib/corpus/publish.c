@@ -16,8 +16,6 @@
 #include "../internal.h"
 #include "publish.h"
 
-#define READ_FLAGS	(O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-
 struct finals {
 	const struct partial *partial;
 	const struct checkpoint *state;
@@ -84,7 +82,7 @@ static int check_name(const void *arg, const char *name)
 		return final_fail(partial, -EISDIR, "replace", name);
 	if (state->replace)
 		return 0;
-	if (state->complete && (uint32_t)file < format_nr_files(&state->layout)) {
+	if (state->complete && format_has_file(&state->layout, file)) {
 		struct name from = partial_name(&state->layout, file);
 
 		if (!partial_has(partial, from.s) || has_both_names(partial, from.s, name))
@@ -109,7 +107,7 @@ static int take_stamp(const struct partial *partial, const struct layout *layout
 	int moved = 0;
 
 	*stamp = 0;
-	for (uint32_t file = 0; file < format_nr_files(layout); file++) {
+	for_each_final_file(layout, file) {
 		struct stat st;
 		int64_t facts[3];
 		int err = stat_at(partial->dir, partial_name(layout, file).s, &st);
@@ -152,37 +150,41 @@ int publish_verify(const struct partial *partial, const struct checkpoint *state
 bool publish_recognise(const struct partial *partial, struct checkpoint *state)
 {
 	struct name lead = final_name(partial, &state->layout, format_lead_file(&state->layout));
-	int fd = openat(partial->parent, lead.s, READ_FLAGS);
 	struct checkpoint found;
 	uint64_t stamp;
 	bool ours;
 
-	if (fd < 0)
-		return false;
-	ours = checkpoint_attached(fd, &found) && found.complete &&
+	ours = checkpoint_attached(partial->parent, lead.s, &found) && found.complete &&
 	       checkpoint_same_run(&found, state) &&
 	       take_stamp(partial, &found.layout, &stamp) == (int)format_nr_files(&found.layout) &&
 	       stamp == found.stamp;
-	close(fd);
 	if (ours)
 		*state = found;
 	return ours;
 }
 
-int publish_prepare(struct partial *partial, struct checkpoint *state)
+static int attach_to_lead(const struct partial *partial, const struct checkpoint *state)
 {
 	struct name lead = partial_name(&state->layout, format_lead_file(&state->layout));
-	int fd, err = take_stamp(partial, &state->layout, &state->stamp);
+	int err, fd = openat(partial->dir, lead.s, READ_FLAGS);
 
-	if (err)
-		return fail_changed(partial, err);
-	state->complete = true;
-	fd = openat(partial->dir, lead.s, READ_FLAGS);
 	if (fd < 0)
 		return partial_fail(partial, -errno, "open", lead.s);
 	checkpoint_attach(fd, state);
 	err = fsync(fd) ? partial_fail(partial, -errno, "write", lead.s) : 0;
 	close(fd);
+	return err;
+}
+
+int publish_prepare(struct partial *partial, struct checkpoint *state)
+{
+	int err = take_stamp(partial, &state->layout, &state->stamp);
+
+	if (err)
+		return fail_changed(partial, err);
+	state->complete = true;
+	if (format_nr_files(&state->layout))
+		err = attach_to_lead(partial, state);
 	return err ?: checkpoint_save(partial, state);
 }
 
@@ -226,10 +228,25 @@ static int remove_final(const struct partial *partial, const char *name)
 static int remove_stale(const void *arg, const char *name)
 {
 	const struct finals *finals = arg;
+	int file = final_number(finals, name);
 
-	if (final_number(finals, name) < (int)format_nr_files(&finals->state->layout))
+	if (file < 0 || format_has_file(&finals->state->layout, file))
 		return 0;
 	return remove_final(finals->partial, name);
+}
+
+static bool has_final(const struct partial *partial, const struct layout *layout, uint32_t file)
+{
+	struct stat st;
+
+	return stat_at(partial->parent, final_name(partial, layout, file).s, &st) != -ENOENT;
+}
+
+/* Whether the old output and the new are one file each, so that a rename does it all. */
+static bool is_one_for_one(const struct partial *partial, const struct layout *layout)
+{
+	return layout->format != BPE_CORPUS_LLMC && format_nr_files(layout) == 1 &&
+	       !has_final(partial, layout, FILE_MASK) && !has_final(partial, layout, FILE_TABLE);
 }
 
 /* The old lead file goes first, so that no reader takes old and new files for one output. */
@@ -239,8 +256,8 @@ static int retire_old(const struct partial *partial, const struct checkpoint *st
 	const struct finals finals = { partial, state };
 	uint32_t lead = format_lead_file(layout);
 
-	if (layout->format == BPE_CORPUS_RAW || layout->format == BPE_CORPUS_NPY ||
-	    !partial_has(partial, partial_name(layout, lead).s))
+	if (is_one_for_one(partial, layout) ||
+	    (format_nr_files(layout) && !partial_has(partial, partial_name(layout, lead).s)))
 		return 0;
 	return remove_final(partial, final_name(partial, layout, lead).s) ?:
 	       partial_sync_parent(partial) ?:
@@ -254,11 +271,12 @@ int publish(struct partial *partial, const struct checkpoint *state)
 
 	if (!err && state->replace)
 		err = retire_old(partial, state);
-	for (uint32_t file = 0; !err && file < format_nr_files(&state->layout); file++)
-		if (file != lead)
+	for_each_final_file(&state->layout, file)
+		if (!err && file != lead)
 			err = move_file(partial, state, file);
-	return err ?: partial_sync_parent(partial) ?: move_file(partial, state, lead) ?:
-	       partial_sync_parent(partial) ?: partial_clear(partial);
+	if (!err && format_nr_files(&state->layout))
+		err = partial_sync_parent(partial) ?: move_file(partial, state, lead);
+	return err ?: partial_sync_parent(partial) ?: partial_clear(partial);
 }
 
 void publish_report(const struct partial *partial, const struct layout *layout,
@@ -267,7 +285,7 @@ void publish_report(const struct partial *partial, const struct layout *layout,
 	char path[PATH_MAX];
 	int len = snprintf(path, sizeof(path), "%s", partial->prefix);
 
-	for (uint32_t file = 0; file < format_nr_files(layout); file++) {
+	for_each_final_file(layout, file) {
 		format_ending(layout, file, path + len);
 		finished(arg, path);
 	}

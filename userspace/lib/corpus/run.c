@@ -6,6 +6,25 @@
 
 #include "run.h"
 
+static const char *path_of_input(void *run, uint64_t input)
+{
+	return ((struct run *)run)->inputs[input].path;
+}
+
+static int poll_shuffle(void *run)
+{
+	return progress_tick(run);
+}
+
+/* A shard cannot know whether the others have documents, unless no input has any bytes. */
+static bool may_be_empty(const struct run *run)
+{
+	for (size_t i = 0; run->options.nr_shards > 1 && i < run->nr_inputs; i++)
+		if (run->inputs[i].size)
+			return true;
+	return false;
+}
+
 static int open_output(struct run *run)
 {
 	const struct bpe_corpus_options *opts = &run->options;
@@ -14,8 +33,19 @@ static int open_output(struct run *run)
 		.format = opts->format,
 		.nr_ids = tok_vocab_info(run->vocab)->nr_ids,
 		.file_tokens = opts->file_tokens,
+		.min_file_tokens = opts->min_file_tokens,
+		.seed = opts->seed,
+		.shuffle = opts->flags & BPE_CORPUS_SHUFFLE,
+		.table = opts->flags & BPE_CORPUS_DOCUMENTS,
+		.mask = opts->mask_field,
+		.may_be_empty = may_be_empty(run),
+		.read_once = run->first_pipe < run->nr_inputs,
+		.old_rules = run->old_rules,
 		.overwrite = opts->flags & BPE_CORPUS_OVERWRITE,
 		.resume = opts->flags & BPE_CORPUS_RESUME,
+		.input_name = path_of_input,
+		.poll = poll_shuffle,
+		.arg = run,
 	};
 	struct output *output;
 	int err;
