@@ -1,13 +1,19 @@
 # SPDX-License-Identifier: MIT
 
-TARGET_OBJS := $(call objects,$(wildcard userspace/target/*.c userspace/target/*/*.c))
-TARGET_PKG  := userspace/target/packaging
+DECODER_OBJS := $(call objects,$(wildcard userspace/target/decoder/*.c))
+TARGET_OBJS  := $(call objects,$(wildcard userspace/target/*.c userspace/target/*/*.c))
+TARGET_OBJS  := $(filter-out $(DECODER_OBJS),$(TARGET_OBJS))
+TARGET_PKG   := userspace/target/packaging
 
-$(O)/bin/bpe-target: $(TARGET_OBJS) $(TOKENIZER_OBJS)
+$(O)/libexec/bpe-decoder: $(DECODER_OBJS) $(TOKENIZER_OBJS)
+	$(LINK) $^ $(TOKENIZER_LIBS) -lseccomp
+
+$(O)/bin/bpe-target: $(TARGET_OBJS) $(TOKENIZER_OBJS) | $(O)/libexec/bpe-decoder
 	$(LINK) $^ $(TOKENIZER_LIBS) -lxxhash -lcrypto -lz
 
 install-target: $(O)/bin/bpe-target
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $<
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec $(O)/libexec/bpe-decoder
 	install -D -m 644 -t $(DESTDIR)$(MANDIR)/man8 Documentation/man/bpe-target.8
 	install -D -m 644 $(TARGET_PKG)/bpe-target.bash $(DESTDIR)$(COMPLETIONS)/bpe-target
 	install -D -m 644 $(TARGET_PKG)/sysusers.conf $(DESTDIR)$(SYSUSERS)/bpe-target.conf

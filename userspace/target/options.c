@@ -9,10 +9,12 @@
 #include "target/base/log.h"
 #include "target/base/options.h"
 #include "target/nvme/nvme.h"
+#include "target/stream/decoder.h"
 
 #define DEFAULT_LISTEN	"127.0.0.1:4420"
 #define DEFAULT_NQN	"nqn.2026-12.io.bpe:target"
 #define MAX_WORKERS	1024
+#define MAX_STREAMS	256
 #define MAX_SIZE	(MiB * MiB)
 #define EXIT_USAGE	2
 
@@ -41,7 +43,13 @@ static const char help[] =
 "                         as many short ones run beside them\n"
 "  --max-staged SIZE      memory for one host's staged results (256M); all hosts\n"
 "                         share four times that.  SIZE may end in K, M or G\n"
-"  --stage-expiry-ms N    forget a staged result after N ms (120000)\n"
+"  --stage-expiry-ms N    forget a staged result or an idle stream after N ms\n"
+"                         (120000)\n"
+"  --max-streams N        gzip, zstd and Parquet files to decode at once (16);\n"
+"                         0 leaves decoding to the hosts\n"
+"  --decoder-memory SIZE  memory for decoding one such file (1G)\n"
+"  --decoder-timeout S    seconds for a decoder to give more text (20)\n"
+"  --decoder PATH         the decoder program (../libexec/bpe-decoder from here)\n"
 "  --max-connections N    connections at once; a host takes up to 17 (512)\n"
 "  --max-peer-connections N\n"
 "                         the limit for one address (a quarter, but at least 128)\n"
@@ -78,6 +86,10 @@ static const struct option long_options[] = {
 	{ "workers",		required_argument,	NULL, 'w' },
 	{ "max-staged",		required_argument,	NULL, 'm' },
 	{ "stage-expiry-ms",	required_argument,	NULL, 'e' },
+	{ "max-streams",	required_argument,	NULL, 'S' },
+	{ "decoder-memory",	required_argument,	NULL, 'M' },
+	{ "decoder-timeout",	required_argument,	NULL, 'O' },
+	{ "decoder",		required_argument,	NULL, 'D' },
 	{ "max-connections",	required_argument,	NULL, 'c' },
 	{ "max-peer-connections", required_argument,	NULL, 'p' },
 	{ "connect-timeout",	required_argument,	NULL, 't' },
@@ -217,6 +229,18 @@ static void take_option(int option, const char *arg, struct options *options)
 	case 'e':
 		options->stage_expiry_ms = parse_number("--stage-expiry-ms", arg, 0, 3600000);
 		break;
+	case 'S':
+		options->max_streams = parse_number("--max-streams", arg, 0, MAX_STREAMS);
+		break;
+	case 'M':
+		options->decoder_memory = parse_size("--decoder-memory", arg);
+		break;
+	case 'O':
+		options->decoder_timeout_ms = parse_timeout("--decoder-timeout", arg);
+		break;
+	case 'D':
+		options->decoder = arg;
+		break;
 	case 'c':
 		options->max_connections = parse_number("--max-connections", arg, 2, 32768);
 		break;
@@ -264,6 +288,10 @@ void options_parse(int argc, char **argv, struct options *options)
 		.workers = usable_cpus(),
 		.max_staged = 256 * MiB,
 		.stage_expiry_ms = 120000,
+		.decoder = decoder_locate(),
+		.max_streams = 16,
+		.decoder_memory = 1024 * MiB,
+		.decoder_timeout_ms = 20000,
 		.max_connections = 512,
 		.connect_timeout_ms = 10000,
 		.stall_timeout_ms = 60000,

@@ -26,6 +26,10 @@ struct options {
 	unsigned int connect_timeout_ms, stall_timeout_ms;
 	uint64_t max_staged;
 	unsigned int stage_expiry_ms;
+	const char *decoder;
+	unsigned int max_streams;
+	uint64_t decoder_memory;
+	unsigned int decoder_timeout_ms;
 	unsigned int delay_ms;
 	bool read_only;
 	bool buffered;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "pool.h"
 
@@ -14,6 +15,7 @@ struct pool {
 	struct work_list delayed;	/* sorted by due time, as the delay is fixed */
 	struct work_list expedited;
 	bool stopping;
+	int nice;
 	unsigned int nr_started;	/* gives each thread its number */
 	unsigned int nr_threads;
 	pthread_t threads[];
@@ -112,6 +114,9 @@ static void *pool_thread(void *arg)
 	unsigned int thread;
 	struct work *work;
 
+	/* On Linux each thread has a nice value of its own. */
+	if (pool->nice)
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + pool->nice);
 	pthread_mutex_lock(&pool->lock);
 	thread = pool->nr_started++;
 	while ((work = next_work(pool))) {
@@ -124,13 +129,14 @@ static void *pool_thread(void *arg)
 }
 
 /* Returns NULL and sets errno on failure. */
-struct pool *pool_new(const char *name, unsigned int nr_threads)
+struct pool *pool_new(const char *name, unsigned int nr_threads, int nice)
 {
 	struct pool *pool = calloc(1, sizeof(*pool) + nr_threads * sizeof(pthread_t));
 	pthread_condattr_t attr;
 
 	if (!pool)
 		return NULL;
+	pool->nice = nice;
 	pthread_mutex_init(&pool->lock, NULL);
 	pthread_condattr_init(&attr);
 	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);

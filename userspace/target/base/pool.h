@@ -37,7 +37,8 @@ struct pool;
 
 void backlog_init(struct backlog *backlog);
 
-struct pool *pool_new(const char *name, unsigned int nr_threads);
+/* @nice is added to the nice value of its threads, and so of the processes that they start. */
+struct pool *pool_new(const char *name, unsigned int nr_threads, int nice);
 void pool_free(struct pool *pool);
 /* @delay_ms is 0, or else the same in every call for one pool. */
 void pool_submit(struct pool *pool, struct work *work, unsigned int delay_ms);

@@ -212,7 +212,7 @@ void queue_release(struct queue *queue)
 	ctrl->queues[queue->id] = NULL;
 	if (!ctrl->queues[0] && !has_io_queues(ctrl)) {
 		LIST_REMOVE(ctrl, link);
-		host_put(ctrl->host);
+		host_put(queue->target, ctrl->host);
 		free(ctrl);
 	}
 	pthread_mutex_unlock(&queue->target->lock);

@@ -32,11 +32,12 @@ struct host *host_get(struct target *target, const char nqn[NVME_NQN_LENGTH])
 	return host;
 }
 
-void host_put(struct host *host)
+void host_put(struct target *target, struct host *host)
 {
 	if (--host->nr_controllers)
 		return;
 	LIST_REMOVE(host, link);
 	stage_owner_destroy(&host->stages);
+	streams_drop_host(&target->decoding.streams, host);
 	free(host);
 }

@@ -27,7 +27,8 @@ static void offer_extended_form(const struct target *target, void *page)
 		.params_size = htole32(sizeof(struct bpe_nvme_params)),
 		.features = htole32(BPE_NVME_FEAT_REPORT | BPE_NVME_FEAT_RECORDS |
 				    BPE_NVME_FEAT_STRICT | BPE_NVME_FEAT_STAGE |
-				    BPE_NVME_FEAT_SEGMENTS),
+				    BPE_NVME_FEAT_SEGMENTS | BPE_NVME_FEAT_SEQUENCES |
+				    target->device.stream_features),
 		.max_text = htole64(MAX_TEXT),
 		.max_extents = htole32(BPE_NVME_MAX_EXTENTS),
 		.cut_context = htole32(TOK_CUT_CONTEXT),

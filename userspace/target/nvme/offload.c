@@ -106,12 +106,12 @@ static bool fails_silently(const struct request *req, int err)
 
 /*
  * These are not counted as errors: a host gets them when it asks for the clock or for
- * the size of its output, or for a result that has been forgotten.
+ * the size of its output, for a result that has been forgotten, or for one stream too many.
  */
 static bool is_query_answer(const struct job *job, int err)
 {
 	return job->extended && (err == -EMSGSIZE || err == -ENOBUFS || err == -EBADR ||
-				 (err == -ETIME && !job->deadline));
+				 err == -EBUSY || (err == -ETIME && !job->deadline));
 }
 
 static int finish(struct request *req, int err, const struct tokenize_outcome *outcome)
@@ -136,6 +136,7 @@ static int finish(struct request *req, int err, const struct tokenize_outcome *o
 	return err;
 }
 
+/* A step of a stream needs no @tokenizer. */
 static int run_job(struct request *req, struct tokenizer *tokenizer,
 		   struct tokenize_outcome *outcome)
 {
@@ -149,6 +150,9 @@ static int run_job(struct request *req, struct tokenizer *tokenizer,
 	if (is_commit(req))
 		return tokenize_commit(tokenizer, &req->job, &offload.medium, req->claim.result,
 				       outcome);
+	if (req->job.stream.codec)
+		return stream_step(&req->queue->target->decoding, req->queue->controller->host,
+				   &req->job, &offload.medium, outcome);
 	return tokenize(tokenizer, &req->job, &offload.medium, outcome);
 }
 
@@ -182,9 +186,11 @@ static int offload_step(struct request *req, unsigned int thread)
 
 	if (req->pool == POOL_UNCUT)
 		err = run_uncut_job(req, &outcome);
+	else if (req->pool == POOL_STREAM)
+		err = run_job(req, NULL, &outcome);
 	else
 		err = run_job(req, target->tokenizers[req->pool][thread], &outcome);
-	if (err == -EAGAIN && req->pool != POOL_UNCUT)
+	if (err == -EAGAIN && req->pool < POOL_UNCUT)
 		return request_defer_text(req, req->pool + 1, offload_step, outcome.text_bytes, 0);
 
 	err = finish(req, err, &outcome);
@@ -220,6 +226,13 @@ static uint64_t job_cost(const struct request *req)
 	return req->job.part.len;
 }
 
+static enum pool_id first_pool(const struct job *job, uint64_t cost)
+{
+	if (job->stream.codec)
+		return POOL_STREAM;
+	return cost > MAX_SHORT_TEXT ? POOL_LONG : POOL_SHORT;
+}
+
 /* A command that cannot run is answered at once, so reading the clock waits for no worker. */
 int offload_execute(struct request *req)
 {
@@ -235,6 +248,6 @@ int offload_execute(struct request *req)
 	if (err)
 		return finish(req, err, &(struct tokenize_outcome){ 0 });
 	cost = job_cost(req);
-	return request_defer_text(req, cost > MAX_SHORT_TEXT ? POOL_LONG : POOL_SHORT, offload_step,
-				  cost, target->options->delay_ms);
+	return request_defer_text(req, first_pool(&req->job, cost), offload_step, cost,
+				  target->options->delay_ms);
 }

@@ -37,6 +37,9 @@ static const struct {
 	{ EILSEQ,		BPE_NVME_SC_BAD_BYTE },
 	{ ENOBUFS,		BPE_NVME_SC_REPORT_TOO_SMALL },
 	{ EBADR,		BPE_NVME_SC_NO_HANDLE },
+	{ EUCLEAN,		BPE_NVME_SC_BAD_FILE },
+	{ ECHILD,		BPE_NVME_SC_DECODER_FAILED },
+	{ EBUSY,		BPE_NVME_SC_BUSY },
 };
 
 /* @err is 0 or negative.  The host may retry only what is not in the table. */

@@ -6,9 +6,12 @@
 
 #include "target.h"
 #include "target/base/log.h"
+#include "target/stream/probe.h"
 
 #define IO_THREADS	16
 #define ZERO_THREADS	2
+/* Streams and their decoders get about a tenth of a CPU that a prompt also wants. */
+#define STREAM_NICE	10
 
 static int load_secrets(struct target *target)
 {
@@ -72,6 +75,39 @@ static void free_tokenizers(struct target *target, enum pool_id pool)
 	free(target->tokenizers[pool]);
 }
 
+/* Whether decoders work is found out while the vocabularies load. */
+static int load_vocabs_and_probe(struct target *target)
+{
+	const struct options *options = target->options;
+	struct decoder probe = { 0 };
+	int err;
+
+	if (options->max_streams && !options->base_only)
+		probe_begin(&probe, options->decoder, options->decoder_memory);
+	err = load_vocabs(target);
+	if (!err)
+		target->device.stream_features = probe_end(&probe, options->decoder,
+							   options->decoder_timeout_ms);
+	decoder_reap(&probe, 0);
+	return err;
+}
+
+static int start_decoding(struct target *target)
+{
+	const struct options *options = target->options;
+	struct decoding *decoding = &target->decoding;
+
+	decoding->dev = &target->device;
+	decoding->program = options->decoder;
+	decoding->memory = options->decoder_memory;
+	decoding->timeout_ms = options->decoder_timeout_ms;
+	allowance_init(&decoding->long_chunks, CHANNEL_MAX_CHUNK);
+	if (streams_init(&decoding->streams, options->max_streams, options->stage_expiry_ms) ||
+	    encoders_init(&decoding->encoders, &target->device, options->workers, MAX_USUAL_SPAN))
+		return fail("out of memory");
+	return 0;
+}
+
 static int start_workers(struct target *target)
 {
 	const struct tokenize_limits short_text = { MAX_SHORT_TEXT, MAX_USUAL_SPAN };
@@ -80,10 +116,12 @@ static int start_workers(struct target *target)
 	const struct {
 		const char *name;
 		unsigned int nr_threads;
+		int nice;
 	} pools[NR_POOLS] = {
 		[POOL_SHORT]	= { "tokenize-short", workers },
 		[POOL_LONG]	= { "tokenize-long", workers },
 		[POOL_UNCUT]	= { "tokenize-uncut", MIN(workers, MAX_TEXT / MAX_USUAL_SPAN) },
+		[POOL_STREAM]	= { "tokenize-stream", target->options->max_streams, STREAM_NICE },
 		[POOL_IO]	= { "io", IO_THREADS },
 		[POOL_ZERO]	= { "zero", ZERO_THREADS },
 		[POOL_FLUSH]	= { "flush", 1 },
@@ -94,7 +132,7 @@ static int start_workers(struct target *target)
 	    make_tokenizers(target, POOL_LONG, long_text))
 		return -1;
 	for (size_t i = 0; i < NR_POOLS; i++) {
-		target->pools[i] = pool_new(pools[i].name, pools[i].nr_threads);
+		target->pools[i] = pool_new(pools[i].name, pools[i].nr_threads, pools[i].nice);
 		if (!target->pools[i])
 			return fail("cannot start threads: %m; try fewer --workers");
 	}
@@ -120,8 +158,8 @@ int target_start(struct target *target, const struct options *options)
 		.read_only = options->read_only,
 		.base_only = options->base_only,
 	};
-	if (load_secrets(target) || load_vocabs(target) || start_clock(target) ||
-	    start_workers(target)) {
+	if (load_secrets(target) || load_vocabs_and_probe(target) || start_clock(target) ||
+	    start_decoding(target) || start_workers(target)) {
 		target_stop(target);
 		return -1;
 	}
@@ -137,6 +175,8 @@ int target_stop(struct target *target)
 		pool_free(target->pools[i]);
 	free_tokenizers(target, POOL_SHORT);
 	free_tokenizers(target, POOL_LONG);
+	streams_destroy(&target->decoding.streams);
+	encoders_destroy(&target->decoding.encoders);
 	for (size_t i = 0; i < target->device.nr_vocabs; i++)
 		tok_vocab_free(target->vocabs[i].tok);
 	secrets_free(&target->secrets);

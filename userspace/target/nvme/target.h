@@ -8,6 +8,7 @@
 #include "target/base/options.h"
 #include "target/base/pool.h"
 #include "target/store/backing.h"
+#include "target/stream/step.h"
 #include "target/tokenize/staging.h"
 #include "target/tokenize/tokenize.h"
 
@@ -19,6 +20,7 @@ enum pool_id {
 	POOL_SHORT,	/* Tokenize, up to MAX_SHORT_TEXT */
 	POOL_LONG,	/* Tokenize, with a cut at least every MAX_USUAL_SPAN */
 	POOL_UNCUT,	/* any other Tokenize */
+	POOL_STREAM,	/* the steps of streams, with a thread for each stream */
 	POOL_IO,
 	POOL_ZERO,
 	POOL_FLUSH,
@@ -49,6 +51,7 @@ struct target {
 	struct tokenizer **tokenizers[POOL_UNCUT];	/* one for each thread of those pools */
 	struct allowance uncut_text;	/* bytes that POOL_UNCUT may work on at once */
 	struct staging staging;
+	struct decoding decoding;
 	uint64_t clock_origin;
 	struct counters counters;
 

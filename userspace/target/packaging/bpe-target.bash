@@ -10,12 +10,13 @@ _bpe_target()
 	_init_completion -s -n : || return
 
 	case $prev in
-	--vocab | --backing | --secrets)
+	--vocab | --backing | --secrets | --decoder)
 		_filedir
 		return
 		;;
 	--lba) choices="512 4096" ;;
-	--listen | --advertise | --nqn | --nsid | --workers | --max-* | --*-timeout | --*-ms)
+	--listen | --advertise | --nqn | --nsid | --workers | --max-* | --*-timeout | --*-ms | \
+		--*-memory)
 		return
 		;;
 	*)

@@ -14,7 +14,7 @@
 #include "tcp.h"
 #include "target/base/log.h"
 
-#define REAP_INTERVAL_MS	1000
+#define REAP_INTERVAL_MS	250
 #define ACCEPT_BACKOFF_US	100000
 #define PEER_TIMEOUT_S		60
 
@@ -274,6 +274,7 @@ static int serve(struct server *server, int signal_fd)
 		    errno != EINTR)
 			return fail("cannot wait for connections: %m");
 		reap_clients(server, false);
+		streams_expire(&server->target->decoding.streams, boottime_ms());
 		for (size_t i = 0; i < server->nr_listeners; i++)
 			if (server->fds[i].revents)
 				accept_client(server, server->fds[i].fd);

@@ -4,7 +4,7 @@
 
 #include "fetch.h"
 
-#define KNOWN_FLAGS	(BPE_NVME_FETCH_WAIT | BPE_NVME_FETCH_RELEASE)
+#define KNOWN_FLAGS	(BPE_NVME_FETCH_WAIT | BPE_NVME_FETCH_RELEASE | BPE_NVME_FETCH_STREAM)
 
 int fetch_parse(const struct bpe_nvme_fetch *cmd, size_t len, uint64_t now, struct fetch *fetch,
 		struct claim *claim)
@@ -18,6 +18,10 @@ int fetch_parse(const struct bpe_nvme_fetch *cmd, size_t len, uint64_t now, stru
 	    all_zero(cmd->handle, sizeof(cmd->handle)))
 		return -EINVAL;
 	if (!len || fetch->len != len || fetch->offset % 4 || fetch->len % 4)
+		return -EINVAL;
+	if (fetch->flags & BPE_NVME_FETCH_STREAM &&
+	    (fetch->flags & BPE_NVME_FETCH_WAIT || fetch->offset ||
+	     len != sizeof(struct bpe_nvme_progress)))
 		return -EINVAL;
 
 	memcpy(claim->handle, cmd->handle, sizeof(claim->handle));

@@ -6,14 +6,15 @@
 #include "job.h"
 
 #define EOD_FLAGS	(BPE_NVME_F_EOD_BEFORE | BPE_NVME_F_EOD_AFTER)
-#define RECORD_FLAGS	(EOD_FLAGS | BPE_NVME_F_SKIP_BAD)
+#define RECORD_FLAGS	(EOD_FLAGS | BPE_NVME_F_SKIP_BAD | BPE_NVME_F_SEQUENCES)
 #define MATCH_FLAGS	(BPE_NVME_F_SPECIAL | BPE_NVME_F_STRICT)
 #define HANDLE_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COMMIT)
-#define KNOWN_FLAGS	(BPE_NVME_F_NO_BOS | BPE_NVME_F_COUNT_ONLY | \
-			 BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16 | BPE_NVME_F_TEXT_BEFORE | \
-			 BPE_NVME_F_TEXT_AFTER | RECORD_FLAGS | MATCH_FLAGS | HANDLE_FLAGS)
+#define WINDOW_FLAGS	(BPE_NVME_F_TEXT_BEFORE | BPE_NVME_F_TEXT_AFTER)
+#define KNOWN_FLAGS	(BPE_NVME_F_NO_BOS | BPE_NVME_F_COUNT_ONLY | BPE_NVME_F_NO_HEADER | \
+			 BPE_NVME_F_U16 | WINDOW_FLAGS | RECORD_FLAGS | MATCH_FLAGS | HANDLE_FLAGS)
 #define COMMIT_FLAGS	(BPE_NVME_F_COMMIT | BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16)
 #define SEGMENT_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COUNT_ONLY)
+#define STEP_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COUNT_ONLY | BPE_NVME_F_SKIP_BAD)
 
 static_assert(BPE_NVME_MAX_KEY <= TOK_MAX_KEY, "the tokenizer takes every key");
 
@@ -88,6 +89,10 @@ static bool input_is_valid(const struct job *job, uint64_t size)
 	if (job->segments.nr ? job->text.offset || job->text.len != job->segments.len :
 			       !span_within(job->text, size))
 		return false;
+	if (job->stream.codec)
+		return range_within(job->stream.file_offset, job->text.len, job->stream.file_size) &&
+		       job->text.len <= MAX_TEXT && !job->part.offset && job->part.len &&
+		       job->part.len <= MAX_TEXT;
 	if (!span_within(job->part, job->text.len))
 		return false;
 	if (job->text.len > (job->record_mode ? MAX_RECORD_TEXT : MAX_TEXT) ||
@@ -137,6 +142,15 @@ static void decode_params(const struct bpe_nvme_params *p, struct job *job)
 	job->record_mode = le32toh(p->record_mode);
 	job->eod = le32toh(p->eod);
 	memcpy(job->handle, p->handle, sizeof(job->handle));
+	job->stream = (struct job_stream){
+		.codec = le32toh(p->codec),
+		.user = le32toh(p->user),
+		.file_size = le64toh(p->file_size),
+		.file_offset = le64toh(p->file_offset),
+		.start = le64toh(p->start),
+		.stop = le64toh(p->stop),
+	};
+	memcpy(job->stream.previous, p->previous, sizeof(p->previous));
 }
 
 static bool flags_are_valid(const struct bpe_nvme_params *p, const struct job *job)
@@ -154,6 +168,22 @@ static bool flags_are_valid(const struct bpe_nvme_params *p, const struct job *j
 	return !(job->flags & BPE_NVME_F_COMMIT) ||
 	       (!(job->flags & ~COMMIT_FLAGS) && !job->record_mode &&
 		all_zero(p->vocab, sizeof(p->vocab)));
+}
+
+/* SKIP_BAD implies a record mode, which rules out segments. */
+static bool stream_is_valid(const struct job_device *dev, const struct job *job)
+{
+	const struct job_stream *stream = &job->stream;
+
+	if (!stream->codec)
+		return all_zero((const uint8_t *)stream, sizeof(*stream));
+	if ((job->flags & (STEP_FLAGS | WINDOW_FLAGS)) != STEP_FLAGS)
+		return false;
+	if (stream->codec == BPE_NVME_CODEC_PARQUET)
+		return dev->stream_features & BPE_NVME_FEAT_PARQUET &&
+		       job->record_mode == BPE_NVME_RECORD_JSONL;
+	return dev->stream_features & BPE_NVME_FEAT_STREAMS && !stream->stop &&
+	       (stream->codec == BPE_NVME_CODEC_GZIP || stream->codec == BPE_NVME_CODEC_ZSTD);
 }
 
 static int parse_records(const struct bpe_nvme_params *p, const uint8_t *data, size_t len,
@@ -183,7 +213,7 @@ static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cm
 
 	/* Even a Stage that is refused must give its handle, so that its Fetch can be ended. */
 	decode_params(&params, job);
-	if (err || !flags_are_valid(&params, job))
+	if (err || !flags_are_valid(&params, job) || !stream_is_valid(dev, job))
 		return -EINVAL;
 	err = parse_records(&params, data, len, job);
 	if (err)

@@ -12,6 +12,8 @@
 #define MAX_TEXT	(32 * MiB)
 #define MAX_RECORD_TEXT	(256 * MiB)
 #define MAX_DEADLINE_MS	600000
+/* The most ids whose count fits an entry with BPE_NVME_ENTRY_MORE. */
+#define MAX_SEQUENCE_IDS (BPE_NVME_ENTRY_BLANK - BPE_NVME_ENTRY_MORE - 1)
 
 struct vocab {
 	struct tok_vocab *tok;
@@ -26,6 +28,7 @@ struct job_device {
 	uint64_t nr_blocks;
 	unsigned int block_shift;
 	uint64_t max_staged;
+	uint32_t stream_features;	/* BPE_NVME_FEAT_STREAMS and BPE_NVME_FEAT_PARQUET */
 	bool read_only;
 	bool base_only;
 };
@@ -35,7 +38,14 @@ struct span {
 	uint64_t len;
 };
 
-/* The fields are those of struct bpe_nvme_params. */
+/* The fields of this and the next are those of struct bpe_nvme_params. */
+struct job_stream {
+	uint32_t codec, user;
+	uint64_t file_size, file_offset;
+	uint64_t start, stop;
+	uint8_t previous[BPE_NVME_HANDLE_SIZE];
+};
+
 struct job {
 	struct extent_list in, out;
 	bool extended;
@@ -49,6 +59,7 @@ struct job {
 	uint8_t key[BPE_NVME_MAX_KEY];
 	uint8_t handle[BPE_NVME_HANDLE_SIZE];
 	struct segment_list segments;
+	struct job_stream stream;
 };
 
 int job_parse(const struct job_device *dev, const struct bpe_nvme_cmd *cmd, const uint8_t *data,
@@ -59,6 +70,11 @@ void job_free(struct job *job);
 static inline bool job_is_stage(const struct job *job)
 {
 	return job->flags & BPE_NVME_F_STAGE && !all_zero(job->handle, sizeof(job->handle));
+}
+
+static inline bool job_opens_stream(const struct job *job)
+{
+	return all_zero(job->stream.previous, sizeof(job->stream.previous));
 }
 
 static inline bool job_writes(const struct job *job)

@@ -33,6 +33,13 @@ static bool fits_blocks(const struct medium *medium, const struct piece *piece, 
 	       !((uintptr_t)buf % BUFFER_ALIGNMENT);
 }
 
+int medium_check(void *arg)
+{
+	struct medium *medium = arg;
+
+	return medium->ops->check(medium);
+}
+
 void gather_begin(struct gather *gather, struct medium *medium)
 {
 	gather->medium = medium;

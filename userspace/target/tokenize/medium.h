@@ -34,6 +34,9 @@ struct medium {
 	uint8_t *buf;			/* of MEDIUM_BUFFER_SIZE bytes; tokenize() sets it */
 };
 
+/* The medium's check, in the form that struct tok_poll takes. */
+int medium_check(void *medium);
+
 /* Reads that are collected so that they run in parallel.  Start with gather_begin(). */
 struct gather {
 	struct medium *medium;

@@ -88,6 +88,17 @@ void packed_add_entry(struct packed *packed, uint32_t entry)
 	add_word(packed, &packed->entries, entry);
 }
 
+void packed_rewind(struct packed *packed, const struct packed *earlier)
+{
+	if (packed->dropped)
+		return;
+	packed->nr_tokens = earlier->nr_tokens;
+	packed->entries.nr = earlier->entries.nr;
+	packed->ids.nr = earlier->ids.nr;
+	packed->pending = earlier->pending;
+	packed->nr_pending = earlier->nr_pending;
+}
+
 struct packed *packed_finish(struct packed *packed)
 {
 	struct packed *result = NULL;

@@ -33,6 +33,8 @@ struct packed {
 void packed_begin(struct packed *packed, uint32_t nr_ids, bool has_records, uint64_t max_size);
 void packed_add_ids(struct packed *packed, const uint32_t *ids, size_t nr);
 void packed_add_entry(struct packed *packed, uint32_t entry);
+/* Removes what was added since @earlier was copied from @packed. */
+void packed_rewind(struct packed *packed, const struct packed *earlier);
 void packed_drop(struct packed *packed);
 /* Moves the result to the heap.  Pass it to packed_free(). */
 struct packed *packed_finish(struct packed *packed);

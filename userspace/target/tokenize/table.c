@@ -16,20 +16,15 @@ uint32_t table_entry(enum tok_record_kind kind, uint64_t nr_ids)
 	return kind == TOK_RECORD_DOCUMENT ? nr_ids : ENTRY_OF(kind);
 }
 
-static void push(struct table *table, enum tok_record_kind kind, uint64_t nr_ids)
-{
-	table->buf[table->buffered++] = htole32(table_entry(kind, nr_ids));
-}
-
 /* Writes nothing, but keeps the entry if there is room. */
-void table_count(struct table *table, enum tok_record_kind kind, uint64_t nr_ids)
+void table_count(struct table *table, uint32_t entry)
 {
 	table->nr++;
 	if (table->buffered < TABLE_BUFFER_ENTRIES)
-		push(table, kind, nr_ids);
+		table->buf[table->buffered++] = htole32(entry);
 }
 
-/* Drops the kept entries, so that every record can be passed to table_append() again. */
+/* Drops the kept entries, so that every one can be passed to table_append() again. */
 void table_rewind(struct table *table)
 {
 	table->buffered = 0;
@@ -47,11 +42,11 @@ static int flush(struct table *table)
 }
 
 /* Here and in table_end(), -ESTALE means that the text changed after it was counted. */
-int table_append(struct table *table, enum tok_record_kind kind, uint64_t nr_ids)
+int table_append(struct table *table, uint32_t entry)
 {
 	if (table->written + table->buffered == table->nr)
 		return -ESTALE;
-	push(table, kind, nr_ids);
+	table->buf[table->buffered++] = htole32(entry);
 	return table->buffered == TABLE_BUFFER_ENTRIES ? flush(table) : 0;
 }
 

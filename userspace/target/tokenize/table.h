@@ -12,7 +12,7 @@ struct table {
 	const struct job *job;
 	struct medium *medium;
 	__le32 *buf;			/* of TABLE_BUFFER_ENTRIES */
-	uint64_t nr;			/* records that were counted */
+	uint64_t nr;			/* entries that were counted */
 	uint64_t written;
 	size_t buffered;
 };
@@ -29,9 +29,9 @@ static inline bool table_is_kept(const struct table *table)
 }
 
 uint32_t table_entry(enum tok_record_kind kind, uint64_t nr_ids);
-void table_count(struct table *table, enum tok_record_kind kind, uint64_t nr_ids);
+void table_count(struct table *table, uint32_t entry);
 void table_rewind(struct table *table);
-int table_append(struct table *table, enum tok_record_kind kind, uint64_t nr_ids);
+int table_append(struct table *table, uint32_t entry);
 int table_end(struct table *table);
 
 #endif /* TARGET_TABLE_H */

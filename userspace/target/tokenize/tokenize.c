@@ -51,6 +51,7 @@ struct run {
 /* The callbacks that take the output of one pass over the text. */
 struct pass {
 	int (*ids)(void *arg, const uint32_t *ids, size_t nr);
+	int (*sequence)(void *arg, uint64_t nr_ids);
 	int (*record)(void *arg, uint64_t position, enum tok_record_kind kind, uint64_t nr_ids);
 };
 
@@ -110,6 +111,19 @@ static int count_ids(void *arg, const uint32_t *ids, size_t nr)
 	return 0;
 }
 
+static void count_entry(struct run *run, uint32_t entry)
+{
+	table_count(&run->table, entry);
+	packed_add_entry(&run->packed, entry);
+}
+
+/* If the count does not fit its entry, count_record() fails. */
+static int count_sequence(void *arg, uint64_t nr_ids)
+{
+	count_entry(to_run(arg), BPE_NVME_ENTRY_MORE + nr_ids);
+	return 0;
+}
+
 static int count_record(void *arg, uint64_t position, enum tok_record_kind kind, uint64_t nr_ids)
 {
 	struct run *run = to_run(arg);
@@ -119,10 +133,10 @@ static int count_record(void *arg, uint64_t position, enum tok_record_kind kind,
 		return -ENOMSG;
 	}
 	/* Neither an entry nor the completion could hold such a count. */
-	if (run->nr_ids >= BPE_NVME_ENTRY_BLANK)
+	if (run->nr_ids >= BPE_NVME_ENTRY_BLANK ||
+	    (run->job->flags & BPE_NVME_F_SEQUENCES && run->nr_ids > MAX_SEQUENCE_IDS))
 		return -EINVAL;
-	table_count(&run->table, kind, nr_ids);
-	packed_add_entry(&run->packed, table_entry(kind, nr_ids));
+	count_entry(run, table_entry(kind, nr_ids));
 	return 0;
 }
 
@@ -131,6 +145,11 @@ static int write_ids(void *arg, const uint32_t *ids, size_t nr)
 	struct run *run = to_run(arg);
 
 	return has_result(run) ? result_append(&run->writer, ids, nr) : 0;
+}
+
+static int write_sequence(void *arg, uint64_t nr_ids)
+{
+	return table_append(&to_run(arg)->table, BPE_NVME_ENTRY_MORE + nr_ids);
 }
 
 static int write_record(void *arg, uint64_t position __attribute__((unused)),
@@ -144,11 +163,11 @@ static int write_record(void *arg, uint64_t position __attribute__((unused)),
 	 */
 	if (is_refused(run, kind))
 		return -ESTALE;
-	return table_append(&run->table, kind, nr_ids);
+	return table_append(&run->table, table_entry(kind, nr_ids));
 }
 
-static const struct pass counting = { count_ids, count_record };
-static const struct pass writing = { write_ids, write_record };
+static const struct pass counting = { count_ids, count_sequence, count_record };
+static const struct pass writing = { write_ids, write_sequence, write_record };
 
 static ssize_t read_text(void *arg, void *buf, size_t len)
 {
@@ -195,15 +214,9 @@ static int encode_records(struct run *run, struct tok_encoder *encoder, const st
 
 	records.max_span = run->tokenizer->limits.max_span;
 	records.write = pass->ids;
+	records.sequence = pass->sequence;
 	records.record = pass->record;
 	return tok_encode_records(encoder, &records, run->window.start, run->window.end);
-}
-
-static int check_medium(void *arg)
-{
-	struct medium *medium = arg;
-
-	return medium->ops->check(medium);
 }
 
 static int encode(struct run *run, const struct pass *pass)
@@ -215,7 +228,7 @@ static int encode(struct run *run, const struct pass *pass)
 		*encoder = tok_encoder_new(run->window.vocab);
 	if (!*encoder)
 		return -ENOMEM;
-	tok_encoder_set_poll(*encoder, (struct tok_poll){ check_medium, run->window.medium });
+	tok_encoder_set_poll(*encoder, (struct tok_poll){ medium_check, run->window.medium });
 	if (job->segments.nr)
 		return prompt_encode(&run->window, *encoder, run->tokenizer->limits.max_span,
 				     &run->packed, &run->nr_ids);

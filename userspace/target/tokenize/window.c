@@ -91,6 +91,7 @@ struct tok_records window_records(struct window *window)
 		.flags = window_tok_flags(window, 0, job->text.len),
 		.before = job->flags & BPE_NVME_F_EOD_BEFORE ? job->eod : TOK_NO_ID,
 		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
+		.sequences = job->flags & BPE_NVME_F_SEQUENCES,
 		.len = job->text.len,
 		.read = read_records,
 		.arg = window,

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* The streams of all hosts, in a fixed number of places that hosts and users share fairly. */
+#ifndef TARGET_STREAMS_H
+#define TARGET_STREAMS_H
+
+#include <pthread.h>
+
+#include "decoder.h"
+#include "target/tokenize/job.h"
+
+/* Records from a decoder, of which the first @done bytes have been yielded. */
+struct chunk {
+	uint8_t *data;
+	size_t len, done;
+};
+
+enum stream_state {
+	STREAM_FREE,		/* its last decoder may not be reaped yet */
+	STREAM_IDLE,
+	STREAM_RUNNING,		/* a step has it */
+};
+
+struct stream {
+	/* The lock protects these. */
+	enum stream_state state;
+	const void *host;
+	uint32_t user;
+	uint8_t handle[BPE_NVME_HANDLE_SIZE];
+	uint64_t serial;		/* a later stream has a higher one */
+	uint64_t idle_since;
+
+	/* These belong to the step that has the stream, and otherwise the lock protects them. */
+	struct decoder decoder;
+	struct decoder_task task;
+	struct message pending;		/* what the last step had to leave, or zeros */
+	struct chunk chunk;
+	uint64_t skipped;
+	uint64_t stalled_ms;		/* time in steps since the decoder last gave text */
+	uint64_t next_offset, position, text_bytes;
+	bool at_end;
+};
+
+struct streams {
+	pthread_mutex_t lock;
+	struct stream *places;
+	size_t nr_places;
+	unsigned int expiry_ms;
+	uint64_t nr_opened;
+};
+
+int streams_init(struct streams *streams, size_t nr_places, unsigned int expiry_ms);
+void streams_destroy(struct streams *streams);
+
+/*
+ * Takes the stream that the step @job goes on with, or else a place without a decoder.  Fails
+ * with -EBADR if there is no such stream, -EBUSY if there is no place, and -EINVAL if the
+ * step's handle is in use.
+ */
+int streams_take(struct streams *streams, const void *host, const struct job *job,
+		 struct stream **stream);
+/* Ends a step.  Without @keep the stream is dropped. */
+void streams_put(struct streams *streams, struct stream *stream, bool keep);
+
+/* These three never wait for a decoder. */
+int streams_fetch(struct streams *streams, const void *host, const uint8_t *handle, bool release,
+		  struct bpe_nvme_progress *progress);
+void streams_drop_host(struct streams *streams, const void *host);
+void streams_expire(struct streams *streams, uint64_t now);
+
+#endif /* TARGET_STREAMS_H */
