@@ -11,6 +11,7 @@ import nvme_tcp as nvme
 
 OUT = 32768 * 512
 SOURCE, SINK = [(0, 16384)], [(32768, 16384)]
+OLD = b"\xa5" * (1 << 20)
 NO_START = 0xFFFFFFFF
 MAX_TRANSFER = 256 << 10
 
@@ -38,6 +39,14 @@ def unpack(data: bytes) -> Staged:
         for at in range(0, count * bits, bits)
     ]
     return Staged(ids, list(entries), bits)
+
+
+def prepared(start: Callable[..., Any], text: bytes, *options: object) -> tuple[Any, nvme.Host]:
+    """A target with TEXT at the start of its disk and OLD at OUT, and a host of it."""
+    target = start(*options)
+    target.put(0, text)
+    target.put(OUT, OLD)
+    return target, target.host()
 
 
 def new_handle() -> bytes:

@@ -8,9 +8,8 @@ import subprocess
 
 import nvme_tcp as nvme
 import pytest
-from staged import OUT, SINK, SOURCE, commit, is_kept, keep, new_handle, stage, take, unpack
+from staged import OLD, OUT, SINK, SOURCE, commit, is_kept, keep, new_handle, prepared, stage, take, unpack
 
-OLD = b"\xa5" * (1 << 20)
 BLANK, SYNTAX = 0xFFFFFF00, 0xFFFFFF01
 
 
@@ -18,17 +17,10 @@ def words(values, code="I"):
     return struct.pack(f"<{len(values)}{code}", *values)
 
 
-def prepared(start, text, *options):
-    target = start(*options)
-    target.put(0, text)
-    target.put(OUT, OLD)
-    return target, target.host()
-
-
 def test_discovery(start):
     host = start("--max-staged", "3M").host()
     size, features, max_staged = struct.unpack_from("<8xII32xQ", host.identify(1), 3072)
-    assert (size, features, max_staged) == (136, 0b11111, 3 << 20)
+    assert (size, features, max_staged) == (192, 0b11111111, 3 << 20)
     assert struct.unpack_from("<I", host.log(5, 4096).data, 1024 + 4 * nvme.FETCH) == (1,)
 
 
@@ -167,7 +159,7 @@ def test_invalid_fields(start, gpt2):
     array = len(raw(staging).data)
     cases = {
         "strict and special": raw(counting | nvme.STRICT | nvme.SPECIAL, b""),
-        "an unknown flag": raw(staging | 1 << 13),
+        "an unknown flag": raw(staging | 1 << 14),
         "a handle alone": raw(counting),
         "stage without a handle": stage(host, b""),
         "stage in the first size": host.extended([], [], flags=staging),

@@ -12,22 +12,14 @@ from pathlib import Path
 
 import nvme_tcp as nvme
 import pytest
+from staged import OLD, OUT, prepared
 from tokenizers import Tokenizer
 
-OUT = 32768 * 512
 SOURCE, SINK = [(0, 2048)], [(32768, 2048)]
-OLD = b"\xa5" * (1 << 20)
 
 
 def result(ids):
     return struct.pack(f"<{1 + len(ids)}I", len(ids), *ids)
-
-
-def prepared(start, text, *options):
-    target = start(*options)
-    target.put(0, text)
-    target.put(OUT, OLD)
-    return target, target.host()
 
 
 def until_idle(host):
@@ -140,7 +132,8 @@ def test_refusals_write_nothing(start):
             good._replace(data=good.data[:64] + b"\x71" + good.data[65:] + b"\1"),
             good._replace(data=good.data[:64] + b"\x89" + good.data[65:] + bytes(24) + b"\1"),
             good._replace(data=good.data[:64] + b"\x6f" + good.data[65:]),
-            extended(flags=1 << 13),
+            extended(flags=nvme.SEQUENCES),
+            extended(flags=1 << 14),
             extended(flags=nvme.COUNT_ONLY),
             extended(flags=nvme.TEXT_BEFORE),
             extended(flags=nvme.TEXT_AFTER),
