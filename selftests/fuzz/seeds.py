@@ -305,7 +305,21 @@ def _commands() -> Iterator[bytes]:
         spans = (0, 6000, 1100, 900, *((0, 0) if flags & 4 else (2510, 12000)), 16, 2000)
         params = struct.pack("<IIQ16x8Q4I", 112, flags, 2000, *spans, mode, 240, len(key), 0)
         yield _command(fix, rng.choice([0, 0, 24]), params + key) + text
+    for flags in 1 << 13, 1 << 13 | 256 | 512:
+        spans = (0, 2000, 0, 2000, 2510, 12000, 16, 2000)
+        params = struct.pack("<IIQ16x8Q4I", 112, flags, 2000, *spans, 2, 240, 1, 0)
+        yield _command(fix, 0, params + b"t") + b'{"t": ["a", "", "the 1"]}\n{"t": ""}\n'
     yield from _staged_commands(rng)
+    yield from _steps()
+
+
+def _steps() -> Iterator[bytes]:
+    """Steps of streams, for a device that offers every codec."""
+    flags, spans = 4 | 512 | 1 << 11, (9, 3000, 0, 1 << 20, 0, 0, 0, 0)
+    for codec, previous in itertools.product((1, 2, 3), (b"", b"p")):
+        params = struct.pack("<IIQ16x8Q4I16s8x", 192, flags, 2000, *spans, 2, 320, 1, 0, b"h")
+        params += struct.pack("<2I4Q16s", codec, 7, 4000, 1000, 5, 9 * (codec == 3), previous)
+        yield _command(8 | 32 | 64, 0, params + b"t")
 
 
 def _staged_commands(rng: random.Random) -> Iterator[bytes]:

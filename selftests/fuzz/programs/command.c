@@ -24,6 +24,9 @@ static void set_up_device(const struct setup *setup, struct job_device *dev)
 		.read_only = flags & SETUP_READ_ONLY,
 		.base_only = flags & SETUP_BASE_ONLY,
 	};
+	if (flags & SETUP_STREAMS)
+		dev->stream_features = BPE_NVME_FEAT_STREAMS |
+				       (flags & SETUP_PARQUET ? BPE_NVME_FEAT_PARQUET : 0);
 }
 
 static size_t entry_offset(size_t list, size_t index)
@@ -101,7 +104,8 @@ static void check_records(const struct job_device *dev, const struct job *job,
 	REQUIRE(job->record_mode == le32toh(p->record_mode) && job->eod == le32toh(p->eod));
 	REQUIRE(job->eod < (has_eod ? dev->vocabs[job->vocab].info.nr_ids : 1));
 	if (!job->record_mode) {
-		REQUIRE(!has_eod && !(job->flags & BPE_NVME_F_SKIP_BAD) && !key.offset && !key.len);
+		REQUIRE(!(job->flags & (BPE_NVME_F_SKIP_BAD | BPE_NVME_F_SEQUENCES)));
+		REQUIRE(!has_eod && !key.offset && !key.len);
 		return;
 	}
 	REQUIRE(job->record_mode <= BPE_NVME_RECORD_JSONL);
@@ -154,6 +158,34 @@ static void check_handle(const struct job *job, const struct bpe_nvme_params *p)
 	REQUIRE(all_zero(p->vocab, sizeof(p->vocab)));
 }
 
+/* A step is the one that was sent, has a codec that is offered, and lies within its file. */
+static void check_stream(const struct job_device *dev, const struct job *job,
+			 const struct bpe_nvme_params *p)
+{
+	const uint32_t needed = BPE_NVME_F_STAGE | BPE_NVME_F_COUNT_ONLY | BPE_NVME_F_SKIP_BAD;
+	const struct job_stream *s = &job->stream;
+
+	REQUIRE(s->codec == le32toh(p->codec) && s->user == le32toh(p->user));
+	REQUIRE(s->file_size == le64toh(p->file_size) && s->file_offset == le64toh(p->file_offset));
+	REQUIRE(s->start == le64toh(p->start) && s->stop == le64toh(p->stop));
+	REQUIRE(!memcmp(s->previous, p->previous, sizeof(p->previous)));
+	if (!s->codec) {
+		REQUIRE(all_zero((const uint8_t *)p + BPE_NVME_PARAMS_SIZE_V2,
+				 BPE_NVME_PARAMS_SIZE_V3 - BPE_NVME_PARAMS_SIZE_V2));
+		return;
+	}
+	REQUIRE(dev->stream_features && s->codec <= BPE_NVME_CODEC_PARQUET);
+	if (s->codec == BPE_NVME_CODEC_PARQUET)
+		REQUIRE(dev->stream_features & BPE_NVME_FEAT_PARQUET &&
+			job->record_mode == BPE_NVME_RECORD_JSONL);
+	else
+		REQUIRE(!s->stop);
+	REQUIRE((job->flags & needed) == needed && job->record_mode && !job->segments.nr);
+	REQUIRE(!(job->flags & (BPE_NVME_F_TEXT_BEFORE | BPE_NVME_F_TEXT_AFTER)));
+	REQUIRE((u128)s->file_offset + job->text.len <= s->file_size && job->text.len <= MAX_TEXT);
+	REQUIRE(!job->part.offset && job->part.len && !job_writes(job));
+}
+
 /* The parameter block lies at @offset in the @len bytes of @data. */
 static void check_params(const struct job_device *dev, const struct job *job, const uint8_t *data,
 			 size_t len, size_t offset)
@@ -166,6 +198,7 @@ static void check_params(const struct job_device *dev, const struct job *job, co
 	check_records(dev, job, &params, data, len);
 	check_segments(job, &params, data, len, (u128)job->in.nr_blocks << dev->block_shift);
 	check_handle(job, &params);
+	check_stream(dev, job, &params);
 }
 
 static void check_job(const struct job_device *dev, const struct job *job)
@@ -178,7 +211,7 @@ static void check_job(const struct job_device *dev, const struct job *job)
 	}
 	REQUIRE(job->segments.nr ||
 		span_end(job->text) <= (u128)job->in.nr_blocks << dev->block_shift);
-	REQUIRE(span_end(job->part) <= job->text.len);
+	REQUIRE(job->stream.codec || span_end(job->part) <= job->text.len);
 	REQUIRE(span_end(job->result) <= out_size && span_end(job->report) <= out_size);
 	REQUIRE(apart(job->result.offset, job->result.len, job->report.offset, job->report.len));
 	REQUIRE(job->record_mode || job->flags & BPE_NVME_F_COMMIT || !job->report.len ||

@@ -14,6 +14,8 @@ enum setup_flags {
 	SETUP_BASE_ONLY	= 1 << 2,
 	SETUP_FIX_TOTALS = 1 << 3,	/* make the lists' totals agree with their extents */
 	SETUP_LITTLE_MEMORY = 1 << 4,	/* for staged results */
+	SETUP_STREAMS	= 1 << 5,
+	SETUP_PARQUET	= 1 << 6,	/* with SETUP_STREAMS */
 };
 
 /* The start of an input.  @data_len bytes of the command's data follow. */

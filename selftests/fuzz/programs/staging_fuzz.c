@@ -97,6 +97,9 @@ static void fetch(struct host *host, size_t index, struct pending *pending, cons
 		.offset = step->offset,
 		.len = htole32(len + le16toh(step->claimed_len)),
 	};
+	uint32_t flags = le32toh(step->flags);
+	bool of_stream = (flags & ~BPE_NVME_FETCH_RELEASE) == BPE_NVME_FETCH_STREAM &&
+			 !step->offset && len == sizeof(struct bpe_nvme_progress);
 	int err;
 
 	if (pending->waiting || pending->claim.result)
@@ -104,8 +107,8 @@ static void fetch(struct host *host, size_t index, struct pending *pending, cons
 	pending->claim = (struct claim){ .wake = woken, .queue = pending };
 	err = fetch_parse(&cmd, len, now, &pending->fetch, &pending->claim);
 	REQUIRE(!err == (len && !(len % 4) && !(le32toh(step->offset) % 4) &&
-			 !step->claimed_len && le32toh(step->flags) < 4));
-	if (err)
+			 !step->claimed_len && (flags < BPE_NVME_FETCH_STREAM || of_stream)));
+	if (err || of_stream)
 		return;
 	err = staging_claim(&host->owner, &pending->claim, now);
 	pending->waiting = err == -EINPROGRESS;

@@ -58,6 +58,14 @@ static int take_ids(void *arg, const uint32_t *ids, size_t nr)
 	return 0;
 }
 
+static int take_sequence(void *arg, uint64_t nr_ids)
+{
+	struct model *m = arg;
+
+	m->table[m->nr_records++] = BPE_NVME_ENTRY_MORE | nr_ids;
+	return 0;
+}
+
 static int take_record(void *arg, uint64_t pos, enum tok_record_kind kind, uint64_t nr_ids)
 {
 	struct model *m = arg;
@@ -82,9 +90,11 @@ static struct tok_records records_of(struct model *m)
 			 (job->flags & BPE_NVME_F_NO_BOS ? TOK_NO_BOS : 0),
 		.before = job->flags & BPE_NVME_F_EOD_BEFORE ? job->eod : TOK_NO_ID,
 		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
+		.sequences = job->flags & BPE_NVME_F_SEQUENCES,
 		.len = job->text.len,
 		.read = read_window,
 		.write = take_ids,
+		.sequence = take_sequence,
 		.record = take_record,
 		.arg = m,
 	};
@@ -365,7 +375,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		tokenizer = tokenizer_new(&dev, (struct tokenize_limits){ ANY_TEXT, MAX_TEXT });
 	REQUIRE(tokenizer);
 
-	if (job.text.len <= MAX_WINDOW) {
+	/* A step of a stream needs a decoder process. */
+	if (job.text.len <= MAX_WINDOW && !job.stream.codec) {
 		struct disk disk = {
 			.medium = { .ops = &disk_ops, .block_shift = dev.block_shift },
 			.job = &job,
