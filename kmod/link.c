@@ -237,8 +237,9 @@ int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *w
 void bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
+	struct bpe_link link = { .ns = ns };
 
-	if (!bpe_submit_on(&(struct bpe_link){ .ns = ns }, path, cmd, false, &ignored))
+	if (!bpe_submit_on(&link, path, cmd, false, &ignored))
 		bpe_await(ns, cmd);
 }
 

@@ -25,7 +25,7 @@ static const struct {
 	[BPE_REASON_TOO_LARGE] = { REASON_IS_REFUSAL | REASON_WANTS_LESS,
 		"the text is too long for one request; split it, or use the host back end" },
 	[BPE_REASON_TOO_MANY] = { REASON_IS_REFUSAL | REASON_IS_LOCAL,
-		"too many requests are in flight, or their results hold too much memory; try again, or run fewer at once" },
+		"too many requests are in flight, their results hold too much memory, or the device has no free decoder; try again, or run fewer at once" },
 	[BPE_REASON_FS_TYPE] = { REASON_IS_REFUSAL,
 		"the file is on neither ext4 nor XFS; move it to one of them on an attached namespace" },
 	[BPE_REASON_NOT_NVME] = { REASON_IS_REFUSAL,
