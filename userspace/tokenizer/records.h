@@ -146,6 +146,9 @@ struct tok_records {
 int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t limit,
 		    uint64_t *cut);
 
+/* Counts the separators before @cut, which is a cut.  It fails as tok_find_record() does. */
+int tok_count_separators(const struct tok_records *records, uint64_t cut, uint64_t *nr);
+
 /* As tok_find_record(), but with TOK_RECORD_NONE it finds the cuts of tok_find_cut(). */
 int tok_find_boundary(const struct tok_vocab *vocab, const struct tok_records *records,
 		      uint64_t from, uint64_t limit, uint64_t *cut);

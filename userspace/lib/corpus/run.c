@@ -116,7 +116,7 @@ static int do_run(struct run *run)
 	int err;
 
 	progress_start(run);
-	err = inputs_list(run) ?: shard_select(run);
+	err = run_choose_rules(run) ?: shard_select(run);
 	err = err ?: open_output(run);
 	err = err ?: pool_open(run);
 	err = err ?: do_inputs(run);

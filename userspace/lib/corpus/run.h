@@ -167,6 +167,9 @@ struct run {
 	bool ahead;		/* the output holds more than @at says */
 	bool skipping;		/* the rest of input @at.input is left out */
 	bool stopped;		/* the progress callback stopped the run */
+	bool in_rows;		/* input @at.input is a table */
+	bool first_row_known;
+	uint64_t first_row;	/* records of that input that belong to earlier shards */
 	uint64_t inputs_done;	/* bytes of the inputs before @at.input */
 	uint64_t checkpoint_ms;
 
@@ -178,7 +181,11 @@ struct run {
 /* options.c */
 int run_configure(struct run *run, struct bpe_context *ctx,
 		  const struct bpe_corpus_options *options);
+/* Lists the inputs, under the rules of 0.1.0 if that began the run which is to be resumed. */
+int run_choose_rules(struct run *run);
 void run_identity(const struct run *run, uint8_t identity[16]);
+/* Whether Megatron's rules for lists and empty texts apply. */
+bool run_has_sequences(const struct run *run);
 /* Fills in all but the text and the callbacks. */
 struct tok_records run_records(const struct run *run, unsigned int mode);
 
@@ -245,6 +252,8 @@ int commit_judge(struct run *run, const uint32_t *entries, size_t nr);
 int commit_begin(struct run *run, const struct step *step);
 int commit_ids(struct run *run, const uint32_t *ids, size_t nr);
 int commit_records(struct run *run, const uint32_t *entries, size_t nr);
+/* Takes the place of the entry for a table's next row. */
+int commit_bad_row(struct run *run, const char *cause);
 int commit_bad_file(struct run *run, const char *problem);
 /* Fails at the part's document that is over the limit of max_uncut, or takes its ids back. */
 int commit_uncut(struct run *run, const struct part *part);

@@ -84,6 +84,24 @@ int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t l
 	return rd.err;
 }
 
+int tok_count_separators(const struct tok_records *records, uint64_t cut, uint64_t *nr)
+{
+	uint8_t buf[SEARCH_SIZE + READER_PAD];
+	struct tok_reader rd = { .records = records, .buf = buf, .size = SEARCH_SIZE, .limit = cut };
+	struct tok_separator sep;
+	const uint8_t *match;
+	size_t len;
+
+	if (records->mode != TOK_RECORD_SEPARATOR || !records_are_valid(records) ||
+	    cut > records->len)
+		return -EINVAL;
+	tok_separator_init(&sep, records->key, records->key_len);
+	tok_reader_seek(&rd, 0);
+	for (*nr = 0; (match = tok_separator_next(&sep, &rd, 0, &len)); ++*nr)
+		rd.p = match + len;
+	return rd.err;
+}
+
 static int find_cut(const struct tok_vocab *vocab, const struct tok_records *records, uint64_t from,
 		    uint64_t limit, uint64_t *cut)
 {
