@@ -14,6 +14,7 @@ from bench import (
     fairness,
     offload_guest,
     offload_target,
+    parquet,
     prompt,
     prompt_host,
     queue_depth,
@@ -27,6 +28,7 @@ SECTIONS: dict[str, list[Callable[[argparse.Namespace], None]]] = {
     "prompt": [prompt.run, prompt.run_in_flight, prompt_host.run],
     "transformers": [adapter.run],
     "corpus": [corpus.run, corpus_scale.run],
+    "parquet": [parquet.run],
     "offload": [offload_target.run, offload_guest.run],
     "auto": [auto.run],
     "queue": [queue_depth.run],
@@ -37,13 +39,14 @@ SECTIONS: dict[str, list[Callable[[argparse.Namespace], None]]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=SECTIONS, help="a section; repeatable")
-    parser.add_argument("--rounds", type=int, default=5, help="tokenizer: the best of so many")
+    parser.add_argument("--rounds", type=int, default=5, help="tokenizer, parquet: the best of N")
     parser.add_argument("--vocabs", type=Path, help="tokenizer: holds hf/NAME/tokenizer.json")
     parser.add_argument("--thin", type=int, default=1, help="tokenizer: try it on 1/N of the text")
     parser.add_argument("--guest-mb", type=int, default=128, help="corpus: text in each guest")
     parser.add_argument("--native-mb", type=int, default=5000, help="corpus: text in the long run")
+    parser.add_argument("--parquet-mb", type=int, default=100, help="parquet: the shorter text")
     args = parser.parse_args()
-    if min(args.rounds, args.thin, args.guest_mb, args.native_mb) < 1:
+    if min(args.rounds, args.thin, args.guest_mb, args.native_mb, args.parquet_mb) < 1:
         parser.error("rounds and sizes must be at least 1")
 
     FOLDER.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ from vm import build
 
 LONG_TO_SHORT = 5
 MAX_PEAK_MB = 512
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ def _children_cpu() -> float:
     return os.times().children_user + os.times().children_system
 
 
-def _measure(folder: Path, size: int) -> Usage:
-    text = documents.write(folder / "text.jsonl", size)
+def measure(folder: Path, text: documents.Written, *arguments: str | Path) -> Usage:
+    """Make Megatron files in FOLDER of the input that ARGUMENTS name, which holds TEXT."""
     os.sync()
     argv: list[str | Path] = [build.folder() / "bin/bpe", "corpus", "--vocab", vocab.gpt2()]
-    argv += "--format megatron --append-eod --backend host --json -o out text.jsonl".split()
+    argv += [*"--format megatron --backend host --json -o out".split(), *arguments]
     start, cpu_start = time.monotonic(), _children_cpu()
     with subprocess.Popen(argv, cwd=folder, stdout=subprocess.PIPE) as process:
         peak = _peak(process)
@@ -62,7 +62,8 @@ def run(args: argparse.Namespace) -> None:
     print_row("Host back end, native", ["wall, s", "CPU, s", "peak RSS, MB"])
     for size in args.native_mb * 10**6 // LONG_TO_SHORT, args.native_mb * 10**6:
         with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
-            usage = _measure(Path(folder), size)
+            text = documents.write(Path(folder, "text.jsonl"), size)
+            usage = measure(Path(folder), text, "--append-eod", "text.jsonl")
         figures = usage.seconds, usage.cpu_seconds, usage.peak / 1e6
         print_row(f"{usage.size / 1e6:.0f} MB", [f"{figure:.1f}" for figure in figures])
         usages.append(usage)

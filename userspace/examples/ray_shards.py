@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Tokenize shards of JSON lines with Ray Data: a task and a .npy file for each shard.
+"""Tokenize shards of Parquet or JSON lines with Ray Data: a task and a .npy file for each shard.
 
 Tasks are given paths and not text, so a shard that lies on a device is tokenized there and never
 enters Ray's object store.  After an interruption, the same command resumes where it stopped.
@@ -43,7 +43,7 @@ def run(rows: list[dict[str, str]], address: str | None, **arguments: object) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vocab", required=True, help="a path that every node can read")
-    parser.add_argument("--field", default="text", help="the JSON member that holds the text")
+    parser.add_argument("--field", default="text", help="the column or JSON member that holds the text")
     parser.add_argument("--backend", default="auto", choices=["auto", "device", "host"])
     parser.add_argument("--address", help="a Ray cluster; by default one starts on loopback")
     parser.add_argument("-o", "--output", required=True, type=Path, help="a folder")
