@@ -15,6 +15,8 @@ ENCODE = "import libbpe, sys; print(libbpe.__version__, *libbpe.Tokenizer(sys.ar
 
 
 def build(kind, project, out, **env):
+    """The Arrow plug-in is slow to compile, so only `make test-python` builds it with pip."""
+    env["ARROW"] = "no"
     argv = [venv.builder(), "-m", "build", "--no-isolation", kind, "--outdir", out, project]
     return subprocess.run(
         argv, env=os.environ | env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True

@@ -27,10 +27,12 @@ python: $(O)/python/libbpe/_native.abi3.so $(PYTHON_FILES)
 WHEEL_WORK := $(O)/wheel-work
 
 # setup.py links the libraries statically and adds their licences.  auditwheel checks the result
-# and gives it a manylinux tag.  With no patcher, it fails if a shared library would be needed.
+# and gives it a manylinux tag.  With no patcher, it fails if a shared library would be needed,
+# other than those that the plug-in takes from pyarrow.
 wheel:
 	rm -rf $(O)/wheel $(WHEEL_WORK)
 	$(PYTHON) -m venv $(WHEEL_WORK)/venv
 	$(WHEEL_WORK)/venv/bin/pip install -q 'auditwheel>=6.8'
 	CC="$(CC)" $(WHEEL_WORK)/venv/bin/pip wheel -w $(WHEEL_WORK) ./userspace/python
-	$(WHEEL_WORK)/venv/bin/auditwheel repair --patcher none -w $(O)/wheel $(WHEEL_WORK)/*.whl
+	$(WHEEL_WORK)/venv/bin/auditwheel repair --patcher none --exclude 'libarrow.so.*' \
+		--exclude 'libparquet.so.*' -w $(O)/wheel $(WHEEL_WORK)/*.whl

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""Compile libbpe and the binding into one extension module.
+"""Compile libbpe and the binding into one extension module, and the Arrow plug-in beside it.
 
 In a checkout, the library's sources are outside this folder.  An sdist has a copy of them in
 bundled/, under the same paths.
 """
 
+import importlib.util
 import os
 import re
 import shlex
@@ -22,12 +23,16 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 from setuptools.command.sdist import sdist
 
-HERE = Path(__file__).resolve().parent
-IN_SDIST = (HERE / "bundled").is_dir()
-TOP = HERE / "bundled" if IN_SDIST else HERE.parent.parent
+# A build back end's folder is not on the path while it runs this file.
+sys.path.insert(0, str(Path(__file__).resolve().parent))
+sys.dont_write_bytecode = True
+from backend import ARROW_PIN, CXX, HERE, IN_SDIST, TOP, pyarrow_requirement, why_no_plugin
 
 SOURCES = ["userspace/tokenizer/*/*.c", "userspace/lib/**/*.c"]
 HEADERS = ["userspace/*.h", "userspace/tokenizer/**/*.h", "userspace/lib/**/*.h", "uapi/**/*.h"]
+PLUGIN_SOURCES = ["userspace/arrow/*.cc"]
+PLUGIN_FILES = [*PLUGIN_SOURCES, "userspace/arrow/*.h", "userspace/arrow/exports.map", ARROW_PIN]
+CXXFLAGS = "-std=c++20 -O2 -DNDEBUG -fPIC -fvisibility=hidden -shared"
 INCLUDE_DIRS = ["uapi", "userspace", "userspace/lib/include"]
 CFLAGS = "-std=gnu11 -O2 -pthread -Werror=implicit-function-declaration"
 # native.h uses the stable ABI under the same condition.
@@ -114,6 +119,26 @@ def find_libraries() -> list[str]:
     return flags
 
 
+def build_plugin(package: Path) -> None:
+    """It uses the libraries of the pyarrow that is installed beside the package."""
+    pyarrow = importlib.util.find_spec("pyarrow")
+    if why_no_plugin() or not (pyarrow and pyarrow.origin):
+        why = why_no_plugin() or "pyarrow is not installed"
+        print(f"libbpe will not read Parquet, Arrow or CSV files: {why}.", file=sys.stderr)
+        return
+    arrow = Path(pyarrow.origin).parent
+    # Arrow's headers take most of the compiler's time, so the files are compiled as one.
+    source = Path(scratch, "plugin.cc")
+    source.write_text("".join(f'#include "{path}"\n' for path in find(PLUGIN_SOURCES)))
+    user_flags = [os.environ.get(name, "") for name in ("CPPFLAGS", "CXXFLAGS", "LDFLAGS")]
+    command = [*CXX, *shlex.split(" ".join([CXXFLAGS, *user_flags])), f"-I{TOP}/userspace"]
+    command += ["-isystem", f"{arrow}/include", "-o", f"{package}/bpe-arrow.so", str(source)]
+    command += [str(min(arrow.glob(f"lib{name}.so.*"))) for name in ("arrow", "parquet")]
+    command += ["-Wl,-z,defs,-rpath,$ORIGIN/../pyarrow"]
+    if subprocess.run([*command, f"-Wl,--version-script={TOP}/userspace/arrow/exports.map"]).returncode:
+        sys.exit("The Arrow plug-in needs a C++20 compiler.  ARROW=no builds libbpe without it.")
+
+
 class BuildExtension(build_ext):
     def build_extension(self, ext: Extension) -> None:
         """Compile the library's files in parallel, which setuptools cannot do for one module."""
@@ -126,6 +151,7 @@ class BuildExtension(build_ext):
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             ext.extra_objects = list(pool.map(compile_file, find(SOURCES)))
         super().build_extension(ext)
+        build_plugin(Path(self.get_ext_fullpath(ext.name)).parent)
 
 
 class BuildWheel(bdist_wheel):
@@ -145,7 +171,8 @@ class BuildSdist(sdist):
         # The absolute names are those of the egg-info files in the temporary folder.
         super().make_release_tree(base_dir, [name for name in files if not os.path.isabs(name)])
         shutil.copytree(HERE / "native", Path(base_dir, "native"), dirs_exist_ok=True)
-        for source in find(["LICENSE", *SOURCES, *HEADERS]):
+        shutil.copy(HERE / "backend.py", base_dir)
+        for source in find(["LICENSE", *SOURCES, *HEADERS, *PLUGIN_FILES]):
             copy = Path(base_dir, "bundled", source.relative_to(TOP))
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, copy)
@@ -176,6 +203,7 @@ extension = Extension(
 with tempfile.TemporaryDirectory(prefix="libbpe-") as scratch:
     setup(
         version=version,
+        extras_require={"arrow": [pyarrow_requirement()]},
         ext_modules=[extension],
         cmdclass={"build_ext": BuildExtension, "bdist_wheel": BuildWheel, "sdist": BuildSdist},
         options={

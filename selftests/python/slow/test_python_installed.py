@@ -15,20 +15,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tokenizers
+from pyarrow import parquet, table
 
 from deps import cache, venv, vocab
 from vm import build
 
 SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
 LINES = SAMPLE.read_bytes().decode().split("\n")
-JSON_LINES = "".join(json.dumps({"text": line}) + "\n" for line in LINES if line).encode()
+TEXTS = [line for line in LINES if line]
+JSON_LINES = "".join(json.dumps({"text": text}) + "\n" for text in TEXTS).encode()
 EOD = 50256
 GPT2_FINGERPRINT = "c52651d0bbadc9fab65a5ba30733b9b3"
 
 MAIN_JOB = """
 import libbpe, sys
 tokenizer = libbpe.Tokenizer(sys.argv[1])
-status = tokenizer.corpus(["a.jsonl.gz", "b.jsonl.zst"], "out", format="npy")
+status = tokenizer.corpus(["a.jsonl.gz", "b.jsonl.zst", "c.parquet"], "out", format="npy")
 print(libbpe.__file__, tokenizer.fingerprint, *tokenizer.encode_file(sys.argv[2]))
 """
 DATASETS = """
@@ -66,7 +68,7 @@ def reference():
 
 @pytest.fixture(scope="module")
 def documents(reference):
-    return [reference(line) for line in LINES if line]
+    return [*map(reference, TEXTS)]
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +81,8 @@ def unpacked(wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unpacked")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder)
+    # The plug-in looks for Arrow's libraries where pip would have put them.
+    (folder / "pyarrow").symlink_to(Path(parquet.__file__).parent.parent)
     return folder
 
 
@@ -93,16 +97,17 @@ def copy(tmp_path):
 def install(tmp_path, reference, documents):
     """Installs into a clean venv, runs the main job there, and returns the extension's path."""
 
-    def check(*source):
+    def check(source):
         run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
-        run("venv/bin/pip", "install", "--no-cache-dir", *source, cwd=tmp_path)
+        run("venv/bin/pip", "install", "--no-cache-dir", source, cwd=tmp_path)
+        parquet.write_table(table({"text": TEXTS}), tmp_path / "c.parquet")
         (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(JSON_LINES))
         (tmp_path / "b.jsonl").write_bytes(JSON_LINES)
         run("zstd", "b.jsonl", cwd=tmp_path)
         job = run("venv/bin/python", "-c", MAIN_JOB, vocab.gpt2(), SAMPLE, cwd=tmp_path)
         package, fingerprint, *ids = job.split()
         assert list(map(int, ids)) == reference("\n".join(LINES))
-        assert np.load(tmp_path / "out.npy").tolist() == joined(documents) * 2
+        assert np.load(tmp_path / "out.npy").tolist() == joined(documents) * 3
         assert fingerprint == GPT2_FINGERPRINT
         return Path(package).with_name("_native.abi3.so")
 
@@ -110,7 +115,7 @@ def install(tmp_path, reference, documents):
 
 
 def test_wheel(install, wheel, unpacked):
-    module = install("--no-index", wheel)
+    module = install(f"{wheel}[arrow]")
     assert needed(module) == {"c"}
     assert cache.run("nm", "-Dj", "--defined-only", module).split() == ["PyInit__native"]
     notices = {path.name for path in unpacked.glob("*.dist-info/licenses/*")}
@@ -119,12 +124,13 @@ def test_wheel(install, wheel, unpacked):
 
 def test_git_url(install):
     """This installs the last commit."""
-    assert needed(install(f"git+file://{cache.CHECKOUT}#subdirectory=userspace/python")) == {"c"}
+    url = f"git+file://{cache.CHECKOUT}#subdirectory=userspace/python"
+    assert needed(install(f"libbpe[arrow] @ {url}")) == {"c"}
 
 
 def test_folder(install, copy):
     before = set(copy.rglob("*"))
-    assert needed(install(copy / "userspace/python")) == {"c"}
+    assert needed(install(f"{copy}/userspace/python[arrow]")) == {"c"}
     assert set(copy.rglob("*")) == before
 
 
@@ -133,7 +139,7 @@ def test_sdist(install, copy, tmp_path):
     (built,) = copy.glob("userspace/python/dist/*.tar.gz")
     sdist = shutil.copy(built, tmp_path)
     shutil.rmtree(copy)
-    assert needed(install(sdist)) == {"c"}
+    assert needed(install(f"{sdist}[arrow]")) == {"c"}
 
 
 def test_datasets_map_and_its_cache(unpacked, documents, tmp_path):
@@ -148,9 +154,11 @@ def test_datasets_map_and_its_cache(unpacked, documents, tmp_path):
 
 
 def test_ray_example(unpacked, documents, tmp_path):
-    shards = [f"shard{i}.jsonl" for i in range(4)]
-    for i, shard in enumerate(shards):
-        (tmp_path / shard).write_bytes(JSON_LINES * (i + 1))
+    shards = ["shard0.jsonl", "shard1.jsonl", "shard2.parquet", "shard3.parquet"]
+    for i in 0, 1:
+        (tmp_path / shards[i]).write_bytes(JSON_LINES * (i + 1))
+    for i in 2, 3:
+        parquet.write_table(table({"text": TEXTS * (i + 1)}), tmp_path / shards[i])
     (tmp_path / "out").mkdir()
     np.save(tmp_path / "out/shard0.npy", joined(documents))
     # Without this file Ray asks cloud metadata servers where it is, even with usage stats off.

@@ -29,6 +29,7 @@ Encode: TypeAlias = Callable[[Any, Any], tuple[Ids, Buffer]]
 # The file that a row came from, its number there, and the row.
 Placed: TypeAlias = tuple[str, int, Any]
 
+_PLUGIN_HINT = 'with pip, install g++ and then libbpe with its extra: pip install "PATH[arrow]"'
 _TOOLS = "tools"
 # libbpe's name for a stream.
 _TABLE = "the table"
@@ -235,6 +236,6 @@ class Source:
             if missing and self._may_be_texts and not all(map(_paths.exists, self._paths)):
                 error.strerror = f"{error.strerror}; {_paths.HINT}"
             elif error.errno == errno.ENOPKG:
-                error.strerror = f'{error.strerror}; with pip: pip install "libbpe[arrow]"'
+                error.strerror = f"{error.strerror}; {_PLUGIN_HINT}"
             error.args = error.args if not hasattr(error, "reason") else (error.errno, error.strerror)
             raise
