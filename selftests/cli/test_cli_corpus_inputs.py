@@ -1,10 +1,17 @@
 # SPDX-License-Identifier: MIT
 """What bpe corpus finds in files as people save them, and what it says of bad ones."""
 
+import bz2
 import gzip
+import io
+import lzma
+import pickle
 import re
 import subprocess
+import tarfile
 
+import pyarrow
+import pyarrow.orc
 import pytest
 from corpus_kit import jsonl, texts
 
@@ -150,3 +157,98 @@ def test_standard_input_is_not_replaced(corpus):
     with (corpus.folder / corpus.write("out.bin", X)).open() as own:
         assert "also an output" in corpus.error("--force", "-", stdin=own)
     assert corpus.outputs() == {".bin": X}
+
+
+def tarred():
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("in.jsonl"))
+    return out.getvalue()
+
+
+def orc():
+    out = io.BytesIO()
+    pyarrow.orc.write_table(pyarrow.table({"text": ["x"]}), out)
+    return out.getvalue()
+
+
+TEXT_RECORDS = [
+    (b"WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: 1\r\n\r\nx\r\n\r\n", "WARC"),
+    (b'id,body\n1,"Rain, then snow"\n', "CSV"),
+    (b"1;Rain fell.\n2;Snow fell, too.\n3;It ended.\n", "CSV"),
+    (b"1\tRain fell.\n2\tSnow fell, too.\n3\tIt ended.\n", "TSV"),
+    (b'<mediawiki xml:lang="en">\n  <page>', "MediaWiki"),
+    (b'[\n  {"text": "x"}\n]\n', "JSON array"),
+    (b'["x", "y"]', "JSON array"),
+    (b'{\n  "text": "x"\n}\n', "JSON"),
+    (b"{'text': 'x'}\n{'text': 'y'}\n", "JSON"),
+]
+BINARY_RECORDS = [
+    (b"Obj\x01\x04\x14avro.codec", "Avro"),
+    (orc(), "ORC"),
+    (b"SQLite format 3\0\x10\0", "SQLite"),
+    (b"\x18\0\0\0\0\0\0\0\xa3\x7f\x4b\x22" + b"x" * 28, "TFRecord"),
+    (pickle.dumps(["x", "y"], 4), "pickle"),
+    (tarred(), "tar"),
+    (lzma.compress(X), "xz"),
+    (bz2.compress(X), "bzip2"),
+    (b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
+]
+
+
+@pytest.mark.parametrize(
+    "data, cause",
+    TEXT_RECORDS + BINARY_RECORDS,
+    ids=[cause for _, cause in TEXT_RECORDS + BINARY_RECORDS],
+)
+def test_records_are_not_taken_for_prose(corpus, data, cause):
+    assert cause in corpus.error(corpus.write("in.txt", data))
+    assert cause in corpus.error("-", data=gzip.compress(data))
+    assert not corpus.names("out.bin")
+    if (data, cause) in TEXT_RECORDS:
+        assert corpus.documents("--input=text", "in.txt") == [data.decode()]
+
+
+def test_an_unknown_binary_file(corpus):
+    data = bytes(range(128))
+    assert "binary" in corpus.error(corpus.write("in.mds", data))
+    assert corpus.documents("--input=text", "in.mds") == [data.decode()]
+
+
+@pytest.mark.parametrize("name", ["in.txt", "in.md", "in.csv", "in"])
+def test_json_lines_under_any_name(corpus, name):
+    documents = ["x" * 5000, "y"]
+    assert corpus.documents(corpus.write(name, BOM + jsonl(documents))) == documents
+    assert corpus.documents("--skip-bad", corpus.write(name, X + b"\nno\n" + Y)) == ["x", "y"]
+
+
+def test_prose_is_not_taken_for_records(corpus):
+    documents = [
+        "Roses are red,\nViolets are blue,\nSugar is sweet,\n",
+        "One, two\nthree, four\nfive, six\n",
+        "text, and more of it\nfollows, here\n",
+        "\tFirst.\n\tSecond.\n\tThird.\n",
+        "int a;\nint b;\nint c;\n",
+        "| id | text |\n|---|---|\n| 1 | x |\n",
+        '["Hello," she said.]\n',
+        '{\n  "title": "Rain"\n}\nIt fell.\n',
+        '{"title": "Rain"}\nIt fell.\n',
+        "ORC hunters met at dawn.",
+        "WARC/1.0 is a format.",
+        "text\nis one word.\n",
+    ]
+    for n, document in enumerate(documents):
+        corpus.write(f"in/{n:02}.txt", document.encode())
+    assert corpus.documents("in") == documents
+
+
+def test_the_hint_for_a_table_works(corpus):
+    name = corpus.write("in.txt", b"id\tbody\n1\tx\n")
+    assert "--input csv --field COLUMN" in corpus.error(name)
+    assert corpus.documents("--input=csv", "--field=body", name) == ["x"]
+
+
+@pytest.mark.parametrize("data", [b"", BOM, b"\n\n", gzip.compress(b"", mtime=0), b"{}"])
+def test_a_run_without_a_document_fails(corpus, data):
+    assert "no document" in corpus.error("--skip-bad", corpus.write("in.jsonl", data))
+    assert not corpus.names()

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A text that cannot be read by position, as parts that end at cuts. */
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -89,28 +87,12 @@ static int discard(struct chunker *c, uint64_t len)
 	return 0;
 }
 
-/* The file lies beside the output, since /tmp may be in memory. */
-static int open_spool(const char *folder)
-{
-	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	char path[PATH_MAX + 32];
-
-	if (fd >= 0)
-		return fd;
-	snprintf(path, sizeof(path), "%s/.bpe-XXXXXX", folder);
-	fd = mkostemp(path, O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	unlink(path);
-	return fd;
-}
-
 static int spool(struct chunker *c, size_t len)
 {
 	int err;
 
 	if (c->spool < 0)
-		c->spool = open_spool(c->run->folder);
+		c->spool = spool_open(c->run);
 	err = c->spool < 0 ? c->spool : write_all(c->spool, c->data, len, (off_t)c->spooled);
 	if (err)
 		return fail_errno(err, "%s: cannot keep a long record beside the output",

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "run.h"
+#include "sniff.h"
 
 static int read_head(struct reader *reader)
 {
@@ -57,7 +57,7 @@ int reader_open(struct run *run, const struct input *input, struct reader *reade
 		reader_close(reader);
 		return err;
 	}
-	sniff_text(reader, &run->options);
+	sniff_reader(run, reader);
 	if (!reader->unpacker) {
 		reader->len = input->size - reader->bom;
 		reader->end = input->end > reader->bom ? input->end - reader->bom : 0;

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "run.h"
+#include "names.h"
+#include "table.h"
 
 static const char *path_of_input(void *run, uint64_t input)
 {
@@ -68,12 +69,25 @@ static int do_reader(struct run *run, struct reader *reader, uint64_t from)
 	bool done = false;
 	int err;
 
-	if (input->begin > reader->bom + from)
+	if (reader->table)
+		from = max_u64(from, input->first_row);
+	else if (input->begin > reader->bom + from)
 		from = input->begin - reader->bom;
-	if (reader->problem || (!reader->unpacker && from >= reader->end))
+	if (reader->problem || (!reader->table && !reader->unpacker && from >= reader->end))
 		return feed_nothing(run, input, reader->problem);
 	err = offload_reader(run, reader, &from, &done);
 	return err || done ? err : feed_reader(run, reader, from);
+}
+
+/* An empty file of text has no documents, but a table always has a schema. */
+static const char *empty_problem(const struct run *run, const struct input *input)
+{
+	enum bpe_corpus_input kind = kind_by_name(input->path);
+
+	if (input->size || run->options.shard || run->old_rules ||
+	    (kind != BPE_INPUT_PARQUET && kind != BPE_INPUT_ARROW))
+		return NULL;
+	return "the file is empty, as no Parquet or Arrow file is; get it again";
 }
 
 static int do_input(struct run *run, const struct input *input, uint64_t from)
@@ -81,8 +95,10 @@ static int do_input(struct run *run, const struct input *input, uint64_t from)
 	struct reader reader;
 	int err;
 
+	if (run->options.stream)
+		return run->options.flags & BPE_CORPUS_IDS ? enter_id_lists(run) : feed_stream(run);
 	if (!input->is_pipe && input->begin == input->end)
-		return feed_nothing(run, input, NULL);
+		return feed_nothing(run, input, empty_problem(run, input));
 	err = reader_open(run, input, &reader);
 	if (err)
 		return err;

@@ -30,6 +30,7 @@ struct input {
 	uint64_t end;
 	uint64_t first_row;
 	uint64_t end_row;
+	size_t rank;		/* its place from 1 in a saved data set's list of files, or 0 */
 };
 
 /**
@@ -205,10 +206,6 @@ int shard_count_lines(struct run *run, uint64_t *nr);
 uint64_t lines_in(const void *text, size_t len);
 int lines_in_file(struct run *run, int fd, uint64_t end, uint64_t *nr);
 
-/* sniff.c */
-/* Sets @problem, @mode and @bom from @head. */
-void sniff_text(struct reader *reader, const struct bpe_corpus_options *options);
-
 /* unpack.c: the first @reader->head_len bytes have been read into @reader->head. */
 int unpacker_open(struct run *run, struct reader *reader);
 /* Gives less than @len only at the end. */
@@ -241,6 +238,8 @@ int feed_reader(struct run *run, struct reader *reader, uint64_t from);
 int feed_chunks(struct run *run, struct reader *reader, uint64_t from);
 /* Passes over an input in its turn, and reports @problem unless that is NULL. */
 int feed_nothing(struct run *run, const struct input *input, const char *problem);
+/* Returns an unnamed file beside the output, or a negative errno that nobody has described. */
+int spool_open(const struct run *run);
 
 /* device.c: advances @from.  Unless it sets @done, the host is to do the rest. */
 int offload_reader(struct run *run, const struct reader *reader, uint64_t *from, bool *done);

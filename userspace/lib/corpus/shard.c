@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "run.h"
+#include "table.h"
 
 static uint64_t boundary(uint64_t total, uint64_t shard, uint64_t nr)
 {
@@ -18,10 +18,12 @@ static int settle(struct run *run, struct input *input)
 
 	if (err)
 		return err;
-	if (reader.unpacker || reader.problem || reader.mode == BPE_NVME_RECORD_NONE)
+	if (reader.table && reader.table != BPE_INPUT_CSV && !reader.unpacker)
+		err = table_select_rows(run, &reader, input);
+	else if (reader.unpacker || reader.problem || reader.mode == BPE_NVME_RECORD_NONE)
 		input->end = input->begin ? input->begin : input->size;
 	reader_close(&reader);
-	return 0;
+	return err;
 }
 
 int shard_select(struct run *run)
@@ -30,6 +32,8 @@ int shard_select(struct run *run)
 
 	if (nr <= 1)
 		return 0;
+	if (run->options.stream)
+		return fail(-ESPIPE, "a table in memory cannot be divided into shards; name files, or give each task its own rows");
 	if (run->first_pipe < run->nr_inputs)
 		return fail(-ESPIPE, "%s: a pipe cannot be divided into shards; name files",
 			    input_name(&run->inputs[run->first_pipe]));
