@@ -27,8 +27,12 @@ CHECKPATCH_ARGS = [
     # This one is for code in the kernel's own tree.
     "--ignore=LINUX_VERSION_CODE",
 ]
-# Each assertion doubles a test's paths, so the analyzer would use its whole budget on every test.
-TEST_ANALYZER_ARGS = "-Xclang -analyzer-config -Xclang max-nodes=25000".split()
+# The analyzer's budgets, in nodes for each function.  Nearly all of its time goes to functions
+# that exhaust theirs.  Each assertion doubles a test's paths, so every test would.
+TEST_NODES = 25000
+# These are clang's own budgets: the shallow one for the whole tree, the deep one for named files.
+SHALLOW_NODES = 75000
+DEEP_NODES = 225000
 
 
 def _files(names: list[str]) -> list[Path]:
@@ -72,7 +76,7 @@ def _kernel_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
             yield f"sparse, W=1 and cycles on {series}", partial(_sparse, series)
 
 
-def _clang_tidy(source: Path) -> None:
+def _clang_tidy(source: Path, nodes: int) -> None:
     """Give it the flags that make gives the compiler for this very file."""
     out = build.folder()
     target = str(build.make_name(out / "obj" / source.with_suffix(".o")))
@@ -80,8 +84,7 @@ def _clang_tidy(source: Path) -> None:
     recipe = build.make(out, "-n", "-W", str(source), target).replace("\\\n", " ")
     words = shlex.split(next(line for line in recipe.splitlines() if f"-o {target}" in line))
     flags = [word for word in words[1 : words.index("-c")] if not word.startswith("-M")]
-    if source.parts[0] == "selftests":
-        flags += TEST_ANALYZER_ARGS
+    flags += ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={nodes}"]
     cache.run("clang-tidy", "--quiet", source, "--", *flags, "-Wno-unknown-warning-option")
 
 
@@ -92,7 +95,7 @@ def _cycles(part: str) -> None:
     cycles.check(objects)
 
 
-def _c_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
+def _c_checks(files: list[Path], nodes: int) -> Iterator[tuple[str, Check]]:
     if sources := [file for file in files if file.suffix in (".c", ".h")]:
         yield "layers", partial(layers.check, sources)
     for part in cycles.USERSPACE_PARTS:
@@ -102,7 +105,8 @@ def _c_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
         if file.name == "llama_generate.c" and not os.environ.get("LLAMA_PREFIX"):
             print(f"lint: skipped {file}, which needs LLAMA_PREFIX")
         elif file.suffix == ".c" and file.parts[0] != "kmod":
-            yield f"clang-tidy {file}", partial(_clang_tidy, file)
+            budget = TEST_NODES if file.parts[0] == "selftests" else nodes
+            yield f"clang-tidy {file}", partial(_clang_tidy, file, budget)
 
 
 def _mypy(sources: list[Path]) -> None:
@@ -141,7 +145,8 @@ def main() -> None:
         files = _files(sys.argv[1:])
     except cache.Error as error:
         sys.exit(f"lint: {error}")
-    checks = dict([*_kernel_checks(files), *_script_checks(files), *_c_checks(files)])
+    nodes = DEEP_NODES if sys.argv[1:] else SHALLOW_NODES
+    checks = dict([*_kernel_checks(files), *_script_checks(files), *_c_checks(files, nodes)])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = dict(zip(checks, pool.map(_passes, checks, checks.values()), strict=True))
     if failed := [name for name in checks if not passed[name]]:
