@@ -9,7 +9,8 @@ from . import cache, debian
 
 TRIPLET = "aarch64-linux-gnu"
 TOOLS = f"gcc-{TRIPLET} libc6-dev-arm64-cross qemu-user".split()
-LIBRARIES = "libnvme-dev libpcre2-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev".split()
+LIBRARIES = """libnvme-dev libpcre2-dev libseccomp-dev libssl-dev libxxhash-dev libzstd-dev
+               zlib1g-dev""".split()
 # The cross compiler's C library.  The programs also run with it.
 LIBC = Path("/usr") / TRIPLET
 

@@ -13,13 +13,14 @@ from . import cache
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
-BUILD = """ca-certificates curl debhelper dh-dkms dpkg-dev gcc libc6-dev make pkgconf libnvme-dev
-           libpcre2-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev""".split()
+BUILD = """ca-certificates curl debhelper dh-dkms dpkg-dev g++ gcc libc6-dev make pkgconf
+           python3-pip libnvme-dev libpcre2-dev libseccomp-dev libssl-dev libxxhash-dev libzstd-dev
+           zlib1g-dev""".split()
 KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split()
 # The guest runs the host's /usr, so its tools are installed here too.
 VM = """e2fsprogs kmod mount nvme-cli qemu-system-x86 util-linux util-linux-extra
         xfsprogs""".split()
-TEST = """bash-completion dmsetup fdisk fio g++ libasan8 libtsan2 libubsan1 systemd
+TEST = """bash-completion dmsetup fdisk fio libasan8 libtsan2 libubsan1 systemd
           git iproute2 python3-dev xfslibs-dev""".split()
 FUZZ = "clang-14 libclang-rt-14-dev llvm-14".split()
 LINT = "clang-tidy perl shellcheck sparse".split()

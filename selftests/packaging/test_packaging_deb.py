@@ -12,7 +12,10 @@ CONTENTS = {
     "libbpe0": "usr/lib/*-linux-*/libbpe.so.0 DEBIAN/triggers DEBIAN/shlibs",
     "libbpe-dev": "usr/lib/*-linux-*/pkgconfig/libbpe.pc usr/share/man/man3/libbpe.3.gz",
     "bpe": "usr/bin/bpe usr/share/man/man1/bpe.1.gz usr/share/bash-completion/*/bpe",
-    "bpe-target": "usr/bin/bpe-target usr/lib/systemd/system/* usr/share/man/man8/*.gz",
+    "bpe-target": "usr/bin/bpe-target usr/libexec/bpe-decoder usr/lib/systemd/system/* "
+    "usr/share/man/man8/*.gz",
+    "bpe-arrow": "usr/lib/bpe/bpe-arrow.so usr/lib/bpe/libarrow.so.* usr/lib/bpe/libparquet.so.* "
+    "usr/share/doc/*/arrow/LICENSE* usr/share/doc/*/arrow/NOTICE*",
 }
 DEPENDS = {
     "bpe-dkms": "dkms",
@@ -20,6 +23,7 @@ DEPENDS = {
     "libbpe-dev": "libbpe0",
     "bpe": "libnvme1",
     "bpe-target": "libssl3",
+    "bpe-arrow": r"libstdc\+\+6",
 }
 
 

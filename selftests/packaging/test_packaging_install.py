@@ -2,7 +2,9 @@
 """make install and make uninstall, and what they put in place."""
 
 import json
+import os
 import re
+import struct
 import subprocess
 
 import pytest
@@ -67,6 +69,19 @@ def test_an_upgrade_drops_old_files_and_keeps_edited_settings(make, tmp_path):
 def test_a_relative_prefix_is_refused(make, tmp_path):
     assert "absolute" in make("install", f"DESTDIR={tmp_path}", "PREFIX=x", check=False).stderr
     assert not tree(tmp_path)
+
+
+def test_the_installed_command_finds_the_arrow_plug_in(prefix, tmp_path):
+    (tmp_path / "in.csv").write_text("id,text\n1,Rain fell.\n")
+    argv = [prefix / "bin/bpe", "corpus", "--vocab", os.environ["BPE_VOCAB"], "--format", "raw"]
+    output(*argv, "-o", tmp_path / "out", tmp_path / "in.csv")
+    assert (tmp_path / "out.bin").read_bytes() == struct.pack("<4H", 31443, 3214, 13, 50256)
+
+
+def test_a_build_goes_on_without_the_wheel(make, tmp_path):
+    done = make("try-arrow", f"O={tmp_path}", f"ARROW_WHEEL={tmp_path}/missing.whl")
+    assert "without the Arrow plug-in" in done.stderr
+    assert make("arrow", f"O={tmp_path}", "ARROW_WHEEL=/dev/null", check=False).returncode
 
 
 def test_dkms_gets_every_source(prefix):

@@ -15,17 +15,18 @@ SEARCH_PATH = ["uapi", "userspace", "userspace/lib/include"]
 # they come first; those of the target start the program, so they come last.
 LAYERS = {
     "userspace/tokenizer": ["", "base", "model", "split", "vocab", "formats", "encode", "records"],
-    "userspace/target": ["base", "tokenize", "store", "nvme", "tcp", ""],
+    "userspace/target": ["base", "decoder", "tokenize", "stream", "store", "nvme", "tcp", ""],
     "userspace/lib": ["include", "", "window", "queue", "corpus"],
 }
 
 # What a part may use of the others.  A folder stands for the files directly in it.
-SHARED = Path("userspace/macros.h")
+SHARED = [Path("userspace/macros.h"), Path("userspace/tokenizer/arrow_abi.h")]
 PUBLIC = ["userspace/lib/include/bpe", "uapi/linux"]
 USES = {
     "uapi": [],
     "kmod": ["uapi/linux"],
     "userspace/tokenizer": [],
+    "userspace/arrow": ["userspace/tokenizer"],
     "userspace/target": ["uapi/linux", "userspace/tokenizer"],
     "userspace/lib": ["uapi/linux", "userspace/tokenizer"],
     "userspace/cli": PUBLIC,
@@ -48,7 +49,7 @@ def _layer(part: str, path: Path) -> int:
 
 def may_include(source: Path, header: Path) -> bool:
     part = _part(source)
-    if part is None or header == SHARED:
+    if part is None or header in SHARED:
         return True
     if part != _part(header):
         return str(header.parent) in USES[part]

@@ -76,16 +76,23 @@ def _kernel_checks(files: list[Path]) -> Iterator[tuple[str, Check]]:
             yield f"sparse, W=1 and cycles on {series}", partial(_sparse, series)
 
 
-def _clang_tidy(source: Path, nodes: int) -> None:
+def _clang_tidy(source: Path, nodes: int, obj: Path | None = None) -> None:
     """Give it the flags that make gives the compiler for this very file."""
     out = build.folder()
-    target = str(build.make_name(out / "obj" / source.with_suffix(".o")))
+    target = str(build.make_name(obj or out / "obj" / source.with_suffix(".o")))
     build.make(out, target)
     recipe = build.make(out, "-n", "-W", str(source), target).replace("\\\n", " ")
     words = shlex.split(next(line for line in recipe.splitlines() if f"-o {target}" in line))
     flags = [word for word in words[1 : words.index("-c")] if not word.startswith("-M")]
     flags += ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={nodes}"]
-    cache.run("clang-tidy", "--quiet", source, "--", *flags, "-Wno-unknown-warning-option")
+    tidy = ["clang-tidy", "--quiet", "--config-file=.clang-tidy"]
+    cache.run(*tidy, source, "--", *flags, "-Wno-unknown-warning-option")
+
+
+def _clang_tidy_plugin() -> None:
+    """Check the C++ files as the one file that make compiles, to read Arrow's headers once."""
+    obj = build.folder() / "obj/userspace/arrow/UnifiedSource.o"
+    _clang_tidy(build.make_name(obj.with_suffix(".cc")), TEST_NODES, obj)
 
 
 def _cycles(part: str) -> None:
@@ -96,8 +103,10 @@ def _cycles(part: str) -> None:
 
 
 def _c_checks(files: list[Path], nodes: int) -> Iterator[tuple[str, Check]]:
-    if sources := [file for file in files if file.suffix in (".c", ".h")]:
+    if sources := [file for file in files if file.suffix in (".c", ".cc", ".h")]:
         yield "layers", partial(layers.check, sources)
+    if any(source.is_relative_to("userspace/arrow") for source in sources):
+        yield "clang-tidy userspace/arrow", _clang_tidy_plugin
     for part in cycles.USERSPACE_PARTS:
         if any(source.is_relative_to(part) for source in sources):
             yield f"cycles in {part}", partial(_cycles, part)

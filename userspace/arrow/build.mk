@@ -5,7 +5,7 @@
 # See Documentation/install.rst.
 
 ARROW    ?= $(if $(CROSS_COMPILE),no,auto)
-CXXFLAGS ?= -O2
+CXXFLAGS ?= $(filter -O%,$(CFLAGS))
 
 ARROW_DIR    := $(O)/arrow
 ARROW_STAMP  := $(ARROW_DIR)/unpacked
@@ -13,7 +13,7 @@ ARROW_PLUGIN := $(O)/lib/bpe/bpe-arrow.so
 ARROW_FILES  := $(sort $(wildcard userspace/arrow/*.cc))
 ARROW_OBJ    := $(O)/obj/userspace/arrow/UnifiedSource.o
 ARROW_FLAGS  := -std=c++20 -Wall -Wextra -Werror -fPIC -fvisibility=hidden -DNDEBUG \
-		-Iuserspace -isystem $(ARROW_DIR)/include
+		-Iuserspace -isystem $(ARROW_DIR)/include $(filter -fsan% -fno-san%,$(BPE_CFLAGS))
 
 $(ARROW_STAMP): userspace/arrow/requirements.txt
 	python3 -B userspace/arrow/fetch.py $(ARROW_DIR) $(ARROW_WHEEL)
@@ -22,17 +22,17 @@ $(ARROW_STAMP): userspace/arrow/requirements.txt
 # Arrow's headers take most of the compiler's time, so the files are compiled as one.  Clang's
 # analyzer looks into the files that are included by a file of this name.
 $(ARROW_OBJ:.o=.cc): $(ARROW_FILES)
-	mkdir -p $(@D) && printf '#include "%s"\n' $(^:userspace/%=%) >$@
+	mkdir -p $(@D) && printf '#include "%s" // NOLINT\n' $(^:userspace/%=%) >$@
 
 $(ARROW_OBJ): $(ARROW_OBJ:.o=.cc) $(ARROW_STAMP)
 	$(CXX) $(CPPFLAGS) $(ARROW_FLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 
 $(ARROW_PLUGIN): $(ARROW_OBJ) userspace/arrow/exports.map
 	mkdir -p $(@D) && rm -f $(@D)/lib*.so.* && cp -l $(ARROW_DIR)/lib*.so.* $(@D)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -shared -o $@ $(ARROW_OBJ) $(@D)/lib*.so.* \
+	$(CXX) $(CXXFLAGS) $(BPE_LDFLAGS) $(LDFLAGS) -shared -o $@ $(ARROW_OBJ) $(@D)/lib*.so.* \
 		-Wl,-z,defs,-rpath,'$$ORIGIN',--version-script,userspace/arrow/exports.map
 
-.PHONY: arrow try-arrow
+.PHONY: arrow try-arrow install-arrow
 arrow: $(ARROW_PLUGIN)
 
 try-arrow:

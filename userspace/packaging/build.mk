@@ -47,11 +47,13 @@ deb: deb-check-depends all
 	$(MAKE) $(call deb_files,bpe-target) install-target
 	$(MAKE) $(call deb_files,libbpe0) install-lib-shared
 	$(MAKE) $(call deb_files,libbpe-dev) install-lib-dev
+	$(if $(HAVE_ARROW),$(MAKE) $(call deb_files,bpe-arrow) install-arrow)
 	cp -R $(DEBIAN) $(DEB_STAGE)
 	sed -e 's/@VERSION@/$(VERSION)/' -e 's/@DATE@/$(DEB_DATE)/' $(DEBIAN)/changelog.in \
 		>$(DEB_STAGE)/debian/changelog
 	cd $(DEB_STAGE) && MAKEFLAGS=s DH_QUIET=1 \
-		dpkg-buildpackage --build=binary --no-pre-clean --no-sign --no-check-builddeps
+		dpkg-buildpackage --build=binary --no-pre-clean --no-sign --no-check-builddeps \
+		$(if $(HAVE_ARROW),,--build-profiles=pkg.bpe.noarrow)
 	mkdir -p $(DEB_DIR)
 	rm -f $(patsubst %,$(DEB_DIR)/%_*.deb,$(shell sed -n 's/^Package: //p' $(DEBIAN)/control))
 	mv $(DEB_WORK)/*.deb $(DEB_DIR)
