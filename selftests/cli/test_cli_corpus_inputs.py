@@ -175,6 +175,7 @@ def orc():
 TEXT_RECORDS = [
     (b"WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: 1\r\n\r\nx\r\n\r\n", "WARC"),
     (b'id,body\n1,"Rain, then snow"\n', "CSV"),
+    (b"Export\n\nid, text\n1, x\n", "CSV"),
     (b"1;Rain fell.\n2;Snow fell, too.\n3;It ended.\n", "CSV"),
     (b"1\tRain fell.\n2\tSnow fell, too.\n3\tIt ended.\n", "TSV"),
     (b'<mediawiki xml:lang="en">\n  <page>', "MediaWiki"),
@@ -230,6 +231,7 @@ def test_prose_is_not_taken_for_records(corpus):
         "\tFirst.\n\tSecond.\n\tThird.\n",
         "int a;\nint b;\nint c;\n",
         "| id | text |\n|---|---|\n| 1 | x |\n",
+        "|id|text|\n|:--|---|\n|1|x|\n",
         '["Hello," she said.]\n',
         '{\n  "title": "Rain"\n}\nIt fell.\n',
         '{"title": "Rain"}\nIt fell.\n',

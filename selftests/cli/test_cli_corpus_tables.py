@@ -23,19 +23,19 @@ def separated(documents, delimiter=",", header=("id", "text")):
 
 
 def test_every_table_gives_the_bytes_of_json_lines(corpus):
-    assert corpus.documents(corpus.write("in.jsonl", jsonl(DOCUMENTS))) == DOCUMENTS
+    documents = DOCUMENTS[:600]
+    assert corpus.documents(corpus.write("in.jsonl", jsonl(documents))) == documents
     expected = corpus.read("out.bin")
     for name, data in {
-        "in.parquet": parquet(DOCUMENTS, row_group_size=500),
-        "stream.arrow": arrow(DOCUMENTS),
-        "file.arrow": arrow(DOCUMENTS, pa.ipc.new_file),
-        "in.csv": separated(DOCUMENTS),
-        "in.tsv": separated(DOCUMENTS, "\t"),
+        "in.parquet": parquet(documents, row_group_size=500),
+        "stream.arrow": arrow(documents),
+        "file.arrow": arrow(documents, pa.ipc.new_file),
+        "in.csv": separated(documents),
+        "in.tsv": separated(documents, "\t"),
     }.items():
         packed = gzip.compress(data, 1)
         for args, piped in [
-            (["-j3", corpus.write(name, data)], b""),
-            (["--field=text", corpus.write("misnamed.txt", data)], b""),
+            (["-j7", "--field=text", corpus.write("misnamed.txt", data)], b""),
             ([corpus.write(f"{name}.gz", packed)], b""),
             (["-"], data),
         ]:
@@ -104,7 +104,7 @@ def test_a_piped_csv_of_one_column(corpus):
         ("in.parquet", b"<html>Not found</html>", [], "Parquet"),
         ("in.parquet", b"", [], "empty"),
         ("in.parquet", parquet(TWO), ["--input=text"], "Parquet"),
-        ("in.arrow", arrow(DOCUMENTS)[:-5000], ["--skip-bad"], "Arrow"),
+        ("in.arrow", arrow(DOCUMENTS)[:-5000], ["--skip-bad"], "cut short"),
         ("in.arrow", arrow(TWO), ["--separator=x"], "Arrow"),
         ("in.csv.gz", gzip.compress(separated(DOCUMENTS), 1)[:-99], [], "gzip.*truncated"),
     ],

@@ -95,8 +95,8 @@ static int enter_result(struct run *run, struct part *part)
 	if (part->problem)
 		return commit_bad_file(run, part->problem);
 
-	err = commit_judge(run, part->entries.id, part->entries.nr) ?:
-	      commit_begin(run, &part->step);
+	err = commit_begin(run, &part->step) ?:
+	      commit_judge(run, part->entries.id, part->entries.nr);
 	err = err ?: commit_ids(run, part->ids.id, part->ids.nr);
 	err = err ?: commit_records(run, part->entries.id, part->entries.nr);
 	if (!err && part->uncut)

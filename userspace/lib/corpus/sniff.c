@@ -44,13 +44,13 @@ static enum bpe_corpus_input guess(const struct head *head, const char *path, co
 	return BPE_INPUT_TEXT;
 }
 
-static const char *prose_problem(const struct head *head, const char *path)
+static const char *prose_problem(const struct head *head, const char *path, const char *column)
 {
 	if (name_has_ending(path, "br"))
 		return "the file is compressed with Brotli; pipe it in from 'brotli -dc'";
 	if (kind_by_name(path) != BPE_INPUT_TEXT && looks_binary(head))
 		return BINARY;
-	return records_problem(head);
+	return records_problem(head, column);
 }
 
 static const char *array_problem(const struct head *head)
@@ -75,7 +75,7 @@ static enum bpe_corpus_input choose_kind(const struct run *run, struct reader *r
 	kind = guess(head, path, run->field);
 	if (kind != BPE_INPUT_TEXT)
 		return kind;
-	reader->problem = reader->problem ?: prose_problem(head, path);
+	reader->problem = reader->problem ?: prose_problem(head, path, run->field);
 	return run->options.field ? BPE_INPUT_JSONL : BPE_INPUT_TEXT;
 }
 
@@ -94,7 +94,8 @@ bool sniff_is_prose(const struct run *run, const struct reader *reader)
 	struct head head = head_of(reader);
 
 	return !magic_table(&head, false) && !magic_problem(&head, run) &&
-	       guess(&head, path, run->field) == BPE_INPUT_TEXT && !prose_problem(&head, path);
+	       guess(&head, path, run->field) == BPE_INPUT_TEXT &&
+	       !prose_problem(&head, path, run->field);
 }
 
 void sniff_reader(const struct run *run, struct reader *reader)

@@ -30,6 +30,6 @@ bool is_json_array(const struct head *head);
 /* Whether the first line is a header of CSV that has @column and others. */
 bool has_csv_header(const struct head *head, const char *column);
 /* For records in plain text that are not read, or only when that is asked for. */
-const char *records_problem(const struct head *head);
+const char *records_problem(const struct head *head, const char *column);
 
 #endif /* BPE_CORPUS_SNIFF_H */

@@ -13,6 +13,7 @@
 
 /* Without a header, it takes this many lines with equally many fields to show a table. */
 #define MIN_BARE_ROWS	3
+#define MAX_TITLE_ROWS	4
 
 static bool is_one_of(char c, const char *set)
 {
@@ -99,13 +100,15 @@ bool looks_like_json(const struct head *head)
 /**
  * struct row - one record of what may be CSV
  * @nr_fields: how many fields it has
+ * @nr_filled: how many of them are not empty
  * @complete: its end lies within the head
- * @loose: a space or the line's end follows a delimiter, as in prose and programs
- * @names: its fields are single words, of which only the first may be missing
+ * @loose: a space follows a delimiter, as in prose
+ * @names: its fields are single words or empty
  * @has_column: one of its fields is the column that was looked for
  */
 struct row {
 	size_t nr_fields;
+	size_t nr_filled;
 	bool complete;
 	bool loose;
 	bool names;
@@ -117,14 +120,15 @@ static void add_field(struct row *row, const char *p, const char *end, const cha
 	if (end - p >= 2 && *p == '"' && end[-1] == '"') {
 		p++;
 		end--;
-	} else if (row->nr_fields && (p == end || *p == ' ')) {
+	} else if (row->nr_fields && p < end && *p == ' ') {
 		row->loose = true;
 	}
 	while (p < end && *p == ' ')
 		p++;
 	if (column && (size_t)(end - p) == strlen(column) && !strncasecmp(p, column, end - p))
 		row->has_column = true;
-	if (p == end ? row->nr_fields : isdigit((unsigned char)*p))
+	row->nr_filled += p < end;
+	if (p < end && isdigit((unsigned char)*p))
 		row->names = false;
 	for (; p < end; p++)
 		if (!isalnum((unsigned char)*p) && !is_one_of(*p, "_-."))
@@ -173,28 +177,53 @@ static size_t count_even_rows(struct head head, char delimiter, size_t nr_fields
 	}
 }
 
+static bool starts_with_rule(struct head head)
+{
+	while (head.text < head.end && is_one_of(*head.text, "|: \r\n"))
+		head.text++;
+	return head_starts_with(head, "-");
+}
+
 bool has_csv_header(const struct head *head, const char *column)
 {
 	for (const char *delimiter = ",\t;|"; *delimiter; delimiter++) {
 		struct head rest = *head;
 		struct row row = take_row(&rest, *delimiter, column);
 
-		if (row.has_column && row.complete && row.nr_fields > 1 && !row.loose)
-			return true;
+		if (row.has_column && row.complete && row.nr_filled > 1 && !row.loose)
+			/* A line of dashes follows the header of a table in Markdown. */
+			return *delimiter != '|' || !starts_with_rule(rest);
 	}
 	return false;
 }
 
-static bool looks_like_table(struct head head, char delimiter)
+/* Whether a header that has @column follows a short title, or has spaces after its delimiters. */
+static bool has_untidy_header(struct head head, char delimiter, const char *column)
+{
+	for (int line = 0; line <= MAX_TITLE_ROWS; line++) {
+		struct row row = take_row(&head, delimiter, column);
+
+		if (row.has_column && row.names && row.nr_filled > 1)
+			return count_even_rows(head, delimiter, row.nr_fields);
+	}
+	return false;
+}
+
+static bool has_even_rows(struct head head, char delimiter)
 {
 	bool indented = head.text < head.end && is_one_of(*head.text, " \t");
 	struct row first = take_row(&head, delimiter, NULL);
 	size_t nr;
 
-	if (first.nr_fields < 2 || !first.complete || first.loose || (indented && !first.names))
+	if (first.nr_filled < 2 || !first.complete || first.loose || indented)
 		return false;
 	nr = count_even_rows(head, delimiter, first.nr_fields);
 	return first.names ? nr > 0 : nr + 1 >= MIN_BARE_ROWS;
+}
+
+static bool looks_like_table(const struct head *head, char delimiter, const char *column)
+{
+	return has_even_rows(*head, delimiter) || has_untidy_header(*head, delimiter, column);
 }
 
 static bool contains(const struct head *head, const char *text)
@@ -202,7 +231,7 @@ static bool contains(const struct head *head, const char *text)
 	return memmem(head->text, head->end - head->text, text, strlen(text));
 }
 
-const char *records_problem(const struct head *head)
+const char *records_problem(const struct head *head, const char *column)
 {
 	if ((head_starts_with(*head, "WARC/") && contains(head, "\nWARC-")) ||
 	    head_starts_with(*head, "filedesc://"))
@@ -213,9 +242,9 @@ const char *records_problem(const struct head *head)
 		return XML("a Stack Exchange dump");
 	if (head_starts_with(*head, "<docid="))
 		return XML("a series of documents");
-	if (looks_like_table(*head, '\t'))
+	if (looks_like_table(head, '\t', column))
 		return TABLE("TSV");
-	if (looks_like_table(*head, ',') || looks_like_table(*head, ';'))
+	if (looks_like_table(head, ',', column) || looks_like_table(head, ';', column))
 		return TABLE("CSV");
 	return NULL;
 }
