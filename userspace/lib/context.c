@@ -36,7 +36,8 @@ static int load_vocab(struct bpe_context *ctx, const struct bpe_options *opts)
 	if (err)
 		return fail(err, "%s", error.msg);
 	ctx->vocab = vocab;
-	return 0;
+	ctx->vocab_path = opts->vocab ? strdup(opts->vocab) : NULL;
+	return opts->vocab && !ctx->vocab_path ? fail_no_memory() : 0;
 }
 
 int bpe_open(const struct bpe_options *options, struct bpe_context **ctx)
@@ -98,6 +99,7 @@ void bpe_close(struct bpe_context *ctx)
 		tok_encoder_free(ctx->encoders[i]);
 	if (ctx->vocab)
 		tok_vocab_free(ctx->vocab);
+	free(ctx->vocab_path);
 	free(ctx->scratch_dir);
 	free(ctx);
 }

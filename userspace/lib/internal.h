@@ -36,6 +36,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "results are used as a
 
 struct bpe_context {
 	struct tok_vocab *vocab;	/* or NULL */
+	char *vocab_path;		/* or NULL */
 	char *scratch_dir;		/* or NULL */
 	/* Idle encoders.  They are exchanged without a lock, so a fork cannot leave one locked. */
 	_Atomic(struct tok_encoder *) encoders[TOK_MAX_THREADS];

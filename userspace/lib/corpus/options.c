@@ -8,14 +8,12 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "marks.h"
 #include "run.h"
 
-/* A run with a version 1 checkpoint can have had only these flags. */
-#define OLD_FLAGS	(BPE_NO_BOS | BPE_STRICT | BPE_CORPUS_APPEND_EOD | BPE_CORPUS_SKIP_BAD | \
-			 BPE_CORPUS_OVERWRITE | BPE_CORPUS_RESUME)
-#define KNOWN_FLAGS	(OLD_FLAGS | BPE_SPECIAL | BPE_CORPUS_EOS_AS_EOD | BPE_CORPUS_DOCUMENTS | \
-			 BPE_CORPUS_SHUFFLE | BPE_CORPUS_IDS)
+#define KNOWN_FLAGS	(BPE_NO_BOS | BPE_SPECIAL | BPE_STRICT | BPE_CORPUS_APPEND_EOD | \
+			 BPE_CORPUS_SKIP_BAD | BPE_CORPUS_OVERWRITE | BPE_CORPUS_RESUME | \
+			 BPE_CORPUS_EOS_AS_EOD | BPE_CORPUS_DOCUMENTS | BPE_CORPUS_SHUFFLE | \
+			 BPE_CORPUS_IDS)
 #define MAX_SHARDS	99999
 #define USUAL_MAX_UNCUT	(64 * MiB)
 
@@ -124,6 +122,7 @@ int run_configure(struct run *run, struct bpe_context *ctx,
 	if (err)
 		return err;
 	run->vocab = ctx->vocab;
+	run->vocab_path = ctx->vocab_path;
 	run->field = opts->field ?: "text";
 	opts->threads = opts->threads ?: nr_cpus();
 	opts->max_uncut = min_u64(opts->max_uncut ?: USUAL_MAX_UNCUT, SIZE_MAX / 4);
@@ -185,29 +184,4 @@ void run_identity(const struct run *run, uint8_t identity[16])
 		mix(&hash, facts, sizeof(facts));
 	}
 	memcpy(identity, &hash, sizeof(hash));
-}
-
-static bool may_resume_old_run(const struct bpe_corpus_options *opts)
-{
-	return (opts->flags & BPE_CORPUS_RESUME) && !(opts->flags & ~OLD_FLAGS) &&
-	       opts->input <= BPE_INPUT_TEXT && !opts->stream && !opts->min_file_tokens;
-}
-
-int run_choose_rules(struct run *run)
-{
-	uint8_t saved[16], identity[16];
-
-	if (may_resume_old_run(&run->options) &&
-	    output_has_old_run(run->prefix, run->options.format, saved)) {
-		run->old_rules = true;
-		if (!marks_choose(run) && !inputs_list(run)) {
-			run_identity(run, identity);
-			if (!memcmp(identity, saved, sizeof(saved)))
-				return 0;
-		}
-		/* That was another run, which the output refuses or replaces. */
-		run->old_rules = false;
-		inputs_free(run);
-	}
-	return marks_choose(run) ?: inputs_list(run);
 }

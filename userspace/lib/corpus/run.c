@@ -164,6 +164,7 @@ int bpe_corpus(struct bpe_context *ctx, const struct bpe_corpus_options *options
 		close(run->offload.module);
 	struct_export(status, &run->status, sizeof(run->status));
 	inputs_free(run);
+	tok_vocab_free(run->old_vocab);
 	free(run);
 	return err;
 }

@@ -144,6 +144,8 @@ struct offload {
 struct run {
 	/* Fixed before the first part. */
 	const struct tok_vocab *vocab;
+	const char *vocab_path;	/* or NULL */
+	struct tok_vocab *old_vocab;	/* @vocab, if the run had to load it itself */
 	struct bpe_corpus_options options;
 	char prefix[PATH_MAX];
 	char folder[PATH_MAX];	/* the one that holds the output */
@@ -182,13 +184,14 @@ struct run {
 /* options.c */
 int run_configure(struct run *run, struct bpe_context *ctx,
 		  const struct bpe_corpus_options *options);
-/* Lists the inputs, under the rules of 0.1.0 if that began the run which is to be resumed. */
-int run_choose_rules(struct run *run);
 void run_identity(const struct run *run, uint8_t identity[16]);
 /* Whether Megatron's rules for lists and empty texts apply. */
 bool run_has_sequences(const struct run *run);
 /* Fills in all but the text and the callbacks. */
 struct tok_records run_records(const struct run *run, unsigned int mode);
+
+/* rules.c: lists the inputs and chooses the marks, as 0.1.0 did if that began the run. */
+int run_choose_rules(struct run *run);
 
 /* inputs.c */
 int inputs_list(struct run *run);

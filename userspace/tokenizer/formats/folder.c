@@ -89,14 +89,15 @@ static bool has_file(const char *folder, const char *name)
 /* A dangling link is chosen like any file: skipping it would give another file's ids. */
 static int pick(const char *folder, struct tok_location *at, struct tok_error *err)
 {
-	struct choice best = { .place = ARRAY_SIZE(wanted) };
+	struct choice best = { .order = wanted, .place = ARRAY_SIZE(wanted) };
 	DIR *dir = opendir(folder);
 	struct dirent *entry;
 
 	if (!dir)
 		return tok_fail_errno(err, errno);
-	at->has_config = has_file(folder, "tokenizer_config.json");
-	best.order = at->has_config || has_file(folder, "config.json") ? wanted_with_config : wanted;
+	at->has_config = !at->no_side_files && has_file(folder, "tokenizer_config.json");
+	if (at->has_config || (!at->no_side_files && has_file(folder, "config.json")))
+		best.order = wanted_with_config;
 	while ((entry = readdir(dir)))
 		if (entry->d_type != DT_DIR)
 			consider(&best, entry->d_name);
@@ -109,7 +110,8 @@ static int pick(const char *folder, struct tok_location *at, struct tok_error *e
 	if (!best.name[0][0])
 		return tok_fail(err, -ENOENT,
 				"this folder has no tokenizer.json, tekken.json, GGUF, .tiktoken file, tokenizer.model or vocab.json");
-	at->in_folder = is_listed("tokenizer.json tokenizer.model " VOCAB_JSON " ", best.name[0],
+	at->in_folder = !at->no_side_files &&
+			is_listed("tokenizer.json tokenizer.model " VOCAB_JSON " ", best.name[0],
 				  strlen(best.name[0]));
 	return join(at->path, folder, best.name[0], err);
 }

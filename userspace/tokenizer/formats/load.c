@@ -131,12 +131,12 @@ static int finish(struct tok_vocab *vocab, struct tok_error *err)
 
 /* Reads @bytes if there is no @path. */
 static int load(const char *path, struct tok_source *bytes, struct tok_origins *origins,
-		struct tok_vocab **vocab, struct tok_error *err)
+		bool no_side_files, struct tok_vocab **vocab, struct tok_error *err)
 {
 	/* A failed allocation is the one error that sets no message. */
 	struct tok_error why = { "out of memory" };
 	struct tok_vocab *new = calloc(1, sizeof(*new));
-	struct tok_location at = { .path = "" };
+	struct tok_location at = { .path = "", .no_side_files = no_side_files };
 	int ret = -ENOMEM;
 
 	if (new) {
@@ -160,7 +160,12 @@ static int load(const char *path, struct tok_source *bytes, struct tok_origins *
 
 int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err)
 {
-	return load(path, NULL, NULL, vocab, err);
+	return load(path, NULL, NULL, false, vocab, err);
+}
+
+int tok_vocab_load_alone(const char *path, struct tok_vocab **vocab, struct tok_error *err)
+{
+	return load(path, NULL, NULL, true, vocab, err);
 }
 
 int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab,
@@ -170,7 +175,7 @@ int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab
 	int ret;
 
 	tok_source_open_bytes(&src, data, size);
-	ret = load(NULL, &src, NULL, vocab, err);
+	ret = load(NULL, &src, NULL, false, vocab, err);
 	tok_source_close(&src);
 	return ret;
 }
@@ -182,7 +187,7 @@ int tok_vocab_export(const char *path, const char *dest, void **data, size_t *si
 	struct tok_vocab *vocab = NULL;
 	struct compiled_span file;
 	struct stat st;
-	int ret = load(path, NULL, &origins, &vocab, err);
+	int ret = load(path, NULL, &origins, false, &vocab, err);
 
 	if (ret)
 		goto out;

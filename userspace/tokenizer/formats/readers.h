@@ -40,12 +40,14 @@ int tok_check_side_file(const struct tok_source *src, bool json, struct tok_erro
  * @name: the model's name on the Hugging Face Hub, or else the path that was given
  * @in_folder: a folder was given, and transformers would read this file with those beside it
  * @has_config: a folder was given, and it has a tokenizer_config.json
+ * @no_side_files: set by the caller, to choose and read a folder's file as if it were alone
  */
 struct tok_location {
 	char path[PATH_MAX];
 	char name[NAME_MAX + 1];
 	bool in_folder;
 	bool has_config;
+	bool no_side_files;
 };
 
 /* Finds the main file for @given, which is a file, a folder or the name of a cached model. */
