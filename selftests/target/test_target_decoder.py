@@ -73,9 +73,9 @@ def test_a_decoder_has_only_its_channel(start, monkeypatch):
 def test_a_killed_decoder_fails_one_stream(start):
     target, host = prepared(start, FILE)
     (doomed, pid), (other, _) = waiting_decoder(target, host), waiting_decoder(target, host)
-    os.kill(pid, signal.SIGKILL)
+    os.kill(pid, signal.SIGTERM)
     assert [doomed.step(), doomed.step()] == [nvme.DECODER_FAILED, nvme.NO_HANDLE]
-    target.expect("a decoder was ended by signal 9")
+    target.expect("a decoder was ended by signal 15")
     assert other.run() == 0 and other.entries == [1] * 100
 
 

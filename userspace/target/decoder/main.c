@@ -4,6 +4,7 @@
  * bytes, so it asks for none before its sandbox is closed.
  */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -29,6 +30,16 @@ static int run(const struct decoder_task *task)
 	return missing ?: is_table ? decode_rows(task) : decode_text(task);
 }
 
+/* The target blocks this signal, and an operator may want to end one decoder with it. */
+static void unblock_sigterm(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+}
+
 int main(void)
 {
 	struct decoder_task task;
@@ -39,6 +50,7 @@ int main(void)
 		fputs("bpe-decoder: only bpe-target runs this program; see bpe-target(8)\n", stderr);
 		return 2;
 	}
+	unblock_sigterm();
 	channel_receive(&task, sizeof(task));
 	err = run(&task);
 	channel_tell(err ? MESSAGE_FAILED : MESSAGE_END, 0, -err);
