@@ -50,6 +50,20 @@ bool is_json_array(const struct head *head)
 	return !last || !head_starts_with((struct head){ .text = last, .end = head->end }, "]{");
 }
 
+/* The length of the word of JSON at @p, or 0.  The head may end inside it. */
+static size_t json_word_len(const char *p, const char *end)
+{
+	static const char *const words[] = { "true", "false", "null", "NaN", "Infinity" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		size_t len = min_u64(strlen(words[i]), end - p);
+
+		if (!memcmp(p, words[i], len))
+			return len;
+	}
+	return 0;
+}
+
 /* Whether all outside strings could be JSON's punctuation, numbers and words. */
 static bool has_only_json_tokens(const struct head *head)
 {
@@ -62,7 +76,9 @@ static bool has_only_json_tokens(const struct head *head)
 			return false;
 		else if (in_string)
 			p += *p == '\\' && p + 1 < head->end;
-		else if (!is_one_of(*p, "{}[]:,+-.0123456789E truefalsn NaN Infinity\t\r\n"))
+		else if (json_word_len(p, head->end))
+			p += json_word_len(p, head->end) - 1;
+		else if (!is_one_of(*p, "{}[]:,+-.0123456789Ee \t\r\n"))
 			return false;
 	}
 	return true;

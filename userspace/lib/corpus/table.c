@@ -74,14 +74,15 @@ static ssize_t read_table(void *arg, uint64_t pos, void *buf, size_t len)
 
 static int describe(const struct table *t, int err)
 {
-	bool skips = t->run->options.flags & BPE_CORPUS_SKIP_BAD;
+	const char *advice = "";
 
 	if (t->read_err || !err)
 		return t->read_err;
-	/* The command does not suggest --skip-bad after a message that names an option. */
-	if (err != -EBADMSG || (!skips && strstr(t->error.msg, " --")))
-		return fail(err, "%s: %s", input_name(t->input), t->error.msg);
-	return fail(err, "%s: %s (even --skip-bad stops here)", input_name(t->input), t->error.msg);
+	if (err == -EBADMSG && t->reader && strstr(t->error.msg, "there is no column"))
+		advice = "; name the one that has the text with --field";
+	else if (err == -EBADMSG && t->reader && !strstr(t->error.msg, " --"))
+		advice = " (even --skip-bad stops here)";
+	return fail(err, "%s: %s%s", input_name(t->input), t->error.msg, advice);
 }
 
 /* Parquet is read from its end, so a pipe or a compressed file has to be stored first. */
