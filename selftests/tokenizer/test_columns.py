@@ -137,8 +137,8 @@ def test_only_the_wanted_rows_of_the_column_are_read(read, form):
     rng = random.Random(1)
     texts = [rng.randbytes(500).hex() for _ in range(1000)]
     source = pa.table({"html": [text * 3 for text in texts], "text": texts})
-    plain = {"compression": "none", "write_statistics": False}
-    data = parquet(source, row_group_size=100, **plain) if form == PARQUET else ipc(source, batch=100)
+    plain = {"compression": "none", "write_statistics": False, "row_group_size": 100}
+    data = parquet(source, **plain) if form == PARQUET else ipc(source, batch=100)
     result = read(form, data, first=350, end=401)
     assert rows(result) == texts[350:401]
     assert [group[:2] for group in result.groups] == [(i, 100) for i in range(0, 1000, 100)]

@@ -21,8 +21,8 @@ $(ARROW_STAMP): userspace/arrow/requirements.txt
 
 # Arrow's headers take most of the compiler's time, so the files are compiled as one.  Clang's
 # analyzer looks into the files that are included by a file of this name.
-$(ARROW_OBJ:.o=.cc): $(ARROW_FILES)
-	mkdir -p $(@D) && printf '#include "%s" // NOLINT\n' $(^:userspace/%=%) >$@
+$(ARROW_OBJ:.o=.cc): $(ARROW_FILES) userspace/arrow/build.mk
+	mkdir -p $(@D) && printf '#include "%s" // NOLINT\n' $(ARROW_FILES:userspace/%=%) >$@
 
 $(ARROW_OBJ): $(ARROW_OBJ:.o=.cc) $(ARROW_STAMP)
 	$(CXX) $(CPPFLAGS) $(ARROW_FLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<

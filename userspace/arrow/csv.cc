@@ -15,6 +15,8 @@ namespace bpe {
 namespace {
 
 using arrow::csv::BlockParser;
+using arrow::csv::InvalidRow;
+using Text = std::optional<std::string_view>;
 
 constexpr size_t block_size = 1 << 20;
 constexpr size_t max_row_mib = 256;
@@ -29,19 +31,14 @@ public:
 	uint64_t offset() const { return pos_ - std::min<uint64_t>(pos_, text_.size()); }
 
 private:
-	// A row with the wrong number of fields has the message about it in place of its text.
-	struct Row {
-		std::string_view text;
-		std::string problem;
-	};
-
 	void read_more();
 	void consume(size_t len);
 	std::string line_at(size_t at) const;
 	size_t find_stray_quote() const;
 	std::vector<std::string> parse_header(char delimiter, uint32_t *len);
 	void read_header();
-	void drop_blank_rows(std::vector<std::optional<std::string_view>> &texts) const;
+	void drop_blank_rows(std::vector<Text> &texts) const;
+	bool queue_bad_row(const InvalidRow &row);
 	size_t parse_rows();
 
 	arrow::csv::ParseOptions options_;
@@ -50,9 +47,11 @@ private:
 	std::string text_;
 	uint64_t pos_ = 0, line_ = 1;
 	bool at_end_ = false, has_cursor_ = false;
-	// The parser holds the texts of the rows.
+	// The parser holds the texts of the queued rows.
 	std::optional<BlockParser> parser_;
-	std::deque<Row> rows_;
+	std::deque<Text> rows_;
+	// Why reading stops after those rows, if it does.
+	std::string problem_;
 };
 
 class CsvCursor : public Cursor {
@@ -97,10 +96,11 @@ void CsvTable::read_more()
 	size_t had = text_.size(), len = had < block_size ? block_size - had : had;
 
 	if (at_end_)
-		throw Refusal("the CSV file ends inside a quoted field of the row on " + line_at(0));
+		throw Refusal("the CSV file ends inside a quoted field of the row on " +
+			      line_at(0));
 	if (had >= max_row_mib << 20)
 		throw Refusal("the CSV row on " + line_at(0) + " is longer than " +
-			      std::to_string(max_row_mib) + " MiB, or a quote in it is not closed");
+			      std::to_string(max_row_mib) + " MiB, or leaves a quote open");
 	text_.resize(had + len);
 	size_t got = read(pos_, &text_[had], len);
 
@@ -194,14 +194,14 @@ void CsvTable::read_header()
 }
 
 // A spreadsheet saves an empty row as delimiters alone.
-void CsvTable::drop_blank_rows(std::vector<std::optional<std::string_view>> &texts) const
+void CsvTable::drop_blank_rows(std::vector<Text> &texts) const
 {
 	std::vector<bool> used(texts.size());
 
 	for (int i = 0; i < nr_columns_; i++) {
 		size_t n = 0;
 
-		check(parser_->VisitColumn(i, [&](const uint8_t *, uint32_t len, bool quoted, bool) {
+		check(parser_->VisitColumn(i, [&](const uint8_t *, auto len, bool quoted, bool) {
 			used[n] = used[n] || len || (quoted && nr_columns_ == 1);
 			n++;
 			return arrow::Status::OK();
@@ -212,29 +212,35 @@ void CsvTable::drop_blank_rows(std::vector<std::optional<std::string_view>> &tex
 			texts[n].reset();
 }
 
+// Takes a row with the wrong number of fields.  Returns false if reading stops there.
+bool CsvTable::queue_bad_row(const InvalidRow &row)
+{
+	if (row.text.find_first_not_of(std::string(" \t") + options_.delimiter) == nowhere)
+		return true;
+	if (file.skip_bad) {
+		rows_.emplace_back();
+		return true;
+	}
+	problem_ = "the CSV row on " + line_at(row.text.data() - text_.data()) + " has " +
+		   std::to_string(row.actual_columns) +
+		   (row.actual_columns == 1 ? " field" : " fields") + ", but the header has " +
+		   std::to_string(nr_columns_);
+	return false;
+}
+
 // Queues the whole rows of the text, and returns how many bytes they are.
 size_t CsvTable::parse_rows()
 {
-	std::vector<std::optional<std::string_view>> texts;
-	std::deque<std::pair<int64_t, std::string>> bad;
+	std::vector<Text> texts;
+	std::deque<InvalidRow> bad;
 	arrow::csv::ParseOptions options = options_;
 	uint32_t len;
 
 	if (size_t at = find_stray_quote(); at != nowhere)
 		throw Refusal("the quoted CSV field on " + line_at(at) +
-			      " goes on after its closing quote; a quote inside it must be doubled");
-	options.invalid_row_handler = [&](const arrow::csv::InvalidRow &row) {
-		std::string problem;
-
-		if (row.text.find_first_not_of(std::string(" \t") + options.delimiter) != nowhere)
-			problem = file.skip_bad || (!bad.empty() && !bad.back().second.empty()) ?
-					  "bad" :
-					  "the CSV row on " + line_at(row.text.data() - text_.data()) +
-						  " has " + std::to_string(row.actual_columns) +
-						  (row.actual_columns == 1 ? " field" : " fields") +
-						  ", but the header has " +
-						  std::to_string(nr_columns_);
-		bad.emplace_back(row.number, std::move(problem));
+			      " goes on after its closing quote; inner quotes must be doubled");
+	options.invalid_row_handler = [&](const InvalidRow &row) {
+		bad.push_back(row);
 		return arrow::csv::InvalidRowResult::Skip;
 	};
 	parser_.emplace(arrow::system_memory_pool(), options, nr_columns_, 0,
@@ -249,12 +255,12 @@ size_t CsvTable::parse_rows()
 	auto text = texts.begin();
 
 	for (int64_t n = 0; text != texts.end() || !bad.empty(); n++) {
-		if (text == texts.end() || (!bad.empty() && bad.front().first == n)) {
-			if (!bad.front().second.empty())
-				rows_.push_back({ {}, std::move(bad.front().second) });
+		if (text == texts.end() || (!bad.empty() && bad.front().number == n)) {
+			if (!queue_bad_row(bad.front()))
+				break;
 			bad.pop_front();
 		} else if (auto value = *text++) {
-			rows_.push_back({ *value, {} });
+			rows_.push_back(value);
 		}
 	}
 	return len;
@@ -263,6 +269,8 @@ size_t CsvTable::parse_rows()
 bool CsvTable::add_row(tok_frames &frames)
 {
 	while (rows_.empty()) {
+		if (!problem_.empty())
+			throw Refusal(problem_);
 		if (at_end_ && text_.empty())
 			return false;
 		if (!at_end_ && text_.size() < block_size)
@@ -272,11 +280,9 @@ bool CsvTable::add_row(tok_frames &frames)
 		else
 			read_more();
 	}
-	const Row &row = rows_.front();
+	const Text &text = rows_.front();
 
-	if (!row.problem.empty() && !file.skip_bad)
-		throw Refusal(row.problem);
-	add_frame(frames, row.problem.empty() ? TOK_FRAME_STRING : TOK_FRAME_NULL, row.text);
+	add_frame(frames, text ? TOK_FRAME_STRING : TOK_FRAME_NULL, text.value_or(""));
 	rows_.pop_front();
 	return true;
 }

@@ -162,7 +162,7 @@ IpcTable::IpcTable(const tok_table_file &from) : Table(from), source(new Source(
 	options.use_threads = false;
 	options.ensure_native_endian = false;
 	if (check(source->Peek(4)) == "FEA1")
-		throw Refusal("this is Feather version 1; save it as version 2, which is Arrow IPC");
+		throw Refusal("it is Feather version 1; save it as version 2, which is Arrow IPC");
 	is_file = check(source->Peek(8)) == file_magic;
 	if (is_file && is_sized) {
 		schema_ = check(ipc::RecordBatchFileReader::Open(source, options))->schema();

@@ -27,7 +27,7 @@ std::string_view Values::bytes(size_t buffer, uint64_t at, uint64_t len)
 
 	if (!len)
 		return {};
-	if (at > size || len > size - at)
+	if (!from || at > size || len > size - at)
 		throw std::runtime_error("a value lies outside its buffer");
 	if (from->data())
 		return { from->data_as<char>() + at, len };

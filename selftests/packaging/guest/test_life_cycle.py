@@ -17,7 +17,7 @@ from vm.target import NQN
 
 SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
 STATE = "/var/lib/bpe-target"
-PACKAGES = "bpe-dkms libbpe0 libbpe-dev bpe bpe-target"
+PACKAGES = "bpe-dkms libbpe0 libbpe-dev bpe bpe-arrow bpe-target"
 ENCODE = "bpe encode --backend device /mnt/sample.txt"
 # The second call waits for the events that the rules of the first events triggered.
 SETTLE = "udevadm settle; udevadm settle"
@@ -81,7 +81,7 @@ def assert_not_attached(guest, device):
 
 
 def test_the_target_stays_off_until_configured(guest):
-    guest.run("dpkg -i libbpe0_*.deb libbpe-dev_*.deb bpe_*.deb bpe-target_*.deb")
+    guest.run("dpkg -i libbpe0_*.deb libbpe-dev_*.deb bpe_*.deb bpe-arrow_*.deb bpe-target_*.deb")
     assert guest.attempt("systemctl is-active bpe-target")[1] == "inactive"
     assert guest.attempt("systemctl is-enabled bpe-target")[1] == "disabled"
     guest.attempt("systemctl start bpe-target")
@@ -100,6 +100,9 @@ def test_the_service_runs_confined_and_with_the_jit(guest):
     for line in ("CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"):
         assert line in status
     assert " rwxp " in guest.run(f"cat {process}/maps")
+    # The target tries its decoders before it listens, and logs only a failure.
+    assert "must decode" not in guest.run("journalctl -u bpe-target")
+    assert "10" in guest.run(f"cut -d' ' -f19 {process}/task/*/stat").split()
 
 
 def test_a_disk_that_precedes_the_module_connects(guest):

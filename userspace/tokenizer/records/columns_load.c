@@ -41,58 +41,52 @@ static bool own_folder(char folder[PATH_MAX])
 	return true;
 }
 
+/* Only the first failure is described, since that plug-in is the one that was meant. */
+static bool try_file(const char *path, struct tok_error *err)
+{
+	void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+
+	plugin = handle ? dlsym(handle, TOK_PLUGIN_SYMBOL) : NULL;
+	if (!plugin && !err->msg[0])
+		tok_error_set(err, "cannot load the Arrow plug-in (%s); install the package bpe-arrow %s",
+			      dlerror(), BPE_VERSION);
+	return plugin;
+}
+
 /*
  * A program in /tmp/x must not run what a stranger has put in /tmp/lib/bpe, so the plug-in
  * must belong to root, to this user, or to the owner of @folder.
  */
-static bool is_in(const char *folder, const char *below, char path[PATH_MAX])
+static bool try_folder(const char *folder, const char *below, struct tok_error *err)
 {
 	struct stat file, home;
+	char path[PATH_MAX], real[PATH_MAX];
 
-	if (snprintf(path, PATH_MAX, "%s/%s/" PLUGIN_FILE, folder, below) >= PATH_MAX ||
-	    lstat(path, &file) || stat(folder, &home))
+	if (snprintf(path, sizeof(path), "%s/%s/" PLUGIN_FILE, folder, below) >= PATH_MAX ||
+	    !realpath(path, real) || stat(real, &file) || stat(folder, &home))
 		return false;
-	return !file.st_uid || file.st_uid == geteuid() || file.st_uid == home.st_uid;
-}
-
-static const char *find_plugin(char path[PATH_MAX])
-{
-	const char *given = secure_getenv("BPE_ARROW_PLUGIN");
-	char folder[PATH_MAX];
-
-	if (given && *given)
-		return access(given, F_OK) ? NULL : given;
-	if (own_folder(folder))
-		for (size_t i = 0; i < ARRAY_SIZE(near_folders); i++)
-			if (is_in(folder, near_folders[i], path))
-				return path;
-	for (size_t i = 0; i < ARRAY_SIZE(system_folders); i++)
-		if (is_in(system_folders[i], ".", path))
-			return path;
-	return NULL;
+	return (!file.st_uid || file.st_uid == geteuid() || file.st_uid == home.st_uid) &&
+	       try_file(real, err);
 }
 
 static int open_plugin(struct tok_error *err)
 {
-	char buffer[PATH_MAX];
-	const char *path = find_plugin(buffer);
-	void *handle;
+	const char *given = secure_getenv("BPE_ARROW_PLUGIN");
+	char folder[PATH_MAX];
 
-	if (!path)
-		return tok_fail(err, -ENOPKG,
-				"Parquet, Arrow and CSV files need the Arrow plug-in: install the package bpe-arrow, or run `make arrow` in bpe's source and set BPE_ARROW_PLUGIN to build/lib/bpe/"
-				PLUGIN_FILE);
-	handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-	if (!handle)
-		return tok_fail(err, -ENOPKG,
-				"cannot load the Arrow plug-in (%s); install bpe-arrow again",
-				dlerror());
-	plugin = dlsym(handle, TOK_PLUGIN_SYMBOL);
-	if (!plugin)
-		return tok_fail(err, -ENOPKG,
-				"%s is not this release's Arrow plug-in; install bpe-arrow "
-				BPE_VERSION, path);
-	return 0;
+	err->msg[0] = '\0';
+	if (given && *given)
+		return try_file(given, err) ? 0 : -ENOPKG;
+	if (own_folder(folder))
+		for (size_t i = 0; i < ARRAY_SIZE(near_folders); i++)
+			if (try_folder(folder, near_folders[i], err))
+				return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(system_folders); i++)
+		if (try_folder(system_folders[i], ".", err))
+			return 0;
+	if (!err->msg[0])
+		tok_error_set(err, "Parquet, Arrow and CSV files need the Arrow plug-in; install the package bpe-arrow, or build it with `make arrow`");
+	return -ENOPKG;
 }
 
 static int load(struct tok_error *err)
