@@ -90,7 +90,15 @@ def test_the_field_names_a_column(corpus):
     corpus.write("b.csv", separated(TWO, ";", ("id", "body")))
     corpus.write("c.txt", b'{"body": "x"}')
     assert corpus.documents("--field=body", "a.parquet", "b.csv", "c.txt") == [*TWO, *TWO, "x"]
-    assert re.search('b.csv: .*"text".*body', corpus.error("--force", "--skip-bad", "b.csv"))
+    message = corpus.error("--force", "--skip-bad", "b.csv")
+    assert re.search('b.csv: .*"text".*body.*--field', message)
+
+
+def test_only_what_can_be_skipped_suggests_skipping(corpus):
+    name = corpus.write("in.csv", b"id,text\n1,x\n2,no,no\n3,y\n")
+    assert "use --skip-bad" in corpus.error(name)
+    assert corpus.documents("--skip-bad", name) == ["x", "y"]
+    assert "use --skip-bad" not in corpus.error("--force", corpus.write("cut", parquet(TWO)[:-9]))
 
 
 def test_a_piped_csv_of_one_column(corpus):

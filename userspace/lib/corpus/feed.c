@@ -2,9 +2,6 @@
 /* Dividing an input into parts for the host's threads, which read a plain file themselves. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "table.h"
 
@@ -36,22 +33,6 @@ int feed_nothing(struct run *run, const struct input *input, const char *problem
 	};
 
 	return pool_add(run->pool, &part);
-}
-
-/* The file lies beside the output, since /tmp may be in memory. */
-int spool_open(const struct run *run)
-{
-	int fd = open(run->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	char path[PATH_MAX + 32];
-
-	if (fd >= 0)
-		return fd;
-	snprintf(path, sizeof(path), "%s/.bpe-XXXXXX", run->folder);
-	fd = mkostemp(path, O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	unlink(path);
-	return fd;
 }
 
 int feed_reader(struct run *run, struct reader *reader, uint64_t from)

@@ -241,7 +241,8 @@ int feed_reader(struct run *run, struct reader *reader, uint64_t from);
 int feed_chunks(struct run *run, struct reader *reader, uint64_t from);
 /* Passes over an input in its turn, and reports @problem unless that is NULL. */
 int feed_nothing(struct run *run, const struct input *input, const char *problem);
-/* Returns an unnamed file beside the output, or a negative errno that nobody has described. */
+
+/* spool.c: returns an unnamed file beside the output, or a negative errno not yet described. */
 int spool_open(const struct run *run);
 
 /* device.c: advances @from.  Unless it sets @done, the host is to do the rest. */

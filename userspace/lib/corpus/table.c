@@ -72,17 +72,20 @@ static ssize_t read_table(void *arg, uint64_t pos, void *buf, size_t len)
 	return n;
 }
 
+/* The command suggests --skip-bad after a message that names no option. */
+static const char *advice_after(const char *message)
+{
+	if (strstr(message, "there is no column"))
+		return "; name the one that has the text with --field";
+	return strstr(message, "but the header has") ? "" : " (even --skip-bad stops here)";
+}
+
 static int describe(const struct table *t, int err)
 {
-	const char *advice = "";
-
 	if (t->read_err || !err)
 		return t->read_err;
-	if (err == -EBADMSG && t->reader && strstr(t->error.msg, "there is no column"))
-		advice = "; name the one that has the text with --field";
-	else if (err == -EBADMSG && t->reader && !strstr(t->error.msg, " --"))
-		advice = " (even --skip-bad stops here)";
-	return fail(err, "%s: %s%s", input_name(t->input), t->error.msg, advice);
+	return fail(err, "%s: %s%s", input_name(t->input), t->error.msg,
+		    err == -EBADMSG && t->reader ? advice_after(t->error.msg) : "");
 }
 
 /* Parquet is read from its end, so a pipe or a compressed file has to be stored first. */
