@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -79,21 +80,24 @@ def _unpacked(path: str) -> Iterator[Any]:
         yield file
 
 
-def rows(path: str, kind: str, field: str, optional: Sequence[str]) -> Iterator[tuple[int, Any]]:
-    """Each row or line that is not blank, with its number.  A failure names the file."""
+def rows(path: str, kind: str, field: str, optional: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """Each row or line that is not blank, after its place.  A failure names the file."""
     try:
         with _unpacked(path) as file:
             head = file.peek()
             kind = _TABLES.get(head[:4], "jsonl") if kind == "auto" else kind
             if kind != "jsonl":
                 batches = _tables.batches_of(_batches(file, kind, field, optional), field, optional)
-                yield from enumerate(_tables.rows_of(batches), 1)
+                for number, row in enumerate(_tables.rows_of(batches)):
+                    yield f"{path}: row {number}", row
             elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
                 raise ValueError("the file is UTF-16; convert it to UTF-8")
             elif re.match(rb"(\xef\xbb\xbf)?\s*\[", head):
                 raise ValueError("the file is a JSON array, not JSON lines; convert it: jq -c '.[]'")
             else:
-                yield from ((at, Line(line)) for at, line in enumerate(file, 1) if line.strip())
+                for number, line in enumerate(file, 1):
+                    if line.removeprefix(BOM_UTF8).strip():
+                        yield f"{path}:{number}", Line(line)
     except (EOFError, OSError, ValueError, zlib.error) as error:
         if getattr(error, "errno", None):
             raise

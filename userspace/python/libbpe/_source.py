@@ -26,10 +26,10 @@ _T = TypeVar("_T")
 Inputs: TypeAlias = PathName | Texts | ArrowTable | Iterable[Any]
 # From a conversation's messages and tools to its ids and their mask.
 Encode: TypeAlias = Callable[[Any, Any], tuple[Ids, Buffer]]
-# The file that a row came from, its number there, and the row.
-Placed: TypeAlias = tuple[str, int, Any]
+# Where a row came from, as a message begins, and the row.
+Placed: TypeAlias = tuple[str, Any]
 
-_PLUGIN_HINT = 'with pip, install g++ and then libbpe with its extra: pip install "PATH[arrow]"'
+_PLUGIN_HINT = "if pip installed libbpe, install g++, and then libbpe again with its extra [arrow]"
 _TOOLS = "tools"
 # libbpe's name for a stream.
 _TABLE = "the table"
@@ -80,7 +80,7 @@ def _parse(line: bytes) -> Any:
 
 
 def _numbered(rows: Iterable[Any]) -> Iterator[Placed]:
-    return ((_TABLE, number, row) for number, row in enumerate(rows, 1))
+    return ((f"{_TABLE}: row {number}", row) for number, row in enumerate(rows))
 
 
 class Source:
@@ -138,11 +138,11 @@ class Source:
         self, rows: Iterable[Placed], convert: Callable[[Any], _T]
     ) -> Iterator[_T | None]:
         """A skipped row becomes a null, so libbpe counts it and the others keep their numbers."""
-        for index, (name, number, row) in enumerate(rows, 1):
+        for index, (place, row) in enumerate(rows):
             try:
                 value = convert(row)
             except BadRowError as error:
-                message = f"{name}:{number}: {error}"
+                message = f"{place}: {error}"
                 if not self._skip_bad:
                     raise ValueError(message) from error.__cause__
                 self._bad.append((index, message))
@@ -150,7 +150,7 @@ class Source:
             yield value
 
     def _skipped(self, message: str) -> None:
-        row = re.match(r"[^:]*:(\d+):", message)
+        row = re.match(rf"{_TABLE}: row (\d+):", message)
         if row and self._bad and self._bad[0][0] == int(row[1]):
             message = self._bad.popleft()[1]
         if self._on_skip:
@@ -202,9 +202,7 @@ class Source:
         if kind in ("text", "csv"):
             raise ValueError(f"conversations are in Parquet, Arrow or JSON lines, not in {kind}")
         files, self._paths = _chat_files.files(self._paths), ()
-        return (
-            (file, *row) for file in files for row in _chat_files.rows(file, kind, field, [_TOOLS])
-        )
+        return (row for file in files for row in _chat_files.rows(file, kind, field, [_TOOLS]))
 
     def read_conversations(self, encode: Encode) -> None:
         field = "messages" if self._field is None else self._field

@@ -2,10 +2,9 @@
 """Conversations for training: the ids of each, and a mask of the ids that the assistant wrote."""
 
 import json
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import accumulate, pairwise
-from operator import itemgetter
 from typing import Any
 
 import jinja2
@@ -47,14 +46,18 @@ def _without_arrays(value: Any) -> Any:
     return [*map(_without_arrays, value)] if isinstance(value, list) else value
 
 
-def _overlapping(offsets: Spans, spans: Spans) -> Spans:
-    """For each span of characters, the range of ids that transformers puts in the mask."""
-    ranges, end = [], 0
-    for first, after in spans:
-        start = bisect_right(offsets, first, end, key=itemgetter(1))
-        end = bisect_left(offsets, after, end, key=itemgetter(0))
-        ranges.append((start, end))
-    return ranges
+def _overlapping(offsets: Spans, spans: Spans) -> bytearray:
+    """The mask as transformers makes it: in one pass, although trimmed offsets may go back."""
+    mask, rest = bytearray(len(offsets)), iter(spans)
+    first = after = 0
+    for at, (start, end) in enumerate(offsets):
+        while start >= after:
+            if (span := next(rest, None)) is None:
+                return mask
+            first, after = span
+        if end > first:
+            mask[at] = 1
+    return mask
 
 
 def _parts(pieces: list[Piece]) -> list[Markup | Text]:
@@ -115,7 +118,7 @@ class Conversations:
         )
         return list(encoded["offset_mapping"])
 
-    def _holding(self, pieces: list[Piece], spans: Spans) -> Spans:
+    def _holding(self, pieces: list[Piece], spans: Spans) -> bytearray:
         """As _overlapping(), with no offsets: a part starts at each span's first and last byte."""
         text = "".join(str(piece.text) for piece in pieces)
         data = text.encode()
@@ -132,22 +135,19 @@ class Conversations:
         ]
         ids = self._tokenizer.encode_parts(parts, bos=False, backend="host")
         holder = dict(zip(cuts, ids.starts, strict=False))
-        return [(holder[first] or 0, (holder[last] or 0) + 1) for first, last in edges]
+        mask = bytearray(len(ids))
+        for first, last in edges:
+            for at in range(holder[first] or 0, min((holder[last] or 0) + 1, len(ids))):
+                mask[at] = 1
+        return mask
 
     def encode(self, messages: Any, tools: Any) -> tuple[Ids, bytearray]:
         pieces, spans = self._render(messages, tools)
         text = "".join([str(piece.text) for piece in pieces])
-        ids = whole = self._tokenizer.encode(
-            text, bos=False, special=True, offsets=True, backend="host"
-        )
+        ids = self._tokenizer.encode(text, bos=False, special=True, offsets=True, backend="host")
         if not self._special:
-            ids = self._tokenizer.encode_parts(_parts(pieces), bos=False, backend="host")
-        # They differ only if the messages spell a control token.
-        if ids == whole:
-            ranges = _overlapping(self._offsets(whole, text), spans)
-        else:
-            ranges = self._holding(pieces, spans)
-        mask = bytearray(len(ids))
-        for start, end in ranges:
-            mask[start:end] = b"\1" * len(mask[start:end])
-        return ids, mask
+            safe = self._tokenizer.encode_parts(_parts(pieces), bos=False, backend="host")
+            # They differ only if the messages spell a control token.
+            if safe != ids:
+                return safe, self._holding(pieces, spans)
+        return ids, _overlapping(self._offsets(ids, text), spans)
