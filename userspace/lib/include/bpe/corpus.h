@@ -189,6 +189,18 @@ struct bpe_corpus_options {
 int bpe_corpus(struct bpe_context *ctx, const struct bpe_corpus_options *options,
 	       struct bpe_corpus_status *status);
 
+/**
+ * bpe_corpus_list() - name the files that bpe_corpus() would read
+ * @ctx: a context with a vocabulary
+ * @options: as for bpe_corpus().  The files of all shards are named.
+ * @found: told each path in order.  It returns 0 to go on, or a negative errno.
+ * @arg: passed to @found
+ *
+ * Return: 0 or a negative errno; -EINVAL if @options has a stream.
+ */
+int bpe_corpus_list(struct bpe_context *ctx, const struct bpe_corpus_options *options,
+		    int (*found)(void *arg, const char *path), void *arg);
+
 /* The header of every training file lies within this many bytes. */
 #define BPE_CORPUS_HEAD_SIZE	4096
 
