@@ -4,6 +4,8 @@
 
 #include "corpus.h"
 
+#define FILES_SHOWN	4
+
 static const char *backend_used(const struct corpus_outcome *outcome)
 {
 	const struct bpe_corpus_status *status = &outcome->status;
@@ -28,14 +30,15 @@ static void print_files(const struct corpus_outcome *outcome)
 	char *const *files = outcome->files;
 	size_t nr = outcome->nr_files;
 
-	if (nr > 2)
-		fprintf(stderr, "output     %s to %s (%zu files)\n", files[0], files[nr - 1], nr);
-	else if (nr == 2)
-		fprintf(stderr, "output     %s, %s\n", files[0], files[1]);
-	else if (nr)
-		fprintf(stderr, "output     %s\n", files[0]);
+	fputs("output     ", stderr);
+	if (!nr)
+		fputs("no files, since this shard has no ids", stderr);
+	else if (nr > FILES_SHOWN)
+		fprintf(stderr, "%s to %s (%zu files)", files[0], files[nr - 1], nr);
 	else
-		fputs("output     no files, since this shard has no ids\n", stderr);
+		for (size_t i = 0; i < nr; i++)
+			fprintf(stderr, "%s%s", i ? ", " : "", files[i]);
+	fputc('\n', stderr);
 }
 
 static void print_notes(uint32_t nr)
