@@ -4,13 +4,16 @@
 import json
 import os
 import random
+import struct
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from deps import cache, vocab_files
 
@@ -29,13 +32,24 @@ def texts(nr: int, seed: int = 1) -> list[str]:
     return [SAMPLE[start : start + rng.randint(1, 2000)] for start in starts]
 
 
-def jsonl(documents: Iterable[str]) -> bytes:
+def jsonl(documents: Iterable[Any]) -> bytes:
     """Every other line has \\u escapes."""
     lines = (
         json.dumps({"id": i, "text": text}, ensure_ascii=bool(i % 2)) + "\n"
         for i, text in enumerate(documents)
     )
     return "".join(lines).encode()
+
+
+def roberta_like(adds_eos: bool = True) -> bytes:
+    """A byte's id is its value, <s> is 256, </s> 257, and <|endoftext|> is the ordinary 258."""
+    tokens = [*vocab_files.SPELLING, "<s>", "</s>", "<|endoftext|>"]
+    model = Tokenizer(models.BPE({token: id for id, token in enumerate(tokens)}, []))
+    model.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    model.add_special_tokens(["<s>", "</s>"])
+    if adds_eos:
+        model.post_processor = processors.RobertaProcessing(("</s>", 257), ("<s>", 256))
+    return model.to_str().encode()
 
 
 @dataclass
@@ -86,3 +100,14 @@ class Corpus:
         assert not rest.size
         spell = TINY_BYTES.__getitem__
         return [b"".join(map(spell, part[:-1].tolist())).decode() for part in parts]
+
+    def sequences(self, *args: str | Path, **options: Any) -> list[list[list[int]]]:
+        """The sequences of each document of a run that writes 16-bit ids for Megatron."""
+        self.run("--force", "--format=megatron", *args, **options)
+        index, ids = self.read("out.idx"), np.fromfile(self.folder / "out.bin", "<u2").tolist()
+        nr, nr_starts = struct.unpack_from("<QQ", index, 18)
+        fields = struct.unpack(f"<{nr}i{nr}q{nr_starts}q", index[34:])
+        places = zip(fields[:nr], fields[nr : 2 * nr], strict=True)
+        found = [ids[offset // 2 : offset // 2 + length] for length, offset in places]
+        assert [token for sequence in found for token in sequence] == ids
+        return [found[start:end] for start, end in pairwise(fields[2 * nr :])]

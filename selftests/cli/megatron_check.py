@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from corpus_kit import Corpus
+from corpus_kit import TINY_EOD, Corpus, jsonl
 from megatron.core.datasets.indexed_dataset import IndexedDataset, IndexedDatasetBuilder
 
 
@@ -27,3 +27,18 @@ def test_megatron_writes_the_same_bytes(corpus: Corpus, model: Any) -> None:
         builder.add_document(ids, [len(ids)])
     builder.finalize(str(corpus.folder / "theirs.idx"))
     assert corpus.outputs() == corpus.outputs("theirs")
+
+
+def test_megatron_agrees_on_lists_and_empty_texts(corpus: Corpus) -> None:
+    values = ["", "x", ["yz", "", "w", ""], [], [""], "v", ""]
+    documents = [[], [[120, TINY_EOD]], [[121, 122], [119, TINY_EOD]], [], [], [[118, TINY_EOD]], []]
+    corpus.run("--format=megatron", "--append-eod", data=jsonl(values))
+    builder = IndexedDatasetBuilder(str(corpus.folder / "theirs.bin"), np.uint16)
+    for sequences in documents:
+        builder.add_document([id for ids in sequences for id in ids], list(map(len, sequences)))
+    builder.finalize(str(corpus.folder / "theirs.idx"))
+    assert corpus.outputs() == corpus.outputs("theirs")
+
+    dataset = IndexedDataset(str(corpus.folder / "out"))
+    assert [dataset[i].tolist() for i in range(len(dataset))] == sum(documents, [])
+    assert dataset.document_indices.tolist() == [0, 0, 1, 3, 3, 3, 4, 4]
