@@ -5,8 +5,8 @@
  *   columns_filter FORMAT COLUMN FIRST END WORDS
  *
  * Standard error gets the row groups, and then the errno and message of any failure.  WORDS
- * may hold "pipe", "skip" and "tabs", as in struct tok_table_file; "flaky", which fails the
- * reads from the second on; and "confined", which leaves 64 MiB and no files to open.
+ * may hold "pipe", "skip", "tabs" and "threads", as in struct tok_table_file; "flaky", which
+ * fails the reads from the second on; and "confined", which leaves 64 MiB and no files to open.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -103,6 +103,7 @@ int main(int argc, char **argv)
 	file.size = strstr(words, "pipe") ? TOK_SIZE_UNKNOWN : (uint64_t)input.st_size;
 	file.skip_bad = strstr(words, "skip");
 	file.delimiter = strstr(words, "tabs") ? '\t' : 0;
+	file.threads = strstr(words, "threads") ? 4 : 0;
 
 	ret = strstr(words, "confined") ? confine(&err) : 0;
 	ret = ret ?: tok_table_open(&file, &table, &err);

@@ -100,7 +100,17 @@ def delta(encoding):
 )
 def test_parquet_codecs_and_encodings(read, options):
     data = parquet(table(TEXTS), data_page_size=1, write_batch_size=3, **options)
-    assert rows(read(PARQUET, data)) == TEXTS
+    assert rows(read(PARQUET, data)) == rows(read(PARQUET, data, how="threads")) == TEXTS
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_large_pages_on_threads(read, version):
+    rng = random.Random(3)
+    lists = [[rng.randbytes(9).hex() * 500] * rng.randrange(4) for _ in range(600)]
+    sizes = {"row_group_size": 250, "write_batch_size": 8, "data_page_size": 1 << 16}
+    data = parquet(table(lists), data_page_version=version, **sizes)
+    assert rows(read(PARQUET, data, how="threads")) == lists
+    assert rows(read(PARQUET, data, first=260, end=270, how="threads")) == lists[260:270]
 
 
 TYPES = [
@@ -124,9 +134,12 @@ def test_types(read, values, type):
     assert rows(read(ARROW, ipc(source, batch=25, compression="zstd"), first=26)) == values[26:]
 
 
+def test_an_arrow_stream_from_a_pipe(read):
+    assert rows(read(ARROW, ipc(table(TEXTS), batch=9), first=11, how="pipe")) == TEXTS[11:]
+
+
 @pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream])
-def test_arrow_from_a_pipe_and_in_older_forms(read, new):
-    assert rows(read(ARROW, ipc(table(TEXTS), new, 9), first=11, how="pipe")) == TEXTS[11:]
+def test_arrow_with_lz4_and_in_older_forms(read, new):
     assert rows(read(ARROW, ipc(table(TEXTS), new, 9, compression="lz4"))) == TEXTS
     old = {"use_legacy_format": True, "metadata_version": pa.ipc.MetadataVersion.V4}
     assert rows(read(ARROW, ipc(table(TEXTS), new, 9, **old))) == TEXTS
@@ -180,12 +193,13 @@ def test_damage_is_named(read):
     source = table(TEXTS)
     for form, data in (PARQUET, parquet(source)), (ARROW, ipc(source, pa.ipc.new_file)):
         assert "cut short" in refusal(read(form, data[:-9]))
+        assert "pipe" in refusal(read(form, data, how="pipe"))
     for how in "", "pipe":
         assert "cut short" in refusal(read(ARROW, ipc(source)[:-99], how=how))
         assert "joining" in refusal(read(ARROW, ipc(source) * 2, how=how))
     data = parquet(source, compression="none", write_page_checksum=True, write_statistics=False)
-    assert "CRC" in refusal(read(PARQUET, data.replace(b"Rain", b"Ruin")))
-    assert "pipe" in refusal(read(PARQUET, data, how="pipe"))
+    for how in "", "threads":
+        assert "CRC" in refusal(read(PARQUET, data.replace(b"Rain", b"Ruin"), how=how))
     assert read(PARQUET, data, how="flaky").errno == errno.EREMOTEIO
 
 

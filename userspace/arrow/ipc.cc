@@ -17,7 +17,6 @@ using Bytes = Source::Bytes;
 using Batch = std::shared_ptr<arrow::RecordBatch>;
 
 constexpr std::string_view file_magic{ "ARROW1\0\0", 8 };
-constexpr std::string_view padding{ "\0\0\0\0\0\0\0\0", 8 };
 // The numbers of fields in Arrow's Message.fbs and File.fbs.
 constexpr int message_header = 2, batch_length = 0, batch_compression = 3, footer_batches = 3;
 constexpr int footer_block_size = 24;
@@ -164,13 +163,12 @@ IpcTable::IpcTable(const tok_table_file &from) : Table(from), source(new Source(
 	if (check(source->Peek(4)) == "FEA1")
 		throw Refusal("it is Feather version 1; save it as version 2, which is Arrow IPC");
 	is_file = check(source->Peek(8)) == file_magic;
-	if (is_file && is_sized) {
+	if (is_file && !is_sized)
+		throw Refusal("an Arrow IPC file cannot be read from a pipe or a compressed file, "
+			      "since its index is at its end; save or unpack it first");
+	if (is_file) {
 		schema_ = check(ipc::RecordBatchFileReader::Open(source, options))->schema();
 	} else {
-		// A file holds a stream, after its magic number and any padding.
-		while (is_file && (check(source->Peek(8)) == file_magic ||
-				   check(source->Peek(8)) == padding))
-			check(source->Read(8));
 		schema_message_ = check(ipc::ReadMessage(source.get(), options.memory_pool));
 		if (!schema_message_)
 			throw std::runtime_error("it has no schema");
@@ -283,7 +281,7 @@ IpcCursor::IpcCursor(IpcTable &table, size_t group)
 		source_ = std::make_shared<Source>(table);
 		check(source_->Seek(check(table.source->Tell())));
 	}
-	if (is_sized && table.has_dictionary && table.is_file) {
+	if (table.has_dictionary && table.is_file) {
 		file_reader_ = check(ipc::RecordBatchFileReader::Open(source_, table.options));
 	} else if (!is_sized || table.has_dictionary) {
 		stream_reader_ = check(ipc::RecordBatchStreamReader::Open(
@@ -299,7 +297,7 @@ Batch IpcCursor::next_batch()
 	if (stream_reader_) {
 		Batch batch = check(stream_reader_->Next());
 
-		if (!batch && !table_.is_file && !check(source_->Peek(1)).empty())
+		if (!batch && !check(source_->Peek(1)).empty())
 			refuse_joined();
 		offset = check(source_->Tell());
 		return batch;

@@ -2,12 +2,11 @@
 // Parquet.  Values go from Arrow's decoded page straight into frames, so a cursor holds one
 // page and the dictionary, however large the row group is.
 #include <array>
+#include <optional>
 
 #include <parquet/arrow/schema.h>
-#include <parquet/column_reader.h>
-#include <parquet/file_reader.h>
 
-#include "source.h"
+#include "pages.h"
 
 namespace bpe {
 namespace {
@@ -16,12 +15,15 @@ namespace {
 constexpr int64_t read_buffer_size = 64 << 10;
 // The delta encodings keep this many decoded values at once.
 constexpr int batch_size = 32;
+// Decoding is about a third of the work, so the calling thread keeps up with fewer than this.
+constexpr unsigned int min_threads = 4;
 
 class ParquetTable : public Table {
 public:
 	explicit ParquetTable(const tok_table_file &from);
 	std::unique_ptr<Cursor> cursor_at(size_t group) override;
 
+	parquet::ReaderProperties properties{ arrow::system_memory_pool() };
 	std::unique_ptr<parquet::ParquetFileReader> reader;
 	int leaf;
 	parquet::internal::LevelInfo levels;
@@ -35,10 +37,7 @@ private:
 // row, and its definition level tells a value from a null item, an empty list and a null row.
 class ParquetCursor : public Cursor {
 public:
-	ParquetCursor(const ParquetTable &table, size_t group) : table_(table), next_group_(group)
-	{
-		row = table.first_row(group);
-	}
+	ParquetCursor(const ParquetTable &table, size_t group);
 	bool add_row(tok_frames &frames) override;
 
 private:
@@ -50,6 +49,7 @@ private:
 	const ParquetTable &table_;
 	size_t next_group_;
 	uint64_t rows_left_ = 0;
+	std::optional<PagesAhead> ahead_;
 	std::shared_ptr<parquet::ColumnReader> column_;
 	std::array<int16_t, batch_size> definitions_{}, repetitions_{};
 	std::array<parquet::ByteArray, batch_size> values_;
@@ -58,8 +58,6 @@ private:
 
 ParquetTable::ParquetTable(const tok_table_file &from) : Table(from)
 {
-	parquet::ReaderProperties properties(arrow::system_memory_pool());
-
 	if (file.size == TOK_SIZE_UNKNOWN)
 		throw Refusal("Parquet cannot be read from a pipe or a compressed file, since its "
 			      "index is at its end; save or unpack it first");
@@ -110,6 +108,21 @@ std::unique_ptr<Cursor> ParquetTable::cursor_at(size_t group)
 	return std::make_unique<ParquetCursor>(*this, group);
 }
 
+ParquetCursor::ParquetCursor(const ParquetTable &table, size_t group)
+	: table_(table), next_group_(group)
+{
+	using Version = parquet::ApplicationVersion;
+	const parquet::FileMetaData &metadata = *table.reader->metadata();
+	const Version &writer = metadata.writer_version();
+	// Arrow corrects for faults of these old writers only when it reads a whole column chunk.
+	bool is_old = writer.VersionLt(Version::PARQUET_816_FIXED_VERSION()) ||
+		      writer.VersionLt(Version::PARQUET_CPP_10353_FIXED_VERSION());
+
+	row = table.first_row(group);
+	if (table.file.threads >= min_threads && !is_old)
+		ahead_.emplace(table, metadata, table.leaf, table.properties, group);
+}
+
 bool ParquetCursor::open_group()
 {
 	column_.reset();
@@ -118,11 +131,17 @@ bool ParquetCursor::open_group()
 			return false;
 		rows_left_ = table_.groups[next_group_++].nr_rows;
 	}
-	if (!table_.all_null) {
-		column_ = table_.reader->RowGroup(next_group_ - 1)->Column(table_.leaf);
-		if (column_->type() != parquet::Type::BYTE_ARRAY)
-			throw std::runtime_error("the column is not stored as strings");
-	}
+	if (table_.all_null)
+		return true;
+	size_t group = next_group_ - 1;
+
+	column_ = parquet::ColumnReader::Make(
+		table_.reader->metadata()->schema()->Column(table_.leaf),
+		ahead_ ? ahead_->pages_of(group) :
+			 table_.reader->RowGroup(group)->GetColumnPageReader(table_.leaf),
+		table_.properties.memory_pool());
+	if (column_->type() != parquet::Type::BYTE_ARRAY)
+		throw std::runtime_error("the column is not stored as strings");
 	return true;
 }
 

@@ -48,6 +48,12 @@ private:
 	std::string peeked_;
 };
 
+// Stands for a buffer that is still in the file, where Arrow needs only its size.
+struct StoredBuffer : arrow::Buffer {
+	StoredBuffer(uint64_t at, int64_t len) : arrow::Buffer(nullptr, len), pos(at) {}
+	const uint64_t pos;
+};
+
 // The type that an extension type is stored as, or else the type itself.
 const arrow::DataType &stored_type(const arrow::DataType &type);
 

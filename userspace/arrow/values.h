@@ -11,12 +11,6 @@
 
 namespace bpe {
 
-// Stands for a buffer that is still in the file.  A record batch may have gigabytes.
-struct StoredBuffer : arrow::Buffer {
-	StoredBuffer(uint64_t at, int64_t len) : arrow::Buffer(nullptr, len), pos(at) {}
-	const uint64_t pos;
-};
-
 // Nothing has validated the array, so every access is checked against its buffer's size.
 class Values {
 public:

@@ -35,9 +35,12 @@ enum tok_table_format {
  * @format: what it is
  * @column: the name of the column to read
  * @size: its length, or TOK_SIZE_UNKNOWN for a pipe or a compressed file.  @read is then
- *	called for each byte once, in order, from position 0.  Parquet needs the length.
+ *	called for each byte once, in order, from position 0.  Parquet and an Arrow
+ *	IPC file, unlike a stream, need the length.
  * @skip_bad: a row of CSV with the wrong number of fields is a null, and not a failure
  * @delimiter: for CSV, the one to try first, as the file's name suggests; or 0
+ * @threads: how many threads tokenize the rows.  If they are many, Parquet is decompressed
+ *	on threads too.  With 0 none is started.
  * @read: fills @buf from @pos, and returns @len, or less at the end, or a negative errno.
  *	It is called only from within the functions below, on their thread.
  * @arg: passed to @read
@@ -48,6 +51,7 @@ struct tok_table_file {
 	uint64_t size;
 	bool skip_bad;
 	char delimiter;
+	unsigned int threads;
 	ssize_t (*read)(void *arg, uint64_t pos, void *buf, size_t len);
 	void *arg;
 };
