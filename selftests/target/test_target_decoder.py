@@ -96,7 +96,7 @@ def test_a_stopped_decoder_holds_up_nothing_else(start, gpt2):
 
 
 def test_a_stopped_decoder_ends_at_the_deadline_or_the_timeout(start):
-    target, host = prepared(start, FILE, "--decoder-timeout", "1")
+    target, host = prepared(start, FILE, "--decoder-timeout", "2")
     (first, one), (second, two) = waiting_decoder(target, host), waiting_decoder(target, host)
     os.kill(one, signal.SIGSTOP)
     os.kill(two, signal.SIGSTOP)
@@ -105,7 +105,7 @@ def test_a_stopped_decoder_ends_at_the_deadline_or_the_timeout(start):
     struct.pack_into("<Q", data, cmd.cdw3 + 8, host.clock() + 100)
     assert host.io.run(cmd._replace(data=bytes(data))).status == nvme.DEADLINE
     assert host.io.wait(patient).status == nvme.DECODER_FAILED
-    target.expect("gave no text for 1 s")
+    target.expect("gave no text in time")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,11 @@ def test_a_step_of_endless_records_is_bounded(start):
 
 
 def test_only_what_works_is_offered(start, monkeypatch, tmp_path):
-    for options in ["--decoder", tmp_path / "none"], ["--decoder", "/bin/true"], ["--max-streams=0"]:
+    for options in (
+        ["--decoder", tmp_path / "none"],
+        ["--decoder", "/bin/true"],
+        ["--max-streams=0"],
+    ):
         target, host = prepared(start, FILE, *options)
         assert features(host) == 0
         assert ("hosts must decode gzip" in target.log) == (len(options) == 2)

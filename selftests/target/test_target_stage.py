@@ -8,7 +8,20 @@ import subprocess
 
 import nvme_tcp as nvme
 import pytest
-from staged import OLD, OUT, SINK, SOURCE, commit, is_kept, keep, new_handle, prepared, stage, take, unpack
+from staged import (
+    OLD,
+    OUT,
+    SINK,
+    SOURCE,
+    commit,
+    is_kept,
+    keep,
+    new_handle,
+    prepared,
+    stage,
+    take,
+    unpack,
+)
 
 BLANK, SYNTAX = 0xFFFFFF00, 0xFFFFFF01
 

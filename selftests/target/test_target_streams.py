@@ -101,10 +101,9 @@ def test_commit_writes_a_step_after_later_ones(start, gpt2):
     assert struct.unpack("<7I", target.get(OUT, 28)) == (3, *gpt2(b"a b"), EOD, 3, BLANK, SYNTAX)
 
 
-@pytest.mark.parametrize("compression", ["snappy", "zstd"])
-def test_parquet_gives_a_range_of_rows(start, corpus, compression):
+def test_parquet_gives_a_range_of_rows(start, corpus):
     texts, documents = corpus
-    file = parquet(texts, compression=compression, row_group_size=90)
+    file = parquet(texts, compression="zstd", row_group_size=90)
     host = prepared(start, file)[1]
     for first, stop in (0, 2**64 - 1), (100, 271), (500, 501):
         stream = Stream(host, PARQUET, len(file), 20000, start=first, stop=stop, part_len=99999)

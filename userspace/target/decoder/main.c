@@ -27,7 +27,9 @@ static int run(const struct decoder_task *task)
 	if (err)
 		return err;
 	channel_tell(MESSAGE_READY, 0, !missing);
-	return missing ?: is_table ? decode_rows(task) : decode_text(task);
+	if (missing)
+		return missing;
+	return is_table ? decode_rows(task) : decode_text(task);
 }
 
 /* The target blocks this signal, and an operator may want to end one decoder with it. */

@@ -26,7 +26,7 @@ static const struct {
 	ANY(brk), ANY(munmap), ANY(mremap), ANY(madvise),
 	ANY(futex), ANY(sched_yield), ANY(clock_gettime), ANY(gettimeofday),
 	ANY(nanosleep), ANY(clock_nanosleep), ANY(getpid), ANY(gettid), ANY(getrandom),
-	ANY(rt_sigprocmask), ANY(rt_sigreturn), ANY(restart_syscall),
+	ANY(rt_sigprocmask), ANY(rt_sigreturn), ANY(sigaltstack), ANY(restart_syscall),
 	ANY(exit), ANY(exit_group),
 };
 

@@ -86,8 +86,7 @@ static int load_vocabs_and_probe(struct target *target)
 		probe_begin(&probe, options->decoder, options->decoder_memory);
 	err = load_vocabs(target);
 	if (!err)
-		target->device.stream_features = probe_end(&probe, options->decoder,
-							   options->decoder_timeout_ms);
+		target->device.stream_features = probe_end(&probe, options->decoder);
 	decoder_reap(&probe, 0);
 	return err;
 }

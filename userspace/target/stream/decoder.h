@@ -6,6 +6,9 @@
 #include "target/decoder/channel.h"
 #include "target/tokenize/medium.h"
 
+/* The time that a decoder has to load its libraries and close its sandbox. */
+#define DECODER_START_MS	20000
+
 /* All zeros stand for no process. */
 struct decoder {
 	pid_t pid;			/* until it is reaped */

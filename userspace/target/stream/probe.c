@@ -19,9 +19,9 @@ void probe_begin(struct decoder *decoder, const char *program, uint64_t memory)
 		log_line(NO_STREAMS "%s cannot run: %s", program, strerror(-err));
 }
 
-uint32_t probe_end(struct decoder *decoder, const char *program, unsigned int timeout_ms)
+uint32_t probe_end(struct decoder *decoder, const char *program)
 {
-	const struct decoder_wait wait = { .give_up = boottime_ms() + timeout_ms };
+	const struct decoder_wait wait = { .give_up = boottime_ms() + DECODER_START_MS };
 	struct message message;
 	int err;
 

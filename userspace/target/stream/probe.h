@@ -8,6 +8,6 @@
 /* The decoder loads its libraries between the two calls.  probe_begin() logs its failure. */
 void probe_begin(struct decoder *decoder, const char *program, uint64_t memory);
 /* Returns the BPE_NVME_FEAT_* bits to offer, and logs why there are none. */
-uint32_t probe_end(struct decoder *decoder, const char *program, unsigned int timeout_ms);
+uint32_t probe_end(struct decoder *decoder, const char *program);
 
 #endif /* TARGET_PROBE_H */

@@ -48,8 +48,7 @@ static int explain(struct step *step, int err)
 	int status;
 
 	if (err == -ETIMEDOUT)
-		return decoder_failed("gave no text for %u s; see --decoder-timeout",
-				      step->decoding->timeout_ms / 1000);
+		return decoder_failed("gave no text in time; see --decoder-timeout");
 	if (err != -EPIPE)
 		return err;
 	status = decoder_reap(&step->stream->decoder, 0);
@@ -234,7 +233,9 @@ static int start_decoder(struct step *step)
 
 	if (err)
 		return decoder_failed("cannot start: %s: %s", program, strerror(-err));
+	step->wait.give_up = boottime_ms() + DECODER_START_MS;
 	err = receive(step, &message, sizeof(message));
+	restart_timeout(step);
 	if (err || message.type == MESSAGE_READY)
 		return err;
 	return message.type == MESSAGE_FAILED ? take_failure(message.value) : broke_rules();
@@ -264,8 +265,10 @@ static int begin(struct step *step)
 /* The result stays small enough that the host's results for other commands are not pushed out. */
 static bool has_enough(const struct step *step, uint64_t end_by)
 {
+	uint64_t max_size = step->decoding->dev->max_staged / 8;
+
 	return step->taken >= step->wanted || boottime_ms() >= end_by ||
-	       (step->taken && packed_size(&step->yield.packed) > step->decoding->dev->max_staged / 8);
+	       (step->taken && packed_size(&step->yield.packed) > max_size);
 }
 
 static int run(struct step *step)
@@ -277,8 +280,11 @@ static int run(struct step *step)
 	stream->text_bytes = 0;
 	step->wait.give_up = boottime_ms() + timeout - stream->stalled_ms;
 	ret = begin(step);
-	while (!ret)
-		ret = advance(step) ?: has_enough(step, end_by) ? STEP_OVER : 0;
+	while (!ret) {
+		ret = advance(step);
+		if (!ret && has_enough(step, end_by))
+			ret = STEP_OVER;
+	}
 	if (ret < 0)
 		return ret;
 	/* A step counts for a millisecond at least, so that no series of them is free. */

@@ -82,9 +82,10 @@ static struct stream *find_surplus(struct streams *streams, const struct stream 
 	for_each_place(stream, streams) {
 		struct share share = share_of(streams, stream);
 		size_t rank = share.host * (streams->nr_places + 1) + share.user;
+		bool is_ahead = stream->host == new->host ? share.user >= own.user + 2 :
+							    share.host >= own.host + 2;
 
-		if (stream->state != STREAM_IDLE ||
-		    (stream->host == new->host ? share.user < own.user + 2 : share.host < own.host + 2))
+		if (stream->state != STREAM_IDLE || !is_ahead)
 			continue;
 		if (!victim || rank > most || (rank == most && stream->serial > victim->serial)) {
 			victim = stream;
