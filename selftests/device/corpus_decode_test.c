@@ -103,8 +103,8 @@ static bool fails_as_the_host(struct bpe_corpus_options options)
 TEST_F(corpus, gzip_and_zstd_equal_the_hosts)
 {
 	struct bpe_corpus_options llmc = {
-		.format = BPE_CORPUS_LLMC, .flags = BPE_CORPUS_SKIP_BAD | BPE_SPECIAL,
-		.file_tokens = 8000, .nr_shards = 2,
+		.format = BPE_CORPUS_LLMC, .file_tokens = 8000, .nr_shards = 2,
+		.flags = BPE_CORPUS_SKIP_BAD | BPE_CORPUS_DOCUMENTS | BPE_SPECIAL,
 	};
 	uint64_t before = le64toh(device_counters().text_bytes);
 
@@ -200,6 +200,7 @@ TEST_F(corpus, parquet_in_shards_resumed_and_damaged)
 	int fd;
 
 	use_table("strings.parquet");
+	options.flags |= BPE_CORPUS_DOCUMENTS;
 	options.shard = 1;
 	options.nr_shards = 3;
 	ASSERT_CORPUS(options, DEVICE);

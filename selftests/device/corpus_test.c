@@ -37,6 +37,10 @@ TEST_F(corpus, every_format_equals_the_hosts)
 	for (options.format = BPE_CORPUS_MEGATRON; options.format <= BPE_CORPUS_NPY;
 	     options.format++) {
 		options.flags = options.format == BPE_CORPUS_NPY ? BPE_NO_BOS | BPE_STRICT : 0;
+		if (options.format != BPE_CORPUS_NPY)
+			options.flags |= BPE_CORPUS_DOCUMENTS;
+		if (options.format == BPE_CORPUS_RAW)
+			options.flags |= BPE_CORPUS_SHUFFLE;
 		ASSERT_CORPUS(options, DEVICE);
 		EXPECT_EQ(603, status.documents);
 		EXPECT_EQ(0, status.host_bytes);

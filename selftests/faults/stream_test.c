@@ -75,7 +75,7 @@ TEST_F(stream, a_step_that_is_sent_twice_counts_once)
 
 TEST_F(stream, a_step_keeps_its_pin_when_the_caller_is_killed)
 {
-	struct victim victim = victim_of(self->stream.decode.args.in_fd);
+	struct victim victim = { .fd = self->stream.decode.args.in_fd };
 	pid_t racer, pid = start_until(&self->stream, "hold-stages");
 
 	ASSERT_EQ(0, kill(pid, SIGKILL));
