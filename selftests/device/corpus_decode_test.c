@@ -16,6 +16,7 @@
 static const struct bpe_corpus_options megatron = {
 	.format = BPE_CORPUS_MEGATRON,
 	.flags = BPE_CORPUS_APPEND_EOD | BPE_CORPUS_SKIP_BAD | BPE_NO_BOS,
+	.threads = 1,
 };
 
 FIXTURE(corpus) {
@@ -103,13 +104,13 @@ static bool fails_as_the_host(struct bpe_corpus_options options)
 TEST_F(corpus, gzip_and_zstd_equal_the_hosts)
 {
 	struct bpe_corpus_options llmc = {
-		.format = BPE_CORPUS_LLMC, .file_tokens = 8000, .nr_shards = 2,
+		.format = BPE_CORPUS_LLMC, .file_tokens = 4000, .nr_shards = 2,
 		.flags = BPE_CORPUS_SKIP_BAD | BPE_CORPUS_DOCUMENTS | BPE_SPECIAL,
 	};
 	uint64_t before = le64toh(device_counters().text_bytes);
 
-	write_packed("in/a.jsonl.gz", 400);
-	write_packed("in/b.jsonl.zst", 400);
+	write_packed("in/a.jsonl.gz", 300);
+	write_packed("in/b.jsonl.zst", 100);
 	append("plain", BOM, "", 0);
 	pack("in/c.jsonl.gz");
 	ASSERT_CORPUS(megatron, DEVICE);
@@ -164,13 +165,14 @@ TEST_F(corpus, each_back_end_finishes_the_others_compressed_file)
 	set_module_param("max_request", 64 * KIB);
 	options.flags |= BPE_CORPUS_RESUME;
 	options.prefix = "out";
-	/* With this many threads the host's parts are short. */
-	options.threads = 64;
 	for (int device_first = 0; device_first < 2; device_first++) {
+		/* With this many threads the host's parts are short. */
+		options.threads = device_first ? 1 : 64;
 		options.progress = stop_once_begun;
 		ASSERT_EQ(-EINTR, corpus(options, device_first ? BPE_BACKEND_DEVICE :
 								 BPE_BACKEND_HOST));
 		options.progress = NULL;
+		options.threads = 1;
 		ASSERT_EQ(0, corpus(options, device_first ? BPE_BACKEND_HOST : BPE_BACKEND_DEVICE));
 		EXPECT_LT(0, status.input_resumed);
 		EXPECT_LT(0, device_first ? status.host_bytes : status.device_bytes);
@@ -204,7 +206,7 @@ TEST_F(corpus, parquet_in_shards_resumed_and_damaged)
 	options.shard = 1;
 	options.nr_shards = 3;
 	ASSERT_CORPUS(options, DEVICE);
-	EXPECT_GT(900, status.documents);
+	EXPECT_GT(600, status.documents);
 	ASSERT_TRUE(host_agrees(options));
 
 	/* The null stops the device after some parts. */

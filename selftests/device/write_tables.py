@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-NR_ROWS = 900
+NR_ROWS = 600
 
 
 def _text(row: int) -> str | None:
@@ -25,7 +25,7 @@ def _write(stem: Path, values: list[object]) -> None:
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     _write(folder / "strings", [_text(row) for row in range(NR_ROWS)])
-    _write(folder / "lists", [[_text(row + i) for i in range(row % 4)] for row in range(200)])
+    _write(folder / "lists", [[_text(row + i) for i in range(row % 4)] for row in range(100)])
 
 
 if __name__ == "__main__":

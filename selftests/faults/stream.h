@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A gzip file of JSON lines, and a BPE_IOC_DECODE for it. */
-#ifndef BPE_SELFTESTS_KMOD_STREAM_H
-#define BPE_SELFTESTS_KMOD_STREAM_H
+#ifndef BPE_SELFTESTS_FAULTS_STREAM_H
+#define BPE_SELFTESTS_FAULTS_STREAM_H
 
-#include "util.h"
+#include "../kmod/util.h"
 
 #define STREAM_LINE_LEN	64UL
 
@@ -33,4 +33,4 @@ bool stream_is_right(const struct stream *stream);
 	EXPECT_EQ(0, (stream)->decode.position);			\
 } while (0)
 
-#endif /* BPE_SELFTESTS_KMOD_STREAM_H */
+#endif /* BPE_SELFTESTS_FAULTS_STREAM_H */
