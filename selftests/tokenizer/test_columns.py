@@ -227,8 +227,10 @@ def test_without_the_plug_in(read):
 )
 def test_csv_as_it_is_saved(read, dialect, start):
     rng = random.Random(2)
-    texts = ["007", "1.50", "NA", "", " a ", "null", '"' * 9, "long, \"very\"\n" * 200_000]
-    texts += ["".join(rng.choices('a ,;|\t"\r\né', k=rng.randrange(99))) for _ in range(30_000)]
+    noise = "".join(rng.choices('a ,;|\t"\r\né', k=2000))
+    texts = ["007", "1.50", "NA", "", " a ", "null", '"' * 9]
+    texts += [noise[rng.randrange(999) :][: rng.randrange(999)] for _ in range(2500)]
+    texts += ['a "very" long field, longer than two blocks\n' * 50_000, "last"]
     out = io.StringIO()
     csv.writer(out, **dialect).writerows([("id", "text"), *enumerate(texts)])
     assert rows(read(CSV, (start + out.getvalue()).encode(), how="pipe")) == texts
@@ -254,7 +256,7 @@ def test_csv_corners(read, data, how, want):
     ("data", "message"),
     [
         (b'id,text\n1,"a\nb"\n2,c,d\n', "line 4 has 3 fields, but the header has 2"),
-        (b"id,text\n" + b"1,a\n" * 300_000 + b"2\n", "line 300002 has 1 field"),
+        (b"id,text\n" + (b"1," + b"a" * 99 + b"\n") * 20_000 + b"2\n", "line 20002 has 1 field"),
         (b'id,text\n1,a\n2,"cut', "ends inside a quoted field of the row on line 3"),
         (b'id,text\n1,"open\n2,"b"\n', "line 2 goes on after its closing quote"),
         (b'id,text\n1,"say \\"a\\""\n', "must be doubled"),

@@ -13,7 +13,12 @@ ARROW_PLUGIN := $(O)/lib/bpe/bpe-arrow.so
 ARROW_FILES  := $(sort $(wildcard userspace/arrow/*.cc))
 ARROW_OBJ    := $(O)/obj/userspace/arrow/UnifiedSource.o
 ARROW_FLAGS  := -std=c++20 -Wall -Wextra -Werror -fPIC -fvisibility=hidden -DNDEBUG \
-		-Iuserspace -isystem $(ARROW_DIR)/include $(filter -fsan% -fno-san%,$(BPE_CFLAGS))
+		-Iuserspace -isystem $(ARROW_DIR)/include
+ifneq ($(SANITIZE),)
+# The check of vptrs opens a pipe, which a sandbox forbids.  Optimizing would double the build time.
+ARROW_FLAGS  += $(filter -fsan% -fno-san%,$(BPE_CFLAGS)) -fno-sanitize=vptr
+CXXFLAGS     := -O0 -g1
+endif
 
 $(ARROW_STAMP): userspace/arrow/requirements.txt
 	python3 -B userspace/arrow/fetch.py $(ARROW_DIR) $(ARROW_WHEEL)
