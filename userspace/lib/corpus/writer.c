@@ -144,8 +144,14 @@ int writer_stored_ids(struct writer *writer, const void *ids, size_t nr)
 static bool narrow_ids(uint16_t *to, const uint32_t *ids, size_t nr)
 {
 	uint32_t bits = 0;
+	size_t i;
 
-	for (size_t i = 0; i < nr; i++) {
+	/* At -O2 the compiler uses vectors only for a loop that leaves no remainder. */
+	for (i = 0; i < (nr & ~15UL); i++) {
+		bits |= ids[i];
+		to[i] = ids[i];
+	}
+	for (; i < nr; i++) {
 		bits |= ids[i];
 		to[i] = ids[i];
 	}
