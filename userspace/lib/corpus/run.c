@@ -7,9 +7,11 @@
 #include "names.h"
 #include "table.h"
 
-static const char *path_of_input(void *run, uint64_t input)
+static const char *path_of_input(void *arg, uint64_t input)
 {
-	return ((struct run *)run)->inputs[input].path;
+	const struct run *run = arg;
+
+	return run->options.stream ? "-" : run->inputs[input].path;
 }
 
 static int poll_shuffle(void *run)
