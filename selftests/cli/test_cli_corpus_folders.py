@@ -59,7 +59,7 @@ def test_the_cache_of_the_hub(corpus):
     blobs = {"0": CARD, "1": parquet(["x"]), "2": parquet(["old"])}
     write_all(corpus, "cache/blobs", blobs)
     corpus.write("cache/refs/main", main.encode())
-    for link, blob in {f"{main}/README.md": 0, f"{main}/a.parquet": 1, f"{old}/a.parquet": 2}.items():
+    for blob, link in enumerate([f"{main}/README.md", f"{main}/a.parquet", f"{old}/a.parquet"]):
         path = corpus.folder / "cache/snapshots" / link
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(f"../../blobs/{blob}")
@@ -100,7 +100,7 @@ def test_a_data_set_that_cannot_be_read(corpus, files, cause):
         ({"a.parquet": parquet(["x"]), "b.txt": b"y"}, "xy"),
         ({"README.md": CARD, "LICENSE": b"MIT", "test.txt": b"x", "train.txt": b"y"}, "xy"),
         ({"a.parquet": parquet(["x"])} | {f"b{n}.md": b"y" for n in range(33)}, "x" + "y" * 33),
-        ({"a.arrow": arrow(["x"]), "cache-0f.arrow": arrow(["no"]), "dataset_info.json": b"{}"}, "x"),
+        ({"a.arrow": arrow(["x"]), "cache-0f.arrow": arrow(["no"]), "info.json": b"{}"}, "x"),
     ],
 )
 def test_documents_are_not_taken_for_notes(corpus, files, documents):

@@ -70,10 +70,10 @@ static bool has_only_json_tokens(const struct head *head)
 	bool in_string = false;
 
 	for (const char *p = head->text; p < head->end; p++) {
+		if (in_string && *p == '\n')
+			return false;
 		if (*p == '"')
 			in_string = !in_string;
-		else if (in_string && *p == '\n')
-			return false;
 		else if (in_string)
 			p += *p == '\\' && p + 1 < head->end;
 		else if (json_word_len(p, head->end))

@@ -88,7 +88,13 @@ static int describe(const struct table *t, int err)
 		    err == -EBADMSG && t->reader ? advice_after(t->error.msg) : "");
 }
 
-/* Parquet is read from its end, so a pipe or a compressed file has to be stored first. */
+/* Parquet and Arrow files are read from their end, but an Arrow stream is not. */
+static bool needs_copy(const struct reader *reader)
+{
+	return reader->unpacker && (reader->table == BPE_INPUT_PARQUET ||
+				    (reader->table == BPE_INPUT_ARROW && reader->head[0] == 'A'));
+}
+
 static int make_copy(struct table *t)
 {
 	char buf[COPY_LEN];
@@ -104,7 +110,7 @@ static int make_copy(struct table *t)
 		err = write_all(t->copy, buf, n, (off_t)t->size);
 		t->size += n;
 	}
-	return fail_errno(err, "%s: cannot keep a copy of the Parquet data beside the output",
+	return fail_errno(err, "%s: cannot keep a copy of the table beside the output",
 			  input_name(t->input));
 }
 
@@ -123,13 +129,14 @@ static int table_open(struct table *t, struct run *run, struct reader *reader)
 		.column = run->field,
 		.skip_bad = run->options.flags & BPE_CORPUS_SKIP_BAD,
 		.delimiter = name_has_ending(reader->input->path, "tsv") ? '\t' : 0,
+		.threads = run->options.threads,
 		.read = read_table,
 		.arg = t,
 	};
 
 	*t = (struct table){ .run = run, .input = reader->input, .reader = reader, .copy = -1 };
 	t->size = reader->unpacker ? TOK_SIZE_UNKNOWN : reader->input->size;
-	if (reader->unpacker && file.format == TOK_TABLE_PARQUET) {
+	if (needs_copy(reader)) {
 		int err = make_copy(t);
 
 		if (err)
