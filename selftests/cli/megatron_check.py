@@ -31,7 +31,8 @@ def test_megatron_writes_the_same_bytes(corpus: Corpus, model: Any) -> None:
 
 def test_megatron_agrees_on_lists_and_empty_texts(corpus: Corpus) -> None:
     values = ["", "x", ["yz", "", "w", ""], [], [""], "v", ""]
-    documents = [[], [[120, TINY_EOD]], [[121, 122], [119, TINY_EOD]], [], [], [[118, TINY_EOD]], []]
+    eod = TINY_EOD
+    documents = [[], [[120, eod]], [[121, 122], [119, eod]], [], [], [[118, eod]], []]
     corpus.run("--format=megatron", "--append-eod", data=jsonl(values))
     builder = IndexedDatasetBuilder(str(corpus.folder / "theirs.bin"), np.uint16)
     for sequences in documents:

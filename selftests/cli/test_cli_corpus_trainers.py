@@ -142,7 +142,8 @@ def test_a_shards_documents_have_their_rows_in_the_file(corpus, kind):
     }[kind]
     text = "\ufeff" + "".join((spell(row) if row % 7 else "") + end for row in range(300))
     values = [f"{row:200}" if row % 7 else None for row in range(300)]
-    data = parquet(values, row_group_size=20, compression="none") if kind == "table" else text.encode()
+    packed = parquet(values, row_group_size=20, compression="none")
+    data = packed if kind == "table" else text.encode()
     names = [corpus.write(name, data) for name in ("a", "b")]
     found = []
     for shard in range(5):

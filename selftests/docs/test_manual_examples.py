@@ -25,6 +25,7 @@ from types import SimpleNamespace
 import manual_examples as examples
 import pytest
 
+from cli.table_kit import parquet
 from deps.cache import CHECKOUT
 from vm import build
 
@@ -69,6 +70,7 @@ CONTENTS = {
     ".jsonl": JSON_LINES.encode(),
     ".jsonl.gz": gzip.compress(JSON_LINES.encode()),
     ".jsonl.xz": lzma.compress(JSON_LINES.encode()),
+    ".parquet": parquet([document["text"] for document in DOCUMENTS]),
     ".txt": TEXT.encode(),
 }
 VOCABULARIES = ("tokenizer.json", ".gguf", ".tiktoken")

@@ -103,7 +103,7 @@ static int report_json_line(struct run *run, uint64_t index, const char *cause)
 
 	/* Counting the lines of earlier shards reads them all, which a warning is not worth. */
 	if (!known && !skips_bad(run))
-		err = shard_count_lines(run, &before);
+		err = rows_before_share(run, &before);
 	snprintf(text, sizeof(text), "%s%s", cause,
 		 !known && skips_bad(run) ? " (counting lines from the start of this shard)" : "");
 	return err ?: report_line(run, before + index + 1, text);
@@ -223,7 +223,7 @@ static int find_first_row(struct run *run, const struct step *step)
 
 	if (run->first_row_known || !(wanted || step->in_rows))
 		return 0;
-	err = rows_before_share(run, step, &run->first_row);
+	err = rows_before_share(run, &run->first_row);
 	run->first_row_known = !err;
 	return err;
 }
@@ -231,9 +231,10 @@ static int find_first_row(struct run *run, const struct step *step)
 /* This may be called again for one part, as when the host takes over a part. */
 int commit_begin(struct run *run, const struct step *step)
 {
-	int err = find_first_row(run, step);
+	int err;
 
 	run->in_rows = step->in_rows;
+	err = find_first_row(run, step);
 	if (err || !is_whole_file(step) || run->before == TOK_NO_ID ||
 	    output_totals(run->output)->open_tokens)
 		return err;

@@ -6,9 +6,9 @@
 #include "run.h"
 
 /*
- * Counts the current input's records that belong to earlier shards.  @step is any of that
- * input's.  Unless it is a table, this reads all the text before the share.
+ * Counts the current input's records that belong to earlier shards.  Unless it is a
+ * table, this reads all the text before the share.
  */
-int rows_before_share(struct run *run, const struct step *step, uint64_t *nr);
+int rows_before_share(struct run *run, uint64_t *nr);
 
 #endif /* BPE_CORPUS_ROWS_H */

@@ -203,7 +203,6 @@ int fail_changed(const struct input *input);
 
 /* shard.c */
 int shard_select(struct run *run);
-int shard_count_lines(struct run *run, uint64_t *nr);
 
 /* lines.c: these count LFs.  The file is the current input or a copy, and @nr is added to. */
 uint64_t lines_in(const void *text, size_t len);

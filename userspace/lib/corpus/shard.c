@@ -56,26 +56,3 @@ int shard_select(struct run *run)
 	}
 	return 0;
 }
-
-/* Counts the current input's lines that belong to earlier shards.  Only an error needs this. */
-int shard_count_lines(struct run *run, uint64_t *nr)
-{
-	const struct input *input = &run->inputs[run->at.input];
-	struct reader reader;
-	int err;
-
-	*nr = 0;
-	if (!input->begin)
-		return 0;
-	err = reader_open(run, input, &reader);
-	if (err)
-		return err;
-	if (input->begin > reader.bom) {
-		/* The line that holds the byte before the share is the last of them. */
-		*nr = 1;
-		reader_read_ahead(&reader);
-		err = lines_in_file(run, reader.fd, input->begin - 1, nr);
-	}
-	reader_close(&reader);
-	return err;
-}
