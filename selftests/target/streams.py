@@ -29,7 +29,7 @@ class Stream:
         **fields: Any,
     ) -> None:
         self.host, self.size, self.window, self.at = host, size, window, at
-        self.fields = {"codec": codec, "file_size": size, "part_len": 1 << 20}
+        self.fields: dict[str, Any] = {"codec": codec, "file_size": size, "part_len": 1 << 20}
         self.fields |= {"record_mode": nvme.JSONL, "key": b"text", **fields}
         self.handle = self.sent = bytes(16)
         self.offset = self.position = self.text_bytes = self.ended = 0

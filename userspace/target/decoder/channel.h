@@ -15,7 +15,7 @@
 /* Change this with the messages: an upgrade replaces the decoder under a running target. */
 #define CHANNEL_VERSION		1
 #define CHANNEL_MAX_READ	MiB
-#define CHANNEL_MAX_CHUNK	(256 * MiB)
+#define CHANNEL_MAX_CHUNK	(256 * MiB)	/* the target's MAX_RECORD_TEXT */
 
 /* @memory is the limit in bytes.  The fields after it are those of struct bpe_nvme_params. */
 struct decoder_task {

@@ -100,7 +100,7 @@ static int start_decoding(struct target *target)
 	decoding->program = options->decoder;
 	decoding->memory = options->decoder_memory;
 	decoding->timeout_ms = options->decoder_timeout_ms;
-	allowance_init(&decoding->long_chunks, CHANNEL_MAX_CHUNK);
+	allowance_init(&decoding->long_chunks, MAX_RECORD_TEXT);
 	if (streams_init(&decoding->streams, options->max_streams, options->stage_expiry_ms) ||
 	    encoders_init(&decoding->encoders, &target->device, options->workers, MAX_USUAL_SPAN))
 		return fail("out of memory");
@@ -115,12 +115,11 @@ static int start_workers(struct target *target)
 	const struct {
 		const char *name;
 		unsigned int nr_threads;
-		int nice;
 	} pools[NR_POOLS] = {
 		[POOL_SHORT]	= { "tokenize-short", workers },
 		[POOL_LONG]	= { "tokenize-long", workers },
 		[POOL_UNCUT]	= { "tokenize-uncut", MIN(workers, MAX_TEXT / MAX_USUAL_SPAN) },
-		[POOL_STREAM]	= { "tokenize-stream", target->options->max_streams, STREAM_NICE },
+		[POOL_STREAM]	= { "tokenize-stream", target->options->max_streams },
 		[POOL_IO]	= { "io", IO_THREADS },
 		[POOL_ZERO]	= { "zero", ZERO_THREADS },
 		[POOL_FLUSH]	= { "flush", 1 },
@@ -131,7 +130,8 @@ static int start_workers(struct target *target)
 	    make_tokenizers(target, POOL_LONG, long_text))
 		return -1;
 	for (size_t i = 0; i < NR_POOLS; i++) {
-		target->pools[i] = pool_new(pools[i].name, pools[i].nr_threads, pools[i].nice);
+		target->pools[i] = pool_new(pools[i].name, pools[i].nr_threads,
+					    i == POOL_STREAM ? STREAM_NICE : 0);
 		if (!target->pools[i])
 			return fail("cannot start threads: %m; try fewer --workers");
 	}

@@ -21,8 +21,6 @@
 /* Not an error: the step can do no more. */
 #define STEP_OVER	1
 
-_Static_assert(CHANNEL_MAX_CHUNK == MAX_RECORD_TEXT, "a step can yield any chunk");
-
 struct step {
 	struct decoding *decoding;
 	struct stream *stream;
@@ -145,7 +143,7 @@ static int receive_chunk(struct step *step, size_t len)
 	return receive(step, chunk->data, len);
 }
 
-/* All steps together hold at most CHANNEL_MAX_CHUNK bytes of long chunks. */
+/* All steps together hold at most MAX_RECORD_TEXT bytes of long chunks. */
 static int yield_long_chunk(struct step *step, size_t len)
 {
 	int err;
@@ -160,7 +158,7 @@ static int yield_long_chunk(struct step *step, size_t len)
 
 static int take_chunk(struct step *step, size_t len)
 {
-	if (!len || len > CHANNEL_MAX_CHUNK)
+	if (!len || len > MAX_RECORD_TEXT)
 		return broke_rules();
 	if (len <= MAX_KEPT_CHUNK)
 		return receive_chunk(step, len);

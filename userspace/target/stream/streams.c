@@ -9,8 +9,8 @@
 #define ABANDONED_MS	10000
 
 #define for_each_place(stream, streams) \
-	for (struct stream *stream = (streams)->places; \
-	     stream != (streams)->places + (streams)->nr_places; stream++)
+	for (struct stream *(stream) = (streams)->places; \
+	     (stream) != (streams)->places + (streams)->nr_places; (stream)++)
 
 int streams_init(struct streams *streams, size_t nr_places, unsigned int expiry_ms)
 {

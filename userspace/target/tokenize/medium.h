@@ -34,8 +34,8 @@ struct medium {
 	uint8_t *buf;			/* of MEDIUM_BUFFER_SIZE bytes; tokenize() sets it */
 };
 
-/* The medium's check, in the form that struct tok_poll takes. */
-int medium_check(void *medium);
+/* The check of the medium @arg, in the form that struct tok_poll takes. */
+int medium_check(void *arg);
 
 /* Reads that are collected so that they run in parallel.  Start with gather_begin(). */
 struct gather {
