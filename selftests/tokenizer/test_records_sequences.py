@@ -111,6 +111,18 @@ def test_sequences_change_only_the_verdict_on_lists(vocab):
     assert changed and all(plain == Kind.NOT_STRING for plain in changed)
 
 
+def test_frames_are_checked_for_utf8_as_python_checks_it(vocab):
+    rng = random.Random(4)
+    good = [b"a" * 15, *map(str.encode, "a\x80\u07ff\u0800\ud7ff\ue000\U00010000\U0010ffff")]
+    edges = b"\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5\xff"
+    texts = [bytearray(b"".join(rng.choices(good, k=rng.randint(1, 16)))) for _ in range(6000)]
+    for text in texts:
+        text[rng.randrange(len(text))] = rng.choice(edges)
+    found = scan(vocab, b"".join(header(STRING, len(text)) + text for text in texts), mode=FRAMED)
+    want = [text.decode(errors="ignore").encode() != text for text in texts]
+    assert [record == Kind.NOT_UTF8 for record in found] == want
+
+
 def test_damaged_frames(vocab):
     good = frame(["ab", "c"])
     damaged = [good[:end] for end in range(1, len(good))]
