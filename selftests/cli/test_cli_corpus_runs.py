@@ -106,6 +106,15 @@ def test_summary(corpus):
     assert corpus.run("--force", "--quiet", data=X) == ("", "")
 
 
+def test_hints_help_when_followed(corpus):
+    wide = "Some text".encode("utf-16")
+    good, bad = corpus.write("a.jsonl", X), corpus.write("b.txt", wide)
+    assert "--skip-bad" in corpus.error(bad, good)
+    assert "--skip-bad" not in corpus.error(bad) + corpus.error(data=wide)
+    assert "--field" in corpus.error(data=b'{"body": "x"}')
+    assert "--field" not in corpus.error(data=X + b'{"body": "x"}')
+
+
 def test_json_with_odd_names(corpus):
     prefix = os.fsdecode(b'o"\\\n\x01\xc3\xa9\xf0\x9f\x98\x80\xff\xed\xa0\x80\xc0\x80\xe2\x82')
     summary = corpus.summary("-o", prefix, corpus.write("in.jsonl", X * 2))

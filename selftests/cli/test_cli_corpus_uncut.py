@@ -97,8 +97,9 @@ def test_an_endless_file_is_refused(corpus):
 
 def test_a_skipped_pipe_is_read_to_its_end(corpus):
     path = corpus.folder / corpus.write("bad.txt", BAD.encode())
+    good = corpus.write("good.txt", b"x")
     with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as writer:
-        assert corpus.summary(LIMIT, "--skip-bad", stdin=writer.stdout)["skipped"] == 1
+        assert corpus.summary(LIMIT, "--skip-bad", "-", good, stdin=writer.stdout)["skipped"] == 1
     assert writer.returncode == 0
 
 

@@ -86,6 +86,26 @@ static void print_skip_count(const struct run *run)
 			nr == 1 ? "line or file" : "lines or files");
 }
 
+/* Whether the error is about the whole of the only input, so that skipping would leave nothing. */
+static bool refuses_only_input(const struct run *run)
+{
+	static const char whole_file[] = ":1: the file ";
+	const struct bpe_corpus_options *corpus = &run->args.corpus;
+	const char *name = strcmp(corpus->inputs[0], "-") ? corpus->inputs[0] : "standard input";
+	const char *error = run->outcome.error;
+
+	return corpus->nr_inputs == 1 && !strncmp(error, name, strlen(name)) &&
+	       !strncmp(error + strlen(name), whole_file, strlen(whole_file));
+}
+
+static void advise_on_bad_input(const struct run *run)
+{
+	if (strstr(run->outcome.error, ":1: the object has no field "))
+		failure("name the field that has the text with --field, or skip such lines with --skip-bad");
+	else if (!refuses_only_input(run))
+		failure("to skip and count bad lines and files, use --skip-bad");
+}
+
 /* Suggests how to continue, unless libbpe's message already names an option. */
 static void advise(const struct run *run, int err)
 {
@@ -94,7 +114,7 @@ static void advise(const struct run *run, int err)
 	if (!err || strstr(run->outcome.error, " --"))
 		return;
 	if (err == -EBADMSG && !(corpus->flags & BPE_CORPUS_SKIP_BAD))
-		failure("to skip and count bad lines and files, use --skip-bad");
+		advise_on_bad_input(run);
 	else if (err == -ECANCELED || err == -ENOSPC || err == -EDQUOT || err == -EFBIG ||
 		 err == -EIO)
 		failure("to finish, run the same command with --resume");
