@@ -62,7 +62,7 @@ def gigatoken(vocab: str, folder: Path, output: Path) -> dict[str, float]:
             encoded = perf_counter()
             flat = np.asarray(awkward.flatten(ids))
             for at in range(0, len(flat), BLOCK_IDS):
-                file.write(flat[at : at + BLOCK_IDS].astype(np.uint16))
+                file.write(flat[at : at + BLOCK_IDS].astype(np.uint16).data)
             lengths.append(np.asarray(awkward.num(ids)))
             writing += perf_counter() - encoded
     _write_index(output / "out.idx", np.concatenate(lengths))

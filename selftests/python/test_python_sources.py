@@ -111,7 +111,8 @@ def test_lists_are_megatrons_sequences(gpt2, tmp_path):
     for name, source in ("file", tmp_path / "a.jsonl"), ("rows", rows):
         gpt2.corpus(source, tmp_path / name, format="megatron", append_eod=True)
     for ending in ".bin", ".idx":
-        assert (tmp_path / f"rows{ending}").read_bytes() == (tmp_path / f"file{ending}").read_bytes()
+        got, wanted = (tmp_path / f"{name}{ending}" for name in ("rows", "file"))
+        assert got.read_bytes() == wanted.read_bytes()
 
 
 @pytest.mark.parametrize("kind", [list, tuple, iter, np.array])

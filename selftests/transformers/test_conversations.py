@@ -103,7 +103,7 @@ def test_every_source(model, tmp_path):
     for name, writer in ("e", pa.ipc.new_file), ("f", pa.ipc.new_stream):
         with writer(f"set/{name}.arrow", table.schema) as file:
             file.write_table(table)
-    for note in "README.md", "state.json", "dataset_info.json":
+    for note in "README.md", "dataset_info.json":
         (tmp_path / "set" / note).write_text("{}")
 
     wanted = [model.wanted(HELLO), model.wanted(BYE, TOOLS)]

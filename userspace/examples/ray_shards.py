@@ -6,6 +6,7 @@ enters Ray's object store.  After an interruption, the same command resumes wher
 """
 
 import argparse
+import errno
 import os
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,10 @@ def tokenize(row: dict[str, Any], tokenizer: libbpe.Tokenizer, field: str) -> di
         why = status.why
     except FileExistsError:
         why = "it was there already"
+    except OSError as error:
+        if error.errno != errno.ENODATA:
+            raise
+        return {"output": output, "tokens": 0, "why": "not written: the shard has no documents"}
     return {"output": output, "tokens": len(np.load(output, mmap_mode="r")), "why": why}
 
 
@@ -43,7 +48,7 @@ def run(rows: list[dict[str, str]], address: str | None, **arguments: object) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vocab", required=True, help="a path that every node can read")
-    parser.add_argument("--field", default="text", help="the column or JSON member that holds the text")
+    parser.add_argument("--field", default="text", help="the column or JSON member with the text")
     parser.add_argument("--backend", default="auto", choices=["auto", "device", "host"])
     parser.add_argument("--address", help="a Ray cluster; by default one starts on loopback")
     parser.add_argument("-o", "--output", required=True, type=Path, help="a folder")

@@ -7,6 +7,7 @@ bundled/, under the same paths.
 
 import importlib.util
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -23,15 +24,16 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 from setuptools.command.sdist import sdist
 
-# A build back end's folder is not on the path while it runs this file.
-sys.path.insert(0, str(Path(__file__).resolve().parent))
-sys.dont_write_bytecode = True
-from backend import ARROW_PIN, CXX, HERE, IN_SDIST, TOP, pyarrow_requirement, why_no_plugin
+HERE = Path(__file__).resolve().parent
+IN_SDIST = (HERE / "bundled").is_dir()
+TOP = HERE / "bundled" if IN_SDIST else HERE.parent.parent
 
 SOURCES = ["userspace/tokenizer/*/*.c", "userspace/lib/**/*.c"]
 HEADERS = ["userspace/*.h", "userspace/tokenizer/**/*.h", "userspace/lib/**/*.h", "uapi/**/*.h"]
+ARROW_PIN = "userspace/arrow/requirements.txt"
 PLUGIN_SOURCES = ["userspace/arrow/*.cc"]
 PLUGIN_FILES = [*PLUGIN_SOURCES, "userspace/arrow/*.h", "userspace/arrow/exports.map", ARROW_PIN]
+CXX = shlex.split(os.environ.get("CXX") or "g++")
 CXXFLAGS = "-std=c++20 -O2 -DNDEBUG -fPIC -fvisibility=hidden -shared"
 INCLUDE_DIRS = ["uapi", "userspace", "userspace/lib/include"]
 CFLAGS = "-std=gnu11 -O2 -pthread -Werror=implicit-function-declaration"
@@ -119,6 +121,14 @@ def find_libraries() -> list[str]:
     return flags
 
 
+def why_no_plugin() -> str | None:
+    if os.environ.get("ARROW") == "no":
+        return "ARROW=no is set"
+    if sys.version_info < (3, 11) or platform.machine() not in ("x86_64", "aarch64"):
+        return "pyarrow needs Python 3.11 or later, on x86-64 or arm64"
+    return None if shutil.which(CXX[0]) else f"{CXX[0]} is not installed"
+
+
 def build_plugin(package: Path) -> None:
     """It uses the libraries of the pyarrow that is installed beside the package."""
     pyarrow = importlib.util.find_spec("pyarrow")
@@ -135,7 +145,8 @@ def build_plugin(package: Path) -> None:
     command += ["-isystem", f"{arrow}/include", "-o", f"{package}/bpe-arrow.so", str(source)]
     command += [str(min(arrow.glob(f"lib{name}.so.*"))) for name in ("arrow", "parquet")]
     command += ["-Wl,-z,defs,-rpath,$ORIGIN/../pyarrow"]
-    if subprocess.run([*command, f"-Wl,--version-script={TOP}/userspace/arrow/exports.map"]).returncode:
+    command += [f"-Wl,--version-script={TOP}/userspace/arrow/exports.map"]
+    if subprocess.run(command).returncode:
         sys.exit("The Arrow plug-in needs a C++20 compiler.  ARROW=no builds libbpe without it.")
 
 
@@ -171,7 +182,6 @@ class BuildSdist(sdist):
         # The absolute names are those of the egg-info files in the temporary folder.
         super().make_release_tree(base_dir, [name for name in files if not os.path.isabs(name)])
         shutil.copytree(HERE / "native", Path(base_dir, "native"), dirs_exist_ok=True)
-        shutil.copy(HERE / "backend.py", base_dir)
         for source in find(["LICENSE", *SOURCES, *HEADERS, *PLUGIN_FILES]):
             copy = Path(base_dir, "bundled", source.relative_to(TOP))
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -186,6 +196,8 @@ if not (TOP / "userspace/lib").is_dir():
 # CFLAGS replaces the flags that Python was built with, so the code is the same as with `make`.
 os.environ["CFLAGS"] = f"{CFLAGS} {os.environ.get('CFLAGS', '')}"
 version = read_version()
+# The plug-in works only with the release of Arrow's libraries that it was built with.
+pinned_arrow = re.findall(r"^pyarrow==\S+", (TOP / ARROW_PIN).read_text(), re.M)
 extension = Extension(
     "libbpe._native",
     sources=sorted(str(path.relative_to(HERE)) for path in HERE.glob("native/*.c")),
@@ -203,7 +215,8 @@ extension = Extension(
 with tempfile.TemporaryDirectory(prefix="libbpe-") as scratch:
     setup(
         version=version,
-        extras_require={"arrow": [pyarrow_requirement()]},
+        extras_require={"arrow": pinned_arrow},
+        setup_requires=[] if why_no_plugin() else pinned_arrow,
         ext_modules=[extension],
         cmdclass={"build_ext": BuildExtension, "bdist_wheel": BuildWheel, "sdist": BuildSdist},
         options={

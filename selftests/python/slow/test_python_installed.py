@@ -154,7 +154,8 @@ def test_datasets_map_and_its_cache(unpacked, documents, tmp_path):
 
 
 def test_ray_example(unpacked, documents, tmp_path):
-    shards = ["shard0.jsonl", "shard1.jsonl", "shard2.parquet", "shard3.parquet"]
+    shards = ["shard0.jsonl", "shard1.jsonl", "shard2.parquet", "shard3.parquet", "none.parquet"]
+    parquet.write_table(table({"text": TEXTS}).slice(0, 0), tmp_path / "none.parquet")
     for i in 0, 1:
         (tmp_path / shards[i]).write_bytes(JSON_LINES * (i + 1))
     for i in 2, 3:

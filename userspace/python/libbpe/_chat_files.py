@@ -3,12 +3,11 @@
 
 import gzip
 import io
-import os
 import re
 import sys
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -16,41 +15,11 @@ from . import _tables
 
 _BATCH_ROWS = 64
 _BUFFER = 1 << 20
-_DATA = re.compile(r".*\.(parquet|arrow|feather|(jsonl?|ndjson)(\.(gz|zstd?))?)", re.IGNORECASE)
-# `datasets` keeps these notes beside the data.
-_NOTES = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
 _TABLES = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
 
 
 class Line(bytes):
     """A line of JSON that has not been parsed."""
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-def _below(folder: str) -> Iterator[str]:
-    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for name in names:
-            # A saved data set's folder may also hold the caches of its map() and filter().
-            if _DATA.fullmatch(name) and name not in _NOTES and not name.startswith((".", "cache-")):
-                yield os.path.join(parent, name)
-
-
-def files(paths: Iterable[bytes]) -> list[str]:
-    found = []
-    for path in map(os.fsdecode, paths):
-        if not os.path.isdir(path):
-            if path != "-":
-                os.stat(path)
-            found.append(path)
-        elif below := sorted(_below(path), key=os.fsencode):
-            found += below
-        else:
-            raise ValueError(f"{path}: the folder holds no Parquet, Arrow or JSON-lines files")
-    return found
 
 
 def _batches(file: Any, kind: str, field: str, optional: Sequence[str]) -> Iterator[Any]:
@@ -93,7 +62,7 @@ def rows(path: str, kind: str, field: str, optional: Sequence[str]) -> Iterator[
             elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
                 raise ValueError("the file is UTF-16; convert it to UTF-8")
             elif re.match(rb"(\xef\xbb\xbf)?\s*\[", head):
-                raise ValueError("the file is a JSON array, not JSON lines; convert it: jq -c '.[]'")
+                raise ValueError("the file is a JSON array; make it JSON lines with jq -c '.[]'")
             else:
                 for number, line in enumerate(file, 1):
                     if line.removeprefix(BOM_UTF8).strip():

@@ -3,6 +3,7 @@
 
 import glob
 import os
+from functools import partial
 from typing import Any
 
 from ._options import PathName
@@ -15,8 +16,6 @@ FILES = (
     "special_tokens_map.json",
     "config.json",
     "generation_config.json",
-    "chat_template.jinja",
-    "additional_chat_templates/*.jinja",
     "vocab.json",
     "merges.txt",
     "tokenizer.model",
@@ -25,11 +24,13 @@ FILES = (
     "*.tiktoken",
     "*.tiktoken.json",
 )
+# What corpus(chat=True) needs too.
+TEMPLATES = ("chat_template.jinja", "additional_chat_templates/*.jinja")
 
 
-def patterns(subfolder: str | None) -> list[str]:
+def patterns(subfolder: str | None, files: tuple[str, ...] = FILES + TEMPLATES) -> list[str]:
     prefix = glob.escape(subfolder.strip("/")) + "/" if subfolder else ""
-    return [prefix + file for file in FILES]
+    return [prefix + file for file in files]
 
 
 def locate(name: PathName, subfolder: str | None, **hub_arguments: Any) -> str:
@@ -53,8 +54,12 @@ def _download(name: str, subfolder: str | None, hub_arguments: dict[str, Any]) -
             name="huggingface_hub",
         ) from error
 
-    wanted = patterns(subfolder)
-    folder = str(huggingface_hub.snapshot_download(name, allow_patterns=wanted, **hub_arguments))
+    download = partial(huggingface_hub.snapshot_download, name, **hub_arguments)
+    try:
+        folder = str(download(allow_patterns=patterns(subfolder)))
+    except FileNotFoundError:
+        # Without the Hub, a cached model that lacks only its templates must still load.
+        folder = str(download(allow_patterns=patterns(subfolder, FILES)))
     if not os.path.isdir(os.path.join(folder, subfolder or "")):
         where = f"{name}/{subfolder}" if subfolder else name
         raise FileNotFoundError(

@@ -120,6 +120,9 @@ class Context:
         seed: int,
         min_file_tokens: int,
     ) -> dict[str, Any]: ...
+    def corpus_list(
+        self, inputs: tuple[bytes, ...], prefix: bytes, field: str, found: Callable[[str], None], /
+    ) -> None: ...
 
 @final
 class Queue:

@@ -13,7 +13,7 @@ from itertools import chain
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from . import _arrow, _chat_files, _corpus, _paths, _tables
-from ._native import Ids
+from ._native import Context, Ids
 from ._options import Buffer, PathName
 from ._paths import Texts
 
@@ -40,7 +40,7 @@ class BadRowError(ValueError):
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
+    return isinstance(value, list | tuple) or len(getattr(value, "shape", ())) == 1
 
 
 def _member(row: Any, field: str) -> Any:
@@ -165,9 +165,11 @@ class Source:
             if first is not None or not self._skip_bad or len(head) == _paths.HEAD_ITEMS:
                 break
         items = chain(head, items)
-        if _tables.is_batch(first):
-            schema = first.select(_tables.choose(first.schema.names, field)).schema
+        if head and _tables.is_batch(head[0]):
+            schema = head[0].select(_tables.choose(head[0].schema.names, field)).schema
             return _arrow.of_pyarrow(schema, _tables.batches_of(items, field))
+        if head and _tables.is_table(head[0]):
+            return self._stream_of_texts(_tables.flattened(items, field), field)
         rows = _numbered(items)
         if _is_list(first):
             lists = self._converted(rows, lambda row: _strings(_member(row, field)))
@@ -188,30 +190,30 @@ class Source:
         if items is not None:
             self._stream = self._stream_of_texts(items, field)
 
-    def _conversations(self, field: str) -> Iterator[Placed]:
+    def _conversations(self, field: str, context: Context, prefix: bytes) -> Iterator[Placed]:
         table, items = self._open()
         if table is not None:
             return _numbered(_tables.rows(table, field, [_TOOLS]))
         if items is not None:
-            return _numbered(
-                row
-                for item in items
-                for row in (_tables.rows(item, field, [_TOOLS]) if _tables.is_batch(item) else [item])
-            )
+            return _numbered(_tables.flattened(items, field, [_TOOLS]))
         kind, self._input = self._input, "auto"
         if kind in ("text", "csv"):
             raise ValueError(f"conversations are in Parquet, Arrow or JSON lines, not in {kind}")
-        files, self._paths = _chat_files.files(self._paths), ()
+        files: list[str] = []
+        context.corpus_list(self._paths, prefix, field, files.append)
+        self._paths = ()
         return (row for file in files for row in _chat_files.rows(file, kind, field, [_TOOLS]))
 
-    def read_conversations(self, encode: Encode) -> None:
+    def read_conversations(self, encode: Encode, context: Context, prefix: bytes) -> None:
         field = "messages" if self._field is None else self._field
 
         def convert(row: Any) -> tuple[Ids, Buffer]:
             row = _parse(row) if isinstance(row, _chat_files.Line) else row
-            return encode(_member(row, field), row.get(_TOOLS) if isinstance(row, Mapping) else None)
+            tools = row.get(_TOOLS) if isinstance(row, Mapping) else None
+            return encode(_member(row, field), tools)
 
-        self._stream = _arrow.of_masked_ids(self._converted(self._conversations(field), convert))
+        rows = self._conversations(field, context, prefix)
+        self._stream = _arrow.of_masked_ids(self._converted(rows, convert))
         self._field, self._mask_field = _arrow.IDS, _arrow.MASK
 
     def arguments(self) -> dict[str, Any]:
@@ -230,10 +232,13 @@ class Source:
         try:
             yield
         except OSError as error:
+            # Only libbpe's errors have a reason.  Those of the caller's code stay as they are.
+            if not hasattr(error, "reason"):
+                raise
             missing = error.errno in (errno.ENOENT, errno.ENAMETOOLONG, errno.ENOTDIR)
             if missing and self._may_be_texts and not all(map(_paths.exists, self._paths)):
                 error.strerror = f"{error.strerror}; {_paths.HINT}"
             elif error.errno == errno.ENOPKG:
                 error.strerror = f"{error.strerror}; {_PLUGIN_HINT}"
-            error.args = error.args if not hasattr(error, "reason") else (error.errno, error.strerror)
+            error.args = error.errno, error.strerror
             raise

@@ -6,11 +6,13 @@ Each is asked for the wanted columns alone, and a little at a time.
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 _BATCH_ROWS = 1000
 # Rows that become Python objects take far more memory than those that stay in Arrow's buffers.
 _OBJECT_ROWS = 64
+_NO_READAHEAD = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
@@ -67,9 +69,7 @@ def pyarrow_batches(table: Any, field: str, optional: Sequence[str] = ()) -> Ite
         table = [sys.modules["pyarrow"].table({field: table})]
     elif is_a(table, "pyarrow.dataset", "Dataset"):
         names = choose(table.schema.names, field, optional)
-        table = table.to_batches(
-            columns=names, batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
-        )
+        table = table.to_batches(columns=names, batch_size=_BATCH_ROWS, **_NO_READAHEAD)
     elif is_a(table, "pyarrow.dataset", "Scanner"):
         table = table.to_batches()
     elif is_batch(table):
@@ -126,14 +126,30 @@ def rows(table: Any, field: str, optional: Sequence[str] = ()) -> Iterator[dict[
             yield from frame.iter_rows(named=True, buffer_size=_OBJECT_ROWS)
     elif is_a(table, "polars", "DataFrame"):
         yield from table.iter_rows(named=True, buffer_size=_OBJECT_ROWS)
-    elif is_a(table, "duckdb", "DuckDBPyRelation"):
-        while fetched := table.fetchmany(_OBJECT_ROWS):
-            yield from (dict(zip(table.columns, row, strict=True)) for row in fetched)
     elif (batches := pyarrow_batches(table, field, optional)) is not None:
         yield from rows_of(batches)
     else:
         reader = pyarrow("this table").RecordBatchReader.from_stream(table)
         yield from rows(reader, field, optional)
+
+
+def flattened(items: Iterable[Any], field: str, optional: Sequence[str] = ()) -> Iterator[Any]:
+    """The rows of an iterable whose items are rows, or else tables, as its first item shows."""
+    items = iter(items)
+    for first in items:
+        items = chain([first], items)
+        if not is_table(first):
+            return items
+        return (row for table in items for row in rows(table, field, optional))
+    return items
+
+
+def plain(value: Any) -> Any:
+    """A list in place of an array of NumPy or a Series, in which frames keep their lists."""
+    for name in "tolist", "to_list":
+        if hasattr(value, name):
+            return getattr(value, name)()
+    return value
 
 
 def pyarrow(what: str) -> Any:

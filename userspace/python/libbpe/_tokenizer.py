@@ -385,7 +385,8 @@ class Tokenizer:
         if chat not in (False, None):
             if bos is not None:
                 raise ValueError("chat takes no bos: the chat template decides on that")
-            source.read_conversations(_conversations(self, chat, chat_arguments or {}, special))
+            encode = _conversations(self, chat, chat_arguments or {}, special)
+            source.read_conversations(encode, self._context, checked["prefix"])
         elif chat_arguments is not None:
             raise ValueError("chat_arguments needs chat")
         else:

@@ -120,6 +120,7 @@ static PyMethodDef methods[] = {
 	{ "id_to_token", context_id_to_token, METH_O, NULL },
 	{ "token_to_id", context_token_to_id, METH_VARARGS, NULL },
 	{ "corpus", (void *)context_corpus, METH_VARARGS | METH_KEYWORDS, NULL },
+	{ "corpus_list", context_corpus_list, METH_VARARGS, NULL },
 	{}
 };
 

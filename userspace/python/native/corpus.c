@@ -143,3 +143,34 @@ PyObject *context_corpus(PyObject *self, PyObject *args, PyObject *keywords)
 	PyMem_Free(paths);
 	return err || PyErr_Occurred() ? error_raise_last(err) : status_dict(&status);
 }
+
+static int on_found(void *arg, const char *path)
+{
+	on_finished(arg, path);
+	return gil_check(&((struct run *)arg)->gil);
+}
+
+PyObject *context_corpus_list(PyObject *self, PyObject *args)
+{
+	/* This format needs no end-of-text token, which a model may lack. */
+	struct bpe_corpus_options to = { .size = sizeof(to), .format = BPE_CORPUS_MEGATRON };
+	struct run run = {};
+	const char **paths;
+	PyObject *inputs;
+	int err;
+
+	if (!PyArg_ParseTuple(args, "O!ysO", &PyTuple_Type, &inputs, &to.prefix, &to.field,
+			      &run.finished))
+		return NULL;
+	paths = path_array(inputs);
+	if (!paths)
+		return NULL;
+	to.inputs = paths;
+	to.nr_inputs = PyTuple_Size(inputs);
+
+	gil_release(&run.gil);
+	err = bpe_corpus_list(context_of(self), &to, on_found, &run);
+	gil_take(&run.gil);
+	PyMem_Free(paths);
+	return err ? error_raise_last(err) : Py_NewRef(Py_None);
+}

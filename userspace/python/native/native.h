@@ -146,6 +146,7 @@ struct ArrowArrayStream *stream_get(struct stream *stream, PyObject *source, str
 
 /* corpus.c */
 PyObject *context_corpus(PyObject *self, PyObject *args, PyObject *keywords);
+PyObject *context_corpus_list(PyObject *self, PyObject *args);
 
 /* queue.c */
 extern PyType_Spec queue_spec;

@@ -12,6 +12,7 @@ import jinja2
 from .._native import Ids
 from .._parts import Markup, Text
 from .._source import BadRowError
+from .._tables import plain
 from .._tokenizer import Tokenizer
 from . import _template
 from ._chat import NOT_TAKEN, Chat, UnmarkedError
@@ -22,10 +23,10 @@ Spans = list[tuple[int, int]]
 
 
 def _decoded(value: Any) -> Any:
-    """Tables keep nested data that has no fixed shape as JSON, and pandas keeps lists as arrays."""
+    """Tables keep nested data that has no fixed shape as JSON."""
     if isinstance(value, str):
         return json.loads(value) if value else None
-    return value.tolist() if hasattr(value, "tolist") else value
+    return plain(value)
 
 
 def _records(value: Any, name: str) -> list[Any]:
@@ -39,8 +40,7 @@ def _records(value: Any, name: str) -> list[Any]:
 
 
 def _without_arrays(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    value = plain(value)
     if isinstance(value, dict):
         return {key: _without_arrays(item) for key, item in value.items()}
     return [*map(_without_arrays, value)] if isinstance(value, list) else value
@@ -82,7 +82,7 @@ class Conversations:
             if (token := self._tokenizer.id_to_token(id)) != ours.id_to_token(id):
                 raise ValueError(
                     f"chat has another vocabulary: its id {id} is {token!r}, not "
-                    f"{ours.id_to_token(id)!r}; save it with save_pretrained(), and load that folder"
+                    f"{ours.id_to_token(id)!r}; load the folder that its save_pretrained() writes"
                 )
         given = arguments.get("chat_template")
         if given is None and not tokenizer.chat_template:
