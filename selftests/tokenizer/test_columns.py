@@ -173,7 +173,8 @@ def test_a_row_group_larger_than_the_sandbox(read, form):
     text = "Rain fell. " * 1000
     source = pa.table({"text": pa.repeat(text, 9000)})
     data = parquet(source, use_dictionary=False) if form == PARQUET else ipc(source)
-    limit = {"ASAN_OPTIONS": "quarantine_size_mb=1"}
+    # LeakSanitizer would open files.
+    limit = {"ASAN_OPTIONS": "quarantine_size_mb=1:detect_leaks=0"}
     result = read(form, data, first=8999, how="confined", **limit)
     assert (rows(result), len(result.groups), result.threads) == ([text], 1, 1)
 
