@@ -3,6 +3,7 @@
 
 import gzip
 import json
+import shutil
 
 import pytest
 from corpus_kit import jsonl
@@ -65,6 +66,10 @@ def test_the_cache_of_the_hub(corpus):
         path.symlink_to(f"../../blobs/{blob}")
     assert corpus.documents("cache") == corpus.documents("cache/") == ["x"]
     assert corpus.documents(f"cache/snapshots/{old}") == ["old"]
+    for gone in "refs", f"snapshots/{main}":
+        shutil.rmtree(corpus.folder / "cache" / gone)
+    (corpus.folder / "cache").rename(corpus.folder / "datasets--weather")
+    assert corpus.documents("datasets--weather") == ["old"]
 
 
 def test_a_saved_data_set(corpus):

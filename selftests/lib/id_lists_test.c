@@ -51,7 +51,8 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schem
 	FIXTURE_DATA(lists) *self = stream->private_data;
 
 	*schema = (struct ArrowSchema){
-		.format = "+s", .n_children = 2, .children = self->type_of, .release = release_schema,
+		.format = "+s", .n_children = 2, .children = self->type_of,
+		.release = release_schema,
 	};
 	return 0;
 }
@@ -82,7 +83,9 @@ static int run(FIXTURE_DATA(lists) *self, struct column ids, struct column mask)
 		};
 		self->type_of[i] = &self->types[i];
 		self->item_buffers[i][1] = column->values;
-		self->items[i] = (struct ArrowArray){ .offset = 1, .buffers = self->item_buffers[i] };
+		self->items[i] = (struct ArrowArray){
+			.offset = 1, .buffers = self->item_buffers[i],
+		};
 		self->items_of[i] = &self->items[i];
 		self->buffers[i][0] = column->valid;
 		self->buffers[i][1] = column->offsets;
@@ -126,7 +129,8 @@ FIXTURE_SETUP(lists)
 	};
 	self->options = (struct bpe_corpus_options){
 		.size = sizeof(self->options), .prefix = self->prefix, .format = BPE_CORPUS_RAW,
-		.flags = BPE_CORPUS_IDS, .stream = &self->stream, .field = "ids", .mask_field = "mask",
+		.flags = BPE_CORPUS_IDS, .stream = &self->stream, .field = "ids",
+		.mask_field = "mask",
 	};
 }
 
@@ -168,8 +172,10 @@ TEST_F(lists, bad_rows)
 		struct column ids;
 		const char *message;
 	} cases[] = {
-		{ { "+l", "i", NULL, offsets, (int32_t[]){ 0, 0, 7, EOD + 1, 9 } }, "row 0: item 1" },
-		{ { "+l", "s", NULL, offsets, (int16_t[]){ 0, 0, 7, 8, -32768 } }, "row 2: item 0" },
+		{ { "+l", "i", NULL, offsets, (int32_t[]){ 0, 0, 7, EOD + 1, 9 } },
+		  "row 0: item 1" },
+		{ { "+l", "s", NULL, offsets, (int16_t[]){ 0, 0, 7, 8, -32768 } },
+		  "row 2: item 0" },
 		{ { "+l", "i", (const uint8_t *)"\x0b", offsets, good }, "row 1: the column" },
 		{ { "+w:1", "i", NULL, NULL, good }, "the mask has 2" },
 		{ { "+l", "f", NULL, offsets, good }, "lists of integers" },

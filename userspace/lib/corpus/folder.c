@@ -11,6 +11,8 @@
 #include "folder.h"
 #include "tokenizer/datasets.h"
 
+#define COMMIT_LEN	40
+
 /* A folder that save_to_disk() of Hugging Face's datasets wrote. */
 struct saved {
 	struct run *run;
@@ -91,7 +93,7 @@ static int add_saved(struct run *run, const char *path, bool *is_saved)
 
 /*
  * The Hugging Face cache has each file of a data set in blobs, and again in every snapshot.
- * Only the snapshot of the main branch is read.
+ * Only snapshots are read, and just that of the main branch if there is one.
  */
 static bool is_other_copy(const FTSENT *entry)
 {
@@ -100,13 +102,16 @@ static bool is_other_copy(const FTSENT *entry)
 	char cache[PATH_MAX], *revision;
 	bool other;
 
-	if (!snapshot && strcmp(entry->fts_name, "blobs") != 0 && strcmp(entry->fts_name, "refs") != 0)
+	if (!snapshot && strcmp(entry->fts_name, "blobs") != 0 &&
+	    strcmp(entry->fts_name, "refs") != 0)
 		return false;
 	parent = snapshot ? parent->fts_parent : parent;
 	snprintf(cache, sizeof(cache), "%.*s", (int)parent->fts_pathlen, entry->fts_path);
 	revision = read_small_file(cache, "refs/main", NULL);
-	other = revision && strspn(revision, "0123456789abcdef") == 40 &&
-		(!snapshot || strncmp(entry->fts_name, revision, 40) != 0);
+	if (revision && strspn(revision, "0123456789abcdef") == COMMIT_LEN)
+		other = !snapshot || strncmp(entry->fts_name, revision, COMMIT_LEN) != 0;
+	else
+		other = !snapshot && strstr(cache, "datasets--") && !strstr(cache, "/snapshots/");
 	free(revision);
 	return other;
 }

@@ -61,7 +61,9 @@ static bool parse_type(const struct ArrowSchema *type, struct column *column)
 	const struct ArrowSchema *item = type->n_children == 1 ? type->children[0] : NULL;
 
 	column->wide = !strcmp(type->format, "+L");
-	column->fixed_len = strncmp(type->format, "+w:", 3) ? -1 : strtoll(type->format + 3, NULL, 10);
+	column->fixed_len = -1;
+	if (!strncmp(type->format, "+w:", 3))
+		column->fixed_len = strtoll(type->format + 3, NULL, 10);
 	if (!column->wide && column->fixed_len < 0 && strcmp(type->format, "+l") != 0)
 		return false;
 	if (!item || item->dictionary || strlen(item->format) != 1)
@@ -148,9 +150,9 @@ static bool get_list(const struct column *column, const struct ArrowArray *batch
 
 static int write_ids(struct id_lists *lists, const uint32_t *ids, const uint8_t *mask, size_t nr)
 {
-	struct run *run = lists->run;
+	int err = commit_ids(lists->run, ids, nr);
 
-	return commit_ids(run, ids, nr) ?: lists->mask.name ? output_mask(run->output, mask, nr) : 0;
+	return err || !lists->mask.name ? err : output_mask(lists->run->output, mask, nr);
 }
 
 /* End-of-text is not part of the caller's list, so its mask is 0. */
@@ -194,8 +196,8 @@ static int enter_row(struct id_lists *lists, const struct ArrowArray *batch, int
 		return commit_bad_row(lists->run, "the list has too many ids");
 	if (!lists->mask.name || mask.len == ids.len)
 		return write_document(lists, &ids, &mask);
-	snprintf(cause, sizeof(cause), "there are %" PRId64 " ids, but the mask has %" PRId64 " items",
-		 ids.len, mask.len);
+	snprintf(cause, sizeof(cause),
+		 "there are %" PRId64 " ids, but the mask has %" PRId64 " items", ids.len, mask.len);
 	return commit_bad_row(lists->run, cause);
 }
 

@@ -222,7 +222,11 @@ static void choose_notes(struct survey *s, const char *folder, bool is_note[NR_R
 
 int notes_remove(struct run *run, const char *folder, size_t first)
 {
-	struct survey s = { .run = run, .files = run->inputs + first, .nr = run->nr_inputs - first };
+	struct survey s = {
+		.run = run,
+		.files = run->inputs + first,
+		.nr = run->nr_inputs - first,
+	};
 	bool is_note[NR_ROLES] = { false };
 
 	s.roles = malloc(s.nr);

@@ -105,7 +105,8 @@ void sniff_reader(const struct run *run, struct reader *reader)
 
 	if (kind) {
 		if (run->old_rules || (asked && asked != kind))
-			reader->problem = kind == BPE_INPUT_ARROW ? TABLE("Arrow") : TABLE("Parquet");
+			reader->problem = kind == BPE_INPUT_ARROW ? TABLE("Arrow") :
+								    TABLE("Parquet");
 		else
 			reader->table = kind;
 		return;

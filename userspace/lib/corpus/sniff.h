@@ -14,7 +14,7 @@ struct head {
 
 /* sniff.c: sets what @reader says of the file's contents, from its @head. */
 void sniff_reader(const struct run *run, struct reader *reader);
-/* Whether nothing in an open file's name or first block suggests records, whatever was asked for. */
+/* Whether nothing in a file's name or first block suggests records, whatever was asked for. */
 bool sniff_is_prose(const struct run *run, const struct reader *reader);
 
 /* sniff_magic.c: BPE_INPUT_PARQUET, BPE_INPUT_ARROW or 0. */

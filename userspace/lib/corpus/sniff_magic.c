@@ -44,7 +44,7 @@ static const struct magic old_magics[] = {
 };
 
 static const struct magic magics[] = {
-	MAGIC(30, "[Content_Types].xml", RECORDS("an Excel workbook or another Office zip archive")),
+	MAGIC(30, "[Content_Types].xml", RECORDS("an Excel or other Office zip archive")),
 	MAGIC(0, "Obj\1", RECORDS("Avro")),
 	MAGIC(0, "SQLite format 3\0", RECORDS("an SQLite database")),
 	MAGIC(0, "\x89HDF\r\n", RECORDS("HDF5")),
