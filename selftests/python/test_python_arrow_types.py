@@ -36,5 +36,6 @@ def test_layouts(gpt2, tmp_path, values, type):
 
 def test_a_column_of_numbers_is_refused(gpt2, tmp_path):
     message = 'the column "text" holds numbers, not text; the columns are "text", "body"'
-    with pytest.raises(OSError, match=message):
-        gpt2.corpus(pa.table({"text": [1], "body": ["a"]}), tmp_path / "out", format="raw")
+    source = pa.table({"text": [1], "body": ["a"]}).to_reader()
+    with pytest.raises(ValueError, match=message):
+        gpt2.corpus(source, tmp_path / "out", format="raw")
