@@ -193,8 +193,10 @@ struct tok_records run_records(const struct run *run, unsigned int mode);
 /* rules.c: lists the inputs and chooses the marks, as 0.1.0 did if that began the run. */
 int run_choose_rules(struct run *run);
 
-/* inputs.c */
+/* named.c */
 int inputs_list(struct run *run);
+
+/* inputs.c */
 /* Empties the list, which may then be made again. */
 void inputs_free(struct run *run);
 const char *input_name(const struct input *input);
