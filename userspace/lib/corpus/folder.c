@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The files below a folder, in the order in which they are read. */
 #include <errno.h>
-#include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "folder.h"
 #include "tokenizer/datasets.h"
@@ -20,38 +18,6 @@ struct saved {
 	size_t nr_files;
 };
 
-static int join(char path[PATH_MAX], const char *folder, const char *name)
-{
-	bool slash = *folder && folder[strlen(folder) - 1] != '/';
-
-	return snprintf(path, PATH_MAX, "%s%s%s", folder, slash ? "/" : "", name) < PATH_MAX ?
-	       0 : -ENAMETOOLONG;
-}
-
-char *read_small_file(const char *folder, const char *name, size_t *len)
-{
-	char path[PATH_MAX], *text;
-	struct stat st;
-	size_t size;
-	int fd;
-
-	if (join(path, folder, name) || stat(path, &st) || !S_ISREG(st.st_mode))
-		return NULL;
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (fd < 0)
-		return NULL;
-	size = min_u64(st.st_size, MiB);
-	text = calloc(size + 1, 1);
-	if (text && read_all(fd, text, size, 0)) {
-		free(text);
-		text = NULL;
-	}
-	close(fd);
-	if (len)
-		*len = size;
-	return text;
-}
-
 static int add_saved_file(void *arg, const char *name)
 {
 	struct saved *saved = arg;
@@ -64,7 +30,7 @@ static int add_saved_file(void *arg, const char *name)
 	if (!*name || strchr(name, '/'))
 		return fail(-EBADMSG, "%s: state.json lists \"%s\", which is no file of that folder",
 			    saved->path, name);
-	err = join(path, saved->path, name) ?: stat(path, &st) ? -errno : 0;
+	err = join_path(path, saved->path, name) ?: stat(path, &st) ? -errno : 0;
 	if (err || !S_ISREG(st.st_mode))
 		return fail_errno(err ?: -EISDIR, "%s, which state.json lists", path);
 	err = inputs_add(run, path, &st);

@@ -10,6 +10,9 @@ int inputs_add(struct run *run, const char *path, const struct stat *st);
 
 /* folder.c: adds the files below @path. */
 int folder_add(struct run *run, const char *path);
+
+/* small_file.c: returns 0 or -ENAMETOOLONG, which nobody has described. */
+int join_path(char path[PATH_MAX], const char *folder, const char *name);
 /* Gives up to 1 MiB of a regular file in a string to free(), or NULL.  @len may be NULL. */
 char *read_small_file(const char *folder, const char *name, size_t *len);
 
