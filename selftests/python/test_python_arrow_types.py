@@ -35,7 +35,16 @@ def test_layouts(gpt2, tmp_path, values, type):
 
 
 def test_a_column_of_numbers_is_refused(gpt2, tmp_path):
-    message = 'the column "text" holds numbers, not text; the columns are "text", "body"'
-    source = pa.table({"text": [1], "body": ["a"]}).to_reader()
-    with pytest.raises(ValueError, match=message):
-        gpt2.corpus(source, tmp_path / "out", format="raw")
+    table = pa.table({"text": [1], "body": ["a"]})
+    cause = 'the column "text" holds numbers, not text'
+    with pytest.raises(ValueError, match=f"{cause}$"):
+        gpt2.corpus(table, tmp_path / "out", format="raw")
+
+    class Stream:
+        """libbpe cannot choose a column from this, so the library sees them all."""
+
+        def __arrow_c_stream__(self, requested_schema=None):
+            return table.__arrow_c_stream__()
+
+    with pytest.raises(ValueError, match=f'{cause}; the columns are "text", "body"'):
+        gpt2.corpus(Stream(), tmp_path / "out", format="raw")

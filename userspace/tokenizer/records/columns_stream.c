@@ -255,7 +255,8 @@ static int find_column(struct stream_cursor *self, const char *name, struct tok_
 			      type_in_words(schema->children[self->column]));
 	else
 		return 0;
-	return fail_with_columns(schema, err);
+	/* A stream of just this column may have been chosen from a table that has others. */
+	return found == 1 && schema->n_children == 1 ? -EBADMSG : fail_with_columns(schema, err);
 }
 
 int tok_stream_cursor(struct ArrowArrayStream *stream, const char *column,
