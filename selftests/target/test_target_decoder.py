@@ -57,8 +57,12 @@ def test_a_decoder_has_only_its_channel(start, monkeypatch):
     target, host = prepared(start, FILE)
     pid = waiting_decoder(target, host)[1]
     proc = Path(f"/proc/{pid}")
-    assert [(fd.name, os.readlink(fd)[:7]) for fd in (proc / "fd").iterdir()] == [("0", "socket:")]
-    assert b"A_SECRET" not in (proc / "environ").read_bytes()
+    # A process that cannot dump core belongs to root in /proc, and is closed to others.
+    assert (proc / "fd").stat().st_uid == 0
+    if os.geteuid() == 0:
+        fds = [(fd.name, os.readlink(fd)[:7]) for fd in (proc / "fd").iterdir()]
+        assert fds == [("0", "socket:")]
+        assert b"A_SECRET" not in (proc / "environ").read_bytes()
     status = dict(line.split(":\t") for line in (proc / "status").read_text().splitlines())
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapPrm"], 16)) == ("2", "1", 0)
     assert os.getpriority(os.PRIO_PROCESS, pid) == min(os.nice(0) + 10, 19)
@@ -158,18 +162,45 @@ def chunk(data):
     return message(CHUNK, len(data)) + data
 
 
-def test_a_decoder_is_not_believed(start, tmp_path):
-    script, liar = tmp_path / "script", tmp_path / "liar"
-    liar.write_text(f"#!/bin/sh\n/bin/cat '{script}' >&0\nexec /bin/cat >/dev/null\n")
-    liar.chmod(0o755)
+@pytest.fixture
+def liar(tmp_path):
+    """A decoder that sends what is in a file, and then nothing; and that file."""
+    script, program = tmp_path / "script", tmp_path / "liar"
+    program.write_text(f"#!/bin/sh\n/bin/cat '{script}' >&0\nexec /bin/cat >/dev/null\n")
+    program.chmod(0o755)
+    script.write_bytes(message(READY, 0, 1))
+    return program, script
+
+
+def test_a_long_record_waits_for_another_users_and_does_not_fail(start, liar):
+    program, script = liar
+    target, host = prepared(start, FILE, "--decoder", program)
+    # So much of the chunk does not fit the socket, so the file is sent once the target reads it.
+    script.write_bytes(message(READY) + message(CHUNK, 256 << 20) + bytes(4 << 20))
+    path = target.host()
+    path.io.submit(Stream(host, GZIP, len(FILE), user=1).command())
+
+    def has_sent():
+        commands = (Path(f"/proc/{pid}/cmdline") for pid in decoders(target.process.pid))
+        return any(command.read_bytes() == b"/bin/cat\0" for command in commands)
+
+    until(has_sent)
+    script.write_bytes(message(READY) + chunk(b" " * (2 << 20)) + message(END))
+    stream = Stream(host, GZIP, len(FILE), user=2)
+    assert stream.step() == 0 and stream.position == 0
+    path.io.sock.close()
+    assert stream.run() == 0 and stream.position == 2 << 20
+
+
+def test_a_decoder_is_not_believed(start, liar):
+    program, script = liar
     ready, row = message(READY, 0, 1), struct.pack("<Q", 1 << 8 | 1) + b"a"
 
     def run(said):
         script.write_bytes(said + message(END))
         return Stream(host, PARQUET, len(FILE), stop=2).run()
 
-    script.write_bytes(ready)
-    host = prepared(start, FILE, "--decoder", liar)[1]
+    host = prepared(start, FILE, "--decoder", program)[1]
     assert run(ready + message(READ, 1, len(FILE) - 1) + chunk(row * 2)) == 0
     assert run(message(READ, 1, 0)) == nvme.DECODER_FAILED
     for lie in (

@@ -42,15 +42,15 @@ static void prefer_as_oom_victim(void)
 	close(fd);
 }
 
-static int lower_limit(int resource, uint64_t value)
+static int limit_memory(uint64_t bytes)
 {
 	struct rlimit limit;
 
-	if (getrlimit(resource, &limit))
+	if (getrlimit(RLIMIT_AS, &limit))
 		return -errno;
-	limit.rlim_cur = MIN(limit.rlim_cur, value);
+	limit.rlim_cur = MIN(limit.rlim_cur, bytes);
 	limit.rlim_max = limit.rlim_cur;
-	return setrlimit(resource, &limit) ? -errno : 0;
+	return setrlimit(RLIMIT_AS, &limit) ? -errno : 0;
 }
 
 /* What the program and its libraries take, or 0 if that is not known. */
@@ -97,8 +97,7 @@ static int load_filter(void)
 int sandbox_close(uint64_t memory)
 {
 	prefer_as_oom_victim();
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL))
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || prctl(PR_SET_DUMPABLE, 0))
 		return -errno;
-	return lower_limit(RLIMIT_CORE, 0) ?: lower_limit(RLIMIT_AS, mapped_bytes() + memory) ?:
-	       drop_capabilities() ?: load_filter();
+	return limit_memory(mapped_bytes() + memory) ?: drop_capabilities() ?: load_filter();
 }

@@ -100,7 +100,6 @@ static int start_decoding(struct target *target)
 	decoding->program = options->decoder;
 	decoding->memory = options->decoder_memory;
 	decoding->timeout_ms = options->decoder_timeout_ms;
-	allowance_init(&decoding->long_chunks, MAX_RECORD_TEXT);
 	if (streams_init(&decoding->streams, options->max_streams, options->stage_expiry_ms) ||
 	    encoders_init(&decoding->encoders, &target->device, options->workers, MAX_USUAL_SPAN))
 		return fail("out of memory");

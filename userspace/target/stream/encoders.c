@@ -7,6 +7,8 @@
 #include "target/tokenize/table.h"
 #include "target/tokenize/window.h"
 
+#define PAUSE_US	10000
+
 /* The argument of every callback. */
 struct pass {
 	const struct job *job;
@@ -15,6 +17,12 @@ struct pass {
 	size_t len;
 	struct yield *yield;
 };
+
+int pause_step(struct medium *medium)
+{
+	usleep(PAUSE_US);
+	return medium_check(medium);
+}
 
 int encoders_init(struct encoders *encoders, const struct job_device *dev, size_t nr,
 		  size_t max_span)
@@ -27,7 +35,6 @@ int encoders_init(struct encoders *encoders, const struct job_device *dev, size_
 		.at = calloc(nr * dev->nr_vocabs, sizeof(struct tok_encoder *)),
 	};
 	allowance_init(&encoders->unused, nr);
-	allowance_init(&encoders->uncut, 1);
 	return encoders->busy && encoders->at ? 0 : -ENOMEM;
 }
 
@@ -140,11 +147,15 @@ static int encode_uncut(struct encoders *encoders, struct pass *pass)
 	struct tok_encoder *encoder = NULL;
 	int err;
 
-	allowance_take(&encoders->uncut, 1);
+	while (atomic_exchange(&encoders->uncut_busy, true)) {
+		err = pause_step(pass->medium);
+		if (err)
+			return err;
+	}
 	err = encode(encoders, &encoder, pass, MAX_TEXT);
 	if (encoder)
 		tok_encoder_free(encoder);
-	allowance_return(&encoders->uncut, 1);
+	encoders->uncut_busy = false;
 	return err;
 }
 

@@ -16,7 +16,7 @@ struct encoders {
 	size_t nr;
 	size_t max_span;
 	struct allowance unused;	/* counts the entries of @busy that are false */
-	struct allowance uncut;		/* one text with a longer span than @max_span at a time */
+	_Atomic bool uncut_busy;	/* one text with a longer span than @max_span at a time */
 	_Atomic bool *busy;
 	struct tok_encoder **at;	/* @nr times one for each vocabulary, made on first use */
 };
@@ -26,6 +26,9 @@ struct yield {
 	struct packed packed;
 	uint64_t nr_ids, nr_entries, nr_records;
 };
+
+/* Sleeps between two tries for something that another step holds, and checks the medium. */
+int pause_step(struct medium *medium);
 
 int encoders_init(struct encoders *encoders, const struct job_device *dev, size_t nr,
 		  size_t max_span);

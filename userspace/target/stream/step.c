@@ -28,6 +28,7 @@ struct step {
 	struct medium *medium;
 	struct decoder_wait wait;
 	struct yield yield;
+	uint64_t end_by;		/* as from boottime_ms() */
 	uint64_t wanted, taken;		/* bytes of chunks */
 	uint8_t *stored;		/* of CHANNEL_MAX_READ bytes */
 };
@@ -143,17 +144,21 @@ static int receive_chunk(struct step *step, size_t len)
 	return receive(step, chunk->data, len);
 }
 
-/* All steps together hold at most MAX_RECORD_TEXT bytes of long chunks. */
+/* The step ends if it gets no memory in time, so other users' long records cannot fail it. */
 static int yield_long_chunk(struct step *step, size_t len)
 {
-	int err;
+	struct streams *streams = &step->decoding->streams;
+	int ret = 0;
 
-	allowance_take(&step->decoding->long_chunks, len);
+	while (!ret && !streams_reserve(streams, step->stream, len))
+		ret = boottime_ms() < step->end_by ? pause_step(step->medium) : STEP_OVER;
 	restart_timeout(step);
-	err = receive_chunk(step, len) ?: yield_records(step, len);
+	if (ret)
+		return ret;
+	ret = receive_chunk(step, len) ?: yield_records(step, len);
 	free_chunk(&step->stream->chunk);
-	allowance_return(&step->decoding->long_chunks, len);
-	return err;
+	streams_unreserve(streams, step->stream);
+	return ret;
 }
 
 static int take_chunk(struct step *step, size_t len)
@@ -261,18 +266,18 @@ static int begin(struct step *step)
 }
 
 /* The result stays small enough that the host's results for other commands are not pushed out. */
-static bool has_enough(const struct step *step, uint64_t end_by)
+static bool has_enough(const struct step *step)
 {
 	uint64_t max_size = step->decoding->dev->max_staged / 8;
 
-	return step->taken >= step->wanted || boottime_ms() >= end_by ||
+	return step->taken >= step->wanted || boottime_ms() >= step->end_by ||
 	       (step->taken && packed_size(&step->yield.packed) > max_size);
 }
 
 static int run(struct step *step)
 {
 	struct stream *stream = step->stream;
-	uint64_t end_by = boottime_ms() + MAX_STEP_MS, timeout = step->decoding->timeout_ms, now;
+	uint64_t timeout = step->decoding->timeout_ms, now;
 	int ret;
 
 	stream->text_bytes = 0;
@@ -280,7 +285,7 @@ static int run(struct step *step)
 	ret = begin(step);
 	while (!ret) {
 		ret = advance(step);
-		if (!ret && has_enough(step, end_by))
+		if (!ret && has_enough(step))
 			ret = STEP_OVER;
 	}
 	if (ret < 0)
@@ -299,6 +304,7 @@ int stream_step(struct decoding *decoding, const void *host, const struct job *j
 		.job = job,
 		.medium = medium,
 		.wait = { .medium = medium },
+		.end_by = boottime_ms() + MAX_STEP_MS,
 		.wanted = MIN(job->part.len, MAX_STEP_TEXT),
 	};
 	int err = medium_check(medium) ?: streams_take(&decoding->streams, host, job, &step.stream);

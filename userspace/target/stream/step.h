@@ -15,7 +15,6 @@ struct decoding {
 	unsigned int timeout_ms;	/* for a decoder to give text */
 	struct streams streams;
 	struct encoders encoders;
-	struct allowance long_chunks;	/* in bytes */
 };
 
 /*

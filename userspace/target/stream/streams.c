@@ -8,9 +8,9 @@
 /* A stream that has been idle for so long is the first to give up its place. */
 #define ABANDONED_MS	10000
 
-#define for_each_place(stream, streams) \
-	for (struct stream *(stream) = (streams)->places; \
-	     (stream) != (streams)->places + (streams)->nr_places; (stream)++)
+#define for_each_place(pos, streams) \
+	for (struct stream *(pos) = (streams)->places; \
+	     (pos) != (streams)->places + (streams)->nr_places; (pos)++)
 
 int streams_init(struct streams *streams, size_t nr_places, unsigned int expiry_ms)
 {
@@ -169,6 +169,45 @@ void streams_put(struct streams *streams, struct stream *stream, bool keep)
 	stream->idle_since = boottime_ms();
 	if (!keep)
 		drop(stream);
+	pthread_mutex_unlock(&streams->lock);
+}
+
+/* Only running streams count as waiting, and each user has at most one that waits. */
+static bool reserve(struct streams *streams, struct stream *stream, uint64_t bytes)
+{
+	bool is_next = true, user_waits = false;
+	uint64_t total = bytes;
+
+	for_each_place(other, streams) {
+		total += other->reserved;
+		if (other == stream || other->state != STREAM_RUNNING || !other->ticket)
+			continue;
+		is_next &= stream->ticket && stream->ticket < other->ticket;
+		user_waits |= other->host == stream->host && other->user == stream->user;
+	}
+	if (is_next && total <= MAX_RECORD_TEXT) {
+		stream->ticket = 0;
+		stream->reserved = bytes;
+	} else if (!stream->ticket && !user_waits) {
+		stream->ticket = ++streams->nr_tickets;
+	}
+	return stream->reserved;
+}
+
+bool streams_reserve(struct streams *streams, struct stream *stream, uint64_t bytes)
+{
+	bool reserved;
+
+	pthread_mutex_lock(&streams->lock);
+	reserved = reserve(streams, stream, bytes);
+	pthread_mutex_unlock(&streams->lock);
+	return reserved;
+}
+
+void streams_unreserve(struct streams *streams, struct stream *stream)
+{
+	pthread_mutex_lock(&streams->lock);
+	stream->reserved = 0;
 	pthread_mutex_unlock(&streams->lock);
 }
 

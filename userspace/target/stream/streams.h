@@ -28,6 +28,8 @@ struct stream {
 	uint8_t handle[BPE_NVME_HANDLE_SIZE];
 	uint64_t serial;		/* a later stream has a higher one */
 	uint64_t idle_since;
+	uint64_t reserved;		/* bytes for a long chunk */
+	uint64_t ticket;		/* its place in the queue for those, or 0 */
 
 	/* These belong to the step that has the stream, and otherwise the lock protects them. */
 	struct decoder decoder;
@@ -45,7 +47,7 @@ struct streams {
 	struct stream *places;
 	size_t nr_places;
 	unsigned int expiry_ms;
-	uint64_t nr_opened;
+	uint64_t nr_opened, nr_tickets;
 };
 
 int streams_init(struct streams *streams, size_t nr_places, unsigned int expiry_ms);
@@ -60,6 +62,13 @@ int streams_take(struct streams *streams, const void *host, const struct job *jo
 		 struct stream **stream);
 /* Ends a step.  Without @keep the stream is dropped. */
 void streams_put(struct streams *streams, struct stream *stream, bool keep);
+
+/*
+ * Reserves memory for a long chunk, of which all streams together may hold MAX_RECORD_TEXT bytes.
+ * It does not wait: a stream that is refused tries again, and keeps its place in the queue.
+ */
+bool streams_reserve(struct streams *streams, struct stream *stream, uint64_t bytes);
+void streams_unreserve(struct streams *streams, struct stream *stream);
 
 /* These three never wait for a decoder. */
 int streams_fetch(struct streams *streams, const void *host, const uint8_t *handle, bool release,
