@@ -5,7 +5,8 @@
  * Commands use the same tags as the file system, so the budget is at most half
  * of a queue.  Long commands may fill half of the budget.  Its last quarter is
  * kept for users who have no short command in flight, so such a command does not
- * wait for anyone else's to end.
+ * wait for anyone else's to end.  The steps of streams are the slowest commands, and
+ * may have half of the long ones' places.
  *
  * A free slot goes to the waiting user who has been served the fewest bytes
  * (start-time fair queueing).  It is given back when the driver completes the
@@ -100,6 +101,8 @@ static bool bpe_slot_fits(const struct bpe_budget *budget, const struct bpe_slot
 
 	if (!bpe_slot_is_long(slot))
 		return budget->used < (slot->share->nr_short ? unreserved : size);
+	if (slot->step && budget->nr_steps >= max(size / 4, 1U))
+		return false;
 	return budget->used < unreserved && budget->nr_long < size / 2 &&
 	       budget->long_bytes < BPE_MAX_LONG_BYTES;
 }
@@ -128,6 +131,7 @@ static void bpe_slot_count(struct bpe_budget *budget, const struct bpe_slot *slo
 	budget->used += change;
 	if (bpe_slot_is_long(slot)) {
 		budget->nr_long += change;
+		budget->nr_steps += slot->step ? change : 0;
 		budget->long_bytes += change * (s64)slot->bytes;
 	} else {
 		slot->share->nr_short += change;

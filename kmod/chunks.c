@@ -19,7 +19,7 @@
 #define BPE_PASS_DEPTH	8	/* commands in flight for one request */
 
 /* A chunk's text and ids must fit in the extent lists even if no two blocks are adjacent. */
-static u32 bpe_chunk_size(const struct bpe_request *req)
+u32 bpe_chunk_size(const struct bpe_request *req)
 {
 	const struct bpe_ns *ns = req->link.ns;
 	u32 block_size = i_blocksize(req->in.inode);

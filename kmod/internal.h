@@ -111,6 +111,7 @@ struct bpe_user;
  * @nr_tags: the queue depth of the path that was used last
  * @used: commands in flight
  * @nr_long: how many of those are long
+ * @nr_steps: how many of the long ones are steps of streams
  * @long_bytes: bytes of text in the long ones
  * @clock: virtual time: the most bytes that any user had been served when one of
  *	their commands began
@@ -121,6 +122,7 @@ struct bpe_budget {
 	u32			nr_tags;
 	u32			used;
 	u32			nr_long;
+	u32			nr_steps;
 	u64			long_bytes;
 	u64			clock;
 };
@@ -128,6 +130,7 @@ struct bpe_budget {
 /**
  * struct bpe_slot - one command's place in a budget
  * @bytes: the size of the text that the command tokenizes
+ * @step: the command is a step of a stream
  * @share: its user's share, or NULL if the command is sent outside the budget
  * @node: entry in the share's waiting list, until the slot is granted
  * @wait: where the request's worker waits for the slot
@@ -135,6 +138,7 @@ struct bpe_budget {
  */
 struct bpe_slot {
 	u64			bytes;
+	bool			step;
 	struct bpe_share	*share;
 	struct list_head	node;
 	wait_queue_head_t	wait;
@@ -285,6 +289,7 @@ struct bpe_stream;
  * @start: likewise
  * @stop: likewise
  * @text_len: likewise, but no more than the device can stage
+ * @backed_off: a limit on @text_len after a failure, which stays with the stream; or 0
  * @stream: the stream, which the request owns, or NULL
  * @nr_steps: the steps that the request has taken
  * @nr_chunks: how many of them staged a result
@@ -298,6 +303,7 @@ struct bpe_decoding {
 	u64			start;
 	u64			stop;
 	u64			text_len;
+	u64			backed_off;
 	struct bpe_stream	*stream;
 	u32			nr_steps;
 	u32			nr_chunks;
@@ -622,6 +628,7 @@ int bpe_extended_count(struct bpe_request *req, struct bpe_count count, u64 prep
 int bpe_extended_run(struct bpe_request *req, enum bpe_reason *why);
 
 /* chunks.c */
+u32 bpe_chunk_size(const struct bpe_request *req);
 int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why);
 int bpe_chunks_commit(struct bpe_request *req, enum bpe_reason *why);
 

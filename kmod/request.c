@@ -184,7 +184,25 @@ static int bpe_run_steps(struct bpe_request *req, enum bpe_reason *why)
 	return err ?: bpe_run_to_file(req, bpe_chunks_commit, why);
 }
 
-/* If the device loses the stream or a result, another stream starts where the request does. */
+/*
+ * Whether less text at a time may get past a failure: the device may be short of memory
+ * for results, and one chunk's ids fit a command however fragmented the output is.
+ */
+static bool bpe_back_off(struct bpe_request *req, enum bpe_reason *why)
+{
+	struct bpe_decoding *decode = &req->decode;
+	u32 least = bpe_chunk_size(req);
+
+	if (bpe_recover(why, BPE_REASON_RESULT_LOST))
+		decode->backed_off = max_t(u64, decode->text_len / 4, least);
+	else if (decode->text_len > least && bpe_recover(why, BPE_REASON_FRAGMENTED))
+		decode->backed_off = least;
+	else
+		return false;
+	return true;
+}
+
+/* A failure ends the stream.  To try again, another starts where the request does. */
 static int bpe_run_stream(struct bpe_request *req, enum bpe_reason *why)
 {
 	int attempt, err;
@@ -193,11 +211,8 @@ static int bpe_run_stream(struct bpe_request *req, enum bpe_reason *why)
 		err = bpe_run_steps(req, why);
 		if (err || req->decode.ended)
 			bpe_stream_drop(req);
-		if (req->lingers || attempt == BPE_MAX_ATTEMPTS ||
-		    !bpe_recover(why, BPE_REASON_RESULT_LOST))
+		if (req->lingers || attempt == BPE_MAX_ATTEMPTS || !bpe_back_off(req, why))
 			return err;
-		/* The device may be short of memory for results. */
-		req->decode.text_len = DIV_ROUND_UP_ULL(req->decode.text_len, 4);
 	}
 }
 

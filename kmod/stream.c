@@ -44,6 +44,7 @@ struct bpe_stream_key {
  * @start: the position at which it was opened
  * @position: the position after its last record
  * @next_offset: where in the file its next window starts
+ * @backed_off: as in struct bpe_decoding
  * @work: closes it
  */
 struct bpe_stream {
@@ -54,6 +55,7 @@ struct bpe_stream {
 	u64			start;
 	u64			position;
 	u64			next_offset;
+	u64			backed_off;
 	struct work_struct	work;
 };
 
@@ -126,12 +128,30 @@ void bpe_stream_drop(struct bpe_request *req)
 	req->decode.stream = NULL;
 }
 
-/* Continues the request's stream if that stands where the request starts, or makes another. */
+static int bpe_stream_open(struct bpe_request *req, const struct bpe_stream_key *key)
+{
+	struct bpe_stream *stream = kzalloc(sizeof(*stream), GFP_KERNEL_ACCOUNT);
+
+	if (!stream)
+		return -ENOMEM;
+	stream->key = *key;
+	stream->ns = req->link.ns;
+	kref_get(&stream->ns->ref);
+	stream->start = req->decode.start;
+	stream->position = req->decode.start;
+	stream->backed_off = req->decode.backed_off;
+	INIT_WORK(&stream->work, bpe_stream_close_work);
+	req->decode.stream = stream;
+	return 0;
+}
+
+/* Continues the request's stream if that stands where the request starts, or opens another. */
 int bpe_stream_begin(struct bpe_request *req)
 {
 	struct bpe_decoding *decode = &req->decode;
-	struct bpe_stream *stream = decode->stream;
+	const struct bpe_stream *stream = decode->stream;
 	struct bpe_stream_key key;
+	int err;
 
 	if (!req->chunks)
 		req->chunks = kvcalloc(BPE_MAX_STEPS, sizeof(*req->chunks), GFP_KERNEL_ACCOUNT);
@@ -144,21 +164,14 @@ int bpe_stream_begin(struct bpe_request *req)
 	decode->ended = false;
 
 	bpe_stream_key(&key, req);
-	if (stream && stream->ns == req->link.ns && stream->position == decode->start &&
-	    !memcmp(&stream->key, &key, sizeof(key)))
-		return 0;
-
-	bpe_stream_drop(req);
-	stream = kzalloc(sizeof(*stream), GFP_KERNEL_ACCOUNT);
-	if (!stream)
-		return -ENOMEM;
-	stream->key = key;
-	stream->ns = req->link.ns;
-	kref_get(&stream->ns->ref);
-	stream->start = decode->start;
-	stream->position = decode->start;
-	INIT_WORK(&stream->work, bpe_stream_close_work);
-	decode->stream = stream;
+	if (!stream || stream->ns != req->link.ns || stream->position != decode->start ||
+	    memcmp(&stream->key, &key, sizeof(key))) {
+		bpe_stream_drop(req);
+		err = bpe_stream_open(req, &key);
+		if (err)
+			return err;
+	}
+	decode->text_len = min_not_zero(decode->text_len, decode->stream->backed_off);
 	return 0;
 }
 
@@ -202,6 +215,7 @@ static int bpe_step_build(struct bpe_cmd *cmd, const struct bpe_request *req, en
 	memcpy(cmd->params->previous, &stream->handle, sizeof(cmd->params->previous));
 	/* A few stored bytes can take long to decode, so no step is short. */
 	cmd->slot.bytes = BPE_STEP_TEXT;
+	cmd->slot.step = true;
 	return 0;
 }
 

@@ -122,8 +122,9 @@ static int bpe_find_text(struct bpe_request *req, enum bpe_reason *why)
 
 	req->text = (struct bpe_range){ args->in_offset, args->in_len };
 	if (req->decode.codec) {
+		/* A stream that loses a result starts over, so leave room for other streams. */
 		req->decode.text_len = min3(req->decode.text_len, bpe_max_request(ns),
-					    ns->max_staged_text);
+					    ns->max_staged_text / 4);
 		return req->decode.text_len ? 0 : bpe_fail(why, BPE_REASON_TOO_LARGE);
 	}
 	req->part = req->text;

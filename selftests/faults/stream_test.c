@@ -90,6 +90,23 @@ TEST_F(decode, calls_in_a_row_make_one_pass)
 	EXPECT_EQ(self->stream.len, le64toh(device_counters().text_bytes) - before);
 }
 
+/* The ids of all the lines need more extents than a command has. */
+TEST_F(decode, a_fragmented_output_gets_less_text_at_a_time)
+{
+	struct bpe_decode *decode = &self->stream.decode;
+	void *old = calloc(1, 400 * KIB);
+
+	put_scattered(decode->args.out_fd, old, 400 * KIB);
+	free(old);
+	attach_with_limits(0, 64);
+	for (int call = 0; call < 2; call++) {
+		decode->start = decode->position;
+		ASSERT_DECODED(&self->stream);
+		EXPECT_LT(0, decode->text_bytes);
+		EXPECT_GT(64 * KIB, decode->text_bytes);
+	}
+}
+
 /* The same call twice gives the same, and another file never gets the first one's text. */
 TEST_F(decode, only_the_same_file_at_the_same_position_continues)
 {
@@ -193,6 +210,22 @@ TEST_F(stream, a_step_keeps_its_pin_when_the_caller_is_killed)
 	EXPECT_FALSE(ends_within(racer, GRACE_MS));
 	order("release");
 	EXPECT_TRUE(succeeds(racer));
+}
+
+/* This budget has two places for long commands. */
+TEST_F(stream, steps_leave_places_for_other_long_commands)
+{
+	uint64_t max_commands = set_module_param("max_commands", 4);
+	pid_t second, first = start_until(&self->stream, "hold-stages");
+
+	self->stream.decode.args.out_fd = new_file();
+	second = spawn(decode_rightly, &self->stream);
+	await_waiting(1);
+	EXPECT_EQ(1, order("held"));
+	order("release");
+	EXPECT_TRUE(succeeds(first));
+	EXPECT_TRUE(succeeds(second));
+	set_module_param("max_commands", max_commands);
 }
 
 TEST_F(stream, closing_the_file_tells_the_device)
