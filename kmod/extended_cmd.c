@@ -19,7 +19,7 @@ static_assert(BPE_MAX_SEGMENTS == BPE_NVME_MAX_SEGMENTS);
 static_assert(BPE_NO_START == BPE_NVME_NO_START);
 static_assert(BPE_KEY_SIZE == BPE_NVME_MAX_KEY);
 static_assert(BPE_VOCAB_SIZE == BPE_NVME_VOCAB_SIZE);
-static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V3);
+static_assert(sizeof(struct bpe_nvme_params) == BPE_NVME_PARAMS_SIZE_V4);
 
 static unsigned int bpe_id_size(u32 flags)
 {

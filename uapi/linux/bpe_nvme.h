@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * NVMe vendor commands 0xD5, Tokenize, and 0xD6, Fetch: the wire format.
+ * NVMe vendor commands 0xD5, Tokenize, 0xD6, Fetch, and 0xD4, Fence: the wire format.
  * Documentation/protocol.rst is the specification.
  *
  * "Window" here means the text window: the text that a command may look at.
@@ -15,6 +15,7 @@
 #define BPE_NVME_EXTENDED	0x31455042	/* "BPE1" */
 #define BPE_NVME_VOCAB_SIZE	16
 #define BPE_NVME_HANDLE_SIZE	16
+#define BPE_NVME_FENCE_ID_SIZE	16
 
 /* The submission queue entry.  @form and @params_offset are 0 in the base form. */
 struct bpe_nvme_cmd {
@@ -71,6 +72,8 @@ struct bpe_nvme_list {
 #define BPE_NVME_F_COMMIT	(1U << 12)	/* write a staged result; there is no text */
 /* Only with BPE_NVME_FEAT_SEQUENCES and a record mode: */
 #define BPE_NVME_F_SEQUENCES	(1U << 13)	/* a document is any number of sequences */
+/* Only with BPE_NVME_FEAT_FENCE: */
+#define BPE_NVME_F_WILL_FENCE	(1U << 14)	/* the host sends Fence if this command is lost */
 
 /* How the text divides into documents: struct bpe_nvme_params.record_mode. */
 #define BPE_NVME_RECORD_NONE		0	/* it is one document */
@@ -138,7 +141,7 @@ struct bpe_nvme_list {
  * @nr_segments: its length.  If this is not zero, the window is the segments joined.
  * @codec: BPE_NVME_CODEC_*.  If this is not zero, the command is a step of a stream: the
  *	window holds bytes of a stored file, and @part_len is how much text to yield.
- *	Otherwise all that follows is zero.
+ *	Otherwise the fields from here to @previous are zero.
  * @user: any number that stands for one of the host's users, so that they can share
  *	the device's decoders fairly
  * @file_size: the size of that file
@@ -146,6 +149,8 @@ struct bpe_nvme_list {
  * @start: the stream's first position: an offset in the decoded text, or a row
  * @stop: with Parquet the row before which the stream ends; otherwise zero
  * @previous: the handle of the stream's last step, or zeros to open a stream
+ * @fence_id: with BPE_NVME_F_WILL_FENCE, the device that the host would send Fence to;
+ *	otherwise zeros
  */
 struct bpe_nvme_params {
 	__le32	size;
@@ -174,11 +179,13 @@ struct bpe_nvme_params {
 	__le64	start;
 	__le64	stop;
 	__u8	previous[BPE_NVME_HANDLE_SIZE];
+	__u8	fence_id[BPE_NVME_FENCE_ID_SIZE];
 };
 
 #define BPE_NVME_PARAMS_SIZE_V1	112
 #define BPE_NVME_PARAMS_SIZE_V2	136
 #define BPE_NVME_PARAMS_SIZE_V3	192
+#define BPE_NVME_PARAMS_SIZE_V4	208
 
 #define BPE_NVME_MAX_SEGMENTS	4096
 
@@ -220,6 +227,24 @@ struct bpe_nvme_fetch {
 	__u8	handle[BPE_NVME_HANDLE_SIZE];	/* cdw10 to cdw13 */
 	__le32	offset;				/* cdw14 */
 	__le32	len;				/* cdw15 */
+};
+
+#define BPE_NVME_FENCE_OPCODE	0xd4
+
+/* How long a Fence waits for earlier writes before it ends with BPE_NVME_SC_BUSY. */
+#define BPE_NVME_FENCE_WAIT_MS	1000
+
+/* The submission queue entry of Fence, which succeeds once all earlier writes have ended. */
+struct bpe_nvme_fence {
+	__u8	opcode;
+	__u8	flags;
+	__u16	command_id;
+	__le32	nsid;
+	__le32	reserved[2];
+	__le64	metadata;
+	__le64	dptr[2];
+	__u8	fence_id[BPE_NVME_FENCE_ID_SIZE];	/* cdw10 to cdw13 */
+	__le32	reserved2[2];
 };
 
 /* The entry of a segment whose first byte was not among those tokenized. */
@@ -312,6 +337,8 @@ struct bpe_nvme_report {
 #define BPE_NVME_FEAT_SEQUENCES	(1U << 5)	/* only with BPE_NVME_FEAT_RECORDS */
 #define BPE_NVME_FEAT_STREAMS	(1U << 6)	/* gzip and zstd; only with RECORDS and STAGE */
 #define BPE_NVME_FEAT_PARQUET	(1U << 7)	/* only with BPE_NVME_FEAT_STREAMS */
+#define BPE_NVME_FEAT_FENCE	(1U << 8)	/* the deadline alone does not order its writes */
+#define BPE_NVME_FEAT_READ_ONLY	(1U << 9)	/* it refuses every command that may write */
 
 /**
  * struct bpe_nvme_id - how a device advertises the extended form
@@ -326,6 +353,8 @@ struct bpe_nvme_report {
  * @nr_vocabs: entries in the vocabulary log
  * @max_record_text: the largest window with a record mode; at least @max_text
  * @max_staged: the bytes of staged results that the device keeps for one host
+ * @fence_id: with BPE_NVME_FEAT_FENCE, names the device across its restarts, and is not
+ *	all zeros; otherwise zeros
  * @reserved: zero
  */
 struct bpe_nvme_id {
@@ -339,7 +368,8 @@ struct bpe_nvme_id {
 	__le32	nr_vocabs;
 	__le64	max_record_text;
 	__le64	max_staged;
-	__u8	reserved[72];
+	__u8	fence_id[BPE_NVME_FENCE_ID_SIZE];
+	__u8	reserved[56];
 };
 
 /* An array of struct bpe_nvme_vocab, the default first. */
