@@ -16,6 +16,8 @@ struct options {
 	const char *vocabs[MAX_VOCABS];
 	size_t nr_vocabs;
 	const char *backing;
+	const char *beside_nvmet;	/* the subsystem of nvmet to join, or NULL; also in @nqn */
+	const char *nvmet_root;
 	const char *nqn;
 	const char *secrets;
 	struct address_list listen, advertise;
