@@ -14,7 +14,7 @@
 #include <openssl/rand.h>
 #include <string.h>
 
-#include "controller.h"
+#include "auth.h"
 #include "dhchap.h"
 #include "target/base/log.h"
 
@@ -37,7 +37,7 @@ struct auth {
 	enum auth_state state;
 	struct dhchap chap;
 	uint32_t sequence;
-	uint64_t listed_since;		/* from the host's credentials; 0 until it authenticates */
+	uint64_t listed_since;		/* from the host's credentials; 0 until it is admitted */
 	uint64_t checked_loads;		/* secrets.nr_loads at the last auth_is_revoked() */
 
 	/* The target's last message.  A challenge stays here until it is answered. */
@@ -69,7 +69,7 @@ void auth_free(struct auth *auth)
 	OPENSSL_clear_free(auth, sizeof(*auth));
 }
 
-/* Whether the host has been removed from the secrets, even briefly, since it authenticated. */
+/* Whether the host has been removed from the secrets, even briefly, since it was admitted. */
 bool auth_is_revoked(struct auth *auth)
 {
 	struct secrets *secrets = &auth->queue->target->secrets;
@@ -78,7 +78,20 @@ bool auth_is_revoked(struct auth *auth)
 	if (!auth->listed_since || auth->checked_loads == loads)
 		return false;
 	auth->checked_loads = loads;
-	return secrets_listed_since(secrets, auth->connect.hostnqn) != auth->listed_since;
+	return !secrets_still_admit(secrets, auth->connect.hostnqn, auth->listed_since);
+}
+
+void auth_waive(struct auth *auth, uint64_t listed_since)
+{
+	auth->listed_since = listed_since;
+}
+
+bool auth_may_discover(const struct queue *queue)
+{
+	uint64_t since;
+
+	return !queue->auth || secrets_admission(&queue->target->secrets,
+						 queue->auth->connect.hostnqn, &since) != ADMIT_NEVER;
 }
 
 static struct auth_header header(const struct auth *auth, enum auth_kind kind)
@@ -90,21 +103,18 @@ static struct auth_header header(const struct auth *auth, enum auth_kind kind)
 }
 
 /* The name comes from an unauthenticated host, which must not be able to forge log lines. */
-static void log_refusal(const struct auth *auth, const char *why)
+void log_refusal(const struct queue *queue, const char *host_nqn, const char *why)
 {
 	char name[MAX_NQN_LEN + 1] = "";
 
-	for (size_t i = 0; auth->connect.hostnqn[i]; i++) {
-		char c = auth->connect.hostnqn[i];
-
-		name[i] = (char)(isgraph((unsigned char)c) ? c : '?');
-	}
-	log_limited("%s: refused %s: %s", auth->queue->peer, name, why);
+	for (size_t i = 0; host_nqn[i]; i++)
+		name[i] = (char)(isgraph((unsigned char)host_nqn[i]) ? host_nqn[i] : '?');
+	log_limited("%s: refused %s: %s", queue->peer, name, why);
 }
 
 static void refuse(struct auth *auth, enum auth_error error, const char *why)
 {
-	log_refusal(auth, why);
+	log_refusal(auth->queue, auth->connect.hostnqn, why);
 	dhchap_wipe(&auth->chap);
 	auth->out.failure = (struct auth_failure){ header(auth, AUTH_FAILURE1), 1, error };
 	auth->out_len = sizeof(auth->out.failure);
@@ -171,13 +181,16 @@ static const char *verify_reply(struct auth *auth, const struct auth_message *re
 	bool genuine = host_is_genuine(auth, &keys->host, reply->response);
 
 	if (!known)
-		return "it is not in the --secrets file";
+		return auth->queue->target->options->secrets ? "it is not in the --secrets file" :
+							       "nvmet has no secret for it";
 	if (!genuine)
 		return "wrong secret";
 	if (!reply->challenge)
 		return NULL;
 	if (!keys->controller.len)
-		return "it wants a controller secret; add one to its line of the --secrets file";
+		return auth->queue->target->options->secrets ?
+		       "it wants a controller secret; add one to its line of the --secrets file" :
+		       "it wants a controller secret; set its dhchap_ctrl_key in nvmet";
 	if (!CRYPTO_memcmp(reply->challenge, auth->out.values, reply->hash_len))
 		return "it sent our own challenge back";
 	if (!dhchap_respond(&auth->chap, &controller, reply->challenge, reply->sequence,

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "controller.h"
+#include "auth.h"
 
 #define DYNAMIC_CONTROLLER	0xffff
 #define AUTH_REQUIRED		(1U << 17)	/* in Connect's result */
@@ -30,14 +30,27 @@ static bool is_nqn(const char *field)
 	return field[0] && memchr(field, 0, MAX_NQN_LEN + 1);
 }
 
+static bool is_for_discovery(const struct nvmf_connect_data *data)
+{
+	return !strcmp(data->subsysnqn, DISCOVERY_NQN);
+}
+
+/* Anyone may give any name here, so the controller shares nothing with the host of that name. */
+static int connect_discovery(struct queue *queue, uint32_t keep_alive_ms)
+{
+	static const struct nvmf_connect_data nobody = { .subsysnqn = DISCOVERY_NQN };
+
+	return controller_create(queue, &nobody, keep_alive_ms ?: DISCOVERY_IDLE_MS);
+}
+
 static int connect_admin(struct request *req, const struct nvmf_connect_data *data)
 {
 	uint32_t keep_alive_ms = le32toh(req->cmd.cdw12);
 
 	if (le16toh(data->cntlid) != DYNAMIC_CONTROLLER)
 		return refuse(req, IN_DATA(cntlid));
-	if (!keep_alive_ms && !strcmp(data->subsysnqn, DISCOVERY_NQN))
-		keep_alive_ms = DISCOVERY_IDLE_MS;
+	if (is_for_discovery(data))
+		return connect_discovery(req->queue, keep_alive_ms);
 	return controller_create(req->queue, data, keep_alive_ms);
 }
 
@@ -45,21 +58,26 @@ static int connect_io(struct request *req, uint16_t qid, const struct nvmf_conne
 {
 	int err;
 
-	if (qid > MAX_IO_QUEUES || !strcmp(data->subsysnqn, DISCOVERY_NQN))
+	if (qid > MAX_IO_QUEUES || is_for_discovery(data))
 		return refuse(req, COMMAND_QID);
 	err = controller_may_join(req->queue->target, qid, data);
 	return err == -ECONNREFUSED ? refuse(req, IN_DATA(cntlid)) : err;
 }
 
-static int admit_host(struct request *req, const struct nvmf_connect_data *data)
+static int admit_host(struct request *req, enum admission admission, uint64_t listed_since)
 {
 	struct queue *queue = req->queue;
 
-	if (!queue->target->options->secrets)
-		return queue_trust(queue, data);
+	if (secrets_in_force(&queue->target->secrets)) {
+		queue->auth = auth_new(queue, req->data);
+		if (!queue->auth)
+			return -ENOMEM;
+		auth_waive(queue->auth, listed_since);
+	}
+	if (admission == ADMIT_AT_ONCE)
+		return queue_trust(queue, req->data);
 	req->result |= AUTH_REQUIRED;
-	queue->auth = auth_new(queue, data);
-	return queue->auth ? 0 : -ENOMEM;
+	return 0;
 }
 
 static int connect_queue(struct request *req)
@@ -68,6 +86,9 @@ static int connect_queue(struct request *req)
 	uint32_t size = (le32toh(req->cmd.cdw11) & 0xffff) + 1;
 	uint16_t format = le32toh(req->cmd.cdw10), qid = le32toh(req->cmd.cdw10) >> 16;
 	struct queue *queue = req->queue;
+	struct secrets *secrets = &queue->target->secrets;
+	enum admission admission = ADMIT_AT_ONCE;
+	uint64_t listed_since = 0;
 	int err;
 
 	if (queue->size)
@@ -80,9 +101,15 @@ static int connect_queue(struct request *req)
 		return refuse(req, COMMAND_SQSIZE);
 	if (!is_nqn(data->hostnqn))
 		return refuse(req, IN_DATA(hostnqn));
-	if (!is_nqn(data->subsysnqn) || (strcmp(data->subsysnqn, DISCOVERY_NQN) != 0 &&
+	if (!is_nqn(data->subsysnqn) || (!is_for_discovery(data) &&
 					 strcmp(data->subsysnqn, queue->target->options->nqn) != 0))
 		return refuse(req, IN_DATA(subsysnqn));
+	if (secrets_in_force(secrets) && !is_for_discovery(data))
+		admission = secrets_admission(secrets, data->hostnqn, &listed_since);
+	if (admission == ADMIT_NEVER) {
+		log_refusal(queue, data->hostnqn, "it is not among nvmet's allowed hosts");
+		return -EKEYREJECTED;
+	}
 
 	err = qid ? connect_io(req, qid, data) : connect_admin(req, data);
 	if (err)
@@ -90,7 +117,7 @@ static int connect_queue(struct request *req)
 	queue->id = qid;
 	queue->size = size;
 	req->result = qid ? le16toh(data->cntlid) : queue->controller->id;
-	return admit_host(req, data);
+	return admit_host(req, admission, listed_since);
 }
 
 static int get_property(struct request *req)
@@ -138,6 +165,34 @@ static int set_property(struct request *req)
 	/* The host cannot see the shutdown status until this command's flush has finished. */
 	ctrl->csts |= CSTS_SHUT_DOWN;
 	return ctrl->discovery ? 0 : request_flush(req);
+}
+
+static bool is_discovery_feature(uint8_t id)
+{
+	return id == NVME_FEAT_FID_ASYNC_EVENT || id == NVME_FEAT_FID_KATO;
+}
+
+int discovery_permit(const struct request *req)
+{
+	const struct controller *ctrl = req->queue->controller;
+
+	if (!ctrl || !ctrl->discovery)
+		return 0;
+
+	switch (req->cmd.opcode) {
+	case nvme_admin_set_features:
+	case nvme_admin_get_features:
+		return is_discovery_feature(le32toh(req->cmd.cdw10)) ? 0 : -EINVAL;
+	case nvme_admin_fabrics:
+	case nvme_admin_get_log_page:
+	case nvme_admin_identify:
+	case nvme_admin_abort_cmd:
+	case nvme_admin_async_event:
+	case nvme_admin_keep_alive:
+		return 0;
+	default:
+		return -EOPNOTSUPP;
+	}
 }
 
 int fabrics_execute(struct request *req)

@@ -5,13 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "controller.h"
+#include "auth.h"
 
-#define MAX_LOG_SIZE	(sizeof(struct nvmf_discovery_log) + \
-			 MAX_ADDRESSES * sizeof(struct nvmf_disc_log_entry))
+#define MAX_LOG_SIZE	(64 * KiB)
 #define SMART_UNIT	512000
 
 _Static_assert(MAX_VOCABS * sizeof(struct bpe_nvme_vocab) <= MAX_LOG_SIZE, "vocabulary log");
+_Static_assert(sizeof(struct nvmf_discovery_log) +
+	       MAX_ADDRESSES * sizeof(struct nvmf_disc_log_entry) <= MAX_LOG_SIZE, "discovery log");
 
 static void describe_port(const struct target *target, const struct address *address,
 			  uint16_t port_id, struct nvmf_disc_log_entry *entry)
@@ -37,6 +38,8 @@ static size_t discovery_log(const struct queue *queue, struct nvmf_discovery_log
 	const struct address *addresses = advertise->nr ? advertise->at : &queue->local;
 	size_t nr = advertise->nr ? advertise->nr : queue->local.any.sa_family != AF_UNIX;
 
+	if (!auth_may_discover(queue))
+		nr = 0;
 	log->genctr = htole64(1);
 	log->numrec = htole64(nr);
 	for (size_t i = 0; i < nr; i++)
@@ -132,8 +135,9 @@ static size_t counters_log(const struct target *target, struct bpe_nvme_counters
 }
 
 /* Returns the page's size, or 0 if there is no such page. */
-static size_t build_page(const struct queue *queue, uint8_t id, void *page)
+static size_t build_page(struct request *req, uint8_t id, void *page)
 {
+	const struct queue *queue = req->queue;
 	const struct target *target = queue->target;
 
 	if (queue->controller->discovery)
@@ -172,7 +176,7 @@ int get_log_execute(struct request *req)
 	if (!page)
 		return -ENOMEM;
 
-	size = build_page(req->queue, cdw10 & 0xff, page);
+	size = build_page(req, cdw10 & 0xff, page);
 	if (!size)
 		err = -ENOENT;
 	else if (offset % 4 || offset > size)

@@ -73,39 +73,63 @@ static const struct known_host *find_host(const struct known_host *host, const c
 	return host;
 }
 
-/* Returns what is wrong with the line, or NULL. */
-static const char *parse_host(char *line, struct known_host *host)
+static const char *parse_credentials(const char *host_secret, const char *controller_secret,
+				     struct credentials *credentials)
 {
-	struct secret *own = &host->credentials.host, *ours = &host->credentials.controller;
-	const char *nqn = strtok_r(line, BLANKS, &line);
-	const char *first = strtok_r(NULL, BLANKS, &line), *second = strtok_r(NULL, BLANKS, &line);
-
-	if (!first || strtok_r(NULL, BLANKS, &line) || strncmp(nqn, "nqn.", 4) != 0 ||
-	    strlen(nqn) > MAX_NQN_LEN)
-		return "write HOST_NQN HOST_SECRET [CONTROLLER_SECRET]";
-	if (find_host(host->next, nqn))
-		return "this host is listed twice; keep one line";
-	memcpy(host->nqn, nqn, strlen(nqn) + 1);
-	if (!parse_secret(first, own) || (second && !parse_secret(second, ours)))
+	if (!host_secret || !*host_secret)
+		return NULL;
+	if (!parse_secret(host_secret, &credentials->host) ||
+	    (controller_secret && *controller_secret &&
+	     !parse_secret(controller_secret, &credentials->controller)))
 		return "a secret is damaged; copy all that `nvme gen-dhchap-key` prints";
+	return NULL;
+}
+
+const char *secrets_add(struct known_host **hosts, const char *nqn, const char *host_secret,
+			const char *controller_secret)
+{
+	struct known_host *host;
+	const char *problem;
+
+	if (strlen(nqn) > MAX_NQN_LEN)
+		return "the host's NQN is too long";
+	if (find_host(*hosts, nqn))
+		return "this host is listed twice; keep one line";
+	host = OPENSSL_zalloc(sizeof(*host));
+	if (!host)
+		return "out of memory";
+	memcpy(host->nqn, nqn, strlen(nqn) + 1);
+	problem = parse_credentials(host_secret, controller_secret, &host->credentials);
+	if (problem) {
+		secrets_discard(host);
+		return problem;
+	}
+	host->next = *hosts;
+	*hosts = host;
+	return NULL;
+}
+
+static const char *check_difference(const struct credentials *credentials)
+{
+	const struct secret *own = &credentials->host, *ours = &credentials->controller;
+
 	if (own->len == ours->len && !CRYPTO_memcmp(own->bytes, ours->bytes, own->len))
 		return "the host and the controller need different secrets";
 	return NULL;
 }
 
+/* Returns what is wrong with the line, or NULL. */
 static const char *add_line(char *line, struct known_host **hosts)
 {
-	struct known_host *host;
+	const char *nqn = strtok_r(line, BLANKS, &line);
+	const char *first = strtok_r(NULL, BLANKS, &line), *second = strtok_r(NULL, BLANKS, &line);
 
-	line += strspn(line, BLANKS);
-	if (!*line || *line == '#')
+	if (!nqn || *nqn == '#')
 		return NULL;
-	host = OPENSSL_zalloc(sizeof(*host));
-	if (!host)
-		return "out of memory";
-	host->next = *hosts;
-	*hosts = host;
-	return parse_host(line, host);
+	if (!first || strtok_r(NULL, BLANKS, &line) || strncmp(nqn, "nqn.", 4) != 0 ||
+	    strlen(nqn) > MAX_NQN_LEN)
+		return "write HOST_NQN HOST_SECRET [CONTROLLER_SECRET]";
+	return secrets_add(hosts, nqn, first, second) ?: check_difference(&(*hosts)->credentials);
 }
 
 static int read_hosts(FILE *file, const char *path, struct known_host **hosts)
@@ -125,13 +149,13 @@ static int read_hosts(FILE *file, const char *path, struct known_host **hosts)
 	return ferror(file) ? fail("%s: %m", path) : 0;
 }
 
-static void free_hosts(struct known_host *host)
+void secrets_discard(struct known_host *hosts)
 {
-	while (host) {
-		struct known_host *next = host->next;
+	while (hosts) {
+		struct known_host *next = hosts->next;
 
-		OPENSSL_clear_free(host, sizeof(*host));
-		host = next;
+		OPENSSL_clear_free(hosts, sizeof(*hosts));
+		hosts = next;
 	}
 }
 
@@ -163,12 +187,44 @@ void secrets_init(struct secrets *secrets)
 	secrets->hosts = NULL;
 }
 
-/* Called with the lock held. */
-static uint64_t listed_since(const struct secrets *secrets, const char *nqn)
+/* Called with the lock held.  Returns NULL for a host that is not admitted. */
+static const struct credentials *credentials_of(const struct secrets *secrets, const char *nqn)
 {
+	static const struct credentials anyone = { .listed_since = 1 };
 	const struct known_host *host = find_host(secrets->hosts, nqn);
 
-	return host ? host->credentials.listed_since : 0;
+	if (secrets->any_host)
+		return &anyone;
+	return host ? &host->credentials : NULL;
+}
+
+/* Called with the lock held.  A host that gains a secret counts as newly listed. */
+static uint64_t listed_since(const struct secrets *secrets, const struct known_host *host)
+{
+	const struct credentials *old = credentials_of(secrets, host->nqn);
+
+	if (!old || (!old->host.len && host->credentials.host.len))
+		return secrets->nr_loads;
+	return old->listed_since;
+}
+
+static void replace(struct secrets *secrets, struct known_host *hosts, bool any_host,
+		    bool names_are_secret)
+{
+	pthread_mutex_lock(&secrets->lock);
+	secrets->nr_loads++;
+	for (struct known_host *host = hosts; host; host = host->next)
+		host->credentials.listed_since = listed_since(secrets, host);
+	secrets_discard(secrets->hosts);
+	secrets->hosts = hosts;
+	secrets->any_host = any_host;
+	secrets->names_are_secret = names_are_secret;
+	pthread_mutex_unlock(&secrets->lock);
+}
+
+void secrets_replace(struct secrets *secrets, struct known_host *hosts, bool any_host)
+{
+	replace(secrets, hosts, any_host, false);
 }
 
 int secrets_load(struct secrets *secrets, const char *path)
@@ -176,45 +232,60 @@ int secrets_load(struct secrets *secrets, const char *path)
 	struct known_host *hosts = NULL;
 
 	if (read_file(path, &hosts)) {
-		free_hosts(hosts);
+		secrets_discard(hosts);
 		return -1;
 	}
 	if (!hosts)
 		log_line("warning: %s lists no host, so none can connect", path);
-	pthread_mutex_lock(&secrets->lock);
-	secrets->nr_loads++;
-	for (struct known_host *host = hosts; host; host = host->next)
-		host->credentials.listed_since = listed_since(secrets, host->nqn) ?: secrets->nr_loads;
-	free_hosts(secrets->hosts);
-	secrets->hosts = hosts;
-	pthread_mutex_unlock(&secrets->lock);
+	replace(secrets, hosts, false, true);
 	return 0;
+}
+
+enum admission secrets_admission(struct secrets *secrets, const char *host_nqn, uint64_t *since)
+{
+	enum admission admission = ADMIT_BY_SECRET;
+	const struct credentials *credentials;
+
+	pthread_mutex_lock(&secrets->lock);
+	credentials = credentials_of(secrets, host_nqn);
+	if (!credentials && !secrets->names_are_secret) {
+		admission = ADMIT_NEVER;
+	} else if (credentials && !credentials->host.len) {
+		admission = ADMIT_AT_ONCE;
+		*since = credentials->listed_since;
+	}
+	pthread_mutex_unlock(&secrets->lock);
+	return admission;
 }
 
 bool secrets_find(struct secrets *secrets, const char *host_nqn, struct credentials *found)
 {
-	const struct known_host *host;
+	const struct credentials *credentials;
+	bool has_secret;
 
 	pthread_mutex_lock(&secrets->lock);
-	host = find_host(secrets->hosts, host_nqn);
-	if (host)
-		*found = host->credentials;
+	credentials = credentials_of(secrets, host_nqn);
+	has_secret = credentials && credentials->host.len;
+	if (has_secret)
+		*found = *credentials;
 	pthread_mutex_unlock(&secrets->lock);
-	return host;
+	return has_secret;
 }
 
-uint64_t secrets_listed_since(struct secrets *secrets, const char *host_nqn)
+bool secrets_still_admit(struct secrets *secrets, const char *host_nqn, uint64_t since)
 {
-	uint64_t since;
+	const struct credentials *credentials;
+	bool admitted;
 
 	pthread_mutex_lock(&secrets->lock);
-	since = listed_since(secrets, host_nqn);
+	credentials = credentials_of(secrets, host_nqn);
+	admitted = credentials && credentials->listed_since <= since;
 	pthread_mutex_unlock(&secrets->lock);
-	return since;
+	return admitted;
 }
 
 void secrets_free(struct secrets *secrets)
 {
-	free_hosts(secrets->hosts);
+	secrets_discard(secrets->hosts);
 	secrets->hosts = NULL;
 }

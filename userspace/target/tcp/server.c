@@ -100,7 +100,7 @@ static void announce(const struct server *server)
 		fprintf(stderr, "listening on %s\n", address_format(&address, text));
 		exposed = exposed || !address_is_local(&address);
 	}
-	if (!server->target->options->secrets)
+	if (!secrets_in_force(&server->target->secrets))
 		log_line("warning: without --secrets, %s can read and write every block",
 			 exposed ? "whoever can connect" : "any local user who can connect");
 }
@@ -147,8 +147,21 @@ static bool is_from(const struct client *client, const char *peer)
 	return !peer || !strcmp(client->peer, peer);
 }
 
+/* Discovery needs no secret, so its connections must not be able to keep hosts out. */
+static bool is_stranger(struct queue *queue)
+{
+	const struct controller *ctrl;
+	bool discovery;
+
+	pthread_mutex_lock(&queue->target->lock);
+	ctrl = queue->controller;
+	discovery = ctrl && ctrl->discovery;
+	pthread_mutex_unlock(&queue->target->lock);
+	return !queue->trusted || (discovery && secrets_in_force(&queue->target->secrets));
+}
+
 /*
- * Ends a connection that serves no disk: the oldest that is not trusted yet, or
+ * Ends a connection that serves no disk: the oldest that has not been admitted, or
  * else the admin queue that has been unused for longest.  It is one of @peer's,
  * unless that is NULL.  Returns whether there was one.
  */
@@ -163,7 +176,7 @@ static bool evict_client(struct server *server, const char *peer)
 
 		if (!is_from(&server->clients[i], peer))
 			continue;
-		since = queue->trusted ? queue_unused_since(queue) : 0;
+		since = is_stranger(queue) ? 0 : queue_unused_since(queue);
 		if (since < oldest) {
 			oldest = since;
 			victim = i;
@@ -248,6 +261,22 @@ static void accept_client(struct server *server, int listener)
 		log_limited("refused a connection: out of memory, threads or files");
 }
 
+static void reload_secrets(struct target *target)
+{
+	if (!target->options->secrets)
+		return;
+	if (secrets_load(&target->secrets, target->options->secrets))
+		log_line("kept the old secrets");
+	else
+		log_line("read the secrets again");
+}
+
+static void reload(struct target *target)
+{
+	log_line("reloading after SIGHUP");
+	reload_secrets(target);
+}
+
 /* Returns whether to keep serving. */
 static bool take_signal(struct target *target, int signal_fd)
 {
@@ -255,12 +284,7 @@ static bool take_signal(struct target *target, int signal_fd)
 
 	if (read(signal_fd, &info, sizeof(info)) != sizeof(info) || info.ssi_signo != SIGHUP)
 		return false;
-	if (!target->options->secrets)
-		log_line("ignored SIGHUP, since there is no --secrets to read again");
-	else if (secrets_load(&target->secrets, target->options->secrets))
-		log_line("kept the old secrets");
-	else
-		log_line("read the secrets again");
+	reload(target);
 	return true;
 }
 

@@ -13,6 +13,7 @@
 #include "pdu.h"
 #include "tcp.h"
 #include "target/base/log.h"
+#include "target/nvme/auth.h"
 
 #define TICK_MS			250	/* how often timeouts are looked at */
 #define RECEIVE_BATCH		64
@@ -384,7 +385,7 @@ static int got_capsule(struct conn *conn)
 
 	req->len = le32toh(req->cmd.sgl.len);
 	if (!err)
-		err = request_permit(req);
+		err = request_permit(req) ?: discovery_permit(req);
 	if (err)
 		respond(conn, slot, err);
 	else if (request_is_fetch(req))

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Which hosts may use a queue. */
+#ifndef TARGET_AUTH_H
+#define TARGET_AUTH_H
+
+#include "controller.h"
+
+/* Records that the host needs no secret, so that its removal from the list still cuts it off. */
+void auth_waive(struct auth *auth, uint64_t listed_since);
+void log_refusal(const struct queue *queue, const char *host_nqn, const char *why);
+/* Whether discovery may tell the queue's host of the subsystem. */
+bool auth_may_discover(const struct queue *queue);
+/* Refuses every command that a discovery controller has no use for. */
+int discovery_permit(const struct request *req);
+
+#endif /* TARGET_AUTH_H */
