@@ -94,7 +94,7 @@ void await_blocked(pid_t pid)
 	await(is_blocked(pid) && !usleep(GRACE_MS * 1000) && is_blocked(pid));
 }
 
-/* The NVMe/TCP controllers whose state begins with @state. */
+/* The controllers whose state begins with @state, and whose path leads through the runner. */
 static unsigned int count_paths(const char *state)
 {
 	unsigned int nr = 0;
@@ -102,7 +102,7 @@ static unsigned int count_paths(const char *state)
 
 	must(!glob("/sys/class/nvme/nvme*", 0, NULL, &found));
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		nr += file_begins(found.gl_pathv[i], "transport", "tcp") &&
+		nr += file_begins(found.gl_pathv[i], "address", "traddr=10.0.2.") &&
 		      file_begins(found.gl_pathv[i], "state", state);
 	globfree(&found);
 	return nr;

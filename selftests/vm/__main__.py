@@ -12,14 +12,15 @@ from pathlib import Path
 
 from deps import cache, debian, vocab
 
-from . import build, qemu
+from . import build
 from .control import Control
 from .crash import Recorder
 from .disk import Disk
 from .guest import Guest
 from .link import Link
 from .options import Options, parse
-from .target import Target
+from .sidecar import Sidecar
+from .target import Target, common_args
 
 # As in timeout(1).
 EXIT_TIMEOUT = 124
@@ -32,11 +33,8 @@ def _target_argv(options: Options, out: Path, vocab_file: Path, disk: Disk) -> l
         str((options.target or out / "bin/bpe-target").absolute()),
         *("--vocab", str(vocab_file), "--backing", str(disk.path)),
         *("--lba", str(options.lba), "--nsid", str(options.nsid)),
-        *("--delay-ms", str(options.delay_ms)),
-        *("--advertise", f"{qemu.TARGET_ADDRESSES[0]}:{qemu.TARGET_PORT}"),
         *(["--base-only"] if options.base_only else []),
-        *(["--read-only"] if options.read_only else []),
-        *options.target_arg,
+        *common_args(options),
     ]
 
 
@@ -62,15 +60,19 @@ def _in_background(run: Callable[[], None]) -> Future[None]:
     return future
 
 
-def _run_guests(guests: list[Guest], link: Link, target: Target, recorder: Recorder) -> None:
+def _run_guests(guests: list[Guest], target: Target | Sidecar, recorder: Recorder) -> list[str]:
+    """Return their problems."""
+    link = Link(target.port_file.parent, target.port_file)
+    sidecar = target if isinstance(target, Sidecar) else None
     first, *others = (
-        partial(guest.run, link.address, Control(guest.exchange, link, target, recorder).poll)
-        for guest in guests
+        partial(g.run, link.address, sidecar, Control(g.exchange, link, target, recorder).poll)
+        for g in guests
     )
     futures = [_in_background(run) for run in others]
     first()
     for future in futures:
         future.result()
+    return [problem for guest in guests for problem in guest.problems()]
 
 
 def _run(options: Options, folder: Path) -> int:
@@ -88,15 +90,18 @@ def _run(options: Options, folder: Path) -> int:
     for guest in guests:
         guest.prepare(module, vocab_file)
     recorder = Recorder(disk, folder)
-    preload = recorder.preload(out) if options.scratch_devices else []
-    target = Target(preload + _target_argv(options, out, vocab_file, disk), folder)
-    try:
-        target.start()
-        _run_guests(guests, Link(folder, target.port_file), target, recorder)
-        problems = [problem for guest in guests for problem in guest.problems()]
-        problems += target.problems()
-    finally:
-        target.stop()
+    target: Target | Sidecar
+    if options.beside_nvmet:
+        target = Sidecar(disk, folder, guests[0].exchange)
+        problems = _run_guests(guests, target, recorder)
+    else:
+        preload = recorder.preload(out) if options.scratch_devices else []
+        target = Target(preload + _target_argv(options, out, vocab_file, disk), folder)
+        try:
+            target.start()
+            problems = _run_guests(guests, target, recorder) + target.problems()
+        finally:
+            target.stop()
     if all(guest.finished() for guest in guests):
         problems += disk.problems()
 

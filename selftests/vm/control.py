@@ -5,7 +5,6 @@ The guest renames a one-line file to `order`, and finds a number in `answer`.
 """
 
 import os
-import signal
 import struct
 from collections.abc import Callable
 from functools import partial
@@ -16,11 +15,14 @@ from deps.cache import Error
 from . import qemu
 from .crash import Recorder
 from .link import CAPSULE_RESPONSE, COMMAND_SIZE, DATA_OFFSET, DATA_TO_HOST, ENTRY, Kind, Link
+from .sidecar import Sidecar
 from .target import Target
 
 
 class Control:
-    def __init__(self, exchange: Path, link: Link, target: Target, recorder: Recorder) -> None:
+    def __init__(
+        self, exchange: Path, link: Link, target: Target | Sidecar, recorder: Recorder
+    ) -> None:
         self.exchange, self.link, self.target, self.disk = exchange, link, target, recorder.disk
         self.orders: dict[str, Callable[..., int | None]] = {
             "hold": lambda: link.holding.add(Kind.WRITING),
@@ -35,7 +37,7 @@ class Control:
             "cut": lambda: link.cut(set(range(len(qemu.TARGET_ADDRESSES)))),
             "cut-held": lambda: link.cut({connection.path for connection, _ in link.held}),
             "reconnect": link.down.clear,
-            "stop": lambda: target.send(signal.SIGSTOP),
+            "stop": target.pause,
             "kill": target.kill,
             "answer": partial(self._answer_with, Kind.WRITING),
             "answer-stages": partial(self._answer_with, Kind.READING),

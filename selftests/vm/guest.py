@@ -20,6 +20,7 @@ from . import klog, model, qemu, rootfs, target
 from .child import Child
 from .options import Options
 from .qemu import Share
+from .sidecar import Sidecar
 
 POLL_INTERVAL = 0.01
 MAX_BOOTS = 3
@@ -59,6 +60,14 @@ class Guest:
             shares.append(Share(self.options.share, Path("/share"), "rw,cache=mmap"))
         return shares
 
+    def _sidecar_argv(self, vocab: Path) -> list[str]:
+        options = self.options
+        return [
+            *(f"{self.build}/bin/bpe-target", "--vocab", f"/run/vocab/{_name(vocab)}"),
+            *("--beside-nvmet", target.NQN, "--listen", f"0.0.0.0:{qemu.SIDECAR_PORT}"),
+            *target.common_args(options),
+        ]
+
     def _config(self, vocab: Path) -> str:
         options = self.options
         values = {
@@ -71,6 +80,9 @@ class Guest:
             "connect_args": shlex.join(options.connect_arg),
             "scratch": "yes" if options.scratch_devices else "",
             "read_only": "yes" if options.read_only else "",
+            "beside_nvmet": "yes" if options.beside_nvmet else "",
+            "sidecar_argv": shlex.join(self._sidecar_argv(vocab)),
+            "nsid": options.nsid,
             "host": self.host,
             "form": "base" if options.base_only else "extended",
             "build": self.build,
@@ -93,9 +105,9 @@ class Guest:
         self.vocab_copy.chmod(0o755)
         model.copy(vocab, self.vocab_copy / _name(vocab))
 
-        root = rootfs.create(
-            self.kernel, options.fs, options.kernel_arg, self.build, self.search_path
-        )
+        modules = [options.fs, *(rootfs.NVMET_MODULES if options.beside_nvmet else [])]
+        root = rootfs.create(self.kernel, modules, options.kernel_arg, self.build, self.search_path)
+        root.file("/boot/sidecar", Path(__file__).with_name("sidecar").read_text(), 0o755)
         rootfs.add_identity(root, self.host)
         root.file("/boot/bpe.ko", module)
         root.file("/boot/config", self._config(vocab))
@@ -103,12 +115,14 @@ class Guest:
         root.file("/boot/shares", "".join(mounts))
         self.initrd.write_bytes(root.pack())
 
-    def run(self, link: Path, poll: Callable[[], None]) -> None:
+    def run(self, link: Path, sidecar: Sidecar | None, poll: Callable[[], None]) -> None:
         accel = qemu.accelerator(self.kernel)
         debug = self.kernel.series == debug_kernel.NAME
         checks = qemu.DEBUG_CHECKS if debug else qemu.STOCK_CHECKS
         args = checks + self.options.kernel_arg
-        devices = qemu.shares(self._shares()) + qemu.network(link)
+        devices = qemu.shares(self._shares()) + qemu.network(link, sidecar.port if sidecar else None)
+        if sidecar:
+            devices += sidecar.devices
         if self.options.scratch_devices:
             with self.pcie_image.open("wb") as image:
                 image.truncate(PCIE_SIZE)

@@ -31,6 +31,7 @@ class Options(argparse.Namespace):
     delay_ms: int
     share: Path | None
     base_only: bool
+    beside_nvmet: bool
     read_only: Path | None
     hosts: int
     module: Path | None
@@ -73,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--delay-ms", type=int, default=0, metavar="N", help="make each 0xD5 that slow")
     add("--share", type=Path, metavar="DIR", help="a folder to be writable at /share")
     add("--base-only", action="store_true", help="limit the target to the base form")
+    add("--beside-nvmet", action="store_true", help="serve the disk by nvmet, with a sidecar")
     add("--read-only", type=Path, metavar="DIR", help="write-protect a copy of this folder's files")
     add("--hosts", type=int, choices=[1, 2], default=1, help="guests; 2 needs --read-only")
     add("--module", type=Path, metavar="FILE", help="another bpe.ko to load")
@@ -117,4 +119,10 @@ def parse(argv: list[str]) -> Options:
         parser.error("--hosts: guests can share a file system only with --read-only")
     if options.read_only and options.scratch_devices:
         parser.error("--read-only: the spare partition of --scratch-devices must be writable")
+    if options.beside_nvmet and (
+        options.base_only or options.scratch_devices or options.target or options.hosts > 1
+    ):
+        parser.error("--beside-nvmet excludes --base-only, --scratch-devices, --target and --hosts")
+    if options.beside_nvmet and options.kernel == debug_kernel.NAME:
+        parser.error("--beside-nvmet: the debug kernel has no nvmet")
     return options

@@ -23,6 +23,8 @@ TCG_SERIAL_ARGS = ["-accel", "tcg,thread=single", "-cpu", "max,-erms,-fsrm"]
 GUEST_ADDRESS = "10.0.2.15/24"
 TARGET_ADDRESSES = ["10.0.2.100", "10.0.2.101"]
 TARGET_PORT = 4420
+# Where a bpe-target that runs in the guest listens.
+SIDECAR_PORT = 4421
 
 KERNEL_ARGS = [
     "console=ttyS0",
@@ -80,7 +82,18 @@ def pcie_nvme(image: Path) -> list[str]:
     return ["-drive", drive, "-device", "nvme,drive=pcie,serial=scratch"]
 
 
-def network(link: Path) -> list[str]:
+def virtio_disk(image: Path, lba: int) -> list[str]:
+    drive = f"if=none,id=disk,format=raw,cache=unsafe,discard=unmap,file={_value(image)}"
+    sizes = f"logical_block_size={lba},physical_block_size={lba}"
+    return ["-drive", drive, "-device", f"virtio-blk-pci,drive=disk,{sizes}"]
+
+
+def serial_line(pipes: Path) -> list[str]:
+    """The guest's ttyS1 reads from the FIFO PIPES.in, and writes to PIPES.out."""
+    return ["-chardev", f"pipe,id=line,path={_value(pipes)}", "-serial", "chardev:line"]
+
+
+def network(link: Path, sidecar_port: int | None) -> list[str]:
     """With restrict=on the guest reaches nothing but the relay."""
     script = Path(__file__).with_name("relay.py")
     relay = _value(shlex.join(["/usr/bin/python3", "-IS", str(script), str(link)]))
@@ -88,6 +101,8 @@ def network(link: Path) -> list[str]:
         f"guestfwd=tcp:{address}:{TARGET_PORT}-cmd:{relay} {path}"
         for path, address in enumerate(TARGET_ADDRESSES)
     ]
+    if sidecar_port:
+        forwards.append(f"hostfwd=tcp:127.0.0.1:{sidecar_port}-:{SIDECAR_PORT}")
     return [
         *("-netdev", ",".join(["user,id=net,restrict=on,ipv6=off", *forwards])),
         *("-device", "virtio-net-pci,netdev=net,romfile="),

@@ -11,6 +11,7 @@ from deps.kernel import Kernel
 from .cpio import Archive
 
 BOOT_MODULES = "virtio_pci virtio_net 9pnet_virtio 9p quota_v2 nvme-tcp".split()
+NVMET_MODULES = ["virtio_blk", "nvmet-tcp"]
 
 ETC = {
     "passwd": "root:x:0:0::/root:/bin/sh\n"
@@ -74,15 +75,17 @@ def add_identity(archive: Archive, host: int) -> None:
     archive.file("/etc/nvme/hostnqn", f"nqn.2026-12.io.bpe:guest{host if host > 1 else ''}\n")
 
 
-def create(kernel: Kernel, fs: str, args: list[str], build: Path, search_path: str) -> Archive:
+def create(
+    kernel: Kernel, modules: list[str], args: list[str], build: Path, search_path: str
+) -> Archive:
     archive = busybox_only(Path(__file__).with_name("init").read_text())
-    for name in "/dev", "/proc", "/sys", "/root", "/mnt/bpe":
+    for name in "/dev", "/proc", "/sys", "/root", "/run/lock", "/mnt/bpe":
         archive.folder(name)
     for name in "/tmp", "/var/tmp":
         archive.folder(name, 0o1777)
     # Older kernels load this module by name, and only once they need it.
     crc = ["crc32c_generic"] if any(kernel.modules.glob("kernel/crypto/crc32c_generic.*")) else []
-    _add_modules(archive, kernel, [*crc, *BOOT_MODULES, fs], args)
+    _add_modules(archive, kernel, [*crc, *BOOT_MODULES, *modules], args)
     _add_usr_links(archive, build)
     _add_etc(archive, search_path)
     return archive

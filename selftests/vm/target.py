@@ -8,10 +8,22 @@ from pathlib import Path
 
 from deps.cache import Error
 
+from . import qemu
 from .child import Child
+from .options import Options
 
 NQN = "nqn.2026-12.io.bpe:target"
 START_TIMEOUT = 60
+
+
+def common_args(options: Options) -> list[str]:
+    """These are the same for a target on the host and for a sidecar in the guest."""
+    return [
+        *("--delay-ms", str(options.delay_ms)),
+        *("--advertise", f"{qemu.TARGET_ADDRESSES[0]}:{qemu.TARGET_PORT}"),
+        *(["--read-only"] if options.read_only else []),
+        *options.target_arg,
+    ]
 
 
 class Target:
@@ -39,12 +51,15 @@ class Target:
         if self.child:
             self.child.process.send_signal(number)
 
+    def pause(self) -> None:
+        self.send(signal.SIGSTOP)
+
     def kill(self) -> None:
         self.send(signal.SIGKILL)
         self.stop()
 
     def resume(self) -> None:
-        """Undo a SIGSTOP or a kill()."""
+        """Undo a pause() or a kill()."""
         if self.child:
             self.send(signal.SIGCONT)
         else:
