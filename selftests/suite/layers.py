@@ -15,7 +15,17 @@ SEARCH_PATH = ["uapi", "userspace", "userspace/lib/include"]
 # they come first; those of the target start the program, so they come last.
 LAYERS = {
     "userspace/tokenizer": ["", "base", "model", "split", "vocab", "formats", "encode", "records"],
-    "userspace/target": ["base", "decoder", "tokenize", "stream", "store", "nvme", "tcp", ""],
+    "userspace/target": [
+        "base",
+        "decoder",
+        "tokenize",
+        "stream",
+        "store",
+        "nvme",
+        "nvmet",
+        "tcp",
+        "",
+    ],
     "userspace/lib": ["include", "", "window", "queue", "corpus"],
 }
 

@@ -12,6 +12,8 @@
 #include "target/stream/decoder.h"
 
 #define DEFAULT_LISTEN	"127.0.0.1:4420"
+#define SIDECAR_LISTEN	"127.0.0.1:4421"
+#define NVMET_ROOT	"/sys/kernel/config/nvmet"
 #define DEFAULT_NQN	"nqn.2026-12.io.bpe:target"
 #define MAX_WORKERS	1024
 #define MAX_STREAMS	256
@@ -22,15 +24,22 @@
 
 static const char help[] =
 "Usage: bpe-target --vocab FILE --backing FILE_OR_BLOCKDEV [OPTION]...\n"
-"Serve a file or block device over NVMe/TCP, and tokenize text in place.\n"
+"   or: bpe-target --vocab FILE --beside-nvmet NQN [OPTION]...\n"
+"Serve a file or block device over NVMe/TCP, and tokenize text in place; or add\n"
+"a path that only tokenizes to a subsystem of the kernel's target, nvmet.\n"
 "\n"
 "  --vocab FILE           a vocabulary file, a cached org/model, or a model's\n"
 "                         folder; repeat for more, the default first\n"
+"  --vocab-dir DIR        also serve each vocabulary in DIR; SIGHUP rereads it\n"
+"  --beside-nvmet NQN     join this subsystem of nvmet, and take the namespaces,\n"
+"                         hosts and secrets from its settings\n"
 "  --backing PATH         the file or block device that holds the namespace\n"
-"  --listen ADDR:PORT     where to listen (" DEFAULT_LISTEN "); may be repeated.\n"
-"                         Port 0 picks a free one.  Also [IPV6]:PORT, unix:PATH\n"
+"  --listen ADDR:PORT     where to listen (" DEFAULT_LISTEN ", or port 4421 beside\n"
+"                         nvmet); may be repeated.  Port 0 picks a free one.\n"
+"                         Also [IPV6]:PORT, unix:PATH\n"
 "  --advertise ADDR:PORT  the address that discovery reports (the one that the\n"
 "                         host connected to); may be repeated\n"
+"  --metrics ADDR:PORT    serve Prometheus metrics over HTTP at /metrics (off)\n"
 "  --nqn NQN              the subsystem's name (" DEFAULT_NQN ")\n"
 "  --secrets FILE         admit only the hosts in FILE, by DH-HMAC-CHAP.  A line\n"
 "                         is HOST_NQN HOST_SECRET [CONTROLLER_SECRET]\n"
@@ -58,7 +67,8 @@ static const char help[] =
 "  -h, --help             show this text\n"
 "  -V, --version          show the version\n"
 "\n"
-"For testing hosts:\n"
+"For testing:\n"
+"  --nvmet-root DIR       where nvmet's settings are (" NVMET_ROOT ")\n"
 "  --delay-ms N           hold each Tokenize command for N ms before it runs\n"
 "  --base-only            act as an older device, which has only the base form\n"
 "                         and reports success when it fails\n"
@@ -73,6 +83,10 @@ static const char help[] =
 
 static const struct option long_options[] = {
 	{ "vocab",		required_argument,	NULL, 'v' },
+	{ "vocab-dir",		required_argument,	NULL, 'F' },
+	{ "beside-nvmet",	required_argument,	NULL, 'N' },
+	{ "nvmet-root",		required_argument,	NULL, 'R' },
+	{ "metrics",		required_argument,	NULL, 'P' },
 	{ "backing",		required_argument,	NULL, 'b' },
 	{ "listen",		required_argument,	NULL, 'l' },
 	{ "advertise",		required_argument,	NULL, 'a' },
@@ -161,6 +175,16 @@ static const char *parse_nqn(const char *text)
 	return text;
 }
 
+/* nvmet takes any name of a folder, whether or not it begins with "nqn.". */
+static const char *parse_subsystem(const char *text)
+{
+	if (!*text || *text == '-' || strchr(text, '/') || strlen(text) > MAX_NQN_LEN ||
+	    !strcmp(text, DISCOVERY_NQN))
+		usage_error("--beside-nvmet takes a name from " NVMET_ROOT "/subsystems, not '%s'",
+			    text);
+	return text;
+}
+
 static const struct address *add_address(const char *option, const char *text,
 					 struct address_list *list)
 {
@@ -187,6 +211,22 @@ static void take_option(int option, const char *arg, struct options *options)
 		if (options->nr_vocabs == MAX_VOCABS)
 			usage_error("--vocab may be given up to %d times", MAX_VOCABS);
 		options->vocabs[options->nr_vocabs++] = arg;
+		break;
+	case 'F':
+		if (options->vocab_dir)
+			usage_error("--vocab-dir may be given once");
+		options->vocab_dir = arg;
+		break;
+	case 'N':
+		if (options->beside_nvmet)
+			usage_error("--beside-nvmet takes one subsystem; start another target for more");
+		options->beside_nvmet = parse_subsystem(arg);
+		break;
+	case 'R':
+		options->nvmet_root = arg;
+		break;
+	case 'P':
+		add_address("--metrics", arg, &options->metrics);
 		break;
 	case 'b':
 		if (options->backing)
@@ -277,9 +317,31 @@ static unsigned int usable_cpus(void)
 	return sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : CPU_COUNT(&cpus);
 }
 
+/* Whether nvmet's settings decide what @option would, or the option needs ordinary I/O. */
+static bool is_for_stand_alone(int option)
+{
+	return strchr("bqknsuBo", option);
+}
+
+static void check_mode(struct options *options, const char *stand_alone_option)
+{
+	if (!options->nr_vocabs || (!options->backing && !options->beside_nvmet))
+		usage_error("both --vocab and --backing are required, or --vocab and --beside-nvmet");
+	if (options->beside_nvmet && stand_alone_option)
+		usage_error("--%s does not go with --beside-nvmet, which follows nvmet's settings",
+			    stand_alone_option);
+	if (options->nvmet_root && !options->beside_nvmet)
+		usage_error("--nvmet-root needs --beside-nvmet");
+	if (options->beside_nvmet) {
+		options->nqn = options->beside_nvmet;
+		options->nvmet_root = options->nvmet_root ?: NVMET_ROOT;
+	}
+}
+
 void options_parse(int argc, char **argv, struct options *options)
 {
-	int option;
+	const char *stand_alone_option = NULL;
+	int option, index;
 
 	*options = (struct options){
 		.nqn = DEFAULT_NQN,
@@ -296,17 +358,20 @@ void options_parse(int argc, char **argv, struct options *options)
 		.connect_timeout_ms = 10000,
 		.stall_timeout_ms = 60000,
 	};
-	while ((option = getopt_long(argc, argv, "hV", long_options, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "hV", long_options, &index)) != -1) {
 		take_option(option, optarg, options);
+		if (is_for_stand_alone(option))
+			stand_alone_option = long_options[index].name;
+	}
 
 	if (optind < argc)
 		usage_error("unexpected argument '%s'", argv[optind]);
-	if (!options->nr_vocabs || !options->backing)
-		usage_error("both --vocab and --backing are required");
-	if (options->base_only && options->nr_vocabs > 1)
+	check_mode(options, stand_alone_option);
+	if (options->base_only && (options->nr_vocabs > 1 || options->vocab_dir))
 		usage_error("--base-only serves one vocabulary");
 	if (!options->max_peer_connections)
 		options->max_peer_connections = MAX(options->max_connections / 4, 128);
 	if (!options->listen.nr)
-		add_address("--listen", DEFAULT_LISTEN, &options->listen);
+		add_address("--listen", options->beside_nvmet ? SIDECAR_LISTEN : DEFAULT_LISTEN,
+			    &options->listen);
 }

@@ -15,12 +15,13 @@ struct address_list {
 struct options {
 	const char *vocabs[MAX_VOCABS];
 	size_t nr_vocabs;
+	const char *vocab_dir;
 	const char *backing;
 	const char *beside_nvmet;	/* the subsystem of nvmet to join, or NULL; also in @nqn */
 	const char *nvmet_root;
 	const char *nqn;
 	const char *secrets;
-	struct address_list listen, advertise;
+	struct address_list listen, advertise, metrics;
 	unsigned int block_shift;
 	uint32_t nsid;
 	unsigned int workers;

@@ -14,9 +14,14 @@ _bpe_target()
 		_filedir
 		return
 		;;
+	--vocab-dir | --nvmet-root)
+		_filedir -d
+		return
+		;;
+	--beside-nvmet) choices=$(ls /sys/kernel/config/nvmet/subsystems 2>/dev/null) ;;
 	--lba) choices="512 4096" ;;
 	--listen | --advertise | --nqn | --nsid | --workers | --max-* | --*-timeout | --*-ms | \
-		--*-memory)
+		--*-memory | --metrics | --uuid)
 		return
 		;;
 	*)
