@@ -19,6 +19,7 @@ install-target: $(O)/bin/bpe-target
 	install -D -m 644 $(TARGET_PKG)/sysusers.conf $(DESTDIR)$(SYSUSERS)/bpe-target.conf
 	install -D -m 644 $(TARGET_PKG)/bpe-target.default $(DESTDIR)$(SYSCONFDIR)/default/bpe-target
 	$(call install_text,$(TARGET_PKG)/bpe-target.service,$(UNITS)/bpe-target.service)
+	$(call install_text,$(TARGET_PKG)/bpe-sidecar@.service,$(UNITS)/bpe-sidecar@.service)
 
 ALL     += $(O)/bin/bpe-target
 INSTALL += install-target
