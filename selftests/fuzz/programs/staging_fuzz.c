@@ -50,7 +50,7 @@ static void begin(struct host *host, size_t index)
 	const uint8_t handle[BPE_NVME_HANDLE_SIZE] = { index + 1 };
 	struct stage *stage;
 
-	if (stage_begin(&host->owner, handle, &stage)) {
+	if (stage_begin(&host->owner, 0, handle, &stage)) {
 		REQUIRE(host->running[index] || host->want[index]);
 		return;
 	}

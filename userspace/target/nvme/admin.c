@@ -15,12 +15,12 @@ static int get_features(struct request *req)
 	switch (le32toh(req->cmd.cdw10) & 0xff) {
 	case NVME_FEAT_FID_VOLATILE_WC:
 		req->result = !ctrl->write_through;
-		return target_has_write_cache(req->queue->target) ? 0 : -EINVAL;
+		return req->queue->target->identity.has_write_cache ? 0 : -EINVAL;
 	case NVME_FEAT_FID_NUM_QUEUES:
 		req->result = QUEUE_COUNTS;
 		return 0;
 	case NVME_FEAT_FID_ASYNC_EVENT:
-		req->result = ctrl->event_mask;
+		req->result = ctrl->events.enabled;
 		return 0;
 	case NVME_FEAT_FID_KATO:
 		req->result = ctrl->keep_alive_ms;
@@ -40,7 +40,7 @@ static int set_features(struct request *req)
 
 	switch (le32toh(req->cmd.cdw10) & 0xff) {
 	case NVME_FEAT_FID_VOLATILE_WC:
-		if (!target_has_write_cache(req->queue->target))
+		if (!req->queue->target->identity.has_write_cache)
 			return -EINVAL;
 		ctrl->write_through = !(value & 1);
 		return ctrl->write_through ? request_flush(req) : 0;
@@ -48,7 +48,7 @@ static int set_features(struct request *req)
 		req->result = QUEUE_COUNTS;
 		return 0;
 	case NVME_FEAT_FID_ASYNC_EVENT:
-		ctrl->event_mask = value;
+		events_enable(req->queue->target, ctrl, value);
 		return 0;
 	case NVME_FEAT_FID_KATO:
 		ctrl->keep_alive_ms = value;
@@ -56,15 +56,6 @@ static int set_features(struct request *req)
 	default:
 		return -EINVAL;
 	}
-}
-
-/* Nothing about the subsystem changes while it runs, so there is never an event. */
-static int async_event(struct controller *ctrl)
-{
-	if (ctrl->nr_async_events == MAX_ASYNC_EVENTS)
-		return -EMLINK;
-	ctrl->nr_async_events++;
-	return REQ_PARKED;
 }
 
 int admin_execute(struct request *req)
@@ -82,7 +73,7 @@ int admin_execute(struct request *req)
 	case nvme_admin_get_features:
 		return get_features(req);
 	case nvme_admin_async_event:
-		return async_event(req->queue->controller);
+		return async_event_execute(req);
 	case nvme_admin_keep_alive:
 		return 0;
 	default:

@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "controller.h"
-
-#define MAX_CONTROLLER_ID	0xffef
+#include "target/base/log.h"
 
 static struct controller *find_controller(struct target *target, uint16_t id)
 {
@@ -20,14 +19,24 @@ static struct controller *find_controller(struct target *target, uint16_t id)
 
 /*
  * Ids are assigned cyclically, so that a late Connect does not find another host's
- * controller.  There are more ids than connections, so the loop ends.
+ * controller.  Returns 0 if all are in use.
  */
 static uint16_t unused_id(struct target *target)
 {
-	do {
-		target->last_controller_id = target->last_controller_id % MAX_CONTROLLER_ID + 1;
-	} while (find_controller(target, target->last_controller_id));
-	return target->last_controller_id;
+	uint16_t first = target->identity.first_controller_id;
+	uint16_t last = target->identity.last_controller_id;
+	uint16_t id = target->last_controller_id;
+
+	for (int left = last - first + 1; left > 0; left--) {
+		id = id >= first && id < last ? id + 1 : first;
+		if (!find_controller(target, id)) {
+			target->last_controller_id = id;
+			return id;
+		}
+	}
+	log_limited("refused a host, since the controller ids from %u to %u are all in use", first,
+		    last);
+	return 0;
 }
 
 static void attach(struct controller *ctrl, struct queue *queue, uint16_t qid)
@@ -41,6 +50,7 @@ int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
 {
 	struct controller *ctrl = calloc(1, sizeof(*ctrl));
 	struct target *target = queue->target;
+	int err;
 
 	if (!ctrl)
 		return -ENOMEM;
@@ -51,17 +61,19 @@ int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
 	ctrl->last_heard = boottime_ms();
 
 	pthread_mutex_lock(&target->lock);
-	ctrl->host = host_get(target, data->hostnqn);
+	ctrl->id = unused_id(target);
+	ctrl->host = ctrl->id ? host_get(target, data->hostnqn) : NULL;
 	if (ctrl->host) {
-		ctrl->id = unused_id(target);
+		namespace_view_init(&target->namespaces, &ctrl->view);
 		LIST_INSERT_HEAD(&target->controllers, ctrl, link);
 		attach(ctrl, queue, 0);
 	}
 	pthread_mutex_unlock(&target->lock);
 	if (ctrl->host)
 		return 0;
+	err = ctrl->id ? -ENOMEM : -EUSERS;
 	free(ctrl);
-	return -ENOMEM;
+	return err;
 }
 
 static int may_join(const struct controller *ctrl, uint16_t qid,
@@ -120,9 +132,9 @@ void controller_reset(struct queue *admin)
 {
 	struct controller *ctrl = admin->controller;
 
+	events_reset(admin->target, ctrl);
 	pthread_mutex_lock(&admin->target->lock);
 	ctrl->csts = 0;
-	ctrl->nr_async_events = 0;
 	for (size_t qid = 1; qid < ARRAY_SIZE(ctrl->queues); qid++)
 		if (ctrl->queues[qid])
 			queue_kill(ctrl->queues[qid]);

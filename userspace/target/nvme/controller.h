@@ -3,6 +3,7 @@
 #ifndef TARGET_CONTROLLER_H
 #define TARGET_CONTROLLER_H
 
+#include "events.h"
 #include "hosts.h"
 #include "target/tokenize/fetch.h"
 
@@ -26,13 +27,14 @@ struct controller {
 	_Atomic uint32_t keep_alive_ms;
 	_Atomic uint64_t last_heard;
 	_Atomic bool write_through;
-	uint32_t event_mask;
-	unsigned int nr_async_events;
+	struct events events;
+	struct namespace_view view;
 };
 
 struct request {
 	union sqe cmd;
 	struct queue *queue;
+	struct namespace *ns;		/* of an I/O command, held until request_end() */
 	void *data;			/* owned by the transport; zeroed for data to the host */
 	size_t len;
 	uint64_t result;
@@ -50,7 +52,7 @@ struct request {
 
 /* Beside 0 and a negative errno, a handler may return these. */
 #define REQ_DEFERRED	1		/* ->complete() will be called for it */
-#define REQ_PARKED	2		/* it never completes */
+#define REQ_PARKED	2		/* it ends without a response */
 #define REQ_NEEDS_BUFFER 3		/* execute it again once it has its buffer */
 
 /* Both may be called from any thread, and neither may block. */
@@ -101,6 +103,7 @@ void queue_kill(struct queue *queue);
 uint64_t queue_unused_since(struct queue *queue);
 bool queue_expired(const struct queue *queue);
 int queue_check(const struct queue *queue);
+int request_check(const struct request *req);
 bool request_is_durable(const struct request *req);
 
 /* For the handlers. */

@@ -28,7 +28,8 @@ static int fetch_progress(struct request *req)
 	if (!target->device.stream_features)
 		return -EINVAL;
 	return streams_fetch(&target->decoding.streams, req->queue->controller->host,
-			     req->claim.handle, req->fetch.flags & BPE_NVME_FETCH_RELEASE, req->data);
+			     req->ns->serial, req->claim.handle,
+			     req->fetch.flags & BPE_NVME_FETCH_RELEASE, req->data);
 }
 
 static int claim_result(struct request *req)
@@ -37,7 +38,7 @@ static int claim_result(struct request *req)
 	int err;
 
 	req->queue->target->counters.fetch_cmds++;
-	req->claim = (struct claim){ .wake = wake_fetch, .queue = req->queue };
+	req->claim = (struct claim){ .ns = req->ns->serial, .wake = wake_fetch, .queue = req->queue };
 	err = fetch_parse(&req->cmd.fetch, req->len, now, &req->fetch, &req->claim);
 	if (!err && !reads_progress(req))
 		err = staging_claim(queue_stages(req->queue), &req->claim, now);

@@ -50,9 +50,10 @@ static void describe_io_controller(const struct target *target, struct nvme_id_c
 	id->lpa |= LPA_EFFECTS_LOG;
 	id->sqes = 0x66;
 	id->cqes = 0x44;
-	id->nn = htole32(target->options->nsid);
+	id->nn = htole32(target->identity.max_nsid);
+	id->oaes = htole32(NVME_CTRL_OAES_NA);
 	id->oncs = htole16(NVME_CTRL_ONCS_DSM | NVME_CTRL_ONCS_WRITE_ZEROES);
-	id->vwc = (target_has_write_cache(target) ? NVME_CTRL_VWC_PRESENT : 0) | VWC_FLUSH_ALL;
+	id->vwc = (target->identity.has_write_cache ? NVME_CTRL_VWC_PRESENT : 0) | VWC_FLUSH_ALL;
 	id->ioccsz = htole32((sizeof(union sqe) + MAX_CAPSULE_DATA) / 16);
 	id->iorcsz = htole32(sizeof(struct cqe) / 16);
 	id->msdbd = 1;
@@ -64,12 +65,9 @@ static void describe_controller(const struct queue *queue, struct nvme_id_ctrl *
 {
 	const struct controller *ctrl = queue->controller;
 	const struct target *target = queue->target;
-	char serial[sizeof(id->sn) + 1];
 
-	for (size_t i = 0; i < sizeof(id->sn) / 2; i++)
-		snprintf(serial + 2 * i, 3, "%02x", target->backing.id[i]);
-	pad_with_spaces(id->sn, sizeof(id->sn), serial);
-	pad_with_spaces(id->mn, sizeof(id->mn), "bpe-target");
+	pad_with_spaces(id->sn, sizeof(id->sn), target->identity.serial);
+	pad_with_spaces(id->mn, sizeof(id->mn), target->identity.model);
 	pad_with_spaces(id->fr, sizeof(id->fr), BPE_VERSION);
 	snprintf(id->subnqn, sizeof(id->subnqn), "%s",
 		 ctrl->discovery ? DISCOVERY_NQN : target->options->nqn);
@@ -88,8 +86,10 @@ static void describe_controller(const struct queue *queue, struct nvme_id_ctrl *
 		describe_io_controller(target, id);
 }
 
-static void describe_namespace(const struct backing *backing, struct nvme_id_ns *id)
+static void describe_namespace(const struct namespace *ns, struct nvme_id_ns *id)
 {
+	const struct backing *backing = &ns->backing;
+
 	id->nsze = htole64(backing->nr_blocks);
 	id->ncap = id->nsze;
 	id->nuse = id->nsze;
@@ -97,34 +97,60 @@ static void describe_namespace(const struct backing *backing, struct nvme_id_ns 
 	id->dlfeat = backing->discard_zeroes ? DLFEAT_READS_ZEROS : 0;
 	id->nsattr = backing->read_only ? NVME_NS_NSATTR_WRITE_PROTECTED : 0;
 	id->lbaf[0].ds = backing->block_shift;
+	memcpy(id->nguid, ns->ids.nguid, sizeof(id->nguid));
+	memcpy(id->eui64, ns->ids.eui64, sizeof(id->eui64));
 }
 
-static void describe_uuid(const struct backing *backing, struct nvme_ns_id_desc *desc)
+/* Returns where the next descriptor goes. */
+static void *describe_id(struct nvme_ns_id_desc *desc, uint8_t type, const uint8_t *id, size_t size)
 {
-	desc->nidt = NVME_NIDT_UUID;
-	desc->nidl = sizeof(backing->id);
-	memcpy(desc->nid, backing->id, sizeof(backing->id));
+	if (all_zero(id, size))
+		return desc;
+	desc->nidt = type;
+	desc->nidl = size;
+	return mempcpy(desc->nid, id, size);
 }
 
-/* Namespaces below ours are valid but inactive, and read as zeros. */
+static void describe_ids(const struct volume_ids *ids, void *list)
+{
+	list = describe_id(list, NVME_NIDT_UUID, ids->uuid, sizeof(ids->uuid));
+	list = describe_id(list, NVME_NIDT_NGUID, ids->nguid, sizeof(ids->nguid));
+	describe_id(list, NVME_NIDT_EUI64, ids->eui64, sizeof(ids->eui64));
+}
+
+/* An nsid up to the highest is valid even without a namespace, and then reads as zeros. */
+static int identify_namespace(struct request *req, uint8_t cns, uint32_t nsid)
+{
+	struct target *target = req->queue->target;
+
+	req->ns = namespace_for_identify(&target->namespaces, &req->queue->controller->view, nsid);
+	if (!req->ns)
+		return cns == NVME_IDENTIFY_CNS_NS && nsid && nsid <= target->identity.max_nsid ?
+		       0 : -ENXIO;
+	if (cns == NVME_IDENTIFY_CNS_NS) {
+		/* As with nvmet, a host that rescans finds the present size. */
+		namespace_resize(target, req->ns);
+		describe_namespace(req->ns, req->data);
+	} else {
+		describe_ids(&req->ns->ids, req->data);
+	}
+	return 0;
+}
+
 static int identify_nvm(struct request *req, uint8_t cns)
 {
-	const struct target *target = req->queue->target;
-	uint32_t nsid = le32toh(req->cmd.nsid), ours = target->options->nsid;
 	uint8_t command_set = le32toh(req->cmd.cdw11) >> 24;
+	uint32_t nsid = le32toh(req->cmd.nsid);
 
 	switch (cns) {
 	case NVME_IDENTIFY_CNS_NS:
-		if (nsid == ours)
-			describe_namespace(&target->backing, req->data);
-		return nsid && nsid <= ours ? 0 : -ENXIO;
-	case NVME_IDENTIFY_CNS_NS_ACTIVE_LIST:
-		if (nsid < ours)
-			*(__le32 *)req->data = htole32(ours);
-		return nsid < NVME_NSID_ALL - 1 ? 0 : -ENXIO;
 	case NVME_IDENTIFY_CNS_NS_DESC_LIST:
-		describe_uuid(&target->backing, req->data);
-		return nsid == ours ? 0 : -ENXIO;
+		return identify_namespace(req, cns, nsid);
+	case NVME_IDENTIFY_CNS_NS_ACTIVE_LIST:
+		if (nsid >= NVME_NSID_ALL - 1)
+			return -ENXIO;
+		namespaces_list_active(req->queue->target, req->queue->controller, nsid, req->data);
+		return 0;
 	case NVME_IDENTIFY_CNS_CSI_NS:
 		return command_set == NVME_CSI_NVM ? 0 : -EINVAL;
 	case NVME_IDENTIFY_CNS_CSI_CTRL:

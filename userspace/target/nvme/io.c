@@ -18,7 +18,7 @@ static struct block_range command_range(const struct request *req)
 
 static int access_blocks(struct request *req, const struct block_range *range)
 {
-	struct backing *backing = &req->queue->target->backing;
+	struct backing *backing = &req->ns->backing;
 
 	switch (req->cmd.opcode) {
 	case nvme_cmd_read:
@@ -39,11 +39,11 @@ static int access_blocks(struct request *req, const struct block_range *range)
  */
 static int access_locked(struct request *req, struct block_range *range)
 {
-	struct range_lock *lock = &req->queue->target->backing.lock;
+	struct range_lock *lock = &req->ns->backing.lock;
 	int err;
 
 	range_lock(lock, range);
-	err = queue_check(req->queue);
+	err = request_check(req);
 	if (!err)
 		err = access_blocks(req, range);
 	range_unlock(lock, range);
@@ -62,14 +62,15 @@ static int block_step(struct request *req, unsigned int thread __attribute__((un
 static int block_execute(struct request *req)
 {
 	struct target *target = req->queue->target;
+	const struct backing *backing = &req->ns->backing;
 	struct block_range range = command_range(req);
 	bool zeroes = req->cmd.opcode == nvme_cmd_write_zeroes;
 
-	if (req->len != (zeroes ? 0 : range.nr_blocks << target->backing.block_shift))
+	if (req->len != (zeroes ? 0 : range.nr_blocks << backing->block_shift))
 		return -EBADMSG;
-	if (!range_within(range.lba, range.nr_blocks, target->backing.nr_blocks))
+	if (!range_within(range.lba, range.nr_blocks, backing->nr_blocks))
 		return -ERANGE;
-	if (!range.shared && target->backing.read_only)
+	if (!range.shared && backing->read_only)
 		return -EROFS;
 
 	if (range.shared) {
@@ -89,7 +90,7 @@ static size_t dsm_nr_ranges(const struct request *req)
 
 static int discard(struct request *req, uint64_t lba, uint64_t nr_blocks)
 {
-	uint64_t max_blocks = MAX_DISCARD >> req->queue->target->backing.block_shift;
+	uint64_t max_blocks = MAX_DISCARD >> req->ns->backing.block_shift;
 	int err = 0;
 
 	for (uint64_t done = 0; !err && done < nr_blocks; done += max_blocks) {
@@ -118,7 +119,7 @@ static int dsm_step(struct request *req, unsigned int thread __attribute__((unus
 
 static int dsm_execute(struct request *req)
 {
-	const struct backing *backing = &req->queue->target->backing;
+	const struct backing *backing = &req->ns->backing;
 	const struct nvme_dsm_range *ranges = req->data;
 
 	if (req->len < dsm_nr_ranges(req) * sizeof(*ranges))
@@ -139,8 +140,10 @@ int io_execute(struct request *req)
 	struct target *target = req->queue->target;
 	uint32_t nsid = le32toh(req->cmd.nsid);
 
-	if (nsid != target->options->nsid &&
-	    !(nsid == NVME_NSID_ALL && req->cmd.opcode == nvme_cmd_flush))
+	/* A Fetch is executed twice, and keeps the namespace that it found the first time. */
+	if (!req->ns)
+		req->ns = namespace_for_io(&target->namespaces, &req->queue->controller->view, nsid);
+	if (!req->ns && !(nsid == NVME_NSID_ALL && req->cmd.opcode == nvme_cmd_flush))
 		return -ENXIO;
 
 	switch (req->cmd.opcode) {

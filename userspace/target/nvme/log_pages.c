@@ -150,6 +150,8 @@ static size_t build_page(struct request *req, uint8_t id, void *page)
 		return smart_log(&target->counters, page);
 	case NVME_LOG_LID_FW_SLOT:
 		return firmware_log(page);
+	case NVME_LOG_LID_CHANGED_NS:
+		return changed_namespaces_log(req, page);
 	case NVME_LOG_LID_CMD_EFFECTS:
 		return effects_log(target, page);
 	case BPE_NVME_LOG_VOCABS:

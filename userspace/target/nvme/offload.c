@@ -29,7 +29,12 @@ static int offload_read(struct medium *medium, const struct block_read *reads, s
 
 static int offload_write(struct medium *medium, uint64_t lba, size_t nr_blocks, const void *buf)
 {
-	return backing_write(to_offload(medium)->backing, lba, nr_blocks, buf);
+	struct backing *backing = to_offload(medium)->backing;
+
+	/* A shared backing may have shrunk since the command began. */
+	if (!range_within(lba, nr_blocks, backing->nr_blocks))
+		return -ERANGE;
+	return backing_write(backing, lba, nr_blocks, buf);
 }
 
 static void offload_lock(struct medium *medium, uint64_t lba, size_t nr_blocks)
@@ -47,16 +52,16 @@ static void offload_unlock(struct medium *medium)
 	range_unlock(&offload->backing->lock, &offload->locked);
 }
 
-static int check_request(const struct request *req)
+static int check_job(const struct request *req)
 {
 	if (!job_is_live(&req->job, target_clock(req->queue->target)))
 		return -ETIME;
-	return queue_check(req->queue);
+	return request_check(req);
 }
 
 static int offload_check(struct medium *medium)
 {
-	return check_request(to_offload(medium)->req);
+	return check_job(to_offload(medium)->req);
 }
 
 static const struct medium_ops offload_ops = {
@@ -140,7 +145,7 @@ static int finish(struct request *req, int err, const struct tokenize_outcome *o
 static int run_job(struct request *req, struct tokenizer *tokenizer,
 		   struct tokenize_outcome *outcome)
 {
-	struct backing *backing = &req->queue->target->backing;
+	struct backing *backing = &req->ns->backing;
 	struct offload offload = {
 		.medium = { .ops = &offload_ops, .block_shift = backing->block_shift },
 		.req = req,
@@ -166,7 +171,7 @@ static int run_uncut_job(struct request *req, struct tokenize_outcome *outcome)
 	struct target *target = req->queue->target;
 	uint64_t bytes = MIN(req->work.cost, MAX_TEXT);
 	struct tokenizer *tokenizer;
-	int err = check_request(req);
+	int err = check_job(req);
 
 	if (err)
 		return err;
@@ -203,12 +208,13 @@ static int take_handle(struct request *req, int err)
 	struct stage_owner *stages = queue_stages(req->queue);
 
 	if (job_is_stage(&req->job)) {
-		int refusal = stage_begin(stages, req->job.handle, &req->stage);
+		int refusal = stage_begin(stages, req->job.ns, req->job.handle, &req->stage);
 
 		return err ?: refusal;
 	}
 	if (err || !is_commit(req))
 		return err;
+	req->claim.ns = req->job.ns;
 	memcpy(req->claim.handle, req->job.handle, sizeof(req->claim.handle));
 	return staging_claim(stages, &req->claim, boottime_ms());
 }
@@ -233,6 +239,19 @@ static enum pool_id first_pool(const struct job *job, uint64_t cost)
 	return cost > MAX_SHORT_TEXT ? POOL_LONG : POOL_SHORT;
 }
 
+static int parse(struct request *req)
+{
+	const struct target *target = req->queue->target;
+	struct job_device dev = target->device;
+
+	dev.ns = req->ns->serial;
+	dev.nr_blocks = req->ns->backing.nr_blocks;
+	dev.block_shift = req->ns->backing.block_shift;
+	dev.read_only = req->ns->backing.read_only;
+	return job_parse(&dev, &req->cmd.tokenize, req->data, req->len, target_clock(target),
+			 &req->job);
+}
+
 /* A command that cannot run is answered at once, so reading the clock waits for no worker. */
 int offload_execute(struct request *req)
 {
@@ -242,9 +261,7 @@ int offload_execute(struct request *req)
 
 	target->counters.tokenize_cmds++;
 	target->counters.tokenize_active++;
-	err = job_parse(&target->device, &req->cmd.tokenize, req->data, req->len,
-			target_clock(target), &req->job);
-	err = take_handle(req, err);
+	err = take_handle(req, parse(req));
 	if (err)
 		return finish(req, err, &(struct tokenize_outcome){ 0 });
 	cost = job_cost(req);

@@ -66,6 +66,14 @@ void request_end(struct request *req)
 {
 	if (req->claim.result)
 		staging_release(queue_stages(req->queue), &req->claim, false);
+	namespace_put(req->ns);
+	req->ns = NULL;
+}
+
+/* Returns 0 if an I/O command may go on, and otherwise the error with which it must end. */
+int request_check(const struct request *req)
+{
+	return req->ns->removed ? -ENXIO : queue_check(req->queue);
 }
 
 static void run_step(struct work *work, unsigned int thread)
@@ -124,12 +132,15 @@ bool request_is_durable(const struct request *req)
 
 static int flush_step(struct request *req, unsigned int thread __attribute__((unused)))
 {
-	return backing_flush(&req->queue->target->backing, req->flush_ticket);
+	if (!req->ns)
+		return namespaces_flush(&req->queue->target->namespaces);
+	return backing_flush(&req->ns->backing, req->flush_ticket);
 }
 
-/* Completes @req once all that was written so far is durable. */
+/* Completes @req once all that was written so far to its namespace, or else to all, is durable. */
 int request_flush(struct request *req)
 {
-	req->flush_ticket = backing_flush_ticket(&req->queue->target->backing);
+	if (req->ns)
+		req->flush_ticket = backing_flush_ticket(&req->ns->backing);
 	return request_defer(req, POOL_FLUSH, flush_step);
 }

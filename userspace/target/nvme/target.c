@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,6 +11,8 @@
 
 #define IO_THREADS	16
 #define ZERO_THREADS	2
+#define FLUSH_THREADS	8
+#define MAX_CONTROLLER_ID 0xffef
 /* Streams and their decoders get about a tenth of a CPU that a prompt also wants. */
 #define STREAM_NICE	10
 
@@ -121,7 +124,7 @@ static int start_workers(struct target *target)
 		[POOL_STREAM]	= { "tokenize-stream", target->options->max_streams },
 		[POOL_IO]	= { "io", IO_THREADS },
 		[POOL_ZERO]	= { "zero", ZERO_THREADS },
-		[POOL_FLUSH]	= { "flush", 1 },
+		[POOL_FLUSH]	= { "flush", FLUSH_THREADS },
 	};
 
 	allowance_init(&target->uncut_text, MAX_TEXT);
@@ -137,6 +140,32 @@ static int start_workers(struct target *target)
 	return 0;
 }
 
+/* The serial number is the start of the first volume's UUID. */
+static int add_volumes(struct target *target)
+{
+	const struct options *options = target->options;
+	struct identity *identity = &target->identity;
+	const struct volume volume = {
+		.path = options->backing,
+		.nsid = options->nsid,
+		.block_shift = options->block_shift,
+		.read_only = options->read_only,
+		.buffered = options->buffered,
+	};
+
+	if (volume.path && namespace_add(target, &volume))
+		return -1;
+	for_each_namespace(ns, &target->namespaces) {
+		identity->max_nsid = ns->nsid;
+		identity->has_write_cache |= ns->backing.has_write_cache && !options->write_through;
+		if (ns->nsid != volume.nsid)
+			continue;
+		for (size_t i = 0; i < sizeof(identity->serial) / 2; i++)
+			snprintf(identity->serial + 2 * i, 3, "%02x", ns->ids.uuid[i]);
+	}
+	return 0;
+}
+
 /* @target starts zeroed. */
 int target_start(struct target *target, const struct options *options)
 {
@@ -144,20 +173,19 @@ int target_start(struct target *target, const struct options *options)
 	pthread_mutex_init(&target->lock, NULL);
 	secrets_init(&target->secrets);
 	staging_init(&target->staging, options->max_staged, options->stage_expiry_ms);
-	if (backing_open(&target->backing, options->backing, options->block_shift,
-			 options->read_only, options->buffered))
-		return -1;
-
+	namespaces_init(&target->namespaces);
+	target->identity = (struct identity){
+		.model = "bpe-target",
+		.first_controller_id = 1,
+		.last_controller_id = MAX_CONTROLLER_ID,
+	};
 	target->device = (struct job_device){
 		.vocabs = target->vocabs,
-		.nr_blocks = target->backing.nr_blocks,
-		.block_shift = options->block_shift,
 		.max_staged = options->max_staged,
-		.read_only = options->read_only,
 		.base_only = options->base_only,
 	};
-	if (load_secrets(target) || load_vocabs_and_probe(target) || start_clock(target) ||
-	    start_decoding(target) || start_workers(target)) {
+	if (add_volumes(target) || load_secrets(target) || load_vocabs_and_probe(target) ||
+	    start_clock(target) || start_decoding(target) || start_workers(target)) {
 		target_stop(target);
 		return -1;
 	}
@@ -179,7 +207,7 @@ int target_stop(struct target *target)
 		tok_vocab_free(target->vocabs[i].tok);
 	secrets_free(&target->secrets);
 
-	err = backing_flush(&target->backing, backing_flush_ticket(&target->backing));
-	backing_close(&target->backing);
+	err = namespaces_flush(&target->namespaces);
+	namespaces_destroy(&target->namespaces);
 	return err ? -1 : 0;
 }

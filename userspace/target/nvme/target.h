@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The subsystem: one namespace, its vocabularies, and the threads that serve them. */
+/* The subsystem: its namespaces, its vocabularies, and the threads that serve them. */
 #ifndef TARGET_TARGET_H
 #define TARGET_TARGET_H
 
+#include "namespaces.h"
 #include "secrets.h"
 #include "target/base/allowance.h"
 #include "target/base/options.h"
 #include "target/base/pool.h"
-#include "target/store/backing.h"
 #include "target/stream/step.h"
 #include "target/tokenize/staging.h"
 #include "target/tokenize/tokenize.h"
@@ -41,12 +41,22 @@ struct counters {
 	_Atomic uint64_t fetch_cmds;
 };
 
+/* What hosts are told of the subsystem.  It may be changed until the first host connects. */
+struct identity {
+	char serial[20 + 1];
+	char model[40 + 1];
+	uint32_t max_nsid;
+	uint16_t first_controller_id, last_controller_id;
+	bool has_write_cache;		/* a write that has completed may be lost until a flush */
+};
+
 struct target {
 	const struct options *options;
 	struct secrets secrets;
-	struct backing backing;
+	struct identity identity;
+	struct namespace_table namespaces;
 	struct vocab vocabs[MAX_VOCABS];
-	struct job_device device;
+	struct job_device device;	/* without the fields that describe a namespace */
 	struct pool *pools[NR_POOLS];
 	struct tokenizer **tokenizers[POOL_UNCUT];	/* one for each thread of those pools */
 	struct allowance uncut_text;	/* bytes that POOL_UNCUT may work on at once */
@@ -63,12 +73,6 @@ struct target {
 
 int target_start(struct target *target, const struct options *options);
 int target_stop(struct target *target);
-
-/* Whether a write that has completed may be lost until a flush. */
-static inline bool target_has_write_cache(const struct target *target)
-{
-	return target->backing.has_write_cache && !target->options->write_through;
-}
 
 /* The device clock, against which deadlines are set. */
 static inline uint64_t target_clock(const struct target *target)

@@ -32,7 +32,7 @@ static int open_exclusive(struct backing *backing)
 			    errno == ENOENT ? "; create it with `truncate -s SIZE FILE`" : "");
 	backing->is_device = S_ISBLK(st.st_mode);
 	if (!backing->is_device && !S_ISREG(st.st_mode))
-		return fail("%s: the backing must be a regular file or a block device", path);
+		return fail("%s: " NOT_A_BACKING, path);
 
 	backing->fd = open(path, flags | (backing->is_device ? O_EXCL : 0));
 	if (backing->fd < 0 && errno == EBUSY)
@@ -66,7 +66,8 @@ static int measure(struct backing *backing)
 		return fail("%s: the device is read-only; add --read-only", backing->path);
 
 	/* Punching a hole past the end tests whether the file system supports holes. */
-	backing->discard_zeroes = !backing->is_device && !fallocate(backing->fd, PUNCH, size, 1);
+	backing->discard_zeroes = !backing->is_device && !backing->shared &&
+				  !fallocate(backing->fd, PUNCH, size, 1);
 	return 0;
 }
 
@@ -88,14 +89,16 @@ static unsigned int direct_alignment(const struct backing *backing)
 /* Switches to direct I/O if possible, and returns whether it did. */
 static bool go_direct(const struct backing *backing)
 {
+	const char *outcome = backing->shared ? "cannot be shared" :
+						"is served through the page cache";
+	const char *level = backing->shared ? "" : "warning: ";
 	unsigned int alignment = direct_alignment(backing);
 
 	if (alignment > 1U << backing->block_shift)
-		log_line("warning: %s is served through the page cache, since direct I/O needs blocks of %u bytes there",
-			 backing->path, alignment);
+		log_line("%s%s %s, since direct I/O needs blocks of %u bytes there", level,
+			 backing->path, outcome, alignment);
 	else if (!alignment || fcntl(backing->fd, F_SETFL, O_DIRECT))
-		log_line("warning: %s is served through the page cache, since it has no direct I/O",
-			 backing->path);
+		log_line("%s%s %s, since it has no direct I/O", level, backing->path, outcome);
 	else
 		return true;
 	return false;
@@ -118,21 +121,23 @@ static bool device_writes_through(const struct backing *backing)
 	return !strcmp(mode, "write through\n");
 }
 
-int backing_open(struct backing *backing, const char *path, unsigned int block_shift,
-		 bool read_only, bool buffered)
+int backing_open(struct backing *backing, const struct volume *volume)
 {
-	backing->path = path;
 	backing->fd = -1;
-	backing->block_shift = block_shift;
-	backing->read_only = read_only;
+	backing->block_shift = volume->block_shift;
+	backing->read_only = volume->read_only;
+	backing->shared = volume->shared;
 	range_lock_init(&backing->lock);
+	pthread_mutex_init(&backing->flush_lock, NULL);
+	backing->path = strdup(volume->path);
+	if (!backing->path)
+		return fail("out of memory");
 
-	if (open_exclusive(backing) || measure(backing)) {
-		backing_close(backing);
+	if (open_exclusive(backing) || measure(backing))
 		return -1;
-	}
-	backing_identify(backing);
-	backing->direct = !buffered && go_direct(backing);
+	backing->direct = (backing->shared || !volume->buffered) && go_direct(backing);
+	if (backing->shared && !backing->direct)
+		return -1;
 	/*
 	 * A file always counts as having a write cache, because newly allocated blocks
 	 * are durable only after a flush.
@@ -145,7 +150,40 @@ void backing_close(struct backing *backing)
 {
 	if (backing->fd >= 0)
 		close(backing->fd);
-	backing->fd = -1;
+	free(backing->path);
+}
+
+bool backing_is_at(const struct backing *backing, const char *path)
+{
+	struct stat ours, other;
+
+	if (fstat(backing->fd, &ours) || stat(path, &other))
+		return false;
+	if (backing->is_device)
+		return S_ISBLK(other.st_mode) && other.st_rdev == ours.st_rdev;
+	return other.st_dev == ours.st_dev && other.st_ino == ours.st_ino;
+}
+
+/* If two threads race, the loser measures again, so an older size never replaces a newer one. */
+bool backing_resize(struct backing *backing)
+{
+	uint64_t old = backing->nr_blocks, new;
+
+	do {
+		off_t size = lseek(backing->fd, 0, SEEK_END);
+
+		if (size < 0) {
+			log_limited("%s: cannot find its size: %m", backing->path);
+			return false;
+		}
+		new = (uint64_t)size >> backing->block_shift;
+		if (new < old && !backing->shared) {
+			log_limited("%s has shrunk; hosts keep the old size, and cannot read the lost blocks",
+				    backing->path);
+			return false;
+		}
+	} while (!atomic_compare_exchange_strong(&backing->nr_blocks, &old, new));
+	return new != old;
 }
 
 static off_t to_bytes(const struct backing *backing, uint64_t nr_blocks)
@@ -236,7 +274,7 @@ uint64_t backing_flush_ticket(struct backing *backing)
  * The kernel reports a lost write once and then marks the page clean, so after one
  * failure no flush can promise anything.
  */
-int backing_flush(struct backing *backing, uint64_t ticket)
+static int flush_locked(struct backing *backing, uint64_t ticket)
 {
 	uint64_t covered = backing->last_ticket;
 
@@ -252,4 +290,14 @@ int backing_flush(struct backing *backing, uint64_t ticket)
 	}
 	backing->flushed_ticket = covered;
 	return 0;
+}
+
+int backing_flush(struct backing *backing, uint64_t ticket)
+{
+	int err;
+
+	pthread_mutex_lock(&backing->flush_lock);
+	err = flush_locked(backing, ticket);
+	pthread_mutex_unlock(&backing->flush_lock);
+	return err;
 }

@@ -12,6 +12,7 @@
 #include <xxhash.h>
 
 #include "backing.h"
+#include "target/base/log.h"
 
 static void mix(XXH128_hash_t *hash, const void *data, size_t len)
 {
@@ -73,19 +74,46 @@ static void mix_path(XXH128_hash_t *hash, const char *path)
 	mix(hash, path, strlen(path));
 }
 
-void backing_identify(struct backing *backing)
+void backing_identify(int fd, const char *path, uint8_t uuid[UUID_SIZE])
 {
 	XXH128_canonical_t bytes;
 	XXH128_hash_t hash = { 0 };
 	struct statx st;
 
-	if (statx(backing->fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &st) ||
-	    !(backing->is_device ? mix_device(&hash, &st) : mix_inode(&hash, &st)))
-		mix_path(&hash, backing->path);
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &st) ||
+	    !(S_ISBLK(st.stx_mode) ? mix_device(&hash, &st) : mix_inode(&hash, &st)))
+		mix_path(&hash, path);
 
 	XXH128_canonicalFromHash(&bytes, hash);
-	memcpy(backing->id, bytes.digest, sizeof(backing->id));
+	memcpy(uuid, bytes.digest, UUID_SIZE);
 	/* Version 8, "custom", and the standard variant. */
-	backing->id[6] = (backing->id[6] & 0x0f) | 0x80;
-	backing->id[8] = (backing->id[8] & 0x3f) | 0x80;
+	uuid[6] = (uuid[6] & 0x0f) | 0x80;
+	uuid[8] = (uuid[8] & 0x3f) | 0x80;
+}
+
+static int print_uuid(struct volume volume)
+{
+	int fd = open(volume.path, O_PATH | O_CLOEXEC);
+	char text[UUID_TEXT_SIZE];
+	struct stat st;
+	int err = 0;
+
+	if (fd < 0)
+		return fail("%s: %m", volume.path);
+	if (fstat(fd, &st) || !(S_ISREG(st.st_mode) || S_ISBLK(st.st_mode)))
+		err = fail("%s: " NOT_A_BACKING, volume.path);
+	else if (all_zero(volume.ids.uuid, UUID_SIZE))
+		backing_identify(fd, volume.path, volume.ids.uuid);
+	close(fd);
+	if (!err)
+		printf("%s  %s\n", uuid_to_text(volume.ids.uuid, text), volume.path);
+	return err;
+}
+
+int volumes_print_uuids(const struct volume_list *volumes)
+{
+	for (size_t i = 0; i < volumes->nr; i++)
+		if (print_uuid(volumes->at[i]))
+			return -1;
+	return fflush(stdout) ? fail("cannot write to standard output: %m") : 0;
 }

@@ -37,17 +37,20 @@ void streams_destroy(struct streams *streams)
 	free(streams->places);
 }
 
-static struct stream *find(struct streams *streams, const void *host, const uint8_t *handle)
+static struct stream *find(struct streams *streams, const void *host, uint64_t ns,
+			   const uint8_t *handle)
 {
 	for_each_place(stream, streams)
-		if (stream->host == host && !memcmp(stream->handle, handle, sizeof(stream->handle)))
+		if (stream->host == host && stream->ns == ns &&
+		    !memcmp(stream->handle, handle, sizeof(stream->handle)))
 			return stream;
 	return NULL;
 }
 
-static struct stream *find_idle(struct streams *streams, const void *host, const uint8_t *handle)
+static struct stream *find_idle(struct streams *streams, const void *host, uint64_t ns,
+				const uint8_t *handle)
 {
-	struct stream *stream = find(streams, host, handle);
+	struct stream *stream = find(streams, host, ns, handle);
 
 	return stream && stream->state == STREAM_IDLE ? stream : NULL;
 }
@@ -115,6 +118,7 @@ static struct stream *add(struct streams *streams, const void *host, const struc
 {
 	struct stream new = {
 		.host = host,
+		.ns = job->ns,
 		.user = job->stream.user,
 		.serial = ++streams->nr_opened,
 		.position = job->stream.start,
@@ -134,12 +138,12 @@ static int take(struct streams *streams, const void *host, const struct job *job
 {
 	struct stream *stream;
 
-	if (find(streams, host, job->handle))
+	if (find(streams, host, job->ns, job->handle))
 		return -EINVAL;
 	if (job_opens_stream(job))
 		stream = add(streams, host, job);
 	else
-		stream = find_idle(streams, host, job->stream.previous);
+		stream = find_idle(streams, host, job->ns, job->stream.previous);
 	if (!stream)
 		return job_opens_stream(job) ? -EBUSY : -EBADR;
 	stream->state = STREAM_RUNNING;
@@ -211,13 +215,13 @@ void streams_unreserve(struct streams *streams, struct stream *stream)
 	pthread_mutex_unlock(&streams->lock);
 }
 
-int streams_fetch(struct streams *streams, const void *host, const uint8_t *handle, bool release,
-		  struct bpe_nvme_progress *progress)
+int streams_fetch(struct streams *streams, const void *host, uint64_t ns, const uint8_t *handle,
+		  bool release, struct bpe_nvme_progress *progress)
 {
 	struct stream *stream;
 
 	pthread_mutex_lock(&streams->lock);
-	stream = find_idle(streams, host, handle);
+	stream = find_idle(streams, host, ns, handle);
 	if (stream) {
 		*progress = (struct bpe_nvme_progress){
 			.next_offset = htole64(stream->next_offset),
@@ -238,6 +242,16 @@ void streams_drop_host(struct streams *streams, const void *host)
 	pthread_mutex_lock(&streams->lock);
 	for_each_place(stream, streams)
 		if (stream->host == host)
+			drop(stream);
+	pthread_mutex_unlock(&streams->lock);
+}
+
+/* A stream whose step is running is dropped when that step fails, or else when it expires. */
+void streams_drop_namespace(struct streams *streams, uint64_t ns)
+{
+	pthread_mutex_lock(&streams->lock);
+	for_each_place(stream, streams)
+		if (stream->state == STREAM_IDLE && stream->ns == ns)
 			drop(stream);
 	pthread_mutex_unlock(&streams->lock);
 }

@@ -24,6 +24,7 @@ struct stream {
 	/* The lock protects these. */
 	enum stream_state state;
 	const void *host;
+	uint64_t ns;			/* as in struct job_device */
 	uint32_t user;
 	uint8_t handle[BPE_NVME_HANDLE_SIZE];
 	uint64_t serial;		/* a later stream has a higher one */
@@ -70,10 +71,11 @@ void streams_put(struct streams *streams, struct stream *stream, bool keep);
 bool streams_reserve(struct streams *streams, struct stream *stream, uint64_t bytes);
 void streams_unreserve(struct streams *streams, struct stream *stream);
 
-/* These three never wait for a decoder. */
-int streams_fetch(struct streams *streams, const void *host, const uint8_t *handle, bool release,
-		  struct bpe_nvme_progress *progress);
+/* These never wait for a decoder. */
+int streams_fetch(struct streams *streams, const void *host, uint64_t ns, const uint8_t *handle,
+		  bool release, struct bpe_nvme_progress *progress);
 void streams_drop_host(struct streams *streams, const void *host);
+void streams_drop_namespace(struct streams *streams, uint64_t ns);
 void streams_expire(struct streams *streams, uint64_t now);
 
 #endif /* TARGET_STREAMS_H */

@@ -275,6 +275,7 @@ static void reload(struct target *target)
 {
 	log_line("reloading after SIGHUP");
 	reload_secrets(target);
+	namespaces_resize(target);
 }
 
 /* Returns whether to keep serving. */

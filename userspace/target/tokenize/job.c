@@ -246,7 +246,7 @@ static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cm
 int job_parse(const struct job_device *dev, const struct bpe_nvme_cmd *cmd, const uint8_t *data,
 	      size_t len, uint64_t clock, struct job *job)
 {
-	*job = (struct job){ 0 };
+	*job = (struct job){ .ns = dev->ns };
 	if (dev->base_only || (!cmd->form && !cmd->params_offset))
 		return parse_base(dev, cmd, data, len, job);
 	if (le32toh(cmd->form) == BPE_NVME_EXTENDED)

@@ -25,12 +25,15 @@ struct vocab {
 struct job_device {
 	const struct vocab *vocabs;	/* the default first */
 	size_t nr_vocabs;
-	uint64_t nr_blocks;
-	unsigned int block_shift;
 	uint64_t max_staged;
 	uint32_t stream_features;	/* BPE_NVME_FEAT_STREAMS and BPE_NVME_FEAT_PARQUET */
-	bool read_only;
 	bool base_only;
+
+	/* These describe the command's namespace, and only the parser reads them. */
+	uint64_t ns;			/* a number that no other namespace ever has */
+	uint64_t nr_blocks;
+	unsigned int block_shift;
+	bool read_only;
 };
 
 struct span {
@@ -47,6 +50,7 @@ struct job_stream {
 };
 
 struct job {
+	uint64_t ns;			/* as in struct job_device */
 	struct extent_list in, out;
 	bool extended;
 	uint32_t flags;

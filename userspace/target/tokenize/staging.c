@@ -15,8 +15,13 @@ enum stage_state {
 	STAGE_GONE,		/* on the list of handles without a result */
 };
 
+struct stage_key {
+	uint64_t ns;
+	uint8_t handle[BPE_NVME_HANDLE_SIZE];
+};
+
 struct stage {
-	uint8_t handle[BPE_NVME_HANDLE_SIZE];	/* first, so that a handle is a key of the tree */
+	struct stage_key key;		/* first, so that a stage is a key of the tree */
 	enum stage_state state;
 	unsigned int nr_claims;
 	struct packed *result;
@@ -52,14 +57,22 @@ void stage_owner_destroy(struct stage_owner *owner)
 	owner->staging->used -= owner->used;
 }
 
-static int compare_handles(const void *left, const void *right)
+static int compare_keys(const void *left, const void *right)
 {
-	return memcmp(left, right, BPE_NVME_HANDLE_SIZE);
+	return memcmp(left, right, sizeof(struct stage_key));
 }
 
-static struct stage *find(struct stage_owner *owner, const uint8_t *handle)
+static struct stage_key make_key(uint64_t ns, const uint8_t *handle)
 {
-	struct stage **node = tfind(handle, &owner->tree, compare_handles);
+	struct stage_key key = { .ns = ns };
+
+	memcpy(key.handle, handle, sizeof(key.handle));
+	return key;
+}
+
+static struct stage *find(struct stage_owner *owner, struct stage_key key)
+{
+	struct stage **node = tfind(&key, &owner->tree, compare_keys);
 
 	return node ? *node : NULL;
 }
@@ -73,7 +86,7 @@ static void remove_gone(struct stage_owner *owner, struct stage *stage)
 {
 	TAILQ_REMOVE(&owner->gone, stage, link);
 	owner->nr_gone--;
-	tdelete(stage, &owner->tree, compare_handles);
+	tdelete(stage, &owner->tree, compare_keys);
 	free(stage);
 }
 
@@ -120,9 +133,9 @@ static bool make_room(struct stage_owner *owner, uint64_t bytes, uint64_t now)
 	return owner->used <= limit - bytes;
 }
 
-static int add_stage(struct stage_owner *owner, const uint8_t *handle, struct stage **added)
+static int add_stage(struct stage_owner *owner, struct stage_key key, struct stage **added)
 {
-	struct stage *stage = find(owner, handle);
+	struct stage *stage = find(owner, key);
 
 	if (stage && stage->state != STAGE_GONE)
 		return -EINVAL;
@@ -132,8 +145,8 @@ static int add_stage(struct stage_owner *owner, const uint8_t *handle, struct st
 	stage = calloc(1, sizeof(*stage));
 	if (!stage)
 		return -ENOMEM;
-	memcpy(stage->handle, handle, sizeof(stage->handle));
-	if (!tsearch(stage, &owner->tree, compare_handles)) {
+	stage->key = key;
+	if (!tsearch(stage, &owner->tree, compare_keys)) {
 		free(stage);
 		return -ENOMEM;
 	}
@@ -141,12 +154,13 @@ static int add_stage(struct stage_owner *owner, const uint8_t *handle, struct st
 	return 0;
 }
 
-int stage_begin(struct stage_owner *owner, const uint8_t *handle, struct stage **stage)
+int stage_begin(struct stage_owner *owner, uint64_t ns, const uint8_t *handle,
+		struct stage **stage)
 {
 	int err;
 
 	pthread_mutex_lock(&owner->staging->lock);
-	err = add_stage(owner, handle, stage);
+	err = add_stage(owner, make_key(ns, handle), stage);
 	pthread_mutex_unlock(&owner->staging->lock);
 	return err;
 }
@@ -186,8 +200,10 @@ bool stage_end(struct stage_owner *owner, struct stage *stage, struct packed *re
 		make_gone(owner, stage);
 	}
 	for (claim = TAILQ_FIRST(&owner->waiting); claim; claim = next) {
+		struct stage_key key = make_key(claim->ns, claim->handle);
+
 		next = TAILQ_NEXT(claim, link);
-		if (!compare_handles(claim->handle, stage->handle))
+		if (!compare_keys(&key, &stage->key))
 			wake(owner, claim, hold(claim, stage));
 	}
 	pthread_mutex_unlock(&staging->lock);
@@ -209,7 +225,7 @@ int staging_claim(struct stage_owner *owner, struct claim *claim, uint64_t now)
 
 	pthread_mutex_lock(&owner->staging->lock);
 	trim(owner, UINT64_MAX, now);
-	stage = find(owner, claim->handle);
+	stage = find(owner, make_key(claim->ns, claim->handle));
 	if (claim->wake && must_wait(claim, stage, now))
 		TAILQ_INSERT_TAIL(&owner->waiting, claim, link);
 	else
@@ -258,7 +274,7 @@ void staging_expire(struct stage_owner *owner, uint64_t now)
 	trim(owner, UINT64_MAX, now);
 	for (claim = TAILQ_FIRST(&owner->waiting); claim; claim = next) {
 		next = TAILQ_NEXT(claim, link);
-		if (!must_wait(claim, find(owner, claim->handle), now))
+		if (!must_wait(claim, find(owner, make_key(claim->ns, claim->handle)), now))
 			wake(owner, claim, -EBADR);
 	}
 	pthread_mutex_unlock(&owner->staging->lock);

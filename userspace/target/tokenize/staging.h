@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Staged results, by host and handle, and the Fetches that wait for them.
+ * Staged results, by host, namespace and handle, and the Fetches that wait for them.
  *
  * A host's result is evicted only to make room for another of the same host.  Each host
  * may hold max_staged bytes, and all together STAGING_SHARES times that.  When the others
@@ -43,6 +43,7 @@ struct stage_owner {
 
 /**
  * struct claim - a command's hold on a result, which is not freed while it is held
+ * @ns: the result's namespace, as in struct job_device
  * @handle: the result's name
  * @wake: ends a wait.  It runs on any thread, with the lock held, and must not block.
  * @queue: identifies the claim to staging_cancel()
@@ -52,6 +53,7 @@ struct stage_owner {
  * @link: private
  */
 struct claim {
+	uint64_t ns;
 	uint8_t handle[BPE_NVME_HANDLE_SIZE];
 	void (*wake)(struct claim *claim, int err);
 	const void *queue;
@@ -67,7 +69,8 @@ void stage_owner_init(struct stage_owner *owner, struct staging *staging);
 void stage_owner_destroy(struct stage_owner *owner);
 
 /* Fails with -EINVAL if @handle is in use.  After success, call stage_end(). */
-int stage_begin(struct stage_owner *owner, const uint8_t *handle, struct stage **stage);
+int stage_begin(struct stage_owner *owner, uint64_t ns, const uint8_t *handle,
+		struct stage **stage);
 /* Takes over @result, which is NULL if there is none.  Returns whether it was kept. */
 bool stage_end(struct stage_owner *owner, struct stage *stage, struct packed *result, uint64_t now);
 
