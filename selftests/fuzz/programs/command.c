@@ -3,6 +3,8 @@
 
 #include "command.h"
 
+static const uint8_t fence_id[BPE_NVME_FENCE_ID_SIZE] = { 1 };
+
 static void set_up_device(const struct setup *setup, struct job_device *dev)
 {
 	static struct vocab vocabs[NR_VOCABS];
@@ -22,6 +24,7 @@ static void set_up_device(const struct setup *setup, struct job_device *dev)
 		.block_shift = flags & SETUP_4K ? 12 : 9,
 		.max_staged = flags & SETUP_LITTLE_MEMORY ? 512 : MiB,
 		.read_only = flags & SETUP_READ_ONLY,
+		.fence_id = flags & SETUP_FENCE ? fence_id : NULL,
 		.base_only = flags & SETUP_BASE_ONLY,
 	};
 	if (flags & SETUP_STREAMS)
@@ -199,6 +202,10 @@ static void check_params(const struct job_device *dev, const struct job *job, co
 	check_segments(job, &params, data, len, (u128)job->in.nr_blocks << dev->block_shift);
 	check_handle(job, &params);
 	check_stream(dev, job, &params);
+	if (dev->fence_id)
+		REQUIRE(!job->out.nr || !memcmp(params.fence_id, fence_id, sizeof(fence_id)));
+	else
+		REQUIRE(all_zero(params.fence_id, sizeof(params.fence_id)));
 }
 
 static void check_job(const struct job_device *dev, const struct job *job)
@@ -216,6 +223,10 @@ static void check_job(const struct job_device *dev, const struct job *job)
 	REQUIRE(apart(job->result.offset, job->result.len, job->report.offset, job->report.len));
 	REQUIRE(job->record_mode || job->flags & BPE_NVME_F_COMMIT || !job->report.len ||
 		job->report.len >= sizeof(struct bpe_nvme_report));
+	if (job->flags & BPE_NVME_F_WILL_FENCE)
+		REQUIRE(dev->fence_id);
+	else
+		REQUIRE(!dev->fence_id || !job->out.nr);
 	REQUIRE(!dev->read_only || (job->flags & BPE_NVME_F_COUNT_ONLY && !job->report.len));
 	REQUIRE(job->vocab < dev->nr_vocabs);
 	REQUIRE(!(job->flags & BPE_NVME_F_U16) || dev->vocabs[job->vocab].info.nr_ids <= 1 << 16);

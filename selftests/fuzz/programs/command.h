@@ -16,6 +16,7 @@ enum setup_flags {
 	SETUP_LITTLE_MEMORY = 1 << 4,	/* for staged results */
 	SETUP_STREAMS	= 1 << 5,
 	SETUP_PARQUET	= 1 << 6,	/* with SETUP_STREAMS */
+	SETUP_FENCE	= 1 << 7,
 };
 
 /* The start of an input.  @data_len bytes of the command's data follow. */

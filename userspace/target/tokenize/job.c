@@ -11,8 +11,10 @@
 #define HANDLE_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COMMIT)
 #define WINDOW_FLAGS	(BPE_NVME_F_TEXT_BEFORE | BPE_NVME_F_TEXT_AFTER)
 #define KNOWN_FLAGS	(BPE_NVME_F_NO_BOS | BPE_NVME_F_COUNT_ONLY | BPE_NVME_F_NO_HEADER | \
-			 BPE_NVME_F_U16 | WINDOW_FLAGS | RECORD_FLAGS | MATCH_FLAGS | HANDLE_FLAGS)
-#define COMMIT_FLAGS	(BPE_NVME_F_COMMIT | BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16)
+			 BPE_NVME_F_U16 | WINDOW_FLAGS | RECORD_FLAGS | MATCH_FLAGS | \
+			 HANDLE_FLAGS | BPE_NVME_F_WILL_FENCE)
+#define COMMIT_FLAGS	(BPE_NVME_F_COMMIT | BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16 | \
+			 BPE_NVME_F_WILL_FENCE)
 #define SEGMENT_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COUNT_ONLY)
 #define STEP_FLAGS	(BPE_NVME_F_STAGE | BPE_NVME_F_COUNT_ONLY | BPE_NVME_F_SKIP_BAD)
 
@@ -56,7 +58,7 @@ static int parse_base(const struct job_device *dev, const struct bpe_nvme_cmd *c
 	job->text.len = (job->in.nr_blocks << dev->block_shift) & mask;
 	job->part.len = job->text.len;
 	job->result.len = (job->out.nr_blocks << dev->block_shift) & mask;
-	return dev->read_only ? -EROFS : 0;
+	return dev->read_only || (dev->fence_id && job->out.nr) ? -EROFS : 0;
 }
 
 /* @params starts zeroed, which is the value of the fields that an older host leaves out. */
@@ -186,6 +188,18 @@ static bool stream_is_valid(const struct job_device *dev, const struct job *job)
 	       (stream->codec == BPE_NVME_CODEC_GZIP || stream->codec == BPE_NVME_CODEC_ZSTD);
 }
 
+static int check_fence(const struct job_device *dev, const struct bpe_nvme_params *p,
+		       const struct job *job)
+{
+	bool will_fence = job->flags & BPE_NVME_F_WILL_FENCE;
+
+	if (!dev->fence_id)
+		return will_fence || !all_zero(p->fence_id, sizeof(p->fence_id)) ? -EINVAL : 0;
+	if (!job->out.nr)
+		return 0;
+	return will_fence && !memcmp(p->fence_id, dev->fence_id, sizeof(p->fence_id)) ? 0 : -EROFS;
+}
+
 static int parse_records(const struct bpe_nvme_params *p, const uint8_t *data, size_t len,
 			 struct job *job)
 {
@@ -231,6 +245,9 @@ static int parse_extended(const struct job_device *dev, const struct bpe_nvme_cm
 	if (!input_is_valid(job, job->in.nr_blocks << dev->block_shift) ||
 	    !output_is_valid(job, job->out.nr_blocks << dev->block_shift))
 		return -EINVAL;
+	err = check_fence(dev, &params, job);
+	if (err)
+		return err;
 	if (dev->read_only && job_writes(job))
 		return -EROFS;
 	/* The rest depends on the staged result. */

@@ -27,13 +27,14 @@ struct job_device {
 	size_t nr_vocabs;
 	uint64_t max_staged;
 	uint32_t stream_features;	/* BPE_NVME_FEAT_STREAMS and BPE_NVME_FEAT_PARQUET */
+	const uint8_t *fence_id;	/* NULL unless hosts must fence their lost writes */
+	bool read_only;
 	bool base_only;
 
 	/* These describe the command's namespace, and only the parser reads them. */
 	uint64_t ns;			/* a number that no other namespace ever has */
 	uint64_t nr_blocks;
 	unsigned int block_shift;
-	bool read_only;
 };
 
 struct span {
