@@ -7,3 +7,9 @@ bpe-y := $(addprefix kmod/, main.o sync.o queue.o request.o validate.o segments.
 	   link.o budget.o nvme.o namespace.o stats.o trace.o)
 
 ccflags-y := -I$(src)/uapi -I$(src)/kmod
+
+# `make clean` reads this file without the kernel's configuration, and must work on any kernel.
+ifdef CONFIG_MODULES
+bpe-lacks := $(shell sh $(src)/kmod/probe.sh $(abspath $(objtree)))
+$(if $(bpe-lacks),$(error $(bpe-lacks)))
+endif

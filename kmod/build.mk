@@ -14,7 +14,7 @@ module:
 		{ echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }
 	@mkdir -p $(KMOD_DIR)/kmod
 	@ln -sfn -t $(KMOD_DIR) $(CURDIR)/Kbuild $(CURDIR)/uapi
-	@ln -sf -t $(KMOD_DIR)/kmod $(CURDIR)/kmod/*.[ch]
+	@ln -sf -t $(KMOD_DIR)/kmod $(CURDIR)/kmod/*.[ch] $(CURDIR)/kmod/probe.sh
 	$(MAKE) -C $(KDIR) M=$(abspath $(KMOD_DIR)) modules
 
 DKMS_DIR     := $(PREFIX)/src/bpe-$(VERSION)

@@ -3,7 +3,8 @@
  * Everything that differs between kernels, or that they do not publish.
  *
  * Distributions backport, so the tests are for macros, headers and types.  Each
- * lists the forms that it knows, and any other fails to build.
+ * lists the forms that it knows, and any other fails to build.  What the module
+ * cannot do without is listed in probe.sh.
  */
 #ifndef BPE_COMPAT_H
 #define BPE_COMPAT_H
@@ -14,6 +15,7 @@
 #include <linux/fileattr.h>
 #include <linux/iomap.h>
 #include <linux/nvme.h>
+#include <linux/stat.h>
 #include <linux/uio.h>
 #include <linux/version.h>
 
@@ -25,16 +27,21 @@
 #define ITER_DEST	READ
 #endif
 
+/*
+ * These are the values of the system call's ABI, which a kernel without atomic writes ignores.
+ * Zeroes here would hide atomic writes if these tests ever missed the kernel's own names.
+ */
 #ifndef STATX_ATTR_WRITE_ATOMIC
-#define STATX_ATTR_WRITE_ATOMIC	0
+#define STATX_ATTR_WRITE_ATOMIC	0x00400000
 #endif
 #ifndef STATX_WRITE_ATOMIC
-#define STATX_WRITE_ATOMIC	0
+#define STATX_WRITE_ATOMIC	0x00010000U
 #endif
 
 /*
- * This is the only version test.  No header tells whether a failed zeroing leaves
- * its blocks unwritten, as it does in 7.3.  On earlier kernels the module pre-writes.
+ * This is the only version test, and it shuts out no kernel.  No header or export tells
+ * whether a failed zeroing leaves its blocks unwritten, as it does in 7.3, and a wrong
+ * guess would expose old data.  On earlier kernels the module pre-writes.
  */
 #if defined(FALLOC_FL_WRITE_ZEROES) && LINUX_VERSION_CODE >= KERNEL_VERSION(7, 3, 0)
 #define BPE_FALLOC_WRITE_ZEROES	FALLOC_FL_WRITE_ZEROES
