@@ -27,6 +27,7 @@ PATHS: dict[str, Callable[[], Path]] = {
     "venv": venv.get,
     **{f"kdir-{series}": partial(_kdir, series) for series in kernel.SERIES},
     "busybox": debian.busybox,
+    "dkms": debian.dkms,
     "checkpatch": lambda: kernel.tools() / "scripts/checkpatch.pl",
     "python": venv.python,
     "python-build": venv.builder,

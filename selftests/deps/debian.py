@@ -133,3 +133,8 @@ def busybox() -> Path:
     """Unpack busybox-static, since installing it would remove the host's own busybox."""
     folder = cache.entry("busybox", "1", lambda path: unpack(["busybox-static"], path))
     return folder / "bin/busybox"
+
+
+def dkms() -> Path:
+    """Unpack dkms, since installing it would add hooks to the host's kernel packages."""
+    return cache.entry("dkms", "1", lambda path: unpack(["dkms"], path)) / "usr/sbin/dkms"

@@ -21,6 +21,14 @@ PACKAGES = "bpe-dkms libbpe0 libbpe-dev bpe bpe-arrow bpe-target"
 ENCODE = "bpe encode --backend device /mnt/sample.txt"
 # The second call waits for the events that the rules of the first events triggered.
 SETTLE = "udevadm settle; udevadm settle"
+# A newer kernel than the running one, whose NVMe driver is left out.
+UNFIT = "99.0.0-1-amd64"
+ADD_UNFIT_KERNEL = f"""
+    mkdir -p /lib/modules/{UNFIT}/build; touch /boot/config-{UNFIT}; cd /lib/modules/{UNFIT}/build
+    headers=/lib/modules/$(uname -r)/build
+    ln -s $headers/Makefile $headers/include .
+    grep -v nvme-core $headers/Module.symvers >Module.symvers"""
+LACKS = f"{UNFIT}/build, which lacks: an export of nvme_init_request"
 
 
 def write_pcre2_vocab(path):
@@ -114,11 +122,20 @@ def test_a_disk_that_precedes_the_module_connects(guest):
 
 
 def test_dkms_builds_signs_and_loads_the_module(guest):
-    guest.run("dpkg -i bpe-dkms_*.deb || { cat /var/lib/dkms/bpe/*/build/make.log; false; }")
+    guest.run(ADD_UNFIT_KERNEL)
+    log = guest.run("dpkg -i bpe-dkms_*.deb || { cat /var/lib/dkms/bpe/*/build/make.log; false; }")
+    assert log.count(LACKS) == 1
     guest.run(SETTLE)
     assert guest.run("dkms status bpe").endswith(": installed")
     assert guest.run("modinfo -F signer bpe") == "DKMS module signing key"
     assert guest.run("stat -c '%U %G %a' /dev/bpe") == "root bpe 660"
+
+
+def test_the_hooks_of_an_unfit_kernel_succeed(guest):
+    for hook in "postinst.d", "header_postinst.d":
+        assert guest.run(f"/etc/kernel/{hook}/dkms {UNFIT}").count(LACKS) == 1
+    assert UNFIT not in guest.run("dkms status bpe")
+    guest.run(f"rm -r /lib/modules/{UNFIT} /boot/config-{UNFIT}")
 
 
 def test_only_the_group_tokenizes_on_the_disk_that_udev_attached(guest, ids):
