@@ -87,6 +87,7 @@ C_FRAGMENT = """
 #include <bpe/queue.h>
 #include <bpe/window.h>
 #include <linux/bpe.h>
+#include <linux/bpe_nvme.h>
 
 extern struct bpe_context *ctx;
 extern const char *prompt;
