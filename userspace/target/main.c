@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "target/base/log.h"
+#include "target/nvmet/nvmet.h"
 #include "target/tcp/server.h"
 
 /* Called before any thread starts, so that all inherit the mask and no call is interrupted. */
@@ -44,6 +45,15 @@ static void bound_idle_memory(void)
 	mallopt(M_TRIM_THRESHOLD, 8 * MiB);
 }
 
+static int run_beside_nvmet(struct target *target, int signal_fd)
+{
+	struct nvmet nvmet;
+	int err = nvmet_start(&nvmet, target) ?: server_run(target, signal_fd);
+
+	nvmet_stop(&nvmet);
+	return err;
+}
+
 int main(int argc, char **argv)
 {
 	static struct options options;
@@ -51,6 +61,8 @@ int main(int argc, char **argv)
 	int signal_fd, err;
 
 	options_parse(argc, argv, &options);
+	if (options.print_uuid)
+		return volumes_print_uuids(&options.volumes) ? EXIT_FAILURE : EXIT_SUCCESS;
 	raise_file_limit();
 	bound_idle_memory();
 	signal_fd = open_signals();
@@ -60,6 +72,9 @@ int main(int argc, char **argv)
 	}
 	if (target_start(&target, &options))
 		return EXIT_FAILURE;
-	err = server_run(&target, signal_fd);
+	if (options.beside_nvmet)
+		err = run_beside_nvmet(&target, signal_fd);
+	else
+		err = server_run(&target, signal_fd);
 	return target_stop(&target) || err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -33,7 +33,8 @@ static const char help[] =
 "  --vocab-dir DIR        also serve each vocabulary in DIR; SIGHUP rereads it\n"
 "  --beside-nvmet NQN     join this subsystem of nvmet, and take the namespaces,\n"
 "                         hosts and secrets from its settings\n"
-"  --backing PATH         the file or block device that holds the namespace\n"
+"  --backing PATH         a file or block device to serve; repeat for more, each\n"
+"                         followed by its own --nsid, --lba and --uuid\n"
 "  --listen ADDR:PORT     where to listen (" DEFAULT_LISTEN ", or port 4421 beside\n"
 "                         nvmet); may be repeated.  Port 0 picks a free one.\n"
 "                         Also [IPV6]:PORT, unix:PATH\n"
@@ -43,8 +44,11 @@ static const char help[] =
 "  --nqn NQN              the subsystem's name (" DEFAULT_NQN ")\n"
 "  --secrets FILE         admit only the hosts in FILE, by DH-HMAC-CHAP.  A line\n"
 "                         is HOST_NQN HOST_SECRET [CONTROLLER_SECRET]\n"
-"  --nsid N               the namespace's number (1)\n"
+"  --nsid N               the namespace's number (1, or the last one plus 1)\n"
 "  --lba 512|4096         the logical block size (512)\n"
+"  --uuid UUID            the namespace's UUID, so that a restored or moved\n"
+"                         backing is the same disk (derived from the backing)\n"
+"  --print-uuid           show the UUID of each --backing, and exit\n"
 "  --read-only            refuse every write\n"
 "  --buffered             use this machine's page cache, and not direct I/O\n"
 "  --write-through        make each write durable before it completes\n"
@@ -94,6 +98,8 @@ static const struct option long_options[] = {
 	{ "secrets",		required_argument,	NULL, 'k' },
 	{ "nsid",		required_argument,	NULL, 'n' },
 	{ "lba",		required_argument,	NULL, 's' },
+	{ "uuid",		required_argument,	NULL, 'u' },
+	{ "print-uuid",		no_argument,		NULL, 'U' },
 	{ "read-only",		no_argument,		NULL, 'r' },
 	{ "buffered",		no_argument,		NULL, 'B' },
 	{ "write-through",	no_argument,		NULL, 'W' },
@@ -229,9 +235,8 @@ static void take_option(int option, const char *arg, struct options *options)
 		add_address("--metrics", arg, &options->metrics);
 		break;
 	case 'b':
-		if (options->backing)
-			usage_error("one target serves one --backing; start another for more");
-		options->backing = arg;
+		if (volume_list_add(&options->volumes, arg))
+			exit_usage();
 		break;
 	case 'l':
 		add_address("--listen", arg, &options->listen);
@@ -246,10 +251,18 @@ static void take_option(int option, const char *arg, struct options *options)
 		options->secrets = parse_secrets_path(arg);
 		break;
 	case 'n':
-		options->nsid = parse_number("--nsid", arg, 1, NVME_NSID_ALL - 1);
+		volume_list_current(&options->volumes)->nsid =
+			parse_number("--nsid", arg, 1, NVME_NSID_ALL - 1);
 		break;
 	case 's':
-		options->block_shift = parse_block_shift(arg);
+		volume_list_current(&options->volumes)->block_shift = parse_block_shift(arg);
+		break;
+	case 'u':
+		if (volume_list_set_uuid(&options->volumes, arg))
+			exit_usage();
+		break;
+	case 'U':
+		options->print_uuid = true;
 		break;
 	case 'r':
 		options->read_only = true;
@@ -320,12 +333,15 @@ static unsigned int usable_cpus(void)
 /* Whether nvmet's settings decide what @option would, or the option needs ordinary I/O. */
 static bool is_for_stand_alone(int option)
 {
-	return strchr("bqknsuBo", option);
+	return strchr("bqknsuUBo", option);
 }
 
 static void check_mode(struct options *options, const char *stand_alone_option)
 {
-	if (!options->nr_vocabs || (!options->backing && !options->beside_nvmet))
+	if (options->print_uuid && !options->volumes.nr)
+		usage_error("--print-uuid needs --backing");
+	if (!options->print_uuid &&
+	    (!options->nr_vocabs || (!options->volumes.nr && !options->beside_nvmet)))
 		usage_error("both --vocab and --backing are required, or --vocab and --beside-nvmet");
 	if (options->beside_nvmet && stand_alone_option)
 		usage_error("--%s does not go with --beside-nvmet, which follows nvmet's settings",
@@ -345,8 +361,6 @@ void options_parse(int argc, char **argv, struct options *options)
 
 	*options = (struct options){
 		.nqn = DEFAULT_NQN,
-		.block_shift = 9,
-		.nsid = 1,
 		.workers = usable_cpus(),
 		.max_staged = 256 * MiB,
 		.stage_expiry_ms = 120000,
@@ -367,6 +381,8 @@ void options_parse(int argc, char **argv, struct options *options)
 	if (optind < argc)
 		usage_error("unexpected argument '%s'", argv[optind]);
 	check_mode(options, stand_alone_option);
+	if (volume_list_finish(&options->volumes, options->read_only, options->buffered))
+		exit_usage();
 	if (options->base_only && (options->nr_vocabs > 1 || options->vocab_dir))
 		usage_error("--base-only serves one vocabulary");
 	if (!options->max_peer_connections)

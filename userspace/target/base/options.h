@@ -3,6 +3,7 @@
 #define TARGET_OPTIONS_H
 
 #include "address.h"
+#include "volume.h"
 
 #define MAX_VOCABS	32
 #define MAX_ADDRESSES	16
@@ -16,14 +17,12 @@ struct options {
 	const char *vocabs[MAX_VOCABS];
 	size_t nr_vocabs;
 	const char *vocab_dir;
-	const char *backing;
+	struct volume_list volumes;
 	const char *beside_nvmet;	/* the subsystem of nvmet to join, or NULL; also in @nqn */
 	const char *nvmet_root;
 	const char *nqn;
 	const char *secrets;
 	struct address_list listen, advertise, metrics;
-	unsigned int block_shift;
-	uint32_t nsid;
 	unsigned int workers;
 	unsigned int max_connections, max_peer_connections;
 	unsigned int connect_timeout_ms, stall_timeout_ms;
@@ -34,6 +33,7 @@ struct options {
 	uint64_t decoder_memory;
 	unsigned int decoder_timeout_ms;
 	unsigned int delay_ms;
+	bool print_uuid;
 	bool read_only;
 	bool buffered;
 	bool write_through;

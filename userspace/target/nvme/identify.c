@@ -59,15 +59,18 @@ static void describe_io_controller(const struct target *target, struct nvme_id_c
 	id->msdbd = 1;
 	if (!target->options->base_only)
 		offer_extended_form(target, id);
+	sidecar_describe_controller(target, id);
 }
 
 static void describe_controller(const struct queue *queue, struct nvme_id_ctrl *id)
 {
 	const struct controller *ctrl = queue->controller;
-	const struct target *target = queue->target;
+	struct target *target = queue->target;
 
+	pthread_mutex_lock(&target->lock);
 	pad_with_spaces(id->sn, sizeof(id->sn), target->identity.serial);
 	pad_with_spaces(id->mn, sizeof(id->mn), target->identity.model);
+	pthread_mutex_unlock(&target->lock);
 	pad_with_spaces(id->fr, sizeof(id->fr), BPE_VERSION);
 	snprintf(id->subnqn, sizeof(id->subnqn), "%s",
 		 ctrl->discovery ? DISCOVERY_NQN : target->options->nqn);
@@ -131,6 +134,7 @@ static int identify_namespace(struct request *req, uint8_t cns, uint32_t nsid)
 		/* As with nvmet, a host that rescans finds the present size. */
 		namespace_resize(target, req->ns);
 		describe_namespace(req->ns, req->data);
+		sidecar_describe_namespace(target, req->ns->backing.fd, req->data);
 	} else {
 		describe_ids(&req->ns->ids, req->data);
 	}

@@ -135,11 +135,19 @@ static int dsm_execute(struct request *req)
 	return backing->read_only ? -EROFS : request_defer(req, POOL_ZERO, dsm_step);
 }
 
+static bool is_ordinary_io(uint8_t opcode)
+{
+	return opcode != BPE_NVME_OPCODE && opcode != BPE_NVME_FETCH_OPCODE &&
+	       opcode != BPE_NVME_FENCE_OPCODE;
+}
+
 int io_execute(struct request *req)
 {
 	struct target *target = req->queue->target;
 	uint32_t nsid = le32toh(req->cmd.nsid);
 
+	if (target->options->beside_nvmet && is_ordinary_io(req->cmd.opcode))
+		return -EHOSTUNREACH;
 	/* A Fetch is executed twice, and keeps the namespace that it found the first time. */
 	if (!req->ns)
 		req->ns = namespace_for_io(&target->namespaces, &req->queue->controller->view, nsid);
@@ -160,6 +168,8 @@ int io_execute(struct request *req)
 		return offload_execute(req);
 	case BPE_NVME_FETCH_OPCODE:
 		return fetch_execute(req);
+	case BPE_NVME_FENCE_OPCODE:
+		return fence_execute(req);
 	default:
 		return -EOPNOTSUPP;
 	}

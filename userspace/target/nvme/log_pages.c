@@ -95,6 +95,8 @@ static size_t effects_log(const struct target *target, struct nvme_cmd_effects_l
 		log->iocs[BPE_NVME_OPCODE] = writes;
 		log->iocs[BPE_NVME_FETCH_OPCODE] = supported;
 	}
+	if (target->options->beside_nvmet)
+		log->iocs[BPE_NVME_FENCE_OPCODE] = supported;
 	return sizeof(*log);
 }
 
@@ -152,6 +154,8 @@ static size_t build_page(struct request *req, uint8_t id, void *page)
 		return firmware_log(page);
 	case NVME_LOG_LID_CHANGED_NS:
 		return changed_namespaces_log(req, page);
+	case NVME_LOG_LID_ANA:
+		return ana_log(queue->target, le32toh(req->cmd.cdw10), page);
 	case NVME_LOG_LID_CMD_EFFECTS:
 		return effects_log(target, page);
 	case BPE_NVME_LOG_VOCABS:

@@ -27,16 +27,6 @@ static int offload_read(struct medium *medium, const struct block_read *reads, s
 	return backing_read_many(to_offload(medium)->backing, reads, nr);
 }
 
-static int offload_write(struct medium *medium, uint64_t lba, size_t nr_blocks, const void *buf)
-{
-	struct backing *backing = to_offload(medium)->backing;
-
-	/* A shared backing may have shrunk since the command began. */
-	if (!range_within(lba, nr_blocks, backing->nr_blocks))
-		return -ERANGE;
-	return backing_write(backing, lba, nr_blocks, buf);
-}
-
 static void offload_lock(struct medium *medium, uint64_t lba, size_t nr_blocks)
 {
 	struct offload *offload = to_offload(medium);
@@ -62,6 +52,30 @@ static int check_job(const struct request *req)
 static int offload_check(struct medium *medium)
 {
 	return check_job(to_offload(medium)->req);
+}
+
+/* Another server may have shrunk a shared backing, or let it go, since the command began. */
+static int check_backing(const struct request *req, uint64_t lba, size_t nr_blocks)
+{
+	struct namespace *ns = req->ns;
+
+	if (ns->backing.shared)
+		namespace_resize(req->queue->target, ns);
+	return range_within(lba, nr_blocks, ns->backing.nr_blocks) ? namespace_confirm(ns) : -ERANGE;
+}
+
+static int offload_write(struct medium *medium, uint64_t lba, size_t nr_blocks, const void *buf)
+{
+	const struct request *req = to_offload(medium)->req;
+	struct fence *fence = &req->queue->target->sidecar.fence;
+	struct fenced_write write;
+	int err;
+
+	fence_enter(fence, &write);
+	err = check_backing(req, lba, nr_blocks) ?: check_job(req) ?:
+	      backing_write(&req->ns->backing, lba, nr_blocks, buf);
+	fence_leave(fence, &write);
+	return err;
 }
 
 static const struct medium_ops offload_ops = {
@@ -183,6 +197,18 @@ static int run_uncut_job(struct request *req, struct tokenize_outcome *outcome)
 	return err;
 }
 
+/* A backing that nvmet has let go may hold another's data, so all that was read is dropped. */
+static int confirm_outcome(const struct request *req, int err, struct tokenize_outcome *outcome)
+{
+	int refusal = namespace_confirm(req->ns);
+
+	if (!refusal)
+		return err;
+	packed_free(outcome->staged);
+	outcome->staged = NULL;
+	return refusal;
+}
+
 static int offload_step(struct request *req, unsigned int thread)
 {
 	struct target *target = req->queue->target;
@@ -198,7 +224,7 @@ static int offload_step(struct request *req, unsigned int thread)
 	if (err == -EAGAIN && req->pool < POOL_UNCUT)
 		return request_defer_text(req, req->pool + 1, offload_step, outcome.text_bytes, 0);
 
-	err = finish(req, err, &outcome);
+	err = finish(req, confirm_outcome(req, err, &outcome), &outcome);
 	return !err && job_writes(&req->job) && request_is_durable(req) ? request_flush(req) : err;
 }
 

@@ -51,5 +51,7 @@ uint16_t errno_to_status(int err)
 	for (size_t i = 0; i < ARRAY_SIZE(final_errors); i++)
 		if (final_errors[i].err == -err)
 			return final_errors[i].status | NVME_SC_DNR;
+	if (err == -EHOSTUNREACH)
+		return NVME_SCT_PATH << 8 | NVME_SC_ANA_INACCESSIBLE;
 	return err == -ECANCELED ? NVME_SC_ABORT_QUEUE : NVME_SC_INTERNAL;
 }

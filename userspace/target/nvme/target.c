@@ -12,7 +12,6 @@
 #define IO_THREADS	16
 #define ZERO_THREADS	2
 #define FLUSH_THREADS	8
-#define MAX_CONTROLLER_ID 0xffef
 /* Streams and their decoders get about a tenth of a CPU that a prompt also wants. */
 #define STREAM_NICE	10
 
@@ -145,20 +144,14 @@ static int add_volumes(struct target *target)
 {
 	const struct options *options = target->options;
 	struct identity *identity = &target->identity;
-	const struct volume volume = {
-		.path = options->backing,
-		.nsid = options->nsid,
-		.block_shift = options->block_shift,
-		.read_only = options->read_only,
-		.buffered = options->buffered,
-	};
 
-	if (volume.path && namespace_add(target, &volume))
-		return -1;
+	for (size_t i = 0; i < options->volumes.nr; i++)
+		if (namespace_add(target, &options->volumes.at[i]))
+			return -1;
 	for_each_namespace(ns, &target->namespaces) {
 		identity->max_nsid = ns->nsid;
 		identity->has_write_cache |= ns->backing.has_write_cache && !options->write_through;
-		if (ns->nsid != volume.nsid)
+		if (ns->nsid != options->volumes.at[0].nsid)
 			continue;
 		for (size_t i = 0; i < sizeof(identity->serial) / 2; i++)
 			snprintf(identity->serial + 2 * i, 3, "%02x", ns->ids.uuid[i]);

@@ -5,6 +5,7 @@
 
 #include "namespaces.h"
 #include "secrets.h"
+#include "sidecar.h"
 #include "target/base/allowance.h"
 #include "target/base/options.h"
 #include "target/base/pool.h"
@@ -41,7 +42,9 @@ struct counters {
 	_Atomic uint64_t fetch_cmds;
 };
 
-/* What hosts are told of the subsystem.  It may be changed until the first host connects. */
+#define MAX_CONTROLLER_ID	0xffef
+
+/* What hosts are told of the subsystem.  Beside nvmet it changes, under the target's lock. */
 struct identity {
 	char serial[20 + 1];
 	char model[40 + 1];
@@ -54,6 +57,7 @@ struct target {
 	const struct options *options;
 	struct secrets secrets;
 	struct identity identity;
+	struct sidecar sidecar;
 	struct namespace_table namespaces;
 	struct vocab vocabs[MAX_VOCABS];
 	struct job_device device;	/* without the fields that describe a namespace */
