@@ -311,6 +311,10 @@ def _commands() -> Iterator[bytes]:
         yield _command(fix, 0, params + b"t") + b'{"t": ["a", "", "the 1"]}\n{"t": ""}\n'
     yield from _staged_commands(rng)
     yield from _steps()
+    for flags, fence_id in itertools.product((0, 1 << 14), (0, 1)):
+        spans = (0, 2000, 0, 2000, 510, 14000, 16, 32)
+        params = struct.pack("<IIQ16x8Q96xB15x", 208, flags, 2000, *spans, fence_id)
+        yield _command(fix | 128, 0, params) + b"the 1 a."
 
 
 def _steps() -> Iterator[bytes]:

@@ -13,7 +13,8 @@ DISCOVERY_NQN = "nqn.2014-08.org.nvmexpress.discovery"
 IC_REQ, IC_RESP, H2C_TERM, C2H_TERM, COMMAND, RESPONSE, H2C_DATA, C2H_DATA = range(8)
 R2T = 9
 FLUSH, WRITE, READ, WRITE_ZEROES, DSM, FABRICS, TOKENIZE = 0, 1, 2, 8, 9, 0x7F, 0xD5
-GET_LOG, IDENTIFY, KEEP_ALIVE = 2, 6, 0x18
+GET_LOG, IDENTIFY, SET_FEATURES, ASYNC_EVENT, KEEP_ALIVE = 2, 6, 9, 0xC, 0x18
+CHANGED_NAMESPACES, NAMESPACE_EVENTS, ALL_NAMESPACES = 4, 1 << 8, 0xFFFFFFFF
 INVALID_OPCODE, INVALID_FIELD, INVALID_NS, SEQUENCE, WRITE_PROTECTED = 1, 2, 0xB, 0xC, 0x20
 LBA_RANGE, AUTH_REQUIRED = 0x80, 0x191
 TOO_SMALL, NO_VOCAB, DEADLINE, NO_CUT, ID_TOO_WIDE = range(0x7C0, 0x7C5)
@@ -220,6 +221,10 @@ class Queue:
         return self.run(Command(FABRICS, [qid << 16, 127, kato], data, nsid=1))
 
 
+def _nsids(data: bytes) -> list[int]:
+    return [nsid for nsid in struct.unpack("<1024I", data) if nsid]
+
+
 class Host:
     """An enabled controller, with one I/O queue unless it is for discovery."""
 
@@ -239,12 +244,23 @@ class Host:
     def log(self, page: int, size: int) -> Reply:
         return self.admin.run(Command(GET_LOG, [page | (size // 4 - 1) << 16], read=size))
 
+    def namespaces(self, after: int = 0) -> list[int]:
+        return _nsids(self.identify(2, after))
+
+    def changed_namespaces(self, retain: bool = False) -> list[int]:
+        return _nsids(self.log(CHANGED_NAMESPACES | retain << 15, 4096).data)
+
+    def await_event(self) -> int:
+        """Asks to be told of changed namespaces, and returns the id of the admin command."""
+        self.admin.ok(Command(SET_FEATURES, [0xB, NAMESPACE_EVENTS]))
+        return self.admin.submit(Command(ASYNC_EVENT))
+
     def counters(self) -> dict[str, int]:
         values = struct.unpack("<14Q", self.log(0xD6, 112).data)
         return dict(zip(COUNTERS.split(), values, strict=True))
 
-    def clock(self) -> int:
-        reply = self.io.run(extended_form([], [], 0))
+    def clock(self, nsid: int = 1) -> int:
+        reply = self.io.run(extended_form([], [], 0)._replace(nsid=nsid))
         assert reply.status == DEADLINE
         return reply.result
 

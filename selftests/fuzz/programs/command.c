@@ -156,7 +156,8 @@ static void check_handle(const struct job *job, const struct bpe_nvme_params *p)
 	REQUIRE(!(job->flags & BPE_NVME_F_STAGE) || !job->report.len);
 	if (!(job->flags & BPE_NVME_F_COMMIT))
 		return;
-	REQUIRE((job->flags & ~(BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16)) == BPE_NVME_F_COMMIT);
+	REQUIRE((job->flags & ~(BPE_NVME_F_NO_HEADER | BPE_NVME_F_U16 | BPE_NVME_F_WILL_FENCE)) ==
+		BPE_NVME_F_COMMIT);
 	REQUIRE(!job->in.nr && !job->text.len && !job->record_mode && !job->segments.nr);
 	REQUIRE(all_zero(p->vocab, sizeof(p->vocab)));
 }

@@ -148,6 +148,9 @@ int io_execute(struct request *req)
 
 	if (target->options->beside_nvmet && is_ordinary_io(req->cmd.opcode))
 		return -EHOSTUNREACH;
+	/* A Fence covers every namespace, and is still needed after its own has gone. */
+	if (req->cmd.opcode == BPE_NVME_FENCE_OPCODE)
+		return fence_execute(req);
 	/* A Fetch is executed twice, and keeps the namespace that it found the first time. */
 	if (!req->ns)
 		req->ns = namespace_for_io(&target->namespaces, &req->queue->controller->view, nsid);
@@ -168,8 +171,6 @@ int io_execute(struct request *req)
 		return offload_execute(req);
 	case BPE_NVME_FETCH_OPCODE:
 		return fetch_execute(req);
-	case BPE_NVME_FENCE_OPCODE:
-		return fence_execute(req);
 	default:
 		return -EOPNOTSUPP;
 	}

@@ -260,6 +260,16 @@ void namespaces_resize(struct target *target)
 			namespace_resize(target, ns);
 }
 
+void namespaces_log(struct namespace_table *table)
+{
+	char text[UUID_TEXT_SIZE];
+
+	for_each_namespace(ns, table)
+		if (!ns->backing.shared)
+			log_line("namespace %u is %s, with UUID %s", ns->nsid, ns->backing.path,
+				 uuid_to_text(ns->ids.uuid, text));
+}
+
 int namespaces_flush(struct namespace_table *table)
 {
 	int err = 0;

@@ -80,6 +80,8 @@ struct namespace *namespace_advance(struct namespace_table *table, struct namesp
 	for (struct namespace *(ns) = namespace_get_next(table, 0); (ns); \
 	     (ns) = namespace_advance(table, ns))
 
+/* Logs each UUID, which is needed to restore a backing that has been lost. */
+void namespaces_log(struct namespace_table *table);
 /* Makes all that was written to any namespace durable. */
 int namespaces_flush(struct namespace_table *table);
 

@@ -293,6 +293,7 @@ static int serve(struct server *server, int signal_fd)
 {
 	struct pollfd *signals = &server->fds[server->nr_listeners];
 
+	namespaces_log(&server->target->namespaces);
 	*signals = (struct pollfd){ .fd = signal_fd, .events = POLLIN };
 	while (!signals->revents || take_signal(server->target, signal_fd)) {
 		if (poll(server->fds, server->nr_listeners + 1, REAP_INTERVAL_MS) < 0 &&
