@@ -94,7 +94,7 @@ static void bpe_hold_work(struct work_struct *work)
 
 	if (!inode_trylock(inode)) {
 		bpe_hold_set_state(hold, BPE_HOLD_WAITING);
-		inode_lock(inode);
+		bpe_lock_patiently(inode, true);
 	}
 	inode_dio_wait(inode);
 	filemap_invalidate_lock(inode->i_mapping);
@@ -201,8 +201,8 @@ void bpe_hold_wait(struct bpe_hold *hold)
 	wait_event_idle(hold->wait, bpe_hold_state(hold) == BPE_HOLD_LOCKED);
 }
 
-/* The last request waits for the locks to be released, since only it keeps the inode alive. */
-void bpe_hold_leave(struct bpe_hold *hold)
+/* Returns true to the last request, which must call bpe_hold_reap(). */
+bool bpe_hold_leave(struct bpe_hold *hold)
 {
 	bool last;
 
@@ -213,9 +213,14 @@ void bpe_hold_leave(struct bpe_hold *hold)
 		bpe_nr_holds--;
 	}
 	spin_unlock(&bpe_holds_lock);
-	if (!last)
-		return;
-	wake_up_all(&hold->wait);
+	if (last)
+		wake_up_all(&hold->wait);
+	return last;
+}
+
+/* Waits for the locks to be released, since only the last request keeps the inode alive. */
+void bpe_hold_reap(struct bpe_hold *hold)
+{
 	bpe_hold_await_worker(hold);
 	kfree(hold);
 }

@@ -7,7 +7,7 @@
  *
  * Submitting starts in base.c or, for the extended form, in extended.c, chunks.c,
  * fetch.c and stream.c, which share extended_cmd.c.  Below those are command.c,
- * link.c, budget.c and nvme.c.
+ * link.c, paths.c, fence.c, budget.c and nvme.c.
  *
  * Functions return 0 or a negative errno.  reason.h explains their @why.
  */
@@ -77,6 +77,7 @@ struct bpe_hold;
  * @ops: its file system's operations for reporting extents
  * @exclusive: it is an input whose blocks may move under a shared lock
  * @hold: the hold that the request has joined for such an input, or NULL
+ * @left: a hold that the request was the last to leave, and has yet to reap; or NULL
  * @locked: the request has its lock
  */
 struct bpe_file {
@@ -85,6 +86,7 @@ struct bpe_file {
 	const struct iomap_ops	*ops;
 	bool			exclusive;
 	struct bpe_hold		*hold;
+	struct bpe_hold		*left;
 	bool			locked;
 };
 
@@ -145,6 +147,26 @@ struct bpe_slot {
 	bool			granted;
 };
 
+/* The controller nvme@number, for as long as its sysfs directory @dir has entries. */
+struct bpe_controller {
+	unsigned int		number;
+	struct kernfs_node	*dir;
+};
+
+/**
+ * struct bpe_paths - which paths to a namespace may be sent our commands
+ * @offering: the controllers that offer them; protected by the namespace's gate
+ * @nr: their number, or 0 if the administrator listed none, and so allowed all
+ * @refused: a ring with the diskseq of each path that has answered Invalid Opcode
+ * @nr_refusals: the position in that ring
+ */
+struct bpe_paths {
+	struct bpe_controller	offering[BPE_MAX_CONTROLLERS];
+	u32			nr;
+	atomic64_t		refused[BPE_MAX_CONTROLLERS];
+	atomic_t		nr_refusals;
+};
+
 /**
  * struct bpe_ns - an attached namespace
  * @node: entry in the list of attached namespaces
@@ -165,6 +187,7 @@ struct bpe_slot {
  * @max_deadline_ms: how far ahead of the device clock a deadline may be (extended form)
  * @gate: held for reading to send a command, so that none is sent after a detach
  * @attached: false after a detach; protected by @gate
+ * @paths: the paths that may be used
  * @path_seq: diskseq of the path that last worked, or 0
  * @clock_lock: protects @clock and @clock_seen
  * @clock: a reading of the device clock
@@ -190,6 +213,7 @@ struct bpe_ns {
 	u32			max_deadline_ms;
 	struct rw_semaphore	gate;
 	bool			attached;
+	struct bpe_paths	paths;
 	atomic64_t		path_seq;
 	spinlock_t		clock_lock;
 	u64			clock;
@@ -203,7 +227,8 @@ struct bpe_ns {
  * @ns: the namespace, to which the link's owner holds a reference
  * @disk: its disk, which the caller keeps open
  * @path: the disk that takes the commands, referenced; NULL until one is found
- * @settled: when the last lost command can no longer write; 0 if none was lost
+ * @settled: when the last lost command can no longer begin a write; 0 if none was lost
+ * @owes_fence: even after that, a write may be under way until a Fence succeeds
  * @status: the NVMe status of the first command that the device failed
  */
 struct bpe_link {
@@ -212,6 +237,7 @@ struct bpe_link {
 	struct gendisk		*disk;
 	struct gendisk		*path;
 	ktime_t			settled;
+	bool			owes_fence;
 	u16			status;
 };
 
@@ -219,10 +245,11 @@ struct bpe_link {
  * struct bpe_cmd - one NVMe command
  * @sqe: the command
  * @fetch: the same, if it is a Fetch
+ * @fence: the same, if it is a Fence
  * @data: the two extent lists, then @params, then the key or the segments.  For a
  *	Fetch, the buffer to fill.
  * @data_len: bytes in @data
- * @params: NULL in the base form, and for a Fetch
+ * @params: NULL in the base form, and for a Fetch or a Fence
  * @slot: held from before it is sent until the driver completes it
  * @path_seq: diskseq of the path that it took
  * @sent: when its deadline was set
@@ -237,6 +264,7 @@ struct bpe_cmd {
 	union {
 		struct bpe_nvme_cmd	sqe;
 		struct bpe_nvme_fetch	fetch;
+		struct bpe_nvme_fence	fence;
 	};
 	void			*data;
 	unsigned int		data_len;
@@ -265,6 +293,18 @@ struct bpe_pin {
 	bool			written;
 	bool			must_prepare;
 	struct bpe_range	dirty;
+};
+
+/**
+ * struct bpe_fence - the state of a request that was answered while it owed a fence
+ * @node: entry in the list of such requests
+ * @waiting: its lost commands' deadlines have passed, so that only the fence is missing
+ * @released: the administrator has vouched for the device instead
+ */
+struct bpe_fence {
+	struct list_head	node;
+	bool			waiting;
+	bool			released;
 };
 
 /**
@@ -354,6 +394,7 @@ struct bpe_request_ops {
  * @window: the text window, which is the range that the device may look at
  * @room: the output range, shortened to the file size limits
  * @pin: the state of the current pin
+ * @fence: the state of its wait for a fence
  * @chunks: the chunks of @part, or NULL until they are counted
  * @staged: the device has kept the result, under @handle or those of @chunks
  * @handle: the name of a result that one command staged
@@ -396,6 +437,7 @@ struct bpe_request {
 	struct bpe_range	window;
 	struct bpe_range	room;
 	struct bpe_pin		pin;
+	struct bpe_fence	fence;
 	struct bpe_chunk	*chunks;
 	bool			staged;
 	struct bpe_handle	handle;
@@ -429,6 +471,11 @@ static inline bool bpe_range_fits(u64 offset, u64 len, u64 size)
 static inline bool bpe_fetches(const struct bpe_tokenize *args)
 {
 	return (args->flags & BPE_F_TO_MEMORY) || args->nr_segments;
+}
+
+static inline bool bpe_ns_has_fence(const struct bpe_ns *ns)
+{
+	return ns->extended && (le32_to_cpu(ns->id.features) & BPE_NVME_FEAT_FENCE);
 }
 
 static inline bool bpe_cmd_is_tokenize(const struct bpe_cmd *cmd)
@@ -544,13 +591,16 @@ bool bpe_file_is_sync(const struct bpe_file *f);
 struct bpe_hold *bpe_hold_join(struct inode *inode);
 bool bpe_hold_try(struct bpe_hold *hold);
 void bpe_hold_wait(struct bpe_hold *hold);
-void bpe_hold_leave(struct bpe_hold *hold);
+bool bpe_hold_leave(struct bpe_hold *hold);
+void bpe_hold_reap(struct bpe_hold *hold);
 int bpe_hold_init(void);
 void bpe_hold_exit(void);
 
 /* lock.c */
+void bpe_lock_patiently(struct inode *inode, bool exclusive);
 u32 bpe_lock_query(const struct bpe_file *f);
 int bpe_lock_files(struct bpe_request *req, enum bpe_reason *why);
+void bpe_unlock_inputs(struct bpe_request *req);
 void bpe_unlock_files(struct bpe_request *req);
 
 /* pin.c */
@@ -666,9 +716,25 @@ int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why);
 void bpe_link_close(struct bpe_link *link);
 int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *why);
 int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum bpe_reason *why);
-void bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd);
+bool bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd);
 bool bpe_link_settled(const struct bpe_link *link);
-void bpe_link_settle(const struct bpe_link *link);
+void bpe_link_await_deadlines(const struct bpe_link *link);
+
+/* paths.c */
+int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach *args, enum bpe_reason *why);
+void bpe_paths_free(struct bpe_paths *paths);
+void bpe_paths_update(struct bpe_ns *ns, struct bpe_paths *from);
+bool bpe_path_is_listed(const struct bpe_paths *paths, struct gendisk *path);
+bool bpe_path_has_refused(const struct bpe_paths *paths, u64 path_seq);
+void bpe_path_note_refusal(struct bpe_paths *paths, u64 path_seq);
+void bpe_paths_forget_refusals(struct bpe_paths *paths);
+
+/* fence.c */
+bool bpe_fence_try(struct bpe_link *link);
+void bpe_fence_announce(struct bpe_request *req);
+void bpe_fence_wait(struct bpe_request *req);
+bool bpe_fence_pins(const struct inode *inode);
+u32 bpe_fence_release(const struct gendisk *disk);
 
 /* budget.c */
 void bpe_budget_init(struct bpe_budget *budget);
@@ -682,6 +748,9 @@ int bpe_nvme_check_disk(struct gendisk *disk, enum bpe_reason *why);
 int bpe_nvme_nsid(struct block_device *bdev, u32 *nsid, enum bpe_reason *why);
 struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
 				   bool (*match)(struct gendisk *path, void *data), void *data);
+bool bpe_nvme_path_controller(const struct gendisk *path, unsigned int *number);
+bool bpe_nvme_any_disk(struct gendisk *known, bool (*match)(struct gendisk *disk, void *data),
+		       void *data);
 u32 bpe_nvme_nr_tags(const struct request *rq);
 struct request *bpe_nvme_alloc(struct gendisk *path, const struct bpe_cmd *cmd);
 int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeout_ms,
@@ -690,6 +759,7 @@ int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeou
 /* namespace.c */
 int bpe_ns_attach(struct bpe_attach *args, enum bpe_reason *why);
 int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why);
+int bpe_ns_unfence(struct bpe_unfence *args, enum bpe_reason *why);
 int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why);
 void bpe_ns_put(struct bpe_ns *ns);
 void bpe_ns_exit(void);
@@ -698,6 +768,9 @@ void bpe_ns_exit(void);
 extern const struct attribute_group *bpe_stats_groups[];
 void bpe_stats_in_flight(int change);
 void bpe_stats_waiting(int change);
+void bpe_stats_fencing(int change);
+void bpe_stats_fenced(void);
+void bpe_stats_released(void);
 void bpe_stats_command(void);
 void bpe_stats_filled(u64 bytes);
 void bpe_stats_zeroed(u64 bytes);

@@ -4,8 +4,9 @@
  *
  * The driver fails a command when its connection goes, but the device may carry
  * on with it.  Such a command is lost, and the link is settled again once its
- * deadline has passed, or for the base form once a grace period has.  A command
- * that the driver fails before sending it, because its path is down, is not lost.
+ * deadline has passed, or for the base form once a grace period has.  A device that has
+ * the fence must also confirm it (fence.c).  A command that the driver fails before
+ * sending it, because its path is down, is not lost.
  */
 #include <linux/module.h>
 #include <linux/nvme.h>
@@ -78,6 +79,28 @@ static bool bpe_is_path_error(u16 status)
 	return status >> 8 == 3;
 }
 
+/*
+ * Why a path that answered Invalid Opcode is of no use.  Where other paths are known to
+ * lack our commands, it is ours that is missing.
+ */
+static enum bpe_reason bpe_refusal_reason(const struct bpe_ns *ns)
+{
+	return READ_ONCE(ns->paths.nr) || bpe_ns_has_fence(ns) ? BPE_REASON_LINK :
+								 BPE_REASON_UNSUPPORTED;
+}
+
+/* The caller holds the gate. */
+static int bpe_check_path(const struct bpe_ns *ns, struct gendisk *path, enum bpe_reason *why)
+{
+	if (!ns->attached)
+		return bpe_fail(why, BPE_REASON_NOT_ATTACHED);
+	if (!bpe_path_is_listed(&ns->paths, path))
+		return bpe_fail(why, BPE_REASON_LINK);
+	if (bpe_path_has_refused(&ns->paths, path->diskseq))
+		return bpe_fail(why, bpe_refusal_reason(ns));
+	return 0;
+}
+
 /* The deadline is set last, so that waiting for a tag uses up none of it. */
 static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd, bool probe,
 			enum bpe_reason *why)
@@ -90,6 +113,10 @@ static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd 
 	cmd->timeout_ms = bpe_timeout_ms(ns);
 	if (cmd->params && !probe)
 		cmd->params->deadline = cpu_to_le64(bpe_clock_get(ns) + cmd->timeout_ms);
+	if (bpe_cmd_has_output(cmd) && bpe_ns_has_fence(ns)) {
+		cmd->params->flags |= cpu_to_le32(BPE_NVME_F_WILL_FENCE);
+		memcpy(cmd->params->fence_id, ns->id.fence_id, sizeof(cmd->params->fence_id));
+	}
 	/* A lost Stage may yet read blocks after the pin, so its handle is never used again. */
 	if (cmd->params && (le32_to_cpu(cmd->params->flags) & BPE_NVME_F_STAGE))
 		get_random_bytes(cmd->params->handle, sizeof(cmd->params->handle));
@@ -112,10 +139,7 @@ static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe
 		err = bpe_file_check_writable(&link->req->out, why);
 	if (!err) {
 		down_read(&ns->gate);
-		if (ns->attached)
-			err = bpe_start_on(ns, path, cmd, probe, why);
-		else
-			err = bpe_fail(why, BPE_REASON_NOT_ATTACHED);
+		err = bpe_check_path(ns, path, why) ?: bpe_start_on(ns, path, cmd, probe, why);
 		up_read(&ns->gate);
 	}
 	if (err) {
@@ -135,12 +159,15 @@ static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
 	trace_bpe_command_done(cmd);
 	if (cmd->params && cmd->status == BPE_NVME_SC_DEADLINE)
 		bpe_clock_set(ns, cmd->result, cmd->ended);
+	if (cmd->status == NVME_SC_INVALID_OPCODE)
+		bpe_path_note_refusal(&ns->paths, cmd->path_seq);
 }
 
 struct bpe_search {
 	struct bpe_link	*link;
 	int		err;	/* from the last path that was tried */
 	enum bpe_reason	why;	/* the reason that goes with @err */
+	bool		down;	/* a path that may have our commands did not answer */
 };
 
 /*
@@ -167,8 +194,11 @@ static bool bpe_path_answers(struct gendisk *path, void *data)
 		bpe_await(ns, &cmd);
 		if (bpe_is_path_error(cmd.status))
 			err = bpe_fail(&search->why, BPE_REASON_LINK);
+		else if (cmd.status == NVME_SC_INVALID_OPCODE)
+			err = bpe_fail(&search->why, bpe_refusal_reason(ns));
 	}
 	bpe_cmd_free(&cmd);
+	search->down |= search->why == BPE_REASON_LINK;
 	search->err = err;
 	return !err;
 }
@@ -193,12 +223,18 @@ int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why)
 	/* This is the outcome if there is no path to try. */
 	search.err = bpe_fail(&search.why, BPE_REASON_LINK);
 	link->path = bpe_nvme_find_path(link->disk, bpe_path_answers, &search);
-	if (!link->path) {
-		*why = search.why;
-		return search.err;
+	if (link->path) {
+		atomic64_set(&link->ns->path_seq, link->path->diskseq);
+		return 0;
 	}
-	atomic64_set(&link->ns->path_seq, link->path->diskseq);
-	return 0;
+	if (search.why == BPE_REASON_UNSUPPORTED) {
+		if (search.down)
+			return bpe_fail(why, BPE_REASON_LINK);
+		/* No path is better than another, so the next request may as well ask again. */
+		bpe_paths_forget_refusals(&link->ns->paths);
+	}
+	*why = search.why;
+	return search.err;
 }
 
 static void bpe_drop_path(struct bpe_link *link, u64 path_seq)
@@ -226,21 +262,23 @@ int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *w
 		if (err)
 			return err;
 		err = bpe_submit_on(link, link->path, cmd, false, why);
-		if (!bpe_recover(why, BPE_REASON_LINK))
+		if (!bpe_recover(why, BPE_REASON_LINK) && !bpe_recover(why, BPE_REASON_UNSUPPORTED))
 			return err;
 		bpe_drop_path(link, cmd->path_seq);
 	}
 	return bpe_fail(why, BPE_REASON_LINK);
 }
 
-/* Sends @cmd, which has no output and belongs to no request, once.  It may well fail. */
-void bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd)
+/* Sends @cmd, which has no output and belongs to no request, once.  Returns whether it worked. */
+bool bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
 	struct bpe_link link = { .ns = ns };
 
-	if (!bpe_submit_on(&link, path, cmd, false, &ignored))
-		bpe_await(ns, cmd);
+	if (bpe_submit_on(&link, path, cmd, false, &ignored))
+		return false;
+	bpe_await(ns, cmd);
+	return cmd->status == NVME_SC_SUCCESS;
 }
 
 static bool bpe_may_have_written(const struct bpe_cmd *cmd)
@@ -277,20 +315,22 @@ static void bpe_note_lost(struct bpe_link *link, const struct bpe_cmd *cmd)
 	else
 		settled = ktime_add_ms(cmd->ended, READ_ONCE(base_grace_ms));
 	link->settled = max(link->settled, settled);
+	link->owes_fence = bpe_ns_has_fence(link->ns);
 }
 
 bool bpe_link_settled(const struct bpe_link *link)
 {
-	return !ktime_before(ktime_get(), link->settled);
+	return !link->owes_fence && !ktime_before(ktime_get(), link->settled);
 }
 
-void bpe_link_settle(const struct bpe_link *link)
+/* Afterwards the link is settled, unless it owes a fence. */
+void bpe_link_await_deadlines(const struct bpe_link *link)
 {
-	while (!bpe_link_settled(link))
+	while (ktime_before(ktime_get(), link->settled))
 		schedule_timeout_idle(HZ / 10);
 }
 
-static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
+static enum bpe_reason bpe_status_reason(const struct bpe_ns *ns, const struct bpe_cmd *cmd)
 {
 	if (bpe_is_path_error(cmd->status))
 		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms ?
@@ -302,7 +342,7 @@ static enum bpe_reason bpe_status_reason(const struct bpe_cmd *cmd)
 	case BPE_NVME_SC_TOO_SMALL:
 		return bpe_cmd_is_tokenize(cmd) ? BPE_REASON_NONE : BPE_REASON_BAD_RESULT;
 	case NVME_SC_INVALID_OPCODE:
-		return BPE_REASON_UNSUPPORTED;
+		return bpe_refusal_reason(ns);
 	case NVME_SC_NS_WRITE_PROTECTED:
 	case NVME_SC_READ_ONLY:
 		return BPE_REASON_READ_ONLY;
@@ -343,13 +383,16 @@ static bool bpe_wait_for_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
 	if (cmd->status == BPE_NVME_SC_DEADLINE)
 		return ktime_ms_delta(cmd->ended, cmd->sent) < cmd->timeout_ms / 4 * 3;
 
+	if (cmd->status == NVME_SC_INVALID_OPCODE)
+		return !bpe_link_connect(link, &ignored);
+
 	/* In the base form nothing says when a lost command has ended. */
 	if (reason != BPE_REASON_LINK || (cmd->started && !link->ns->extended) ||
 	    bpe_link_connect(link, &ignored))
 		return false;
 	/* The lost command could invalidate the count after the retry has set it. */
-	bpe_link_settle(link);
-	return true;
+	bpe_link_await_deadlines(link);
+	return bpe_fence_try(link);
 }
 
 /*
@@ -365,12 +408,12 @@ int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum b
 	for (sends = 1; ; sends++) {
 		bpe_await(link->ns, cmd);
 		link->req->pin.written |= bpe_may_have_written(cmd);
-		if (bpe_is_path_error(cmd->status)) {
+		if (bpe_is_path_error(cmd->status))
 			bpe_note_lost(link, cmd);
+		if (bpe_is_path_error(cmd->status) || cmd->status == NVME_SC_INVALID_OPCODE)
 			bpe_drop_path(link, cmd->path_seq);
-		}
 
-		reason = bpe_status_reason(cmd);
+		reason = bpe_status_reason(link->ns, cmd);
 		if (reason == BPE_REASON_NONE)
 			return 0;
 		if (!retry || sends == BPE_MAX_SENDS || !bpe_wait_for_retry(link, cmd, reason))

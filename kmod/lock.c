@@ -125,41 +125,68 @@ static int bpe_trylock_files(struct bpe_request *req, struct bpe_file **busy)
 	return 0;
 }
 
-static void bpe_wait_for_lock(struct bpe_request *req, struct bpe_file *f)
+/*
+ * Takes i_rwsem, which a request that owes a fence may keep for any time.  No signal
+ * reaches a worker, but the hung task check leaves a killable wait alone.
+ */
+void bpe_lock_patiently(struct inode *inode, bool exclusive)
 {
-	if (f == &req->out)
-		inode_lock(f->inode);
-	else if (f->hold)
-		bpe_hold_wait(f->hold);
-	else
-		inode_lock_shared(f->inode);
-	f->locked = true;
+	struct rw_semaphore *sem = &inode->i_rwsem;
+
+	while (exclusive ? down_write_killable(sem) : down_read_killable(sem))
+		schedule_timeout_idle(1);
 }
 
-void bpe_unlock_files(struct bpe_request *req)
+static int bpe_wait_for_lock(struct bpe_file *f, bool output, enum bpe_reason *why)
+{
+	/* A hold that has been joined must be waited for. */
+	if (f->hold)
+		bpe_hold_wait(f->hold);
+	else if (bpe_fence_pins(f->inode))
+		return bpe_fail(why, BPE_REASON_LINK);
+	else
+		bpe_lock_patiently(f->inode, output);
+	f->locked = true;
+	return 0;
+}
+
+/* This may come before bpe_unlock_files(), which is still needed. */
+void bpe_unlock_inputs(struct bpe_request *req)
 {
 	struct bpe_file *f;
 
 	if (req->pin.read_only)
 		up_read(&req->pin.read_only->s_umount);
 	req->pin.read_only = NULL;
+	bpe_for_each_input(f, req) {
+		if (!f->locked)
+			continue;
+		if (!f->hold)
+			inode_unlock_shared(f->inode);
+		else if (bpe_hold_leave(f->hold))
+			f->left = f->hold;
+		f->hold = NULL;
+		f->locked = false;
+	}
+}
+
+void bpe_unlock_files(struct bpe_request *req)
+{
+	struct bpe_file *f;
+
 	if (req->out.locked)
 		inode_unlock(req->out.inode);
 	req->out.locked = false;
-	bpe_for_each_input(f, req)
-		if (f->locked && !f->hold)
-			inode_unlock_shared(f->inode);
+	bpe_unlock_inputs(req);
 
 	/*
-	 * Holds come last.  Leaving one waits for its worker, which takes an i_rwsem,
+	 * This comes last.  It waits for a hold's worker, which takes an i_rwsem,
 	 * and lockdep forbids that wait while we have another i_rwsem.
 	 */
 	bpe_for_each_input(f, req) {
-		if (f->locked && f->hold) {
-			bpe_hold_leave(f->hold);
-			f->hold = NULL;
-		}
-		f->locked = false;
+		if (f->left)
+			bpe_hold_reap(f->left);
+		f->left = NULL;
 	}
 }
 
@@ -188,7 +215,8 @@ int bpe_lock_files(struct bpe_request *req, enum bpe_reason *why)
 		if (err)
 			return err;
 		cond_resched();
-		if (busy)
-			bpe_wait_for_lock(req, busy);
+		err = busy ? bpe_wait_for_lock(busy, busy == &req->out, why) : 0;
+		if (err)
+			return err;
 	}
 }

@@ -15,6 +15,7 @@ union bpe_args {
 	struct bpe_batch	batch;
 	struct bpe_cancel	cancel;
 	struct bpe_decode	decode;
+	struct bpe_unfence	unfence;
 };
 
 /* The size of each ioctl's argument in this version, and in its first release. */
@@ -31,6 +32,7 @@ static const struct {
 	[_IOC_NR(BPE_IOC_COLLECT)]	= { sizeof(struct bpe_batch), 32 },
 	[_IOC_NR(BPE_IOC_CANCEL)]	= { sizeof(struct bpe_cancel), 24 },
 	[_IOC_NR(BPE_IOC_DECODE)]	= { sizeof(struct bpe_decode), 352 },
+	[_IOC_NR(BPE_IOC_UNFENCE)]	= { sizeof(struct bpe_unfence), 16 },
 };
 
 static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args)
@@ -75,6 +77,10 @@ static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args
 	case _IOC_NR(BPE_IOC_DECODE):
 		err = bpe_decode(file, &args->decode, &why);
 		reason = &args->decode.args.reason;
+		break;
+	case _IOC_NR(BPE_IOC_UNFENCE):
+		err = bpe_ns_unfence(&args->unfence, &why);
+		reason = &args->unfence.reason;
 		break;
 	default:
 		return -ENOTTY;

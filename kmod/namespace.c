@@ -20,6 +20,7 @@
 
 static_assert(sizeof(struct bpe_nvme_id) == BPE_ID_SIZE);
 
+/* A detached namespace stays on the list, so that BPE_ATTACH_F_AUTO can respect the detach. */
 static LIST_HEAD(bpe_namespaces);
 static DEFINE_SPINLOCK(bpe_namespaces_lock);
 /* Serialises attach and detach.  Nothing else changes the list. */
@@ -27,7 +28,10 @@ static DEFINE_MUTEX(bpe_attach_mutex);
 
 static void bpe_ns_release(struct kref *ref)
 {
-	kfree(container_of(ref, struct bpe_ns, ref));
+	struct bpe_ns *ns = container_of(ref, struct bpe_ns, ref);
+
+	bpe_paths_free(&ns->paths);
+	kfree(ns);
 }
 
 void bpe_ns_put(struct bpe_ns *ns)
@@ -48,7 +52,7 @@ static struct bpe_ns *bpe_ns_find(dev_t devt)
 /* A namespace that has been formatted to another block size needs attaching again. */
 static bool bpe_ns_is(const struct bpe_ns *ns, struct gendisk *disk)
 {
-	return ns && ns->diskseq == disk->diskseq &&
+	return ns && READ_ONCE(ns->attached) && ns->diskseq == disk->diskseq &&
 	       1U << ns->block_shift == queue_logical_block_size(disk->queue);
 }
 
@@ -70,15 +74,20 @@ int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why)
 }
 
 /* Commands in flight run to their end, but no more are sent. */
+static void bpe_ns_close(struct bpe_ns *ns)
+{
+	down_write(&ns->gate);
+	WRITE_ONCE(ns->attached, false);
+	up_write(&ns->gate);
+}
+
 static void bpe_ns_remove(struct bpe_ns *ns)
 {
 	spin_lock(&bpe_namespaces_lock);
 	list_del(&ns->node);
 	spin_unlock(&bpe_namespaces_lock);
 
-	down_write(&ns->gate);
-	ns->attached = false;
-	up_write(&ns->gate);
+	bpe_ns_close(ns);
 	bpe_ns_put(ns);
 }
 
@@ -90,6 +99,8 @@ static u32 bpe_ns_features(const struct bpe_ns *ns)
 		features |= BPE_QUERY_RECORDS;
 	if ((offered & BPE_NVME_FEAT_SEQUENCES) && (features & BPE_QUERY_RECORDS))
 		features |= BPE_QUERY_SEQUENCES;
+	if (offered & BPE_NVME_FEAT_READ_ONLY)
+		features |= BPE_QUERY_NO_WRITES;
 	if (offered & BPE_NVME_FEAT_STRICT)
 		features |= BPE_QUERY_STRICT;
 	if (!(offered & BPE_NVME_FEAT_STAGE) ||
@@ -131,6 +142,9 @@ static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_r
 	ns->cut_context = le32_to_cpu(id->cut_context);
 	ns->max_deadline_ms = min_t(u32, le32_to_cpu(id->max_deadline_ms), INT_MAX);
 
+	if (bpe_ns_has_fence(ns) && (le32_to_cpu(id->params_size) < BPE_NVME_PARAMS_SIZE_V4 ||
+				     !memchr_inv(id->fence_id, 0, sizeof(id->fence_id))))
+		return bpe_fail(why, BPE_REASON_BAD_RESULT);
 	if (le32_to_cpu(id->params_size) < BPE_NVME_PARAMS_SIZE_V1 ||
 	    ns->max_extents < BPE_MIN_EXTENTS || ns->max_text < BPE_MIN_TEXT ||
 	    ns->cut_context > ns->max_text / 8 || !ns->max_deadline_ms)
@@ -138,12 +152,71 @@ static int bpe_ns_set_limits(struct bpe_ns *ns, struct gendisk *disk, enum bpe_r
 	return 0;
 }
 
-static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args,
-		      enum bpe_reason *why)
+/* The driver gives the id only while a path takes ordinary I/O, which ours need not do. */
+static int bpe_ns_set_nsid(struct bpe_ns *ns, struct block_device *bdev, enum bpe_reason *why)
 {
+	enum bpe_reason ignored = BPE_REASON_NONE;
+	struct bpe_ns *old;
+
+	if (bpe_ns_get(bdev->bd_disk, &old, &ignored))
+		return bpe_nvme_nsid(bdev, &ns->nsid, why);
+	ns->nsid = old->nsid;
+	bpe_ns_put(old);
+	return 0;
+}
+
+/* Finds a path and reads the clock, so that the first request does not have to. */
+static int bpe_ns_greet(struct bpe_ns *ns, struct gendisk *disk, enum bpe_reason *why)
+{
+	struct bpe_link link = { .ns = ns, .disk = disk };
+	int err = bpe_link_connect(&link, why);
+
+	bpe_link_close(&link);
+	/* A controller that has just connected may not have its paths yet. */
+	if (ns->paths.nr && bpe_recover(why, BPE_REASON_LINK))
+		return 0;
+	return bpe_recover(why, BPE_REASON_UNSUPPORTED) ? 0 : err;
+}
+
+/* Whether @ns may be attached in the place of @old, which may be NULL. */
+static int bpe_ns_check_successor(const struct bpe_ns *old, const struct bpe_ns *ns, u32 flags,
+				  enum bpe_reason *why)
+{
+	if (!old || old->diskseq != ns->diskseq)
+		return 0;
+	if (!old->attached)
+		return flags & BPE_ATTACH_F_AUTO ? bpe_fail(why, BPE_REASON_NOT_ATTACHED) : 0;
+	/* Identify was read on a path that lacks our commands, and ours is missing. */
+	return old->paths.nr && !ns->extended ? bpe_fail(why, BPE_REASON_LINK) : 0;
+}
+
+/* The caller holds bpe_attach_mutex. */
+static int bpe_ns_install(struct bpe_ns *ns, struct gendisk *disk, u32 flags, enum bpe_reason *why)
+{
+	struct bpe_ns *old = bpe_ns_find(ns->devt);
+	int err = bpe_ns_check_successor(old, ns, flags, why);
+
+	if (err)
+		return err;
+	/* Attaching again with the same data must not fail the requests in flight. */
+	if (bpe_ns_is(old, disk) && !memcmp(&old->id, &ns->id, sizeof(ns->id))) {
+		bpe_paths_update(old, &ns->paths);
+		return 0;
+	}
+	kref_get(&ns->ref);
+	spin_lock(&bpe_namespaces_lock);
+	list_add(&ns->node, &bpe_namespaces);
+	spin_unlock(&bpe_namespaces_lock);
+	if (old)
+		bpe_ns_remove(old);
+	return 0;
+}
+
+static int bpe_ns_add(struct block_device *bdev, void *data, enum bpe_reason *why)
+{
+	const struct bpe_attach *args = data;
 	struct gendisk *disk = bdev->bd_disk;
-	struct bpe_link link = { .disk = disk };
-	struct bpe_ns *ns, *old;
+	struct bpe_ns *ns;
 	int err;
 
 	ns = kzalloc(sizeof(*ns), GFP_KERNEL);
@@ -154,75 +227,74 @@ static int bpe_ns_add(struct block_device *bdev, const struct bpe_attach *args,
 	spin_lock_init(&ns->clock_lock);
 	bpe_budget_init(&ns->budget);
 	memcpy(&ns->id, args->id, sizeof(ns->id));
+	/* Vocabularies come and go without making it another device. */
+	ns->id.nr_vocabs = 0;
 	ns->diskseq = disk->diskseq;
 	ns->devt = disk_devt(disk);
 	ns->attached = true;
-	link.ns = ns;
 
-	/* Find a path and read the clock here, so that the first request does not have to. */
-	err = bpe_nvme_nsid(bdev, &ns->nsid, why) ?: bpe_ns_set_limits(ns, disk, why) ?:
-	      bpe_link_connect(&link, why);
+	err = bpe_paths_import(&ns->paths, args, why) ?: bpe_ns_set_nsid(ns, bdev, why) ?:
+	      bpe_ns_set_limits(ns, disk, why);
+	if (err)
+		goto out;
+
+	/* An attach that is refused sends nothing.  The mutex is not held while a command is out. */
+	mutex_lock(&bpe_attach_mutex);
+	err = bpe_ns_check_successor(bpe_ns_find(ns->devt), ns, args->flags, why);
+	mutex_unlock(&bpe_attach_mutex);
+	err = err ?: bpe_ns_greet(ns, disk, why);
 	if (err)
 		goto out;
 
 	mutex_lock(&bpe_attach_mutex);
-	old = bpe_ns_find(ns->devt);
-	/* Attaching again with the same data must not fail the requests in flight. */
-	if (!bpe_ns_is(old, disk) || memcmp(&old->id, &ns->id, sizeof(ns->id))) {
-		kref_get(&ns->ref);
-		spin_lock(&bpe_namespaces_lock);
-		list_add(&ns->node, &bpe_namespaces);
-		spin_unlock(&bpe_namespaces_lock);
-		if (old)
-			bpe_ns_remove(old);
-	}
+	err = bpe_ns_install(ns, disk, args->flags, why);
 	mutex_unlock(&bpe_attach_mutex);
 out:
-	bpe_link_close(&link);
 	bpe_ns_put(ns);
 	return err;
 }
 
-static int bpe_ns_del(struct block_device *bdev, const struct bpe_attach *args,
-		      enum bpe_reason *why)
+static int bpe_ns_del(struct block_device *bdev, void *data, enum bpe_reason *why)
 {
 	struct bpe_ns *ns;
 	int err = 0;
 
 	mutex_lock(&bpe_attach_mutex);
 	ns = bpe_ns_find(disk_devt(bdev->bd_disk));
-	if (ns && ns->diskseq == bdev->bd_disk->diskseq)
-		bpe_ns_remove(ns);
+	if (ns && ns->attached && ns->diskseq == bdev->bd_disk->diskseq)
+		bpe_ns_close(ns);
 	else
 		err = bpe_fail(why, BPE_REASON_NOT_ATTACHED);
 	mutex_unlock(&bpe_attach_mutex);
 	return err;
 }
 
-static int bpe_ns_change(const struct bpe_attach *args,
-			 int (*change)(struct block_device *bdev, const struct bpe_attach *args,
-				       enum bpe_reason *why),
-			 enum bpe_reason *why)
+static int bpe_ns_release_fences(struct block_device *bdev, void *data, enum bpe_reason *why)
 {
+	struct bpe_unfence *args = data;
+
+	args->released = bpe_fence_release(bdev->bd_disk);
+	return 0;
+}
+
+/* Calls @change with the namespace that is open as @fd. */
+static int bpe_ns_change(int fd,
+			 int (*change)(struct block_device *bdev, void *data, enum bpe_reason *why),
+			 void *data, enum bpe_reason *why)
+{
+	struct file *file = fget(fd);
 	struct block_device *bdev;
-	struct file *file;
 	int err;
 
-	if (!capable(CAP_SYS_ADMIN))
-		return -EPERM;
-	if (args->flags || args->pad)
-		return bpe_fail(why, BPE_REASON_FLAGS);
-	file = fget(args->fd);
 	if (!file)
 		return -EBADF;
-
 	if (S_ISBLK(file_inode(file)->i_mode)) {
 		bdev = I_BDEV(file->f_mapping->host);
 		err = bpe_nvme_check_disk(bdev->bd_disk, why);
 		if (!err && bdev_is_partition(bdev))
 			err = bpe_fail(why, BPE_REASON_PARTITION);
 		if (!err)
-			err = change(bdev, args, why);
+			err = change(bdev, data, why);
 	} else {
 		err = bpe_fail(why, BPE_REASON_NOT_NVME);
 	}
@@ -232,12 +304,35 @@ static int bpe_ns_change(const struct bpe_attach *args,
 
 int bpe_ns_attach(struct bpe_attach *args, enum bpe_reason *why)
 {
-	return bpe_ns_change(args, bpe_ns_add, why);
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if ((args->flags & ~BPE_ATTACH_F_AUTO) || args->pad || args->pad2)
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	if (args->nr_controllers > BPE_MAX_CONTROLLERS)
+		return bpe_fail(why, BPE_REASON_RANGE);
+	return bpe_ns_change(args->fd, bpe_ns_add, args, why);
 }
 
 int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why)
 {
-	return bpe_ns_change(args, bpe_ns_del, why);
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (args->flags || args->pad || args->pad2 || args->nr_controllers)
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	return bpe_ns_change(args->fd, bpe_ns_del, NULL, why);
+}
+
+int bpe_ns_unfence(struct bpe_unfence *args, enum bpe_reason *why)
+{
+	args->released = 0;
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (args->flags)
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	if (args->fd != -1)
+		return bpe_ns_change(args->fd, bpe_ns_release_fences, args, why);
+	args->released = bpe_fence_release(NULL);
+	return 0;
 }
 
 void bpe_ns_exit(void)

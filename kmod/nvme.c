@@ -77,7 +77,7 @@ struct bpe_path_search {
 
 /*
  * The paths of head nvmeSnN are the hidden disks nvmeScCnN.  The driver gives
- * out neither S nor N again while the head is open.
+ * out neither S nor N again while the head is live.
  */
 static int bpe_match_path(struct device *dev, const void *data)
 {
@@ -95,7 +95,7 @@ static int bpe_match_path(struct device *dev, const void *data)
 
 	snprintf(head, sizeof(head), "nvme%un%u", subsys, ns);
 	return !strcmp(head, search->head->disk_name) && queue_is_mq(disk->queue) &&
-	       search->match(disk, search->data);
+	       disk_live(search->head) && search->match(disk, search->data);
 }
 
 /* Returns the first path to @disk that @match, which may sleep, accepts; put_disk() it. */
@@ -112,6 +112,35 @@ struct gendisk *bpe_nvme_find_path(struct gendisk *disk,
 	else
 		dev = class_find_device(dev->class, NULL, &search, bpe_match_path);
 	return dev ? dev_to_disk(dev) : NULL;
+}
+
+/* Sets @number to C if @path is nvmeScCnN.  A disk without multipath has no such name. */
+bool bpe_nvme_path_controller(const struct gendisk *path, unsigned int *number)
+{
+	unsigned int subsys;
+
+	return sscanf(path->disk_name, "nvme%uc%u", &subsys, number) == 2;
+}
+
+static int bpe_match_disk(struct device *dev, const void *data)
+{
+	const struct bpe_path_search *search = data;
+
+	return dev->type == disk_to_dev(search->head)->type &&
+	       !(dev_to_disk(dev)->flags & GENHD_FL_HIDDEN) &&
+	       search->match(dev_to_disk(dev), search->data);
+}
+
+/* Whether @match, which may sleep, accepts any disk.  @known only leads to the others. */
+bool bpe_nvme_any_disk(struct gendisk *known, bool (*match)(struct gendisk *disk, void *data),
+		       void *data)
+{
+	struct bpe_path_search search = { .head = known, .match = match, .data = data };
+	struct device *dev;
+
+	dev = class_find_device(disk_to_dev(known)->class, NULL, &search, bpe_match_disk);
+	put_device(dev);
+	return dev;
 }
 
 /* Frees the request at once: while it exists, the controller cannot be reset or removed. */

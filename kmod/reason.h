@@ -77,7 +77,8 @@
 	R(SEGMENT_LIMIT,	E2BIG)		\
 	R(RESULT_LOST,		ESTALE)		\
 	R(BAD_FILE,		EBADMSG)	\
-	R(DECODER,		EIO)
+	R(DECODER,		EIO)		\
+	R(NO_WRITES,		EROFS)
 
 #define BPE_ERRNO_ENTRY(name, errno) \
 	[BPE_REASON_##name] = (errno),

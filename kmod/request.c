@@ -105,6 +105,23 @@ static void bpe_invalidate_result(struct bpe_request *req)
 				    req->out.inode->i_sb->s_id, (u64)req->out.inode->i_ino);
 }
 
+/* Answers with the failure @err, and returns once no lost command can write any more. */
+static void bpe_linger(struct bpe_request *req, int err, enum bpe_reason why)
+{
+	if (req->link.owes_fence)
+		bpe_fence_announce(req);
+	req->lingers = true;
+	kref_get(&req->ref);
+	bpe_answer(req, err, why);
+
+	bpe_link_await_deadlines(&req->link);
+	if (req->link.owes_fence) {
+		/* What the device reads from here on, it can no longer write. */
+		bpe_unlock_inputs(req);
+		bpe_fence_wait(req);
+	}
+}
+
 typedef int bpe_submit_fn(struct bpe_request *req, enum bpe_reason *why);
 
 /* Calls @submit under the pin. */
@@ -129,10 +146,7 @@ static int bpe_attempt(struct bpe_request *req, bpe_submit_fn *submit, enum bpe_
 		/* A command is only retried once the link has settled, so this attempt failed. */
 		if (WARN_ON_ONCE(!err))
 			err = bpe_fail(why, BPE_REASON_KERNEL);
-		req->lingers = true;
-		kref_get(&req->ref);
-		bpe_answer(req, err, *why);
-		bpe_link_settle(&req->link);
+		bpe_linger(req, err, *why);
 	}
 	if (err && bpe_output_in_doubt(req, *why))
 		bpe_invalidate_result(req);

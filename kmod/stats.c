@@ -27,6 +27,9 @@ static struct bpe_counter bpe_filled_bytes = BPE_COUNTER(filled_bytes);
 static struct bpe_counter bpe_zeroed_bytes = BPE_COUNTER(zeroed_bytes);
 static struct bpe_counter bpe_in_flight = BPE_COUNTER(in_flight);
 static struct bpe_counter bpe_waiting_commands = BPE_COUNTER(waiting_commands);
+static struct bpe_counter bpe_waiting_fences = BPE_COUNTER(waiting_fences);
+static struct bpe_counter bpe_fences = BPE_COUNTER(fences);
+static struct bpe_counter bpe_released_fences = BPE_COUNTER(released_fences);
 
 #define BPE_ERROR_COUNTER(name, errno) \
 	[BPE_REASON_##name] = BPE_COUNTER(name),
@@ -45,6 +48,9 @@ static struct attribute *bpe_stats_attrs[] = {
 	&bpe_zeroed_bytes.attr.attr,
 	&bpe_in_flight.attr.attr,
 	&bpe_waiting_commands.attr.attr,
+	&bpe_waiting_fences.attr.attr,
+	&bpe_fences.attr.attr,
+	&bpe_released_fences.attr.attr,
 	NULL
 };
 
@@ -68,6 +74,21 @@ void bpe_stats_in_flight(int change)
 void bpe_stats_waiting(int change)
 {
 	atomic64_add(change, &bpe_waiting_commands.value);
+}
+
+void bpe_stats_fencing(int change)
+{
+	atomic64_add(change, &bpe_waiting_fences.value);
+}
+
+void bpe_stats_fenced(void)
+{
+	atomic64_inc(&bpe_fences.value);
+}
+
+void bpe_stats_released(void)
+{
+	atomic64_inc(&bpe_released_fences.value);
 }
 
 void bpe_stats_command(void)

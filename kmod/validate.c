@@ -206,6 +206,8 @@ static int bpe_open_output(struct bpe_request *req, enum bpe_reason *why)
 		return bpe_fail(why, BPE_REASON_SAME_FILE);
 	if (bpe_file_disk(&req->out) != req->link.disk)
 		return bpe_fail(why, BPE_REASON_CROSS_DEVICE);
+	if (req->link.ns->features & BPE_QUERY_NO_WRITES)
+		return bpe_fail(why, BPE_REASON_NO_WRITES);
 
 	limit = bpe_size_limit(&req->out);
 	if (args->out_offset > limit)
@@ -260,6 +262,8 @@ int bpe_query(struct bpe_query *args, enum bpe_reason *why)
 		args->cut_context = ns->cut_context;
 		bpe_ns_put(ns);
 	}
+	if (f.inode && bpe_fence_pins(f.inode))
+		args->features |= BPE_QUERY_UNFENCED;
 	bpe_file_put(&f);
 	return err;
 }

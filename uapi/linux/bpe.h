@@ -94,6 +94,9 @@ enum bpe_reason {
 	/* Decoding */
 	BPE_REASON_BAD_FILE		= 56,	/* EBADMSG: damaged, or it lacks the column */
 	BPE_REASON_DECODER		= 57,	/* EIO: the decoder crashed or broke a limit */
+
+	/* A device beside another NVMe target */
+	BPE_REASON_NO_WRITES		= 58,	/* EROFS: it writes no output */
 };
 
 #define BPE_F_SPECIAL		(1U << 0)	/* match special tokens */
@@ -254,17 +257,26 @@ struct bpe_decode {
 };
 
 #define BPE_ID_SIZE		128
+#define BPE_MAX_CONTROLLERS	32
+
+#define BPE_ATTACH_F_AUTO	(1U << 0)	/* fail with ENXIO if the namespace was detached */
 
 /**
  * struct bpe_attach - argument of BPE_IOC_ATTACH and BPE_IOC_DETACH
  * @fd: the namespace's block device
- * @flags: zero
+ * @flags: zero or, to attach, BPE_ATTACH_F_AUTO
  * @reason: out: enum bpe_reason
  * @pad: zero
  * @id: to attach, the controller's struct bpe_nvme_id as Identify returned it.
  *	Without the magic in it the namespace gets the base form.
+ * @nr_controllers: to attach, the number of @controllers.  With zero, every path may be
+ *	sent commands until it answers Invalid Opcode.
+ * @pad2: zero
+ * @controllers: the only controllers whose paths may be sent commands.  Each is an open
+ *	directory /sys/class/nvme/nvmeX, which should be opened before Identify is read.
  *
- * Both need CAP_SYS_ADMIN.  Attaching again replaces @id.
+ * Both need CAP_SYS_ADMIN.  Attaching again replaces @id and @controllers.  A namespace
+ * that has controllers listed must be detached before it can get the base form.
  */
 struct bpe_attach {
 	__s32		fd;
@@ -272,6 +284,26 @@ struct bpe_attach {
 	__u32		reason;
 	__u32		pad;
 	__u8		id[BPE_ID_SIZE];
+	__u32		nr_controllers;
+	__u32		pad2;
+	__s32		controllers[BPE_MAX_CONTROLLERS];
+};
+
+/**
+ * struct bpe_unfence - argument of BPE_IOC_UNFENCE
+ * @fd: a namespace's block device, or -1 for the namespaces that have gone
+ * @flags: zero
+ * @released: out: the number of requests that were released
+ * @reason: out: enum bpe_reason
+ *
+ * Ends the pins of the requests that wait for a fence at this moment.  The caller needs
+ * CAP_SYS_ADMIN, and vouches that the device can no longer write for their lost commands.
+ */
+struct bpe_unfence {
+	__s32		fd;
+	__u32		flags;
+	__u32		released;
+	__u32		reason;
 };
 
 #define BPE_QUERY_F_PIN		(1U << 0)	/* also ask how the file is pinned */
@@ -288,6 +320,9 @@ struct bpe_attach {
 #define BPE_QUERY_SEQUENCES	(1U << 7)	/* BPE_F_SEQUENCES */
 #define BPE_QUERY_STREAMS	(1U << 8)	/* BPE_IOC_DECODE, for gzip and zstd */
 #define BPE_QUERY_PARQUET	(1U << 9)	/* and for Parquet */
+/* A device beside another NVMe target: */
+#define BPE_QUERY_NO_WRITES	(1U << 10)	/* it writes no output */
+#define BPE_QUERY_UNFENCED	(1U << 11)	/* this file stays locked until it answers a fence */
 
 /**
  * struct bpe_query - argument of BPE_IOC_QUERY
@@ -303,7 +338,8 @@ struct bpe_attach {
  * @cut_context: out: the bytes of text that the device needs on each side of a cut
  *
  * Fails as BPE_IOC_TOKENIZE would for that kind of file in that place.  It
- * sends nothing to the device and does not look for holes.
+ * sends nothing to the device and does not look for holes.  BPE_QUERY_UNFENCED is
+ * reported even with BPE_REASON_NOT_ATTACHED.
  */
 struct bpe_query {
 	__s32		fd;
@@ -419,5 +455,6 @@ struct bpe_cancel {
 #define BPE_IOC_COLLECT		_IOWR(BPE_IOC_MAGIC, 6, struct bpe_batch)
 #define BPE_IOC_CANCEL		_IOWR(BPE_IOC_MAGIC, 7, struct bpe_cancel)
 #define BPE_IOC_DECODE		_IOWR(BPE_IOC_MAGIC, 8, struct bpe_decode)
+#define BPE_IOC_UNFENCE		_IOWR(BPE_IOC_MAGIC, 9, struct bpe_unfence)
 
 #endif /* _UAPI_LINUX_BPE_H */

@@ -1,106 +1,48 @@
 // SPDX-License-Identifier: MIT
-/* bpe attach, detach and stats: the commands that take a device. */
+/* bpe detach, unfence and stats, and what they share with bpe attach. */
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <bpe/admin.h>
-#include <libnvme.h>
-
-#include "cli.h"
-
-/* As many vocabularies as fit in one page, which every controller can transfer. */
-#define MAX_LISTED	(4096 / sizeof(struct bpe_nvme_vocab))
-
-static const char attach_help[] =
-"Usage: bpe attach [--extended-only] DEVICE\n"
-"Allow tokenizing on the NVMe namespace DEVICE, such as /dev/nvme0n1, until it is\n"
-"detached or goes away, and show what it offers.  Needs root.\n"
-"\n"
-"Attach only a device that implements Tokenize, such as bpe-target.  On any other\n"
-"drive its opcode, 0xD5, may mean something else and destroy data.\n"
-"\n"
-"      --extended-only  refuse a device that does not itself say that it\n"
-"                       implements Tokenize\n";
+#include "admin.h"
 
 static const char detach_help[] =
 "Usage: bpe detach DEVICE\n"
-"Stop tokenizing on the NVMe namespace DEVICE.  Needs root.\n";
+"Stop tokenizing on the NVMe namespace DEVICE.  Needs root.  Files that wait for a\n"
+"fence stay locked, until DEVICE is attached again and answers it.\n";
+
+static const char unfence_help[] =
+"Usage: bpe unfence --server-is-gone [DEVICE]\n"
+"Unlock the files on the NVMe namespace DEVICE that wait for a fence, or without\n"
+"DEVICE those on namespaces that no longer exist.  Needs root.\n"
+"\n"
+"A file waits because a command that writes it was lost on its way to a bpe-target\n"
+"beside nvmet.  The safe way out is to restart that bpe-target, which then answers.\n"
+"\n"
+"      --server-is-gone  vouch that the bpe-target process has exited and its I/O has\n"
+"                        ended, or that its machine is off.  If it is only stalled\n"
+"                        or cut off, it may later overwrite any file's data.\n";
 
 static const char stats_help[] =
 "Usage: bpe stats DEVICE\n"
 "Print the NVMe device's counters as 'name value' lines.  They cover all hosts\n"
 "since the device started.  Needs root.\n";
 
-struct device {
-	const char *path;
-	int fd;
-	bool extended_only;
-};
-
-static int nvme_failure(const struct device *dev, const char *what, int ret)
+int device_open(struct device *dev, const char *path)
 {
-	if (ret > 0)
-		return failure("%s: cannot read %s: %s", dev->path, what,
-			       nvme_status_to_string(ret, false));
-	if (errno == ENOTTY || errno == EINVAL)
-		return failure("%s is not an NVMe device; 'nvme list' shows them", dev->path);
-	if (errno == EACCES || errno == EPERM)
-		return failure("%s: no permission to read %s; run this as root", dev->path, what);
-	return failure("%s: cannot read %s: %s", dev->path, what, strerror(errno));
+	if (!path)
+		usage_error("name an NVMe namespace, such as /dev/nvme0n1");
+	*dev = (struct device){ path, open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) };
+	if (dev->fd < 0 && errno == EACCES)
+		return failure("%s: permission denied; run this as root", path);
+	return dev->fd < 0 ? errno_failure(path) : 0;
 }
 
-static int identify(const struct device *dev, struct nvme_id_ctrl *ctrl)
-{
-	int ret = nvme_identify_ctrl(dev->fd, ctrl);
-
-	return ret ? nvme_failure(dev, "Identify Controller", ret) : 0;
-}
-
-/* The vendor specific log pages have our layout only if Identify has our magic. */
-static bool has_extended_form(const struct nvme_id_ctrl *ctrl, struct bpe_nvme_id *id)
-{
-	memcpy(id, (const char *)ctrl + BPE_NVME_ID_OFFSET, sizeof(*id));
-	return !memcmp(id->magic, BPE_NVME_ID_MAGIC, sizeof(id->magic));
-}
-
-static void print_vocab(const struct bpe_nvme_vocab *vocab, bool is_default)
-{
-	fputs("  vocabulary ", stdout);
-	for (size_t i = 0; i < sizeof(vocab->fingerprint); i++)
-		printf("%02x", vocab->fingerprint[i]);
-	putchar(' ');
-	/* The name comes from the device, so keep control characters from the terminal. */
-	for (size_t i = 0; i < sizeof(vocab->name) && vocab->name[i]; i++)
-		putchar(vocab->name[i] >= ' ' && vocab->name[i] <= '~' ? vocab->name[i] : '?');
-	printf(", %u ids%s\n", le32toh(vocab->nr_ids), is_default ? " (default)" : "");
-}
-
-static void print_vocabs(const struct device *dev, uint32_t total)
-{
-	struct bpe_nvme_vocab vocabs[MAX_LISTED] = {};
-	uint32_t nr = total < MAX_LISTED ? total : MAX_LISTED;
-	int ret;
-
-	if (!nr)
-		return;
-	ret = nvme_get_log_simple(dev->fd, BPE_NVME_LOG_VOCABS, nr * sizeof(*vocabs), vocabs);
-	if (ret) {
-		nvme_failure(dev, "the list of vocabularies", ret);
-		return;
-	}
-	for (uint32_t i = 0; i < nr; i++)
-		print_vocab(&vocabs[i], i == 0);
-	if (nr < total)
-		printf("  and %u more\n", total - nr);
-}
-
-static int need_namespace(const struct device *dev)
+int need_namespace(const struct device *dev)
 {
 	struct stat st;
 
@@ -110,30 +52,40 @@ static int need_namespace(const struct device *dev)
 	return 0;
 }
 
-static int attach(const struct device *dev)
+int nvme_failure(const struct device *dev, const char *what, int error)
 {
-	struct nvme_id_ctrl ctrl = {};
-	struct bpe_nvme_id id;
-	bool extended;
+	if (error > 0)
+		return failure("%s: cannot read %s: %s", dev->path, what,
+			       nvme_status_to_string(error, false));
+	if (error == -ENOTTY || error == -EINVAL)
+		return failure("%s is not an NVMe device; 'nvme list' shows them", dev->path);
+	if (error == -EACCES || error == -EPERM)
+		return failure("%s: no permission to read %s; run this as root", dev->path, what);
+	return failure("%s: cannot read %s: %s", dev->path, what, strerror(-error));
+}
 
-	if (need_namespace(dev) || identify(dev, &ctrl))
-		return EXIT_FAILURE;
-	extended = has_extended_form(&ctrl, &id);
-	if (!extended && dev->extended_only)
-		return failure("%s: not attached: it does not say that it implements Tokenize",
-			       dev->path);
-	if (bpe_attach_namespace(dev->fd, &ctrl))
-		return failure("%s: %s", dev->path, bpe_error_message());
+static int identify_failure(const struct device *dev, const struct controller *c)
+{
+	if (c->error == -EAGAIN && c->dir >= 0)
+		return failure("%s: its path %s is down; check that server, and 'nvme list-subsys'",
+			       dev->path, c->name);
+	return nvme_failure(dev, "Identify Controller", c->error);
+}
 
-	if (extended) {
-		printf("%s: attached, extended form\n", dev->path);
-		print_vocabs(dev, le32toh(id.nr_vocabs));
-	} else {
-		printf("%s: attached, base form only\n"
-		       "  It does not say that it implements Tokenize, or with which vocabulary.\n"
-		       "  If it does not, run 'bpe detach %s' now.\n", dev->path, dev->path);
-	}
+int need_all_identified(const struct device *dev, const struct controllers *list)
+{
+	for_each_controller(c, list)
+		if (c->is_path && c->error)
+			return identify_failure(dev, c);
 	return 0;
+}
+
+int read_log(const struct device *dev, const struct controller *c, uint8_t page, void *log,
+	     uint32_t len, const char *what)
+{
+	int ret = nvme_get_log_simple(c->fd, page, len, log);
+
+	return ret ? nvme_failure(dev, what, ret < 0 ? -errno : ret) : 0;
 }
 
 static int detach(const struct device *dev)
@@ -150,21 +102,12 @@ static int detach(const struct device *dev)
 
 #define PRINT_COUNTER(log, name) printf(#name " %" PRIu64 "\n", (uint64_t)le64toh((log).name))
 
-static int stats(const struct device *dev)
+static int print_counters(const struct device *dev, const struct controller *c)
 {
 	struct bpe_nvme_counters log = {};
-	struct nvme_id_ctrl ctrl = {};
-	struct bpe_nvme_id id;
-	int ret;
 
-	if (identify(dev, &ctrl))
+	if (read_log(dev, c, BPE_NVME_LOG_COUNTERS, &log, sizeof(log), "the counters"))
 		return EXIT_FAILURE;
-	if (!has_extended_form(&ctrl, &id))
-		return failure("%s has no counters: it lacks the extended form", dev->path);
-	ret = nvme_get_log_simple(dev->fd, BPE_NVME_LOG_COUNTERS, sizeof(log), &log);
-	if (ret)
-		return nvme_failure(dev, "the counters", ret);
-
 	PRINT_COUNTER(log, link_rx_bytes);
 	PRINT_COUNTER(log, link_tx_bytes);
 	PRINT_COUNTER(log, read_bytes);
@@ -182,62 +125,102 @@ static int stats(const struct device *dev)
 	return 0;
 }
 
-static const struct option help_only[] = { { "help", no_argument, NULL, 'h' }, {} };
-
-static const struct option attach_options[] = {
-	{ "extended-only", no_argument, NULL, 'e' },
-	{ "help", no_argument, NULL, 'h' },
-	{}
-};
-
-static int with_device(int argc, char **argv, const struct option *options,
-		       int (*action)(const struct device *dev))
+static int stats(const struct device *dev)
 {
-	struct device dev = {};
+	const struct controller *ours;
+	struct controllers list;
 	int status;
 
-	while (next_option(argc, argv, ":h", options) == 'e')
-		dev.extended_only = true;
-	dev.path = operand(argc, argv);
-	if (!dev.path)
-		usage_error("name an NVMe namespace, such as /dev/nvme0n1");
-	dev.fd = open(dev.path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (dev.fd < 0 && errno == EACCES)
-		return failure("%s: permission denied; run this as root", dev.path);
-	if (dev.fd < 0)
-		return errno_failure(dev.path);
+	if (controllers_identify(&list, dev->fd))
+		return EXIT_FAILURE;
+	ours = controllers_offering(&list, true) ?: controllers_offering(&list, false);
+	if (ours)
+		status = print_counters(dev, ours);
+	else
+		status = need_all_identified(dev, &list) ?:
+			 failure("%s has no counters: it lacks the extended form", dev->path);
+	controllers_close(&list);
+	return status;
+}
+
+static int release(int fd)
+{
+	int nr = bpe_unfence_namespace(fd);
+
+	if (nr < 0)
+		return failure("%s", bpe_error_message());
+	if (nr)
+		printf("released %d request%s without a fence\n", nr, nr == 1 ? "" : "s");
+	else
+		puts("no request waits for a fence there; one does so only after its command's deadline");
+	return 0;
+}
+
+static int unfence(const struct device *dev)
+{
+	return need_namespace(dev) ?: release(dev->fd);
+}
+
+static int with_device(const char *path, int (*action)(const struct device *dev))
+{
+	struct device dev;
+	int status;
+
+	if (device_open(&dev, path))
+		return EXIT_FAILURE;
 	status = action(&dev);
 	close(dev.fd);
 	return status;
 }
 
-static int run_attach(int argc, char **argv)
+static const char *only_operand(int argc, char **argv)
 {
-	return with_device(argc, argv, attach_options, attach);
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
+
+	next_option(argc, argv, ":h", options);
+	return operand(argc, argv);
 }
 
 static int run_detach(int argc, char **argv)
 {
-	return with_device(argc, argv, help_only, detach);
+	return with_device(only_operand(argc, argv), detach);
 }
 
 static int run_stats(int argc, char **argv)
 {
-	return with_device(argc, argv, help_only, stats);
+	return with_device(only_operand(argc, argv), stats);
 }
 
-const struct command attach_command = {
-	.name = "attach",
-	.summary = "allow tokenizing on an NVMe namespace",
-	.help = attach_help,
-	.run = run_attach,
-};
+static int run_unfence(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "server-is-gone", no_argument, NULL, 'g' },
+		{ "help", no_argument, NULL, 'h' },
+		{}
+	};
+	bool vouched = false;
+	const char *path;
+
+	while (next_option(argc, argv, ":h", options) == 'g')
+		vouched = true;
+	path = operand(argc, argv);
+	if (!vouched)
+		usage_error("restart bpe-target instead; or, only if it can never write again, add --server-is-gone");
+	return path ? with_device(path, unfence) : release(-1);
+}
 
 const struct command detach_command = {
 	.name = "detach",
 	.summary = "stop tokenizing on an NVMe namespace",
 	.help = detach_help,
 	.run = run_detach,
+};
+
+const struct command unfence_command = {
+	.name = "unfence",
+	.summary = "unlock files that wait for a server that is gone",
+	.help = unfence_help,
+	.run = run_unfence,
 };
 
 const struct command stats_command = {

@@ -28,7 +28,7 @@ struct command {
 
 extern const struct command encode_command, prompt_command, decode_command, corpus_command;
 extern const struct command compile_command, doctor_command;
-extern const struct command attach_command, detach_command, stats_command;
+extern const struct command attach_command, detach_command, unfence_command, stats_command;
 
 enum format {
 	FORMAT_TEXT,

@@ -212,6 +212,8 @@ static void report_success(const struct subject *subj, int fd, uint32_t features
 		note("prompts can be offloaded too");
 	else
 		note("prompts cannot be offloaded: the module or the device is too old for them");
+	if (features & BPE_QUERY_NO_WRITES)
+		note("its server runs with --read-only, so the host writes any output");
 	if (subj->place.read_only)
 		note("%s is read-only, so the device can read there but cannot write an output",
 		     subj->place.mount);
@@ -347,21 +349,28 @@ static enum bpe_reason check_place(const struct subject *subj)
 
 static int examine(struct subject *subj, struct bpe_context *ctx)
 {
+	struct bpe_file_info info = { .size = sizeof(info) };
 	enum bpe_reason reason = check_place(subj);
 	int fd, status, err = bpe_query_file(-1, 0, NULL);
+	bool locked;
 
 	subj->module_opens = err == -EBADF;
 	if (!subj->module_opens)
 		explain_module(subj, -err);
-	if (reason)
-		return refuse(subj, reason);
-	if (!subj->module_opens)
+	if (reason) {
+		refuse(subj, reason);
+		explain_fences(subj, false);
+	}
+	if (reason || !subj->module_opens)
 		return EXIT_FAILURE;
 
 	fd = open_subject(subj);
 	if (fd < 0)
 		return EXIT_FAILURE;
-	status = examine_file(subj, ctx, fd);
+	/* Reading a file that waits for a fence would wait too. */
+	locked = !bpe_query_file(fd, 0, &info) && (info.features & BPE_QUERY_UNFENCED);
+	status = locked ? EXIT_FAILURE : examine_file(subj, ctx, fd);
+	explain_fences(subj, locked);
 	close(fd);
 	return status;
 }

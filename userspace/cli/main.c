@@ -12,7 +12,7 @@
 
 static const struct command *const commands[] = {
 	&encode_command, &prompt_command, &decode_command, &corpus_command, &compile_command,
-	&doctor_command, &attach_command, &detach_command, &stats_command,
+	&doctor_command, &attach_command, &detach_command, &unfence_command, &stats_command,
 };
 
 static void print_help(void)

@@ -119,6 +119,72 @@ void disk_model(const char *disk, char *model, size_t size)
 	read_line(path, model, size);
 }
 
+/* The "state" of each controller of the disk's subsystem.  Returns false if there is none. */
+static bool glob_states(const struct place *place, glob_t *found)
+{
+	char pattern[PATH_MAX], parent[PATH_MAX];
+
+	snprintf(pattern, sizeof(pattern), "/sys/block/%s/device", place->disk);
+	if (!starts_with(place->disk, "nvme") || !realpath(pattern, parent))
+		return false;
+	/* The parent is the subsystem or, without multipath, one of its controllers. */
+	snprintf(pattern, sizeof(pattern), "/sys/class/nvme-subsystem/{%1$s/.,*/%1$s}",
+		 basename(parent));
+	if (glob(pattern, GLOB_BRACE, NULL, found))
+		return false;
+	snprintf(pattern, sizeof(pattern), "%s/nvme*/state", dirname(found->gl_pathv[0]));
+	globfree(found);
+	return !glob(pattern, 0, NULL, found);
+}
+
+size_t place_controllers(const struct place *place, void (*visit)(const struct path_info *path))
+{
+	size_t nr_live = 0;
+	glob_t found;
+
+	if (!glob_states(place, &found))
+		return 0;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		struct path_info path;
+		char file[PATH_MAX];
+		char *dir;
+
+		read_line(found.gl_pathv[i], path.state, sizeof(path.state));
+		dir = dirname(found.gl_pathv[i]);
+		snprintf(path.name, sizeof(path.name), "%s", basename(dir));
+		snprintf(file, sizeof(file), "%s/address", dir);
+		read_line(file, path.address, sizeof(path.address));
+		nr_live += !strcmp(path.state, "live");
+		if (visit)
+			visit(&path);
+	}
+	globfree(&found);
+	return nr_live;
+}
+
+/* Whether the disk belongs to one controller, although its subsystem has several. */
+bool place_lacks_multipath(const struct place *place)
+{
+	char path[PATH_MAX];
+	glob_t found;
+	bool several;
+
+	snprintf(path, sizeof(path), "/sys/block/%s/device/cntlid", place->disk);
+	if (access(path, F_OK) || !glob_states(place, &found))
+		return false;
+	several = found.gl_pathc > 1;
+	globfree(&found);
+	return several;
+}
+
+unsigned long waiting_fences(void)
+{
+	char value[32];
+
+	read_line("/sys/class/misc/bpe/stats/waiting_fences", value, sizeof(value));
+	return strtoul(value, NULL, 10);
+}
+
 /* Returns true if the namespace has controllers and none of them is live. */
 bool place_is_unreachable(const struct place *place)
 {

@@ -230,12 +230,68 @@ static bool explain_by_copy(const struct subject *subj, enum bpe_reason reason)
 	return true;
 }
 
+void explain_fences(const struct subject *subj, bool this_file)
+{
+	unsigned long nr = waiting_fences();
+
+	if (this_file)
+		why(subj, "it is locked until its device answers a fence, since a command that writes it was lost");
+	else if (nr)
+		note("%lu request%s on this host for a fence, and the outputs stay locked; 'dmesg' names them",
+		     nr, nr == 1 ? " waits" : "s wait");
+	else
+		return;
+	note("restart bpe-target on the storage server; the wait ends once its path is back and attached");
+	note("only if that server is gone for good, see 'bpe unfence --help'");
+}
+
+static void explain_no_multipath(const struct subject *subj)
+{
+	why(subj, "the kernel runs without NVMe multipath, so a bpe-target beside nvmet is not a path to /dev/%s",
+	    subj->place.disk);
+	if (access("/sys/module/nvme_core/parameters/multipath", F_OK))
+		note("this kernel was built without CONFIG_NVME_MULTIPATH; use one that has it");
+	else
+		note("add nvme_core.multipath=Y to the kernel's command line, and reboot");
+}
+
+static void note_path(const struct path_info *path)
+{
+	note("path %s (%s) is %s", path->name, path->address, path->state);
+}
+
+static void explain_no_path(const struct subject *subj)
+{
+	const char *disk = subj->place.disk;
+
+	if (place_is_unreachable(&subj->place)) {
+		why(subj, "no path reaches /dev/%s", disk);
+		note("check bpe-target and the network; 'nvme list-subsys /dev/%s' shows the paths",
+		     disk);
+		return;
+	}
+	why(subj, "the path to /dev/%s that offers Tokenize is down or missing", disk);
+	place_controllers(&subj->place, note_path);
+	note("start bpe-target on the storage server; if its address is not above, run 'nvme connect' for it");
+	note("ordinary I/O goes on, and --backend auto uses the host; a new path has to be attached");
+	fix(ROOT, "bpe attach /dev/%", disk);
+}
+
 static void explain_not_attached(const struct subject *subj)
 {
 	char model[64];
 
 	disk_model(subj->place.disk, model, sizeof(model));
 	why(subj, "/dev/%s (%s) is not attached", subj->place.disk, model);
+	if (strcmp(model, "bpe-target") && place_lacks_multipath(&subj->place)) {
+		explain_no_multipath(subj);
+		return;
+	}
+	/* That is nvmet's default model. */
+	if (!strcmp(model, "Linux")) {
+		place_controllers(&subj->place, note_path);
+		note("nvmet needs bpe-target beside it; if that path is missing, run 'nvme connect' for it first");
+	}
 	note("attach it only if it implements Tokenize: on another drive, 0xD5 may destroy data");
 	fix(ROOT, "bpe attach /dev/%", subj->place.disk);
 }
@@ -288,6 +344,8 @@ static bool explain_device(const struct subject *subj, enum bpe_reason reason)
 		return true;
 	case BPE_REASON_UNSUPPORTED:
 		why(subj, "/dev/%s is attached, but does not implement Tokenize", disk);
+		if (place_lacks_multipath(&subj->place))
+			explain_no_multipath(subj);
 		fix(ROOT, "bpe detach /dev/%", disk);
 		return true;
 	case BPE_REASON_BAD_RESULT:
@@ -300,9 +358,7 @@ static bool explain_device(const struct subject *subj, enum bpe_reason reason)
 		     subj->vocab ?: "the model's vocabulary");
 		return true;
 	case BPE_REASON_LINK:
-		why(subj, "no path reaches /dev/%s", disk);
-		note("check bpe-target and the network; 'nvme list-subsys /dev/%s' shows the paths",
-		     disk);
+		explain_no_path(subj);
 		return true;
 	default:
 		return false;

@@ -32,6 +32,12 @@ int job_fall_back(struct job *job, int err)
 
 int job_run_on_host(struct job *job)
 {
+	if (job->sink.file && job->result.reason) {
+		int err = module_await_fence(job->sink.file->fd, job_poll(job));
+
+		if (err)
+			return err;
+	}
 	return job->source.kind == SOURCE_PROMPT ? parts_host_encode(job) : host_encode(job);
 }
 

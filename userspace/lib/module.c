@@ -15,6 +15,7 @@
 /* How long a caller that has no other back end waits for its turn. */
 #define BUSY_WAIT_MS	30000
 #define BUSY_PAUSE_MS	10
+#define FENCE_PAUSE_MS	100
 
 /* Opened for each call, so that an idle program does not keep the module loaded. */
 int module_open(void)
@@ -98,32 +99,81 @@ int module_decode(int module, struct bpe_decode *req, bool wait, struct tok_poll
 	return request(module, BPE_IOC_DECODE, req, &req->args, wait, poll);
 }
 
-static int administer(unsigned long cmd, struct bpe_attach *req)
+/*
+ * An output whose command was lost may stay locked until its device answers a fence.  A write
+ * would wait for that too, but nothing could interrupt it.  Fails only if @poll does.
+ */
+int module_await_fence(int fd, struct tok_poll poll)
+{
+	int err = 0, module = open(MODULE_PATH, O_RDWR | O_CLOEXEC);
+
+	if (module < 0)
+		return 0;
+	while (!err) {
+		struct bpe_query query = { .fd = fd };
+
+		module_call(module, BPE_IOC_QUERY, &query);
+		if (!(query.features & BPE_QUERY_UNFENCED))
+			break;
+		usleep(FENCE_PAUSE_MS * 1000);
+		err = poll.fn ? poll.fn(poll.arg) : 0;
+	}
+	close(module);
+	return err;
+}
+
+/* @reason lies in @arg. */
+static int administer(unsigned long cmd, void *arg, const uint32_t *reason)
 {
 	int err, module = module_open();
 
 	if (module < 0)
 		return module;
-	err = module_call(module, cmd, req);
+	err = module_call(module, cmd, arg);
 	close(module);
-	if (err == -EPERM && !req->reason)
-		return fail(err, "attaching and detaching need CAP_SYS_ADMIN; run this as root");
-	return err ? fail_reason(err, req->reason, 0) : 0;
+	if (err == -EPERM && !*reason)
+		return fail(err, "%s CAP_SYS_ADMIN; run this as root",
+			    cmd == BPE_IOC_UNFENCE ? "releasing a file needs" :
+						     "attaching and detaching need");
+	if (err == -E2BIG || err == -ENOTTY || *reason == BPE_REASON_FLAGS)
+		return fail_because(-EOPNOTSUPP, BPE_REASON_NO_FEATURE,
+				    "the bpe module is too old for a device beside nvmet; update it");
+	return err ? fail_reason(err, *reason, 0) : 0;
+}
+
+int bpe_attach_controllers(int fd, const void *identify, const int *controllers, size_t nr,
+			   unsigned int flags)
+{
+	struct bpe_attach req = { .fd = fd, .flags = flags, .nr_controllers = nr };
+
+	if (!identify)
+		return fail(-EINVAL, "attaching needs the Identify Controller data");
+	if (flags & ~BPE_ATTACH_F_AUTO)
+		return fail(-EINVAL, "bpe_attach_controllers() was passed an unknown flag");
+	if (nr > BPE_MAX_CONTROLLERS || (nr && !controllers))
+		return fail(-EINVAL, "bpe_attach_controllers() needs an array of at most %d controllers",
+			    BPE_MAX_CONTROLLERS);
+	memcpy(req.id, (const char *)identify + BPE_NVME_ID_OFFSET, sizeof(req.id));
+	for (size_t i = 0; i < nr; i++)
+		req.controllers[i] = controllers[i];
+	return administer(BPE_IOC_ATTACH, &req, &req.reason);
 }
 
 int bpe_attach_namespace(int fd, const void *identify)
 {
-	struct bpe_attach req = { .fd = fd };
-
-	if (!identify)
-		return fail(-EINVAL, "bpe_attach_namespace() needs the Identify Controller data");
-	memcpy(req.id, (const char *)identify + BPE_NVME_ID_OFFSET, sizeof(req.id));
-	return administer(BPE_IOC_ATTACH, &req);
+	return bpe_attach_controllers(fd, identify, NULL, 0, 0);
 }
 
 int bpe_detach_namespace(int fd)
 {
 	struct bpe_attach req = { .fd = fd };
 
-	return administer(BPE_IOC_DETACH, &req);
+	return administer(BPE_IOC_DETACH, &req, &req.reason);
+}
+
+int bpe_unfence_namespace(int fd)
+{
+	struct bpe_unfence req = { .fd = fd };
+
+	return administer(BPE_IOC_UNFENCE, &req, &req.reason) ?: (int)req.released;
 }

@@ -120,6 +120,8 @@ static const struct {
 		"the device cannot decode the file; use the host back end, which says what is wrong with it" },
 	[BPE_REASON_DECODER] = { REASON_IS_LOCAL,
 		"the device's decoder crashed, or needs more memory or time for the file than it may have; check the device's log, or use the host back end" },
+	[BPE_REASON_NO_WRITES] = { REASON_IS_REFUSAL,
+		"the device's server runs with --read-only, so it writes no output; use the host back end" },
 };
 
 const char *reason_message(unsigned int reason)

@@ -39,7 +39,7 @@ _bpe()
 		if [[ $cur == -* && $split != true ]]; then
 			choices="--help $("$program" help "$command" 2>/dev/null |
 				grep -E '^ +-' | grep -oE -- '--[a-z][a-z-]*' | grep -vx -- --help)"
-		elif [[ $command == @(attach|detach|stats) && $cur != /dev/disk* ]]; then
+		elif [[ $command == @(attach|detach|unfence|stats) && $cur != /dev/disk* ]]; then
 			choices=$(compgen -G '/dev/nvme*n*' | grep -E 'nvme[0-9]+n[0-9]+$')
 		else
 			_filedir

@@ -162,6 +162,10 @@ int request_ask(struct run *run, struct request *req, uint64_t len)
 		int err = request_codec(req->reader) ? submit_stored(run, req, len, &args) :
 						       submit_text(run, req, len, &args);
 
+		/* The host goes on in the same file. */
+		if (err && !run->stopped && run->options.backend == BPE_BACKEND_AUTO)
+			return module_await_fence(req->tail.fd, (struct tok_poll){ poll_run, run }) ?:
+			       err;
 		if (err)
 			return err;
 		req->nr_tokens = args.nr_tokens;

@@ -167,8 +167,11 @@ static int end_output(struct bpe_queue *queue, const struct descriptor *desc)
 static void run_on_host(struct tok_task *task, unsigned int worker __attribute__((unused)))
 {
 	struct descriptor *desc = container_of(task, struct descriptor, task);
-	int err = begin_output(desc) ?: job_run_on_host(&desc->job);
+	int err = 0;
 
+	if (desc->request.output == BPE_OUTPUT_FILE && desc->job.result.reason)
+		err = module_await_fence(desc->file.fd, job_poll(&desc->job));
+	err = err ?: begin_output(desc) ?: job_run_on_host(&desc->job);
 	complete(desc->queue, desc, err ?: end_output(desc->queue, desc));
 }
 

@@ -35,12 +35,40 @@ extern "C" {
 int bpe_attach_namespace(int fd, const void *identify);
 
 /**
+ * bpe_attach_controllers() - allow Tokenize on some of the paths to a namespace
+ * @fd: the namespace's block device
+ * @identify: the Identify Controller data of one of @controllers, 4096 bytes
+ * @controllers: the controllers that offer Tokenize, each as its open directory
+ *	/sys/class/nvme/nvmeX.  Open that before reading the controller's Identify data.
+ * @nr: their number, at most BPE_MAX_CONTROLLERS.  With 0, every path is allowed.
+ * @flags: zero, or BPE_ATTACH_F_AUTO to fail with -ENXIO if the namespace was detached
+ *
+ * Needs CAP_SYS_ADMIN.  Call it again when another controller has connected.
+ *
+ * Return: 0 or a negative errno.  With a module that is too old for @controllers or
+ * @flags, bpe_error_reason() is BPE_REASON_NO_FEATURE.
+ */
+int bpe_attach_controllers(int fd, const void *identify, const int *controllers, size_t nr,
+			   unsigned int flags);
+
+/**
  * bpe_detach_namespace() - undo bpe_attach_namespace()
  * @fd: the namespace's block device
  *
  * Return: 0 or a negative errno.
  */
 int bpe_detach_namespace(int fd);
+
+/**
+ * bpe_unfence_namespace() - unlock the files that wait for a fence
+ * @fd: the namespace's block device, or -1 for the namespaces that no longer exist
+ *
+ * Needs CAP_SYS_ADMIN.  The caller vouches that the server process which had the lost
+ * commands is gone.  If it is not, it may later overwrite any file's data.
+ *
+ * Return: the number of requests that were released, or a negative errno.
+ */
+int bpe_unfence_namespace(int fd);
 
 /**
  * struct bpe_file_info - what the module reports about a file and its device

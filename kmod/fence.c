@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Keeping an output pinned until its device confirms that a lost command has ended.
+ *
+ * That may take for ever, so a request that waits is listed here.  Others can then
+ * avoid its file, and the administrator can release it.
+ */
+#include <linux/sched.h>
+
+#include "internal.h"
+
+#define BPE_FENCE_RETRY		HZ
+#define BPE_FENCE_REMINDER	(300 * HZ)
+
+static_assert(sizeof(struct bpe_nvme_fence) == sizeof(struct bpe_nvme_cmd));
+
+static LIST_HEAD(bpe_unfenced);
+/* Protects that list and the struct bpe_fence of each request on it. */
+static DEFINE_SPINLOCK(bpe_fence_lock);
+static DECLARE_WAIT_QUEUE_HEAD(bpe_fence_releases);
+
+struct bpe_fence_search {
+	const u8	*fence_id;
+	struct bpe_ns	*ns;
+};
+
+static bool bpe_fence_on_path(struct gendisk *path, void *data)
+{
+	const struct bpe_fence_search *search = data;
+	struct bpe_cmd cmd = {
+		.fence.opcode	= BPE_NVME_FENCE_OPCODE,
+		.fence.nsid	= cpu_to_le32(search->ns->nsid),
+	};
+
+	memcpy(cmd.fence.fence_id, search->fence_id, sizeof(cmd.fence.fence_id));
+	return bpe_link_tell(search->ns, path, &cmd);
+}
+
+static bool bpe_fence_on_disk(struct gendisk *disk, void *data)
+{
+	enum bpe_reason ignored = BPE_REASON_NONE;
+	struct bpe_fence_search *search = data;
+	struct gendisk *path = NULL;
+
+	if (bpe_ns_get(disk, &search->ns, &ignored))
+		return false;
+	if (bpe_ns_has_fence(search->ns) &&
+	    !memcmp(search->ns->id.fence_id, search->fence_id, BPE_NVME_FENCE_ID_SIZE))
+		path = bpe_nvme_find_path(disk, bpe_fence_on_path, search);
+	bpe_ns_put(search->ns);
+	if (path)
+		put_disk(path);
+	return path;
+}
+
+/*
+ * Returns whether no fence is owed any more.  The lost commands' deadlines must have passed.
+ *
+ * Any attached namespace of the device will do.  The request's own attachment may have
+ * been replaced, and its disk may have gone and come back as another.
+ */
+bool bpe_fence_try(struct bpe_link *link)
+{
+	struct bpe_fence_search search = { .fence_id = link->ns->id.fence_id };
+
+	if (link->owes_fence && bpe_nvme_any_disk(link->disk, bpe_fence_on_disk, &search)) {
+		link->owes_fence = false;
+		bpe_stats_fenced();
+	}
+	return !link->owes_fence;
+}
+
+/* Lists @req, which owes a fence.  bpe_fence_wait() must follow. */
+void bpe_fence_announce(struct bpe_request *req)
+{
+	spin_lock(&bpe_fence_lock);
+	list_add(&req->fence.node, &bpe_unfenced);
+	spin_unlock(&bpe_fence_lock);
+}
+
+#define bpe_fence_log(level, req, text)						\
+	pr_##level("bpe: %s: inode %llu " text "\n", (req)->out.inode->i_sb->s_id,	\
+		   (u64)(req)->out.inode->i_ino)
+
+/* The lost commands' deadlines must have passed. */
+void bpe_fence_wait(struct bpe_request *req)
+{
+	unsigned long remind = jiffies;
+
+	spin_lock(&bpe_fence_lock);
+	req->fence.waiting = true;
+	spin_unlock(&bpe_fence_lock);
+	bpe_stats_fencing(1);
+
+	while (!READ_ONCE(req->fence.released) && !bpe_fence_try(&req->link)) {
+		if (time_after_eq(jiffies, remind)) {
+			bpe_fence_log(warn, req,
+				      "stays locked until the device answers a fence; restart bpe-target, or see 'bpe unfence --help'");
+			remind = jiffies + BPE_FENCE_REMINDER;
+		}
+		wait_event_idle_timeout(bpe_fence_releases, READ_ONCE(req->fence.released),
+					BPE_FENCE_RETRY);
+	}
+
+	if (req->link.owes_fence) {
+		bpe_fence_log(warn, req, "was released by the administrator, without a fence");
+		bpe_stats_released();
+	} else {
+		bpe_fence_log(notice, req, "is free again, since the device has answered the fence");
+	}
+	spin_lock(&bpe_fence_lock);
+	list_del(&req->fence.node);
+	spin_unlock(&bpe_fence_lock);
+	bpe_stats_fencing(-1);
+}
+
+/* Whether @inode is locked for a request that owes a fence. */
+bool bpe_fence_pins(const struct inode *inode)
+{
+	const struct bpe_request *req;
+	bool found = false;
+
+	spin_lock(&bpe_fence_lock);
+	list_for_each_entry(req, &bpe_unfenced, fence.node)
+		found |= req->out.inode == inode;
+	spin_unlock(&bpe_fence_lock);
+	return found;
+}
+
+/* Releases the requests that wait on @disk or, if that is NULL, on disks that have gone. */
+u32 bpe_fence_release(const struct gendisk *disk)
+{
+	struct bpe_request *req;
+	u32 nr = 0;
+
+	spin_lock(&bpe_fence_lock);
+	list_for_each_entry(req, &bpe_unfenced, fence.node) {
+		if (!req->fence.waiting || req->fence.released ||
+		    (disk ? req->link.disk != disk : disk_live(req->link.disk)))
+			continue;
+		WRITE_ONCE(req->fence.released, true);
+		nr++;
+	}
+	spin_unlock(&bpe_fence_lock);
+	wake_up_all(&bpe_fence_releases);
+	return nr;
+}
