@@ -268,6 +268,8 @@ def _pdu() -> Iterator[bytes]:
     yield transfer + head(0, 128, 0, b"") + head(2, 24, 24, b"")
     yield transfer + command(1, 512, 0x01, 512) + command(2, 512, 0x5A, 0) + command(0x7F, 0, 0, 0)
     yield transfer + command(1, 8192, 0x5A, 0) + chunk(0) + chunk(4096)
+    with_digests = struct.pack("<4BIB31xI3xB28x", 4, 3, 72, 76, 592, 1, 512, 0x01)
+    yield struct.pack("<IHH", 8192, 7, 3) + head(0, 128, 0, b"") + with_digests
 
 
 def _auth() -> Iterator[bytes]:

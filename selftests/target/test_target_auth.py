@@ -81,8 +81,7 @@ def test_every_hash_group_and_transform(start, secrets):
 def test_each_queue_is_untrusted_until_it_has_authenticated(target):
     admin, controller = log_in(target)
     squatter, _ = connect(target, qid=1, controller=controller)
-    discovery, _ = connect(target, nqn=nvme.DISCOVERY_NQN)
-    for chap in squatter, discovery, connect(target)[0]:
+    for chap in squatter, connect(target)[0]:
         commands = [Command(opcode) for opcode in range(256) if opcode != nvme.FABRICS]
         commands += [Command(nvme.FABRICS, nsid=kind) for kind in {*range(256)} - {1, 5, 6}]
         for cmd in *commands, ENABLE, read(0, 512), write(0, b"\1" * 512), write(0, b"\1" * 65536):
@@ -97,7 +96,29 @@ def test_each_queue_is_untrusted_until_it_has_authenticated(target):
     squatter.queue.sock.close()
     io.queue.ok(write(0, b"\2" * 512))
     assert target.get(0, 512) == b"\2" * 512
-    discovery.run(OWN, OURS)
+
+
+def test_discovery_needs_no_secret_and_reaches_nothing_else(target):
+    stranger = target.host(nqn=nvme.DISCOVERY_NQN)
+    assert NQN.encode() in stranger.log(0x70, 2048).data
+    assert [page for page in range(256) if not stranger.log(page, 512).status] == [0x70]
+    run = stranger.admin.run
+    assert [n for n in range(256) if not run(Command(nvme.IDENTIFY, [n], read=4096)).status] == [1]
+    for opcode in nvme.SET_FEATURES, 0xA:
+        assert [n for n in range(256) if not run(Command(opcode, [n, 1 << 20])).status] == [11, 15]
+    for cmd in write(0, b"\1" * 512), Command(nvme.FLUSH), nvme.base_form([(0, 1)], [(1, 1)]):
+        assert run(cmd).status == nvme.INVALID_OPCODE
+    assert stranger.admin.connect(NQN).status == nvme.SEQUENCE
+    for nqn in NQN, nvme.DISCOVERY_NQN:
+        assert Queue(target.port).connect(nqn, 1, stranger.id).status == 0x182
+    assert target.get(0, 1024) == bytes(1024)
+
+
+def test_discovery_cannot_keep_hosts_out(start, secrets):
+    target = start("--secrets", secrets, "--max-connections=2")
+    strangers = [target.host(nqn=nvme.DISCOVERY_NQN, kato=600000) for _ in range(2)]
+    log_in(target)
+    assert strangers[0].admin.hung_up()
     discovery.queue.ok(ENABLE)
     admin.queue.ok(GET_STATUS)
 
@@ -228,7 +249,7 @@ def test_sighup_without_secrets_changes_nothing(start):
     target = start()
     host = target.host()
     target.process.send_signal(signal.SIGHUP)
-    target.expect("ignored SIGHUP")
+    target.expect("reloading after SIGHUP")
     host.io.ok(read(0, 512))
 
 

@@ -84,6 +84,8 @@ int tok_ids_reserve(struct tok_ids *out, size_t more);
 int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err);
 /* The same, but a folder's side files are ignored. */
 int tok_vocab_load_alone(const char *path, struct tok_vocab **vocab, struct tok_error *err);
+/* As tok_vocab_load(), but a compiled file is copied, so it may be overwritten afterwards. */
+int tok_vocab_load_unmapped(const char *path, struct tok_vocab **vocab, struct tok_error *err);
 /* Loads the contents of a vocabulary that is a single file.  @data is not used afterwards. */
 int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab,
 			 struct tok_error *err);

@@ -5,21 +5,32 @@
 
 static const uint8_t fence_id[BPE_NVME_FENCE_ID_SIZE] = { 1 };
 
+static struct vocab_set *generated_vocabs(void)
+{
+	static struct vocab_set set;
+	struct vocab_list list = { .nr = NR_VOCABS };
+
+	if (set.offered.nr)
+		return &set;
+	vocab_set_init(&set);
+	for (unsigned int i = 0; i < NR_VOCABS; i++) {
+		struct vocab *vocab = vocab_set_add(&set, generated_vocab(i));
+
+		/* Use a fingerprint that is simple enough for a mutation to hit. */
+		memset(vocab->info.fingerprint, 0, TOK_FINGERPRINT_SIZE);
+		vocab->info.fingerprint[0] = i + 1;
+		list.at[i].vocab = vocab;
+	}
+	vocab_set_offer(&set, &list);
+	return &set;
+}
+
 static void set_up_device(const struct setup *setup, struct job_device *dev)
 {
-	static struct vocab vocabs[NR_VOCABS];
 	uint32_t flags = le32toh(setup->flags);
 
-	for (unsigned int i = 0; i < NR_VOCABS; i++) {
-		vocabs[i].tok = generated_vocab(i);
-		vocabs[i].info = *tok_vocab_info(vocabs[i].tok);
-		/* Use a fingerprint that is simple enough for a mutation to hit. */
-		memset(vocabs[i].info.fingerprint, 0, TOK_FINGERPRINT_SIZE);
-		vocabs[i].info.fingerprint[0] = i + 1;
-	}
 	*dev = (struct job_device){
-		.vocabs = vocabs,
-		.nr_vocabs = NR_VOCABS,
+		.vocabs = generated_vocabs(),
 		.nr_blocks = le64toh(setup->nr_blocks),
 		.block_shift = flags & SETUP_4K ? 12 : 9,
 		.max_staged = flags & SETUP_LITTLE_MEMORY ? 512 : MiB,
@@ -98,14 +109,14 @@ static u128 span_end(struct span span)
 	return (u128)span.offset + span.len;
 }
 
-static void check_records(const struct job_device *dev, const struct job *job,
-			  const struct bpe_nvme_params *p, const uint8_t *data, size_t len)
+static void check_records(const struct job *job, const struct bpe_nvme_params *p,
+			  const uint8_t *data, size_t len)
 {
 	bool has_eod = job->flags & (BPE_NVME_F_EOD_BEFORE | BPE_NVME_F_EOD_AFTER);
 	struct span key = { le32toh(p->key_offset), le32toh(p->key_len) };
 
 	REQUIRE(job->record_mode == le32toh(p->record_mode) && job->eod == le32toh(p->eod));
-	REQUIRE(job->eod < (has_eod ? dev->vocabs[job->vocab].info.nr_ids : 1));
+	REQUIRE(job->eod < (has_eod ? job->vocab->info.nr_ids : 1));
 	if (!job->record_mode) {
 		REQUIRE(!(job->flags & (BPE_NVME_F_SKIP_BAD | BPE_NVME_F_SEQUENCES)));
 		REQUIRE(!has_eod && !key.offset && !key.len);
@@ -199,7 +210,7 @@ static void check_params(const struct job_device *dev, const struct job *job, co
 	memcpy(&params.size, data + offset, sizeof(params.size));
 	REQUIRE(le32toh(params.size) >= BPE_NVME_PARAMS_SIZE_V1);
 	memcpy(&params, data + offset, MIN(le32toh(params.size), sizeof(params)));
-	check_records(dev, job, &params, data, len);
+	check_records(job, &params, data, len);
 	check_segments(job, &params, data, len, (u128)job->in.nr_blocks << dev->block_shift);
 	check_handle(job, &params);
 	check_stream(dev, job, &params);
@@ -229,8 +240,8 @@ static void check_job(const struct job_device *dev, const struct job *job)
 	else
 		REQUIRE(!dev->fence_id || !job->out.nr);
 	REQUIRE(!dev->read_only || (job->flags & BPE_NVME_F_COUNT_ONLY && !job->report.len));
-	REQUIRE(job->vocab < dev->nr_vocabs);
-	REQUIRE(!(job->flags & BPE_NVME_F_U16) || dev->vocabs[job->vocab].info.nr_ids <= 1 << 16);
+	REQUIRE(!job->vocab == !!(job->flags & BPE_NVME_F_COMMIT));
+	REQUIRE(!(job->flags & BPE_NVME_F_U16) || !job->vocab || job->vocab->info.nr_ids <= 1 << 16);
 	if (job->extended) {
 		REQUIRE(!dev->base_only && job->part.len <= MAX_TEXT);
 		REQUIRE(job->text.len <= (job->record_mode ? MAX_RECORD_TEXT : MAX_TEXT));

@@ -7,7 +7,8 @@
 
 struct open_transfer {
 	__le32 len;
-	__le32 command_id;
+	__le16 command_id;
+	__le16 digests;			/* that the connection has agreed on */
 };
 
 /* An error's field is sent to the host, as an offset into the header. */
@@ -18,11 +19,19 @@ static bool refused(struct pdu_error error)
 }
 
 /* What the transport relies on when it reads a head and its data into fixed buffers. */
-static void check_layout(const struct pdu_common *common, const struct pdu_layout *layout)
+static void check_layout(const struct pdu_common *common, uint8_t digests,
+			 const struct pdu_layout *layout)
 {
-	REQUIRE(layout->head_len >= common->header_len && layout->head_len <= sizeof(union pdu));
-	REQUIRE((u128)layout->head_len + layout->data_len == le32toh(common->len));
-	REQUIRE(!common->flags || (common->type == PDU_H2C_DATA && common->flags == PDU_F_LAST));
+	bool may_digest = common->type == PDU_COMMAND || common->type == PDU_H2C_DATA;
+	uint8_t agreed = may_digest ? digests : 0;
+	size_t header_digest = agreed & PDU_F_HEADER_DIGEST ? 4 : 0;
+
+	REQUIRE(layout->head_len >= common->header_len + header_digest);
+	REQUIRE(layout->head_len <= sizeof(union pdu));
+	REQUIRE((u128)layout->head_len + layout->data_len + layout->tail_len == le32toh(common->len));
+	REQUIRE(layout->tail_len == (layout->data_len && agreed & PDU_F_DATA_DIGEST ? 4 : 0));
+	REQUIRE(!header_digest == !(common->flags & PDU_F_HEADER_DIGEST));
+	REQUIRE(!(common->flags & ~(agreed | (common->type == PDU_H2C_DATA ? PDU_F_LAST : 0))));
 
 	switch (common->type) {
 	case PDU_IC_REQ:
@@ -69,15 +78,15 @@ static bool check_data(const struct pdu_data *pdu, size_t len, struct pdu_transf
 }
 
 /* Returns whether the connection goes on. */
-static bool check_pdu(struct input *in, struct pdu_transfer *transfer)
+static bool check_pdu(struct input *in, uint8_t digests, struct pdu_transfer *transfer)
 {
 	struct pdu_layout layout;
 	union pdu pdu = { 0 };
 
 	take(in, &pdu.common, sizeof(pdu.common));
-	if (refused(pdu_parse_common(&pdu.common, &layout)))
+	if (refused(pdu_parse_common(&pdu.common, digests, &layout)))
 		return false;
-	check_layout(&pdu.common, &layout);
+	check_layout(&pdu.common, digests, &layout);
 	take(in, pdu.bytes + sizeof(pdu.common), layout.head_len - sizeof(pdu.common));
 
 	switch (pdu.common.type) {
@@ -103,8 +112,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct open_transfer open;
 
 	take(&in, &open, sizeof(open));
-	transfer = (struct pdu_transfer){ le32toh(open.command_id), le32toh(open.len), 0 };
-	while (in.len && check_pdu(&in, &transfer))
+	transfer = (struct pdu_transfer){ le16toh(open.command_id), le32toh(open.len), 0 };
+	while (in.len && check_pdu(&in, le16toh(open.digests) & PDU_F_DIGESTS, &transfer))
 		;
 	return 0;
 }

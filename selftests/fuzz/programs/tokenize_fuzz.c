@@ -315,10 +315,11 @@ static void check_run(struct tokenizer *tokenizer, const struct job_device *dev,
 	const struct job *job = disk->job;
 	size_t size = job->out.nr_blocks << dev->block_shift;
 	uint8_t *old = disk_gather(disk, &job->out), *got;
+	const struct vocab *vocab = job->vocab ?: dev->vocabs->offered.at[0].vocab;
 	struct model m = {
 		.job = job,
-		.vocab = dev->vocabs[job->vocab].tok,
-		.nr_ids = dev->vocabs[job->vocab].info.nr_ids,
+		.vocab = vocab->tok,
+		.nr_ids = vocab->info.nr_ids,
 		.window = gather_window(disk),
 		.table = calloc(job->text.len + UINT8_MAX, sizeof(uint32_t)),
 		.has_records = job->record_mode,
@@ -362,6 +363,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	/* Kept from one command to the next, as in the target. */
 	static struct tokenizer *tokenizer;
+	static const struct tokenize_limits limits = { ANY_TEXT, MAX_TEXT, ENCODE_LONG };
 	static struct job_device dev;
 	struct input in = { data, len };
 	struct setup setup;
@@ -372,7 +374,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	if (!parse_command(&setup, &in, &dev, &job))
 		return 0;
 	if (!tokenizer)
-		tokenizer = tokenizer_new(&dev, (struct tokenize_limits){ ANY_TEXT, MAX_TEXT });
+		tokenizer = tokenizer_new(&dev, limits);
 	REQUIRE(tokenizer);
 
 	/* A step of a stream needs a decoder process. */

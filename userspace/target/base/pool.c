@@ -14,6 +14,7 @@ struct pool {
 	TAILQ_HEAD(, backlog) turns;	/* non-empty backlogs, the next to be served first */
 	struct work_list delayed;	/* sorted by due time, as the delay is fixed */
 	struct work_list expedited;
+	struct pool_stats stats;
 	bool stopping;
 	int nice;
 	unsigned int nr_started;	/* gives each thread its number */
@@ -33,6 +34,8 @@ static void enqueue(struct pool *pool, struct work *work)
 	struct backlog *backlog = work->backlog;
 	struct work *before = TAILQ_LAST(&backlog->items, work_list);
 
+	work->queued_us = monotonic_us();
+	pool->stats.nr_queued++;
 	work->rank = backlog->clock + work->cost;
 	while (before && before->rank > work->rank)
 		before = TAILQ_PREV(before, work_list, link);
@@ -49,6 +52,8 @@ static void dequeue(struct pool *pool, struct work *work)
 {
 	struct backlog *backlog = work->backlog;
 
+	histogram_add_since(&pool->stats.waits, work->queued_us);
+	pool->stats.nr_queued--;
 	backlog->clock += work->cost / backlog->nr;
 	TAILQ_REMOVE(&backlog->items, work, link);
 	TAILQ_REMOVE(&pool->turns, backlog, link);
@@ -137,6 +142,7 @@ struct pool *pool_new(const char *name, unsigned int nr_threads, int nice)
 	if (!pool)
 		return NULL;
 	pool->nice = nice;
+	pool->stats.name = name;
 	pthread_mutex_init(&pool->lock, NULL);
 	pthread_condattr_init(&attr);
 	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
@@ -170,6 +176,11 @@ void pool_free(struct pool *pool)
 	for (unsigned int i = 0; i < pool->nr_threads; i++)
 		pthread_join(pool->threads[i], NULL);
 	free(pool);
+}
+
+const struct pool_stats *pool_stats(const struct pool *pool)
+{
+	return &pool->stats;
 }
 
 static struct timespec due_after(unsigned int delay_ms)

@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-#include "util.h"
+#include "histogram.h"
 
 TAILQ_HEAD(work_list, work);
 
@@ -29,8 +29,16 @@ struct work {
 
 	/* The fields below are private to the pool. */
 	uint64_t rank;
+	uint64_t queued_us;
 	struct timespec due;
 	TAILQ_ENTRY(work) link;
+};
+
+/* Any thread may read these.  A delay does not count as waiting. */
+struct pool_stats {
+	const char *name;
+	_Atomic uint64_t nr_queued;
+	struct histogram waits;
 };
 
 struct pool;
@@ -40,6 +48,7 @@ void backlog_init(struct backlog *backlog);
 /* @nice is added to the nice value of its threads, and so of the processes that they start. */
 struct pool *pool_new(const char *name, unsigned int nr_threads, int nice);
 void pool_free(struct pool *pool);
+const struct pool_stats *pool_stats(const struct pool *pool);
 /* @delay_ms is 0, or else the same in every call for one pool. */
 void pool_submit(struct pool *pool, struct work *work, unsigned int delay_ms);
 void pool_expedite(struct pool *pool, struct backlog *backlog, const void *owner);

@@ -109,6 +109,7 @@ void log_refusal(const struct queue *queue, const char *host_nqn, const char *wh
 
 	for (size_t i = 0; host_nqn[i]; i++)
 		name[i] = (char)(isgraph((unsigned char)host_nqn[i]) ? host_nqn[i] : '?');
+	queue->target->outcomes.refused_hosts++;
 	log_limited("%s: refused %s: %s", queue->peer, name, why);
 }
 

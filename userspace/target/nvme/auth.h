@@ -7,6 +7,7 @@
 
 /* Records that the host needs no secret, so that its removal from the list still cuts it off. */
 void auth_waive(struct auth *auth, uint64_t listed_since);
+/* Logs and counts an attempt that is refused. */
 void log_refusal(const struct queue *queue, const char *host_nqn, const char *why);
 /* Whether discovery may tell the queue's host of the subsystem. */
 bool auth_may_discover(const struct queue *queue);

@@ -28,6 +28,7 @@ struct controller {
 	_Atomic uint64_t last_heard;
 	_Atomic bool write_through;
 	struct events events;
+	struct error_log errors;
 	struct namespace_view view;
 };
 

@@ -33,7 +33,7 @@ static void offer_extended_form(const struct target *target, void *page)
 		.max_extents = htole32(BPE_NVME_MAX_EXTENTS),
 		.cut_context = htole32(TOK_CUT_CONTEXT),
 		.max_deadline_ms = htole32(MAX_DEADLINE_MS),
-		.nr_vocabs = htole32(target->device.nr_vocabs),
+		.nr_vocabs = htole32(vocab_set_size(target->device.vocabs)),
 		.max_record_text = htole64(MAX_RECORD_TEXT),
 		.max_staged = htole64(target->device.max_staged),
 	};
@@ -48,6 +48,7 @@ static void describe_io_controller(const struct target *target, struct nvme_id_c
 	id->ctratt = htole32(NVME_CTRL_CTRATT_128_ID);
 	id->frmw = NVME_CTRL_FRMW_1ST_RO | 1 << 1;	/* one slot */
 	id->lpa |= LPA_EFFECTS_LOG;
+	id->elpe = ERROR_LOG_ENTRIES - 1;
 	id->sqes = 0x66;
 	id->cqes = 0x44;
 	id->nn = htole32(target->identity.max_nsid);

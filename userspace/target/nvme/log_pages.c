@@ -52,13 +52,16 @@ static void put_u128(__u8 *field, uint64_t value)
 	memcpy(field, &(__le64){ htole64(value) }, sizeof(__le64));
 }
 
-static size_t smart_log(const struct counters *counters, struct nvme_smart_log *log)
+static size_t smart_log(const struct queue *queue, struct nvme_smart_log *log)
 {
+	const struct counters *counters = &queue->target->counters;
+
 	log->avail_spare = 100;
 	put_u128(log->data_units_read, howmany(counters->read_bytes, SMART_UNIT));
 	put_u128(log->data_units_written, howmany(counters->write_bytes, SMART_UNIT));
 	put_u128(log->host_reads, counters->read_cmds);
 	put_u128(log->host_writes, counters->write_cmds);
+	put_u128(log->num_err_log_entries, queue->controller->errors.count);
 	return sizeof(*log);
 }
 
@@ -100,19 +103,25 @@ static size_t effects_log(const struct target *target, struct nvme_cmd_effects_l
 	return sizeof(*log);
 }
 
-static size_t vocab_log(const struct job_device *dev, struct bpe_nvme_vocab *log)
+static size_t vocab_log(struct vocab_set *set, struct bpe_nvme_vocab *log)
 {
-	for (size_t i = 0; i < dev->nr_vocabs; i++) {
-		const struct vocab *vocab = &dev->vocabs[i];
-		size_t len = strlen(vocab->path), shown = MIN(len, sizeof(log->name) - 1);
+	struct vocab_list list;
+	size_t nr;
 
-		memcpy(log[i].fingerprint, vocab->info.fingerprint, sizeof(log->fingerprint));
-		log[i].nr_ids = htole32(vocab->info.nr_ids);
-		log[i].bos = htole32(vocab->info.bos);
+	vocab_set_list(set, &list);
+	for (nr = 0; nr < list.nr; nr++) {
+		const struct tok_vocab_info *info = &list.at[nr].vocab->info;
+		const char *name = list.at[nr].name;
+		size_t len = strlen(name), shown = MIN(len, sizeof(log->name) - 1);
+
+		memcpy(log[nr].fingerprint, info->fingerprint, sizeof(log->fingerprint));
+		log[nr].nr_ids = htole32(info->nr_ids);
+		log[nr].bos = htole32(info->bos);
 		/* The end of a path is what tells models apart. */
-		memcpy(log[i].name, vocab->path + len - shown, shown);
+		memcpy(log[nr].name, name + len - shown, shown);
 	}
-	return dev->nr_vocabs * sizeof(*log);
+	vocab_list_put(&list);
+	return nr * sizeof(*log);
 }
 
 static size_t counters_log(const struct target *target, struct bpe_nvme_counters *log)
@@ -147,9 +156,9 @@ static size_t build_page(struct request *req, uint8_t id, void *page)
 
 	switch (id) {
 	case NVME_LOG_LID_ERROR:
-		return sizeof(struct nvme_error_log_page);
+		return error_log(queue, page);
 	case NVME_LOG_LID_SMART:
-		return smart_log(&target->counters, page);
+		return smart_log(queue, page);
 	case NVME_LOG_LID_FW_SLOT:
 		return firmware_log(page);
 	case NVME_LOG_LID_CHANGED_NS:
@@ -159,7 +168,7 @@ static size_t build_page(struct request *req, uint8_t id, void *page)
 	case NVME_LOG_LID_CMD_EFFECTS:
 		return effects_log(target, page);
 	case BPE_NVME_LOG_VOCABS:
-		return target->options->base_only ? 0 : vocab_log(&target->device, page);
+		return target->options->base_only ? 0 : vocab_log(target->device.vocabs, page);
 	case BPE_NVME_LOG_COUNTERS:
 		return counters_log(target, page);
 	default:

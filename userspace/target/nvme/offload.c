@@ -123,16 +123,6 @@ static bool fails_silently(const struct request *req, int err)
 		req->cmd.tokenize.in_list_offset);
 }
 
-/*
- * These are not counted as errors: a host gets them when it asks for the clock or for
- * the size of its output, for a result that has been forgotten, or for one stream too many.
- */
-static bool is_query_answer(const struct job *job, int err)
-{
-	return job->extended && (err == -EMSGSIZE || err == -ENOBUFS || err == -EBADR ||
-				 err == -EBUSY || (err == -ETIME && !job->deadline));
-}
-
 static int finish(struct request *req, int err, const struct tokenize_outcome *outcome)
 {
 	struct counters *counters = &req->queue->target->counters;
@@ -144,7 +134,7 @@ static int finish(struct request *req, int err, const struct tokenize_outcome *o
 		counters->text_bytes += outcome->text_bytes;
 		counters->tokens += outcome->nr_tokens;
 	}
-	if (err && !is_query_answer(&req->job, err))
+	if (err && !job_is_query_answer(&req->job, err))
 		counters->tokenize_errors++;
 	counters->tokenize_active--;
 
@@ -181,7 +171,7 @@ static int run_job(struct request *req, struct tokenizer *tokenizer,
  */
 static int run_uncut_job(struct request *req, struct tokenize_outcome *outcome)
 {
-	const struct tokenize_limits limits = { ANY_TEXT, MAX_TEXT };
+	const struct tokenize_limits limits = { ANY_TEXT, MAX_TEXT, ENCODE_ONCE };
 	struct target *target = req->queue->target;
 	uint64_t bytes = MIN(req->work.cost, MAX_TEXT);
 	struct tokenizer *tokenizer;

@@ -2,7 +2,7 @@
 /* Passes a request from the transport to its handler and the workers, and back. */
 #include <errno.h>
 
-#include "controller.h"
+#include "auth.h"
 
 #define SQE_FUSED	0x03
 #define CDW12_FUA	(1U << 30)
@@ -16,7 +16,7 @@ int request_permit(const struct request *req)
 	const struct queue *queue = req->queue;
 
 	if (queue->trusted)
-		return 0;
+		return discovery_permit(req);
 	if (req->cmd.opcode == nvme_admin_fabrics && req->cmd.fctype == nvme_fabrics_type_connect)
 		return req->len > MAX_CAPSULE_DATA ? -EBADMSG : 0;
 	if (!queue->auth)

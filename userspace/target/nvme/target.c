@@ -25,24 +25,6 @@ static int load_secrets(struct target *target)
 	return secrets_load(&target->secrets, target->options->secrets);
 }
 
-static int load_vocabs(struct target *target)
-{
-	for (size_t i = 0; i < target->options->nr_vocabs; i++) {
-		struct vocab *vocab = &target->vocabs[i];
-		struct tok_error error = { "" };
-
-		vocab->path = target->options->vocabs[i];
-		if (tok_vocab_load(vocab->path, &vocab->tok, &error)) {
-			if (strstr(error.msg, vocab->path))
-				return fail("%s", error.msg);
-			return fail("%s: %s", vocab->path, error.msg);
-		}
-		vocab->info = *tok_vocab_info(vocab->tok);
-		target->device.nr_vocabs++;
-	}
-	return 0;
-}
-
 /*
  * The clock starts at a random value, so that no deadline from before a restart is valid
  * after it.  The value is far from wrapping, so that a deadline of 0 is never valid.
@@ -86,7 +68,7 @@ static int load_vocabs_and_probe(struct target *target)
 
 	if (options->max_streams && !options->base_only)
 		probe_begin(&probe, options->decoder, options->decoder_memory);
-	err = load_vocabs(target);
+	err = vocabs_start(&target->vocabs, options);
 	if (!err)
 		target->device.stream_features = probe_end(&probe, options->decoder);
 	decoder_reap(&probe, 0);
@@ -102,16 +84,16 @@ static int start_decoding(struct target *target)
 	decoding->program = options->decoder;
 	decoding->memory = options->decoder_memory;
 	decoding->timeout_ms = options->decoder_timeout_ms;
-	if (streams_init(&decoding->streams, options->max_streams, options->stage_expiry_ms) ||
-	    encoders_init(&decoding->encoders, &target->device, options->workers, MAX_USUAL_SPAN))
+	encoders_init(&decoding->encoders, options->workers, MAX_USUAL_SPAN);
+	if (streams_init(&decoding->streams, options->max_streams, options->stage_expiry_ms))
 		return fail("out of memory");
 	return 0;
 }
 
 static int start_workers(struct target *target)
 {
-	const struct tokenize_limits short_text = { MAX_SHORT_TEXT, MAX_USUAL_SPAN };
-	const struct tokenize_limits long_text = { ANY_TEXT, MAX_USUAL_SPAN };
+	const struct tokenize_limits short_text = { MAX_SHORT_TEXT, MAX_USUAL_SPAN, ENCODE_SHORT };
+	const struct tokenize_limits long_text = { ANY_TEXT, MAX_USUAL_SPAN, ENCODE_LONG };
 	unsigned int workers = target->options->workers;
 	const struct {
 		const char *name;
@@ -173,7 +155,7 @@ int target_start(struct target *target, const struct options *options)
 		.last_controller_id = MAX_CONTROLLER_ID,
 	};
 	target->device = (struct job_device){
-		.vocabs = target->vocabs,
+		.vocabs = &target->vocabs.set,
 		.max_staged = options->max_staged,
 		.base_only = options->base_only,
 	};
@@ -195,9 +177,7 @@ int target_stop(struct target *target)
 	free_tokenizers(target, POOL_SHORT);
 	free_tokenizers(target, POOL_LONG);
 	streams_destroy(&target->decoding.streams);
-	encoders_destroy(&target->decoding.encoders);
-	for (size_t i = 0; i < target->device.nr_vocabs; i++)
-		tok_vocab_free(target->vocabs[i].tok);
+	vocabs_stop(&target->vocabs);
 	secrets_free(&target->secrets);
 
 	err = namespaces_flush(&target->namespaces);

@@ -4,8 +4,10 @@
 #define TARGET_TARGET_H
 
 #include "namespaces.h"
+#include "outcomes.h"
 #include "secrets.h"
 #include "sidecar.h"
+#include "vocabs.h"
 #include "target/base/allowance.h"
 #include "target/base/options.h"
 #include "target/base/pool.h"
@@ -59,7 +61,7 @@ struct target {
 	struct identity identity;
 	struct sidecar sidecar;
 	struct namespace_table namespaces;
-	struct vocab vocabs[MAX_VOCABS];
+	struct vocabs vocabs;
 	struct job_device device;	/* without the fields that describe a namespace */
 	struct pool *pools[NR_POOLS];
 	struct tokenizer **tokenizers[POOL_UNCUT];	/* one for each thread of those pools */
@@ -68,6 +70,7 @@ struct target {
 	struct decoding decoding;
 	uint64_t clock_origin;
 	struct counters counters;
+	struct outcomes outcomes;
 
 	pthread_mutex_t lock;		/* protects the lists, and each controller's queues */
 	LIST_HEAD(, host) hosts;

@@ -24,27 +24,10 @@ int pause_step(struct medium *medium)
 	return medium_check(medium);
 }
 
-int encoders_init(struct encoders *encoders, const struct job_device *dev, size_t nr,
-		  size_t max_span)
+void encoders_init(struct encoders *encoders, size_t nr, size_t max_span)
 {
-	*encoders = (struct encoders){
-		.dev = dev,
-		.nr = nr,
-		.max_span = max_span,
-		.busy = calloc(nr, sizeof(*encoders->busy)),
-		.at = calloc(nr * dev->nr_vocabs, sizeof(struct tok_encoder *)),
-	};
+	*encoders = (struct encoders){ .max_span = max_span };
 	allowance_init(&encoders->unused, nr);
-	return encoders->busy && encoders->at ? 0 : -ENOMEM;
-}
-
-void encoders_destroy(struct encoders *encoders)
-{
-	for (size_t i = 0; encoders->at && i < encoders->nr * encoders->dev->nr_vocabs; i++)
-		if (encoders->at[i])
-			tok_encoder_free(encoders->at[i]);
-	free(encoders->at);
-	free((void *)encoders->busy);
 }
 
 static int read_text(void *arg, uint64_t position, void *buf, size_t len)
@@ -111,32 +94,27 @@ int find_stream_cut(const struct job *job, const uint8_t *text, size_t len, size
 	return tok_find_record(&records, from, len, cut);
 }
 
-static int encode(const struct encoders *encoders, struct tok_encoder **encoder, struct pass *pass,
-		  size_t max_span)
+static int encode(struct pass *pass, enum encoder_use use, size_t max_span)
 {
+	struct encoder *encoder = encoder_borrow(pass->job->vocab, use);
 	struct tok_records records = records_of(pass);
+	int err;
 
-	if (!*encoder)
-		*encoder = tok_encoder_new(encoders->dev->vocabs[pass->job->vocab].tok);
-	if (!*encoder)
+	if (!encoder)
 		return -ENOMEM;
-	tok_encoder_set_poll(*encoder, (struct tok_poll){ medium_check, pass->medium });
+	tok_encoder_set_poll(encoder->tok, (struct tok_poll){ medium_check, pass->medium });
 	records.max_span = max_span;
-	return medium_check(pass->medium) ?: tok_encode_records(*encoder, &records, 0, pass->len);
+	err = medium_check(pass->medium) ?: tok_encode_records(encoder->tok, &records, 0, pass->len);
+	encoder_give_back(pass->job->vocab, encoder);
+	return err;
 }
 
-/* The first encoder that is not busy is the one whose caches are the warmest. */
 static int encode_usual(struct encoders *encoders, struct pass *pass)
 {
-	size_t i = 0;
 	int err;
 
 	allowance_take(&encoders->unused, 1);
-	while (atomic_exchange(&encoders->busy[i], true))
-		i = (i + 1) % encoders->nr;
-	err = encode(encoders, &encoders->at[i * encoders->dev->nr_vocabs + pass->job->vocab], pass,
-		     encoders->max_span);
-	encoders->busy[i] = false;
+	err = encode(pass, ENCODE_STREAM, encoders->max_span);
 	allowance_return(&encoders->unused, 1);
 	return err;
 }
@@ -144,7 +122,6 @@ static int encode_usual(struct encoders *encoders, struct pass *pass)
 /* Text without a cut takes about ten times its size, so the encoder is not kept. */
 static int encode_uncut(struct encoders *encoders, struct pass *pass)
 {
-	struct tok_encoder *encoder = NULL;
 	int err;
 
 	while (atomic_exchange(&encoders->uncut_busy, true)) {
@@ -152,9 +129,7 @@ static int encode_uncut(struct encoders *encoders, struct pass *pass)
 		if (err)
 			return err;
 	}
-	err = encode(encoders, &encoder, pass, MAX_TEXT);
-	if (encoder)
-		tok_encoder_free(encoder);
+	err = encode(pass, ENCODE_ONCE, MAX_TEXT);
 	encoders->uncut_busy = false;
 	return err;
 }

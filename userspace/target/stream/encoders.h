@@ -12,13 +12,9 @@
 #include "target/tokenize/packed.h"
 
 struct encoders {
-	const struct job_device *dev;
-	size_t nr;
 	size_t max_span;
-	struct allowance unused;	/* counts the entries of @busy that are false */
+	struct allowance unused;	/* how many more steps may tokenize at once */
 	_Atomic bool uncut_busy;	/* one text with a longer span than @max_span at a time */
-	_Atomic bool *busy;
-	struct tok_encoder **at;	/* @nr times one for each vocabulary, made on first use */
 };
 
 /* What a step has made of its records. */
@@ -30,9 +26,7 @@ struct yield {
 /* Sleeps between two tries for something that another step holds, and checks the medium. */
 int pause_step(struct medium *medium);
 
-int encoders_init(struct encoders *encoders, const struct job_device *dev, size_t nr,
-		  size_t max_span);
-void encoders_destroy(struct encoders *encoders);
+void encoders_init(struct encoders *encoders, size_t nr, size_t max_span);
 
 /*
  * Finds the first cut at or after @from in the @len bytes at @text, which are whole records

@@ -311,7 +311,7 @@ int stream_step(struct decoding *decoding, const void *host, const struct job *j
 
 	if (err)
 		return err;
-	packed_begin(&step.yield.packed, decoding->dev->vocabs[job->vocab].info.nr_ids, true,
+	packed_begin(&step.yield.packed, job->vocab->info.nr_ids, true,
 		     decoding->dev->max_staged);
 	step.stored = alloc_buffer(CHANNEL_MAX_READ + MEDIUM_BUFFER_SIZE);
 	medium->buf = step.stored ? step.stored + CHANNEL_MAX_READ : NULL;

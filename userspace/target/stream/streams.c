@@ -25,6 +25,7 @@ static void drop(struct stream *stream)
 {
 	decoder_kill(&stream->decoder);
 	free(stream->chunk.data);
+	vocab_put(stream->vocab);
 	*stream = (struct stream){ .decoder = stream->decoder };
 }
 
@@ -128,6 +129,7 @@ static struct stream *add(struct streams *streams, const void *host, const struc
 	if (stream) {
 		drop(stream);
 		new.decoder = stream->decoder;
+		new.vocab = vocab_get(job->vocab);
 		*stream = new;
 	}
 	return stream;

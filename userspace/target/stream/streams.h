@@ -26,6 +26,7 @@ struct stream {
 	const void *host;
 	uint64_t ns;			/* as in struct job_device */
 	uint32_t user;
+	struct vocab *vocab;		/* a reference, which keeps it for the next steps */
 	uint8_t handle[BPE_NVME_HANDLE_SIZE];
 	uint64_t serial;		/* a later stream has a higher one */
 	uint64_t idle_since;

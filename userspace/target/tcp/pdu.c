@@ -6,7 +6,7 @@
 #define MAX_ALIGNMENT	31
 #define MAX_TERM_DATA	128
 
-/* What a host may send.  Digests are never negotiated, so their flags are errors. */
+/* What a host may send.  A digest's flag also needs the connection to have agreed on it. */
 static const struct pdu_rule {
 	size_t header_len;
 	size_t max_data;
@@ -14,22 +14,28 @@ static const struct pdu_rule {
 } rules[] = {
 	[PDU_IC_REQ]	= { sizeof(struct pdu_ic), 0, 0 },
 	[PDU_H2C_TERM]	= { sizeof(struct pdu_term), MAX_TERM_DATA, 0 },
-	[PDU_COMMAND]	= { sizeof(struct pdu_command), MAX_CAPSULE_DATA, 0 },
-	[PDU_H2C_DATA]	= { sizeof(struct pdu_data), MAX_TRANSFER, PDU_F_LAST },
+	[PDU_COMMAND]	= { sizeof(struct pdu_command), MAX_CAPSULE_DATA, PDU_F_DIGESTS },
+	[PDU_H2C_DATA]	= { sizeof(struct pdu_data), MAX_TRANSFER, PDU_F_DIGESTS | PDU_F_LAST },
 };
 
-struct pdu_error pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout)
+/* @digests are those that the connection has agreed on.  No PDU can leave one out. */
+struct pdu_error pdu_parse_common(const struct pdu_common *common, uint8_t digests,
+				  struct pdu_layout *layout)
 {
-	size_t len = le32toh(common->len), head_len = common->header_len;
+	size_t len = le32toh(common->len), head_len = common->header_len, tail_len = 0;
 	const struct pdu_rule *rule;
 
 	if (common->type >= ARRAY_SIZE(rules) || !rules[common->type].header_len)
 		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.type);
 	rule = &rules[common->type];
-	if (common->flags & ~rule->flags)
+	digests &= rule->flags;
+	if (common->flags & ~(digests | (rule->flags & PDU_F_LAST)) ||
+	    digests & ~common->flags & PDU_F_HEADER_DIGEST)
 		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.flags);
 	if (head_len != rule->header_len)
 		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.header_len);
+	if (digests & PDU_F_HEADER_DIGEST)
+		head_len += PDU_DIGEST_SIZE;
 	if (len < head_len || (len > head_len && !rule->max_data))
 		return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.len);
 
@@ -39,10 +45,17 @@ struct pdu_error pdu_parse_common(const struct pdu_common *common, struct pdu_la
 			return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.data_offset);
 		head_len = common->data_offset;
 	}
-	if (len - head_len > rule->max_data)
+	if (len > head_len && digests & PDU_F_DATA_DIGEST) {
+		if (!(common->flags & PDU_F_DATA_DIGEST))
+			return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.flags);
+		tail_len = PDU_DIGEST_SIZE;
+		if (len - head_len <= tail_len)
+			return PDU_FIELD_ERROR(ERROR_HEADER_FIELD, common.len);
+	}
+	if (len - head_len - tail_len > rule->max_data)
 		return PDU_ERROR(ERROR_DATA_LIMIT);
 
-	*layout = (struct pdu_layout){ .head_len = head_len, .data_len = len - head_len };
+	*layout = (struct pdu_layout){ head_len, len - head_len - tail_len, tail_len };
 	return PDU_ERROR(ERROR_NONE);
 }
 

@@ -17,7 +17,13 @@ enum pdu_type {
 	PDU_R2T		= 0x09,
 };
 
-#define PDU_F_LAST	0x04
+/* ICReq and ICResp agree on digests with the same two bits. */
+#define PDU_F_HEADER_DIGEST	0x01
+#define PDU_F_DATA_DIGEST	0x02
+#define PDU_F_DIGESTS		(PDU_F_HEADER_DIGEST | PDU_F_DATA_DIGEST)
+#define PDU_F_LAST		0x04
+
+#define PDU_DIGEST_SIZE		4
 
 /* Why a connection is terminated. */
 enum pdu_error_code {
@@ -32,7 +38,7 @@ enum pdu_error_code {
 
 struct pdu_error {
 	enum pdu_error_code code;
-	uint32_t field;			/* the offset of the invalid header field, if any */
+	uint32_t field;			/* the invalid field's offset, or the wrong digest */
 };
 
 #define PDU_ERROR(why)			((struct pdu_error){ .code = (why) })
@@ -83,7 +89,7 @@ struct pdu_data {
 	__u8	reserved[4];
 };
 
-/* All that precedes a PDU's data, padding included. */
+/* All that precedes a PDU's data, with the header's digest and padding. */
 union pdu {
 	struct pdu_common common;
 	struct pdu_ic ic;
@@ -96,6 +102,7 @@ union pdu {
 struct pdu_layout {
 	size_t head_len;		/* fits union pdu */
 	size_t data_len;
+	size_t tail_len;		/* of the data's digest, or 0 */
 };
 
 /* Data that an R2T asked for. */
@@ -105,7 +112,8 @@ struct pdu_transfer {
 	size_t received;
 };
 
-struct pdu_error pdu_parse_common(const struct pdu_common *common, struct pdu_layout *layout);
+struct pdu_error pdu_parse_common(const struct pdu_common *common, uint8_t digests,
+				  struct pdu_layout *layout);
 struct pdu_error pdu_check_ic(const struct pdu_ic *ic);
 struct pdu_error pdu_check_data(const struct pdu_data *pdu, size_t data_len,
 				const struct pdu_transfer *transfer);

@@ -7,15 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "http.h"
+#include "listeners.h"
 #include "server.h"
 #include "tcp.h"
 #include "target/base/log.h"
 
 #define REAP_INTERVAL_MS	250
-#define ACCEPT_BACKOFF_US	100000
 #define PEER_TIMEOUT_S		60
 
 struct client {
@@ -27,79 +27,15 @@ struct client {
 /* Only the main thread touches this. */
 struct server {
 	struct target *target;
-	struct pollfd fds[MAX_ADDRESSES + 1];	/* the listeners, then the signals */
-	size_t nr_listeners;
+	struct listeners listeners;
 	struct client *clients;			/* the oldest first */
 	size_t nr_clients;
 };
 
-static void set_option(int fd, int level, int name, int value)
-{
-	setsockopt(fd, level, name, &value, sizeof(value));
-}
-
-/* A target that was killed leaves its socket behind.  Nothing else is ever removed. */
-static void remove_stale_socket(const struct address *address)
-{
-	struct stat st;
-	int fd;
-
-	if (lstat(address->un.sun_path, &st) || !S_ISSOCK(st.st_mode))
-		return;
-	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0)
-		return;
-	if (connect(fd, &address->any, address->len) && errno == ECONNREFUSED)
-		unlink(address->un.sun_path);
-	close(fd);
-}
-
-static int add_listener(struct server *server, const struct address *address)
-{
-	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	char text[ADDRESS_TEXT_SIZE];
-
-	address_format(address, text);
-	if (fd < 0)
-		return fail("cannot listen on %s: %m", text);
-	if (address->any.sa_family == AF_UNIX)
-		remove_stale_socket(address);
-	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-	if (address->any.sa_family == AF_INET6)
-		set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
-
-	if (bind(fd, &address->any, address->len) || listen(fd, SOMAXCONN)) {
-		log_line("cannot listen on %s: %m; choose another --listen", text);
-		close(fd);
-		return -1;
-	}
-	server->fds[server->nr_listeners++] = (struct pollfd){ .fd = fd, .events = POLLIN };
-	return 0;
-}
-
-static void close_listeners(struct server *server)
-{
-	for (size_t i = 0; i < server->nr_listeners; i++) {
-		const struct address *address = &server->target->options->listen.at[i];
-
-		if (address->any.sa_family == AF_UNIX)
-			unlink(address->un.sun_path);
-		close(server->fds[i].fd);
-	}
-}
-
 static void announce(const struct server *server)
 {
-	bool exposed = false;
+	bool exposed = listeners_announce(&server->listeners, "listening on");
 
-	for (size_t i = 0; i < server->nr_listeners; i++) {
-		char text[ADDRESS_TEXT_SIZE];
-		struct address address;
-
-		address_of_socket(server->fds[i].fd, false, &address);
-		fprintf(stderr, "listening on %s\n", address_format(&address, text));
-		exposed = exposed || !address_is_local(&address);
-	}
 	if (!secrets_in_force(&server->target->secrets))
 		log_line("warning: without --secrets, %s can read and write every block",
 			 exposed ? "whoever can connect" : "any local user who can connect");
@@ -211,10 +147,10 @@ static const char *make_room(struct server *server, const char *peer)
  */
 static void tune_socket(int fd)
 {
-	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, PEER_TIMEOUT_S);
-	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, PEER_TIMEOUT_S * 1000);
+	set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	set_socket_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+	set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, PEER_TIMEOUT_S);
+	set_socket_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, PEER_TIMEOUT_S * 1000);
 }
 
 /* Takes over @fd. */
@@ -238,17 +174,12 @@ static int add_client(struct server *server, int fd, const char peer[ADDRESS_TEX
 
 static void accept_client(struct server *server, int listener)
 {
-	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int fd = listener_accept(listener);
 	char peer[ADDRESS_TEXT_SIZE];
 	const char *limit;
 
-	if (fd < 0) {
-		if (errno != EAGAIN && errno != ECONNABORTED) {
-			log_limited("cannot accept a connection: %m");
-			usleep(ACCEPT_BACKOFF_US);
-		}
+	if (fd < 0)
 		return;
-	}
 	name_peer(fd, peer);
 	limit = make_room(server, peer);
 	if (limit) {
@@ -275,6 +206,7 @@ static void reload(struct target *target)
 {
 	log_line("reloading after SIGHUP");
 	reload_secrets(target);
+	vocabs_reload(&target->vocabs);
 	namespaces_resize(target);
 }
 
@@ -291,39 +223,45 @@ static bool take_signal(struct target *target, int signal_fd)
 
 static int serve(struct server *server, int signal_fd)
 {
-	struct pollfd *signals = &server->fds[server->nr_listeners];
+	const struct listeners *listeners = &server->listeners;
+	struct pollfd fds[MAX_ADDRESSES + 1], *signals = &fds[listeners->nr];
 
 	namespaces_log(&server->target->namespaces);
+	for (size_t i = 0; i < listeners->nr; i++)
+		fds[i] = (struct pollfd){ .fd = listeners->fds[i], .events = POLLIN };
 	*signals = (struct pollfd){ .fd = signal_fd, .events = POLLIN };
 	while (!signals->revents || take_signal(server->target, signal_fd)) {
-		if (poll(server->fds, server->nr_listeners + 1, REAP_INTERVAL_MS) < 0 &&
-		    errno != EINTR)
+		if (poll(fds, listeners->nr + 1, REAP_INTERVAL_MS) < 0 && errno != EINTR)
 			return fail("cannot wait for connections: %m");
 		reap_clients(server, false);
 		streams_expire(&server->target->decoding.streams, boottime_ms());
-		for (size_t i = 0; i < server->nr_listeners; i++)
-			if (server->fds[i].revents)
-				accept_client(server, server->fds[i].fd);
+		for (size_t i = 0; i < listeners->nr; i++)
+			if (fds[i].revents)
+				accept_client(server, fds[i].fd);
 	}
 	return 0;
 }
 
 int server_run(struct target *target, int signal_fd)
 {
-	const struct address_list *addresses = &target->options->listen;
 	struct server server = { .target = target };
-	int err = 0;
+	struct http *http = NULL;
+	int err;
 
 	server.clients = calloc(target->options->max_connections, sizeof(*server.clients));
 	if (!server.clients)
 		return fail("out of memory");
-	for (size_t i = 0; !err && i < addresses->nr; i++)
-		err = add_listener(&server, &addresses->at[i]);
+	err = listeners_open(&server.listeners, &target->options->listen, "--listen");
+	if (!err && target->options->metrics.nr) {
+		http = http_start(target);
+		err = http ? 0 : -1;
+	}
 	if (!err) {
 		announce(&server);
 		err = serve(&server, signal_fd);
 	}
-	close_listeners(&server);
+	http_stop(http);
+	listeners_close(&server.listeners);
 	for (size_t i = 0; i < server.nr_clients; i++)
 		queue_kill(server.clients[i].queue);
 	reap_clients(&server, true);

@@ -115,21 +115,19 @@ static bool output_is_valid(const struct job *job, uint64_t size)
 			       job->report.offset, job->report.len);
 }
 
+/* A stream that is open goes on with its vocabulary, even if that has been withdrawn. */
 static int choose_vocab(const struct job_device *dev, const uint8_t *fingerprint, struct job *job)
 {
-	bool any = all_zero(fingerprint, BPE_NVME_VOCAB_SIZE);
+	uint32_t nr_ids;
 
-	for (size_t i = 0; i < dev->nr_vocabs; i++) {
-		const struct tok_vocab_info *info = &dev->vocabs[i].info;
-
-		if (!any && memcmp(fingerprint, info->fingerprint, BPE_NVME_VOCAB_SIZE) != 0)
-			continue;
-		job->vocab = i;
-		if (job->flags & BPE_NVME_F_U16 && info->nr_ids > UINT16_MAX + 1)
-			return -EOVERFLOW;
-		return job->flags & EOD_FLAGS && job->eod >= info->nr_ids ? -EINVAL : 0;
-	}
-	return -ENOKEY;
+	job->vocab = vocab_find(dev->vocabs, fingerprint, !job_opens_stream(job));
+	if (!job->vocab)
+		return -ENOKEY;
+	job->vocab->nr_commands++;
+	nr_ids = job->vocab->info.nr_ids;
+	if (job->flags & BPE_NVME_F_U16 && nr_ids > UINT16_MAX + 1)
+		return -EOVERFLOW;
+	return job->flags & EOD_FLAGS && job->eod >= nr_ids ? -EINVAL : 0;
 }
 
 static void decode_params(const struct bpe_nvme_params *p, struct job *job)
@@ -265,7 +263,7 @@ int job_parse(const struct job_device *dev, const struct bpe_nvme_cmd *cmd, cons
 {
 	*job = (struct job){ .ns = dev->ns };
 	if (dev->base_only || (!cmd->form && !cmd->params_offset))
-		return parse_base(dev, cmd, data, len, job);
+		return parse_base(dev, cmd, data, len, job) ?: choose_vocab(dev, NULL, job);
 	if (le32toh(cmd->form) == BPE_NVME_EXTENDED)
 		return parse_extended(dev, cmd, data, len, clock, job);
 	return -EINVAL;
@@ -276,4 +274,6 @@ void job_free(struct job *job)
 	extents_free(&job->in);
 	extents_free(&job->out);
 	segments_free(&job->segments);
+	vocab_put(job->vocab);
+	job->vocab = NULL;
 }

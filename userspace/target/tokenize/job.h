@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* A validated Tokenize command, in the base or the extended form.  The parser is pure. */
+/* A validated Tokenize command, in the base or the extended form. */
 #ifndef TARGET_JOB_H
 #define TARGET_JOB_H
 
+#include <errno.h>
 #include <linux/bpe_nvme.h>
 
 #include "extents.h"
 #include "segments.h"
+#include "vocab.h"
 #include "tokenizer/records.h"
 
 #define MAX_TEXT	(32 * MiB)
@@ -15,16 +17,9 @@
 /* The most ids whose count fits an entry with BPE_NVME_ENTRY_MORE. */
 #define MAX_SEQUENCE_IDS (BPE_NVME_ENTRY_BLANK - BPE_NVME_ENTRY_MORE - 1)
 
-struct vocab {
-	struct tok_vocab *tok;
-	struct tok_vocab_info info;
-	const char *path;
-};
-
 /* The properties of the device that the meaning of a command depends on. */
 struct job_device {
-	const struct vocab *vocabs;	/* the default first */
-	size_t nr_vocabs;
+	struct vocab_set *vocabs;
 	uint64_t max_staged;
 	uint32_t stream_features;	/* BPE_NVME_FEAT_STREAMS and BPE_NVME_FEAT_PARQUET */
 	const uint8_t *fence_id;	/* NULL unless hosts must fence their lost writes */
@@ -56,7 +51,7 @@ struct job {
 	bool extended;
 	uint32_t flags;
 	uint64_t deadline;
-	size_t vocab;			/* index in job_device.vocabs */
+	struct vocab *vocab;		/* a reference; NULL in a Commit */
 	struct span text, part, result, report;
 	uint32_t record_mode;
 	uint32_t eod;
@@ -90,6 +85,16 @@ static inline bool job_writes(const struct job *job)
 static inline bool job_is_live(const struct job *job, uint64_t clock)
 {
 	return !job->extended || job->deadline - clock - 1 < MAX_DEADLINE_MS;
+}
+
+/*
+ * These are not counted as errors: a host gets them when it asks for the clock or for
+ * the size of its output, for a result that has been forgotten, or for one stream too many.
+ */
+static inline bool job_is_query_answer(const struct job *job, int err)
+{
+	return job->extended && (err == -EMSGSIZE || err == -ENOBUFS || err == -EBADR ||
+				 err == -EBUSY || (err == -ETIME && !job->deadline));
 }
 
 #endif /* TARGET_JOB_H */

@@ -30,13 +30,13 @@ struct tokenizer {
 	uint8_t *buf;			/* the result writer's buffer */
 	uint32_t *kept;			/* room for MAX_KEPT_IDS, or NULL */
 	__le32 entries[TABLE_BUFFER_ENTRIES];
-	struct tok_encoder *encoders[];	/* one for each vocabulary, made on first use */
 };
 
 /* A job in progress.  Positions are byte offsets in the text window. */
 struct run {
 	struct tokenizer *tokenizer;
 	const struct job *job;
+	struct encoder *encoder;	/* borrowed on first use */
 	struct window window;		/* the argument of every callback */
 	struct result_writer writer;
 	struct table table;
@@ -57,9 +57,8 @@ struct pass {
 
 struct tokenizer *tokenizer_new(const struct job_device *dev, struct tokenize_limits limits)
 {
-	struct tokenizer *tokenizer;
+	struct tokenizer *tokenizer = calloc(1, sizeof(*tokenizer));
 
-	tokenizer = calloc(1, sizeof(*tokenizer) + dev->nr_vocabs * sizeof(struct tok_encoder *));
 	if (!tokenizer)
 		return NULL;
 	tokenizer->dev = dev;
@@ -76,9 +75,6 @@ void tokenizer_free(struct tokenizer *tokenizer)
 {
 	if (!tokenizer)
 		return;
-	for (size_t i = 0; i < tokenizer->dev->nr_vocabs; i++)
-		if (tokenizer->encoders[i])
-			tok_encoder_free(tokenizer->encoders[i]);
 	free(tokenizer->kept);
 	free(tokenizer->buf);
 	free(tokenizer->blocks);
@@ -222,15 +218,16 @@ static int encode_records(struct run *run, struct tok_encoder *encoder, const st
 static int encode(struct run *run, const struct pass *pass)
 {
 	const struct job *job = run->job;
-	struct tok_encoder **encoder = &run->tokenizer->encoders[job->vocab];
+	struct tok_encoder *encoder;
 
-	if (!*encoder)
-		*encoder = tok_encoder_new(run->window.vocab);
-	if (!*encoder)
+	if (!run->encoder)
+		run->encoder = encoder_borrow(job->vocab, run->tokenizer->limits.use);
+	if (!run->encoder)
 		return -ENOMEM;
-	tok_encoder_set_poll(*encoder, (struct tok_poll){ medium_check, run->window.medium });
+	encoder = run->encoder->tok;
+	tok_encoder_set_poll(encoder, (struct tok_poll){ medium_check, run->window.medium });
 	if (job->segments.nr)
-		return prompt_encode(&run->window, *encoder, run->tokenizer->limits.max_span,
+		return prompt_encode(&run->window, encoder, run->tokenizer->limits.max_span,
 				     &run->packed, &run->nr_ids);
 
 	/* An empty part gets no ids, not even BOS, unless it is the whole of an empty document. */
@@ -238,8 +235,8 @@ static int encode(struct run *run, const struct pass *pass)
 	    (job->text.len || job->record_mode))
 		return 0;
 	if (job->record_mode)
-		return encode_records(run, *encoder, pass);
-	return encode_text(run, *encoder, pass);
+		return encode_records(run, encoder, pass);
+	return encode_text(run, encoder, pass);
 }
 
 static int count(struct run *run)
@@ -372,18 +369,16 @@ static void end_keeping(struct run *run)
 static int begin_run(struct run *run, struct tokenizer *tokenizer, const struct job *job,
 		     struct medium *medium)
 {
-	const struct vocab *vocab = &tokenizer->dev->vocabs[job->vocab];
-
 	*run = (struct run){
 		.tokenizer = tokenizer,
 		.job = job,
-		.window = { .job = job, .medium = medium, .vocab = vocab->tok },
+		.window = { .job = job, .medium = medium, .vocab = job->vocab ? job->vocab->tok : NULL },
 		.writer = { .job = job, .medium = medium, .buf = tokenizer->buf },
 		.table = { .job = job, .medium = medium, .buf = tokenizer->entries },
 		.packed = { .dropped = true },
 	};
 	if (job->flags & BPE_NVME_F_STAGE)
-		packed_begin(&run->packed, vocab->info.nr_ids, job->record_mode,
+		packed_begin(&run->packed, job->vocab->info.nr_ids, job->record_mode,
 			     tokenizer->dev->max_staged);
 	medium->buf = tokenizer->blocks;
 	return medium->ops->check(medium);
@@ -416,6 +411,7 @@ int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *
 	if (!err)
 		err = write_output(&run);
 	end_keeping(&run);
+	encoder_give_back(job->vocab, run.encoder);
 	return err;
 }
 

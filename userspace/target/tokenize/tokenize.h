@@ -7,20 +7,22 @@
 #include "medium.h"
 #include "packed.h"
 
-/* Encoders and buffers, for one job at a time. */
+/* Buffers, for one job at a time. */
 struct tokenizer;
 
 /**
  * struct tokenize_limits - the largest job that a tokenizer accepts
  * @max_text: the most text, once both ends of the part have moved to cuts
  * @max_span: the longest stretch without a cut, up to MAX_TEXT
+ * @use: which of a vocabulary's encoders it borrows
  *
- * A job beyond either fails with -EAGAIN before anything is written, unless no
+ * A job beyond either limit fails with -EAGAIN before anything is written, unless no
  * tokenizer could do it.
  */
 struct tokenize_limits {
 	uint64_t max_text;
 	size_t max_span;
+	enum encoder_use use;
 };
 
 #define ANY_TEXT	(UINT64_MAX / 2)

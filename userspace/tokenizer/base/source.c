@@ -91,7 +91,7 @@ int tok_source_image(struct tok_source *src, struct tok_image *image, struct tok
 	void *data = MAP_FAILED;
 	int ret;
 
-	if (!src->bytes && src->size <= SOURCE_MAX)
+	if (!src->bytes && !src->no_mapping && src->size <= SOURCE_MAX)
 		data = mmap(NULL, src->size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, src->fd, 0);
 	if (data != MAP_FAILED) {
 		*image = (struct tok_image){ data, src->size, true };

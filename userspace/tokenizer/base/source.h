@@ -18,6 +18,7 @@
  * @size: the size of a regular file, or else SIZE_MAX
  * @text: the first @len bytes and a NUL.  It moves when more is read.
  * @len: bytes held
+ * @no_mapping: tok_source_image() must copy it
  */
 struct tok_source {
 	int fd;
@@ -26,6 +27,7 @@ struct tok_source {
 	size_t size;
 	char *text;
 	size_t len;
+	bool no_mapping;
 };
 
 /* All of a file, read-only and aligned to a cache line. */

@@ -101,6 +101,7 @@ static int read_file(struct tok_vocab *vocab, struct tok_location *at, struct to
 	struct tok_source src;
 	int ret = tok_source_open(&src, at->path, err);
 
+	src.no_mapping = at->no_mapping;
 	if (!ret)
 		ret = read_source(vocab, &src, at, err);
 	tok_source_close(&src);
@@ -129,14 +130,21 @@ static int finish(struct tok_vocab *vocab, struct tok_error *err)
 	return ret ? ret : tok_vocab_compile(vocab, err);
 }
 
+#define LOAD_ALONE	(1U << 0)
+#define LOAD_UNMAPPED	(1U << 1)
+
 /* Reads @bytes if there is no @path. */
 static int load(const char *path, struct tok_source *bytes, struct tok_origins *origins,
-		bool no_side_files, struct tok_vocab **vocab, struct tok_error *err)
+		unsigned int flags, struct tok_vocab **vocab, struct tok_error *err)
 {
 	/* A failed allocation is the one error that sets no message. */
 	struct tok_error why = { "out of memory" };
 	struct tok_vocab *new = calloc(1, sizeof(*new));
-	struct tok_location at = { .path = "", .no_side_files = no_side_files };
+	struct tok_location at = {
+		.path = "",
+		.no_side_files = flags & LOAD_ALONE,
+		.no_mapping = flags & LOAD_UNMAPPED,
+	};
 	int ret = -ENOMEM;
 
 	if (new) {
@@ -160,12 +168,17 @@ static int load(const char *path, struct tok_source *bytes, struct tok_origins *
 
 int tok_vocab_load(const char *path, struct tok_vocab **vocab, struct tok_error *err)
 {
-	return load(path, NULL, NULL, false, vocab, err);
+	return load(path, NULL, NULL, 0, vocab, err);
 }
 
 int tok_vocab_load_alone(const char *path, struct tok_vocab **vocab, struct tok_error *err)
 {
-	return load(path, NULL, NULL, true, vocab, err);
+	return load(path, NULL, NULL, LOAD_ALONE, vocab, err);
+}
+
+int tok_vocab_load_unmapped(const char *path, struct tok_vocab **vocab, struct tok_error *err)
+{
+	return load(path, NULL, NULL, LOAD_UNMAPPED, vocab, err);
 }
 
 int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab,
@@ -175,7 +188,7 @@ int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab
 	int ret;
 
 	tok_source_open_bytes(&src, data, size);
-	ret = load(NULL, &src, NULL, false, vocab, err);
+	ret = load(NULL, &src, NULL, 0, vocab, err);
 	tok_source_close(&src);
 	return ret;
 }
@@ -187,7 +200,7 @@ int tok_vocab_export(const char *path, const char *dest, void **data, size_t *si
 	struct tok_vocab *vocab = NULL;
 	struct compiled_span file;
 	struct stat st;
-	int ret = load(path, NULL, &origins, false, &vocab, err);
+	int ret = load(path, NULL, &origins, 0, &vocab, err);
 
 	if (ret)
 		goto out;

@@ -41,6 +41,7 @@ int tok_check_side_file(const struct tok_source *src, bool json, struct tok_erro
  * @in_folder: a folder was given, and transformers would read this file with those beside it
  * @has_config: a folder was given, and it has a tokenizer_config.json
  * @no_side_files: set by the caller, to choose and read a folder's file as if it were alone
+ * @no_mapping: set by the caller, to copy a compiled file
  */
 struct tok_location {
 	char path[PATH_MAX];
@@ -48,6 +49,7 @@ struct tok_location {
 	bool in_folder;
 	bool has_config;
 	bool no_side_files;
+	bool no_mapping;
 };
 
 /* Finds the main file for @given, which is a file, a folder or the name of a cached model. */
