@@ -285,10 +285,12 @@ def test_a_successor_starts_only_once_the_process_is_gone(tree, command, sidecar
     first = sidecar()
     fence_id = offer(first.host())[1]
     first.process.send_signal(signal.SIGSTOP)
+    # Restoring nvmet's settings makes the folders anew, at first with no namespace.
+    shutil.copytree(tree.root.rename(tree.folder / "old"), tree.root)
+    put(tree.namespace(), enable=0)
     assert "another bpe-target" in refusal(command, "--read-only")
-    # Restoring nvmet's settings makes the folder anew, but the backing is still locked.
-    shutil.copytree(tree.subsystem.rename(tree.folder / "old"), tree.subsystem)
-    assert "has not yet finished" in refusal(command)
+    shutil.copytree(tree.folder / "old/subsystems" / nvme.NQN, tree.subsystem.with_name("other"))
+    assert "has not yet finished" in refusal([*command[:-1], "other"])
     first.stop(signal.SIGKILL)
     assert any(fence_id)
     sidecar().host().io.ok(fence(fence_id))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The Fence command.  It also vouches for earlier processes: a sidecar serves a namespace
- * only while it holds the locks that the kernel took from them once their I/O had ended.
+ * The Fence command.  It also vouches for earlier processes: a sidecar starts only with the
+ * lock that the kernel took from them when they exited, which was after their I/O had ended.
  */
 #include <errno.h>
 #include <string.h>

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <xxhash.h>
 
 #include "nvmet.h"
 #include "subsystem.h"
@@ -33,9 +34,42 @@ static void become_sidecar(struct target *target)
 	sidecar_init(target, hash);
 }
 
+/*
+ * Fence may vouch for an earlier sidecar only once that has exited, so each holds a lock.  The
+ * lock is on the root of configfs, which outlasts the subsystem's folder and nvmet itself, at
+ * a byte that stands for the subsystem.  A folder takes only shared locks, so we take one and
+ * then look for another.
+ */
+static int claim_subsystem(struct nvmet *nvmet)
+{
+	const struct options *options = nvmet->target->options;
+	struct flock lock = {
+		.l_type = F_RDLCK,
+		.l_start = (off_t)(XXH3_64bits(options->nqn, strlen(options->nqn)) >> 2),
+		.l_len = 1,
+	};
+	char folder[PATH_MAX];
+
+	if (configfs_path(folder, options->nvmet_root, ".."))
+		return fail("--nvmet-root is too long");
+	nvmet->claim = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (nvmet->claim < 0)
+		return fail("%s: %m; run `modprobe nvmet`, mount configfs, and set up the subsystem first",
+			    options->nvmet_root);
+	if (fcntl(nvmet->claim, F_OFD_SETLK, &lock))
+		return fail("cannot lock %s: %m", folder);
+	lock.l_type = F_WRLCK;
+	if (fcntl(nvmet->claim, F_OFD_GETLK, &lock))
+		return fail("cannot lock %s: %m", folder);
+	if (lock.l_type != F_UNLCK)
+		return fail("another bpe-target runs beside %s, or has not yet exited; stop that first",
+			    options->nqn);
+	return 0;
+}
+
 static void follow_settings(struct nvmet *nvmet, struct scan *scan)
 {
-	bool usable = subsystem_claim(scan, &nvmet->claim) && subsystem_follow(scan);
+	bool usable = subsystem_follow(scan);
 
 	if (usable)
 		subsystem_admit_hosts(scan);
@@ -123,7 +157,7 @@ int nvmet_start(struct nvmet *nvmet, struct target *target)
 	signal(SIGIO, SIG_IGN);
 
 	become_sidecar(target);
-	if (scan_once(nvmet))
+	if (claim_subsystem(nvmet) || scan_once(nvmet))
 		return -1;
 	if (LIST_EMPTY(&nvmet->exports))
 		log_line("warning: %s has no enabled namespace yet", options->beside_nvmet);

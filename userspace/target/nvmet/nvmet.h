@@ -8,7 +8,7 @@
 struct nvmet {
 	struct target *target;
 	char subsystem[PATH_MAX];
-	int claim;			/* the subsystem's folder, locked */
+	int claim;			/* holds the lock that keeps other sidecars out */
 	int inotify;
 	int stop;			/* an eventfd */
 	struct export_list exports;

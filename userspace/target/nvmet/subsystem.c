@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "subsystem.h"
 
@@ -9,42 +8,17 @@
 #define WANTED_IDS	4096
 #define MIN_IDS		16
 
-static void report_missing(struct scan *scan)
+static bool exists(struct scan *scan)
 {
 	const struct options *options = scan->target->options;
 
-	if (access(options->nvmet_root, F_OK)) {
-		scan_refuse(scan, "%s is missing; load nvmet, and set up its subsystem first",
-			    options->nvmet_root);
-		return;
-	}
+	if (!access(scan->subsystem, F_OK))
+		return true;
+	if (errno != ENOENT)
+		return scan_could_read(scan, scan->subsystem, -errno);
 	scan_refuse(scan, "nvmet has no subsystem %s. To list those that it has, run:",
 		    options->beside_nvmet);
 	scan_advise(scan, "ls @/subsystems", options->nvmet_root);
-}
-
-bool subsystem_claim(struct scan *scan, int *fd)
-{
-	struct stat held, named;
-
-	if (*fd >= 0) {
-		if (!fstat(*fd, &held) && !stat(scan->subsystem, &named) && same_file(&held, &named))
-			return true;
-		close(*fd);
-	}
-	*fd = open(scan->subsystem, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (*fd < 0 && errno == ENOENT) {
-		report_missing(scan);
-		return false;
-	}
-	if (*fd < 0)
-		return scan_could_read(scan, scan->subsystem, -errno);
-	if (!flock(*fd, LOCK_EX | LOCK_NB))
-		return true;
-	scan_refuse(scan, "another bpe-target runs beside %s, or has not yet exited; stop that first",
-		    scan->target->options->beside_nvmet);
-	close(*fd);
-	*fd = -1;
 	return false;
 }
 
@@ -113,6 +87,8 @@ bool subsystem_follow(struct scan *scan)
 	char ports[PATH_MAX];
 	bool usable;
 
+	if (!exists(scan))
+		return false;
 	scan_watch(scan, scan->subsystem);
 	usable = read_names(scan, &identity);
 	usable &= choose_ids(scan, &identity);
