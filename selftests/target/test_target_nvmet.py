@@ -267,7 +267,7 @@ def test_fence_and_watchdog_wait_for_a_stalled_write(stalled, monkeypatch, tree,
         monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
         monkeypatch.setenv("WATCHDOG_USEC", "400000")
         target = sidecar()
-        assert manager.recv(64) == b"WATCHDOG=1"
+        assert [manager.recv(64), manager.recv(64)] == [b"READY=1", b"WATCHDOG=1"]
         lost, host = target.host(), target.host()
         cmd = fence(offer(host)[1])
         host.io.ok(cmd)

@@ -83,7 +83,7 @@ bool binding_check_settings(struct scan *scan, const struct binding *binding)
 
 void binding_report_moved(struct scan *scan, const struct binding *binding)
 {
-	scan_refuse(scan, "%s has been replaced or removed, but nvmet still serves what was there before. If the path names the right backing: "
+	scan_refuse(scan, "%s has been replaced or removed, but nvmet still serves what was there before. Check that the path names the right backing. "
 		    UNMOUNT_FIRST, binding->path);
 	scan_advise(scan, "(cd @ && echo 0 > enable && echo 1 > enable)", binding->folder);
 }

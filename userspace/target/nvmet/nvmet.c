@@ -78,7 +78,7 @@ static void follow_settings(struct nvmet *nvmet, struct scan *scan)
 	exports_follow(&nvmet->exports, scan, usable);
 }
 
-/* Logs the findings unless they are those of the last scan.  Fails if one is in the way. */
+/* Fails if a setting is in the way. */
 static int scan_once(struct nvmet *nvmet)
 {
 	char *findings = NULL;
@@ -94,8 +94,7 @@ static int scan_once(struct nvmet *nvmet)
 		return fail("out of memory");
 	follow_settings(nvmet, &scan);
 	fclose(scan.findings);
-	if (findings && (!nvmet->findings || strcmp(findings, nvmet->findings) != 0))
-		fputs(findings, stderr);
+	scan_log_new(findings ?: "", nvmet->findings ?: "");
 	free(nvmet->findings);
 	nvmet->findings = findings;
 	return scan.blocked ? -1 : 0;
@@ -124,6 +123,7 @@ static void *watch(void *arg)
 	};
 
 	pthread_setname_np(pthread_self(), "nvmet-settings");
+	watchdog_start();
 	for (;;) {
 		watchdog_feed(fence_longest_write_ms(&nvmet->target->sidecar.fence));
 		poll(fds, ARRAY_SIZE(fds), SCAN_INTERVAL_MS);

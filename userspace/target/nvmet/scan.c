@@ -5,6 +5,7 @@
 
 #include "scan.h"
 
+#define PREFIX	"bpe-target: "
 #define PLAIN	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+,-./:_"
 
 int scan_watch(const struct scan *scan, const char *folder)
@@ -16,7 +17,7 @@ void scan_warn(struct scan *scan, const char *format, ...)
 {
 	va_list args;
 
-	fputs("bpe-target: ", scan->findings);
+	fputs(PREFIX, scan->findings);
 	va_start(args, format);
 	vfprintf(scan->findings, format, args);
 	va_end(args);
@@ -60,4 +61,16 @@ void scan_advise(struct scan *scan, const char *command, ...)
 	}
 	va_end(args);
 	fputc('\n', scan->findings);
+}
+
+void scan_log_new(const char *findings, const char *earlier)
+{
+	while (*findings) {
+		const char *next = strstr(findings, "\n" PREFIX);
+		size_t len = next ? (size_t)(next + 1 - findings) : strlen(findings);
+
+		if (!memmem(earlier, strlen(earlier), findings, len))
+			fwrite(findings, 1, len, stderr);
+		findings += len;
+	}
 }

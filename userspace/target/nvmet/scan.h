@@ -31,4 +31,7 @@ bool scan_could_read(struct scan *scan, const char *folder, int err);
  */
 void scan_advise(struct scan *scan, const char *command, ...);
 
+/* Logs each of @findings, with its command, unless it is among the @earlier ones. */
+void scan_log_new(const char *findings, const char *earlier);
+
 #endif /* TARGET_SCAN_H */

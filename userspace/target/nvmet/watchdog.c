@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The message and the variables are those of sd_notify(3) and sd_watchdog_enabled(3). */
+/* The messages and the variables are those of sd_notify(3) and sd_watchdog_enabled(3). */
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -8,31 +8,41 @@
 #include "target/base/util.h"
 #include "watchdog.h"
 
-static void notify(const char *name, const char *message)
+static void notify(const char *message)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	size_t len = strnlen(name, sizeof(address.sun_path));
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const char *name = getenv("NOTIFY_SOCKET");
+	size_t len;
+	int fd;
 
+	if (!name)
+		return;
+	len = strnlen(name, sizeof(address.sun_path));
 	memcpy(address.sun_path, name, len);
 	if (*name == '@')
 		address.sun_path[0] = '\0';
+	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0 || sendto(fd, message, strlen(message), 0, (struct sockaddr *)&address,
 			     offsetof(struct sockaddr_un, sun_path) + len) < 0)
-		log_limited("cannot reach the service manager's watchdog: %m");
+		log_limited("cannot reach the service manager: %m");
 	if (fd >= 0)
 		close(fd);
 }
 
+void watchdog_start(void)
+{
+	notify("READY=1");
+}
+
 void watchdog_feed(uint64_t longest_write_ms)
 {
-	const char *name = getenv("NOTIFY_SOCKET"), *timeout_us = getenv("WATCHDOG_USEC");
+	const char *timeout_us = getenv("WATCHDOG_USEC");
 
-	if (!name || !timeout_us)
+	if (!timeout_us)
 		return;
 	if (longest_write_ms > strtoull(timeout_us, NULL, 10) / 1000 / 4)
 		log_limited("a write has stalled for %llu ms, so the watchdog is no longer fed",
 			    (unsigned long long)longest_write_ms);
 	else
-		notify(name, "WATCHDOG=1");
+		notify("WATCHDOG=1");
 }

@@ -5,6 +5,9 @@
 
 #include <stdint.h>
 
+/* Tells the service manager, if there is one, that we have started, and so starts its timer. */
+void watchdog_start(void);
+
 /*
  * Tells the service manager, if it asked, that we are alive.  It is not told while a write
  * has been under way for longer than a quarter of its timeout.
