@@ -86,7 +86,9 @@ def counting(host: nvme.Host, nsid: int = 1, size: int = len(TEXT)) -> nvme.Comm
     return cmd._replace(nsid=nsid)
 
 
-def writing(host: nvme.Host, fence_id: bytes | None = None, flags: int = WILL_FENCE) -> nvme.Command:
+def writing(
+    host: nvme.Host, fence_id: bytes | None = None, flags: int = WILL_FENCE
+) -> nvme.Command:
     """Writes the ids of TEXT to the block OUT."""
     flags |= nvme.NO_HEADER
     cmd = host.extended([(0, 1)], [(OUT, 1)], text_len=len(TEXT), out_len=BLOCK, flags=flags)

@@ -210,6 +210,47 @@ static void add_advertised(const char *text, struct address_list *list)
 		usage_error("--advertise takes an ADDR:PORT that hosts can reach, not '%s'", text);
 }
 
+static void take_limit(int option, const char *arg, struct options *options)
+{
+	switch (option) {
+	case 'w':
+		options->workers = parse_number("--workers", arg, 1, MAX_WORKERS);
+		break;
+	case 'm':
+		options->max_staged = parse_size("--max-staged", arg);
+		break;
+	case 'e':
+		options->stage_expiry_ms = parse_number("--stage-expiry-ms", arg, 0, 3600000);
+		break;
+	case 'S':
+		options->max_streams = parse_number("--max-streams", arg, 0, MAX_STREAMS);
+		break;
+	case 'M':
+		options->decoder_memory = parse_size("--decoder-memory", arg);
+		break;
+	case 'O':
+		options->decoder_timeout_ms = parse_timeout("--decoder-timeout", arg);
+		break;
+	case 'c':
+		options->max_connections = parse_number("--max-connections", arg, 2, 32768);
+		break;
+	case 'p':
+		options->max_peer_connections = parse_number("--max-peer-connections", arg, 2, 32768);
+		break;
+	case 't':
+		options->connect_timeout_ms = parse_timeout("--connect-timeout", arg);
+		break;
+	case 'T':
+		options->stall_timeout_ms = parse_timeout("--stall-timeout", arg);
+		break;
+	case 'd':
+		options->delay_ms = parse_number("--delay-ms", arg, 0, 3600000);
+		break;
+	default:
+		exit_usage();
+	}
+}
+
 static void take_option(int option, const char *arg, struct options *options)
 {
 	switch (option) {
@@ -273,41 +314,8 @@ static void take_option(int option, const char *arg, struct options *options)
 	case 'W':
 		options->write_through = true;
 		break;
-	case 'w':
-		options->workers = parse_number("--workers", arg, 1, MAX_WORKERS);
-		break;
-	case 'm':
-		options->max_staged = parse_size("--max-staged", arg);
-		break;
-	case 'e':
-		options->stage_expiry_ms = parse_number("--stage-expiry-ms", arg, 0, 3600000);
-		break;
-	case 'S':
-		options->max_streams = parse_number("--max-streams", arg, 0, MAX_STREAMS);
-		break;
-	case 'M':
-		options->decoder_memory = parse_size("--decoder-memory", arg);
-		break;
-	case 'O':
-		options->decoder_timeout_ms = parse_timeout("--decoder-timeout", arg);
-		break;
 	case 'D':
 		options->decoder = arg;
-		break;
-	case 'c':
-		options->max_connections = parse_number("--max-connections", arg, 2, 32768);
-		break;
-	case 'p':
-		options->max_peer_connections = parse_number("--max-peer-connections", arg, 2, 32768);
-		break;
-	case 't':
-		options->connect_timeout_ms = parse_timeout("--connect-timeout", arg);
-		break;
-	case 'T':
-		options->stall_timeout_ms = parse_timeout("--stall-timeout", arg);
-		break;
-	case 'd':
-		options->delay_ms = parse_number("--delay-ms", arg, 0, 3600000);
 		break;
 	case 'o':
 		options->base_only = true;
@@ -319,7 +327,7 @@ static void take_option(int option, const char *arg, struct options *options)
 		puts("bpe-target " BPE_VERSION);
 		exit(EXIT_SUCCESS);
 	default:
-		exit_usage();
+		take_limit(option, arg, options);
 	}
 }
 

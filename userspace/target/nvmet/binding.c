@@ -109,7 +109,7 @@ static bool refuse_access(struct scan *scan, const struct binding *binding, int 
 
 static bool refuse_locked(struct scan *scan, const struct binding *binding)
 {
-	scan_refuse(scan, "%s is mounted on this machine, or a bpe-target has not yet finished with it",
+	scan_refuse(scan, "%s is mounted or held by LVM or RAID on this machine, backs another namespace too, or a bpe-target has not yet finished with it",
 		    binding->path);
 	return false;
 }

@@ -24,13 +24,6 @@ void scan_warn(struct scan *scan, const char *format, ...)
 	fputc('\n', scan->findings);
 }
 
-bool scan_could_read(struct scan *scan, const char *folder, int err)
-{
-	if (err)
-		scan_refuse(scan, "cannot read the settings in %s: %s", folder, strerror(-err));
-	return !err;
-}
-
 static void put_quoted(FILE *out, const char *word)
 {
 	if (*word && !word[strspn(word, PLAIN)]) {

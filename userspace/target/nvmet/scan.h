@@ -4,6 +4,7 @@
 #define TARGET_SCAN_H
 
 #include <stdio.h>
+#include <string.h>
 
 #include "configfs.h"
 #include "target/nvme/target.h"
@@ -22,8 +23,14 @@ int scan_watch(const struct scan *scan, const char *folder);
 void scan_warn(struct scan *scan, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* As scan_warn(), for what keeps the sidecar from starting. */
 #define scan_refuse(scan, ...)	((scan)->blocked = true, scan_warn(scan, __VA_ARGS__))
+
 /* Refuses, and returns false, unless @err is 0. */
-bool scan_could_read(struct scan *scan, const char *folder, int err);
+static inline bool scan_could_read(struct scan *scan, const char *folder, int err)
+{
+	if (err)
+		scan_refuse(scan, "cannot read the settings in %s: %s", folder, strerror(-err));
+	return !err;
+}
 
 /*
  * Follows a finding with the shell command that fixes it.  Each @ in @command stands for
