@@ -45,8 +45,8 @@ def run(*words):
 
 def test_each_volume_has_its_own_blocks(start, second, tmp_path, gpt2):
     (third := tmp_path / "third.img").write_bytes(bytes(MIB))
-    target = start("--nsid", "9", "--backing", second, "--nsid", "4", "--lba", "4096",
-                   "--uuid", GIVEN.upper(), "--backing", third)  # fmt: skip
+    described = ["--backing", second, "--nsid", "4", "--lba", "4096", "--uuid", GIVEN.upper()]
+    target = start("--nsid", "9", *described, "--backing", third)
     host = target.host()
     assert (host.namespaces(), host.namespaces(after=4)) == ([4, 5, 9], [5, 9])
     assert struct.unpack_from("<I", host.identify(1), 516) == (9,)
@@ -58,8 +58,8 @@ def test_each_volume_has_its_own_blocks(start, second, tmp_path, gpt2):
     for nsid, path, size in (4, second, 4096), (5, third, 512), (9, target.backing, 512):
         text = f"This is volume {nsid}.".encode()
         host.io.ok(Command(nvme.WRITE, [1, 0, 0], text.ljust(size), nsid=nsid))
-        cmd = nvme.extended_form([(1, 1)], [(2, 1)], host.clock(nsid) + 60000,
-                                 text_len=len(text), out_len=size, flags=nvme.NO_HEADER)  # fmt: skip
+        fields = {"text_len": len(text), "out_len": size, "flags": nvme.NO_HEADER}
+        cmd = nvme.extended_form([(1, 1)], [(2, 1)], host.clock(nsid) + 60000, **fields)
         count = host.io.ok(cmd._replace(nsid=nsid)).result ^ nvme.VALID
         with path.open("rb") as file:
             data = file.read(3 * size)

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: MIT
+"""A namespace that is replaced under its hosts.  Only a sidecar's namespaces can be."""
+
+import gzip
+
+import nvme_tcp as nvme
+import nvmet_tree as nvmet
+import pytest
+import staged
+import streams
+from conftest import Target
+from nvmet_tree import TEXT, Tree, put, writing, written
+
+NEW_TEXT = b"new words"
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return Tree(tmp_path)
+
+
+@pytest.fixture
+def target(stalled, argv, tree):
+    options = ["--nvmet-root", tree.root, "--beside-nvmet", nvme.NQN, "--workers", "2"]
+    started = Target([*argv[:3], *options], tree.backing)
+    yield started
+    started.stop()
+
+
+def replace(tree, target):
+    """The UUID stays, as it does when only nvmet's device_path is changed."""
+    put(tree.namespace(), enable=0)
+    target.expect("namespace 1 is no longer served")
+    backing = tree.new_backing("new.img", NEW_TEXT)
+    put(tree.namespace(), device_path=backing, enable=1)
+    target.expect("namespace 1 is served from .*new.img")
+    return backing
+
+
+def rescan(host, event):
+    """What Linux does when the event comes."""
+    assert host.admin.wait(event).status == 0
+    event = host.await_event()
+    assert host.changed_namespaces() == [1]
+    return host.namespaces(), event
+
+
+def test_a_host_gets_the_new_one_only_after_it_has_dropped_the_old(tree, target, gpt2):
+    host = target.host()
+    event, cmd = host.await_event(), writing(host)
+    backing = replace(tree, target)
+    newcomer = target.host()
+    for stale in host, newcomer:
+        assert stale.io.run(cmd).status == nvme.INVALID_NS
+    host.io.ok(nvmet.fence(nvmet.offer(host)[1]))
+    assert newcomer.namespaces() == [1] and any(newcomer.identify(0, 1))
+    newcomer.io.ok(nvmet.counting(newcomer))
+
+    listed, event = rescan(host, event)
+    assert listed == [] and not any(host.identify(0, 1))
+    assert host.io.run(cmd).status == nvme.INVALID_NS
+    assert written(backing) == []
+    assert rescan(host, event)[0] == [1]
+    host.io.ok(cmd)
+    assert (written(tree.backing), written(backing)) == ([], gpt2(NEW_TEXT))
+
+
+@pytest.mark.parametrize("call", ["pread", "pwrite"])
+def test_a_running_command_never_reaches_the_new_backing(stalled, tree, target, call):
+    host = target.host()
+    with stalled(call, host.io, writing(host)) as cid:
+        backing = replace(tree, target)
+    assert host.io.wait(cid).status == nvme.INVALID_NS
+    assert backing.read_bytes() == NEW_TEXT.ljust(nvmet.SIZE, b"\0")
+    assert bool(written(tree.backing)) == (call == "pwrite")
+
+
+def test_staged_results_and_streams_do_not_carry_over(tree, target):
+    stored = gzip.compress(b'{"text": "one record"}\n' * 4)
+    target.put(0, stored)
+    host, source = target.host(), [(0, 1)]
+    handle = staged.keep(host, source=source, text_len=len(TEXT))
+    stream = streams.Stream(host, streams.GZIP, len(stored), part_len=1, source=source)
+    assert (stream.step(), stream.ended) == (0, 0)
+    assert staged.is_kept(host, handle)
+
+    replace(tree, target)
+    other_path = target.host()
+    assert other_path.namespaces() == [1] and any(other_path.identify(0, 1))
+    stream.host = other_path
+    for cmd in nvme.fetch(handle, 4), streams.progress(stream.handle), stream.command():
+        assert other_path.io.run(cmd).status == nvme.NO_HANDLE
