@@ -102,6 +102,7 @@ def test_discovery_needs_no_secret_and_reaches_nothing_else(target):
     stranger = target.host(nqn=nvme.DISCOVERY_NQN)
     assert NQN.encode() in stranger.log(0x70, 2048).data
     assert [page for page in range(256) if not stranger.log(page, 512).status] == [0x70]
+    assert stranger.log(0x70, 32768).status == nvme.INVALID_FIELD
     run = stranger.admin.run
     assert [n for n in range(256) if not run(Command(nvme.IDENTIFY, [n], read=4096)).status] == [1]
     for opcode in nvme.SET_FEATURES, 0xA:

@@ -5,6 +5,9 @@
 
 #include "controller.h"
 
+#define MAX_DISCOVERY_LOG	(sizeof(struct nvmf_discovery_log) + \
+				 MAX_ADDRESSES * sizeof(struct nvmf_disc_log_entry))
+
 /* Records that the host needs no secret, so that its removal from the list still cuts it off. */
 void auth_waive(struct auth *auth, uint64_t listed_since);
 /* Logs and counts an attempt that is refused. */

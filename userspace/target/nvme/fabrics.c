@@ -178,6 +178,9 @@ int discovery_permit(const struct request *req)
 
 	if (!ctrl || !ctrl->discovery)
 		return 0;
+	/* A stranger gets no larger buffers than it needs. */
+	if (req->len > MAX_DISCOVERY_LOG && secrets_in_force(&req->queue->target->secrets))
+		return -EINVAL;
 
 	switch (req->cmd.opcode) {
 	case nvme_admin_set_features:

@@ -11,8 +11,7 @@
 #define SMART_UNIT	512000
 
 _Static_assert(MAX_VOCABS * sizeof(struct bpe_nvme_vocab) <= MAX_LOG_SIZE, "vocabulary log");
-_Static_assert(sizeof(struct nvmf_discovery_log) +
-	       MAX_ADDRESSES * sizeof(struct nvmf_disc_log_entry) <= MAX_LOG_SIZE, "discovery log");
+_Static_assert(MAX_DISCOVERY_LOG <= MAX_LOG_SIZE, "discovery log");
 
 static void describe_port(const struct target *target, const struct address *address,
 			  uint16_t port_id, struct nvmf_disc_log_entry *entry)
