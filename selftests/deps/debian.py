@@ -21,7 +21,7 @@ KERNEL = "binutils gcc-12 kmod libelf1 libssl3 make pahole xz-utils zstd".split(
 VM = """e2fsprogs kmod mount nvme-cli qemu-system-x86 util-linux util-linux-extra
         xfsprogs""".split()
 TEST = """bash-completion dmsetup fdisk fio libasan8 libtsan2 libubsan1 systemd
-          git iproute2 python3-dev xfslibs-dev""".split()
+          git iproute2 python3-dev python3-prometheus-client xfslibs-dev""".split()
 FUZZ = "clang-14 libclang-rt-14-dev llvm-14".split()
 LINT = "clang-tidy perl shellcheck sparse".split()
 PYTHON = "ca-certificates python3-venv".split()
