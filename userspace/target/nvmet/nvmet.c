@@ -22,13 +22,14 @@
 static void become_sidecar(struct target *target)
 {
 	struct {
-		char machine[HOST_NAME_MAX + 1];
+		char machine_id[32];
+		char host[HOST_NAME_MAX + 1];	/* clones of one image may share a machine id */
 		char nqn[MAX_NQN_LEN + 1];
 	} name = { 0 };
 	uint8_t hash[SHA256_DIGEST_LENGTH];
 
-	if (read_small_file("/etc/machine-id", name.machine, sizeof(name.machine)) < 32)
-		gethostname(name.machine, sizeof(name.machine));
+	read_small_file("/etc/machine-id", name.machine_id, sizeof(name.machine_id));
+	gethostname(name.host, sizeof(name.host));
 	snprintf(name.nqn, sizeof(name.nqn), "%s", target->options->beside_nvmet);
 	SHA256((const uint8_t *)&name, sizeof(name), hash);
 	sidecar_init(target, hash);
