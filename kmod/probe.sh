@@ -47,7 +47,7 @@ exported nvme_init_request "from the NVMe driver, CONFIG_NVME_CORE"
 exported tracepoint_probe_register "from CONFIG_TRACEPOINTS"
 exported rw_verify_area "to check permissions"
 for symbol in __fput_sync blk_execute_rq_nowait blk_rq_map_kern bmap class_find_device \
-	copy_from_kernel_nofault file_open_root vfs_getattr_nosec; do
+	copy_from_kernel_nofault file_open_root kernfs_find_and_get_ns vfs_getattr_nosec; do
 	exported "$symbol"
 done
 

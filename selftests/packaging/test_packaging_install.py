@@ -119,8 +119,9 @@ def test_completion_offers_values(prefix, line, expected):
     assert complete(prefix, *line.split(" ")) == set(expected.split())
 
 
-def test_systemd_accepts_the_unit_and_finds_it_confined(prefix):
-    unit = prefix / "lib/systemd/system/bpe-target.service"
+@pytest.mark.parametrize("name", ["bpe-target", "bpe-sidecar@"])
+def test_systemd_accepts_the_unit_and_finds_it_confined(prefix, name):
+    unit = prefix / f"lib/systemd/system/{name}.service"
     verify = ["systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit]
     assert subprocess.run(verify, capture_output=True, check=True).stderr == b""
     # The threshold is an exposure of 2.0, out of 10.
