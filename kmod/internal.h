@@ -721,7 +721,8 @@ bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_await_deadlines(const struct bpe_link *link);
 
 /* paths.c */
-int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach *args, enum bpe_reason *why);
+int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach_paths *args,
+		     enum bpe_reason *why);
 void bpe_paths_free(struct bpe_paths *paths);
 void bpe_paths_update(struct bpe_ns *ns, struct bpe_paths *from);
 bool bpe_path_is_listed(const struct bpe_paths *paths, struct gendisk *path);
@@ -757,7 +758,7 @@ int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeou
 		    enum bpe_reason *why);
 
 /* namespace.c */
-int bpe_ns_attach(struct bpe_attach *args, enum bpe_reason *why);
+int bpe_ns_attach(struct bpe_attach_paths *args, enum bpe_reason *why);
 int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why);
 int bpe_ns_unfence(struct bpe_unfence *args, enum bpe_reason *why);
 int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why);

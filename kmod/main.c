@@ -16,6 +16,7 @@ union bpe_args {
 	struct bpe_cancel	cancel;
 	struct bpe_decode	decode;
 	struct bpe_unfence	unfence;
+	struct bpe_attach_paths	paths;
 };
 
 /* The size of each ioctl's argument in this version, and in its first release. */
@@ -33,6 +34,7 @@ static const struct {
 	[_IOC_NR(BPE_IOC_CANCEL)]	= { sizeof(struct bpe_cancel), 24 },
 	[_IOC_NR(BPE_IOC_DECODE)]	= { sizeof(struct bpe_decode), 352 },
 	[_IOC_NR(BPE_IOC_UNFENCE)]	= { sizeof(struct bpe_unfence), 16 },
+	[_IOC_NR(BPE_IOC_ATTACH_PATHS)]	= { sizeof(struct bpe_attach_paths), 280 },
 };
 
 static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args)
@@ -47,7 +49,7 @@ static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args
 		reason = &args->tokenize.reason;
 		break;
 	case _IOC_NR(BPE_IOC_ATTACH):
-		err = bpe_ns_attach(&args->attach, &why);
+		err = bpe_ns_attach(&(struct bpe_attach_paths){ .args = args->attach }, &why);
 		reason = &args->attach.reason;
 		break;
 	case _IOC_NR(BPE_IOC_DETACH):
@@ -81,6 +83,10 @@ static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args
 	case _IOC_NR(BPE_IOC_UNFENCE):
 		err = bpe_ns_unfence(&args->unfence, &why);
 		reason = &args->unfence.reason;
+		break;
+	case _IOC_NR(BPE_IOC_ATTACH_PATHS):
+		err = bpe_ns_attach(&args->paths, &why);
+		reason = &args->paths.args.reason;
 		break;
 	default:
 		return -ENOTTY;

@@ -214,7 +214,7 @@ static int bpe_ns_install(struct bpe_ns *ns, struct gendisk *disk, u32 flags, en
 
 static int bpe_ns_add(struct block_device *bdev, void *data, enum bpe_reason *why)
 {
-	const struct bpe_attach *args = data;
+	const struct bpe_attach_paths *args = data;
 	struct gendisk *disk = bdev->bd_disk;
 	struct bpe_ns *ns;
 	int err;
@@ -226,7 +226,7 @@ static int bpe_ns_add(struct block_device *bdev, void *data, enum bpe_reason *wh
 	init_rwsem(&ns->gate);
 	spin_lock_init(&ns->clock_lock);
 	bpe_budget_init(&ns->budget);
-	memcpy(&ns->id, args->id, sizeof(ns->id));
+	memcpy(&ns->id, args->args.id, sizeof(ns->id));
 	/* Vocabularies come and go without making it another device. */
 	ns->id.nr_vocabs = 0;
 	ns->diskseq = disk->diskseq;
@@ -238,7 +238,7 @@ static int bpe_ns_add(struct block_device *bdev, void *data, enum bpe_reason *wh
 	if (err)
 		goto out;
 
-	/* An attach that is refused sends nothing.  The mutex is not held while a command is out. */
+	/* A refused attach sends nothing.  The mutex is not held while a command is out. */
 	mutex_lock(&bpe_attach_mutex);
 	err = bpe_ns_check_successor(bpe_ns_find(ns->devt), ns, args->flags, why);
 	mutex_unlock(&bpe_attach_mutex);
@@ -302,22 +302,22 @@ static int bpe_ns_change(int fd,
 	return err;
 }
 
-int bpe_ns_attach(struct bpe_attach *args, enum bpe_reason *why)
+int bpe_ns_attach(struct bpe_attach_paths *args, enum bpe_reason *why)
 {
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	if ((args->flags & ~BPE_ATTACH_F_AUTO) || args->pad || args->pad2)
+	if ((args->flags & ~BPE_ATTACH_F_AUTO) || args->args.flags || args->args.pad)
 		return bpe_fail(why, BPE_REASON_FLAGS);
 	if (args->nr_controllers > BPE_MAX_CONTROLLERS)
 		return bpe_fail(why, BPE_REASON_RANGE);
-	return bpe_ns_change(args->fd, bpe_ns_add, args, why);
+	return bpe_ns_change(args->args.fd, bpe_ns_add, args, why);
 }
 
 int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why)
 {
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	if (args->flags || args->pad || args->pad2 || args->nr_controllers)
+	if (args->flags || args->pad)
 		return bpe_fail(why, BPE_REASON_FLAGS);
 	return bpe_ns_change(args->fd, bpe_ns_del, NULL, why);
 }

@@ -45,7 +45,8 @@ static int bpe_controller_get(struct bpe_controller *ctrl, int fd, enum bpe_reas
 }
 
 /* bpe_paths_free() must follow, even after a failure. */
-int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach *args, enum bpe_reason *why)
+int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach_paths *args,
+		     enum bpe_reason *why)
 {
 	int err;
 

@@ -90,7 +90,7 @@ def test_decode_refuses(ids, message):
 @pytest.mark.parametrize(
     "args",
     ["", "what", "encode -x", "encode -j0", "encode a b", "encode --backend host", "decode",
-     "encode --format=npy", "encode --vocab", "attach"],
+     "encode --format=npy", "encode --vocab", "attach", "unfence", "unfence /dev/null"],
 )
 def test_wrong_usage(args):
     assert "--help" in bpe(*args.split(), status=2)
@@ -101,6 +101,8 @@ def test_failures_name_their_cause(tmp_path):
     assert "is a directory" in bpe(*ENCODE, tmp_path, status=1)
     assert "--vocab" in bpe("encode", data=HELLO, status=1)
     assert "not a block device" in bpe("attach", "/dev/null", status=1)
+    assert "not a block device" in bpe("unfence", "--server-is-gone", "/dev/null", status=1)
+    assert "not an NVMe device" in bpe("stats", "/dev/null", status=1)
     assert "No space" in bpe(*ENCODE, "-o", "/dev/full", data=HELLO, status=1)
 
 

@@ -39,6 +39,8 @@ TEST(numbers_never_change)
 	EXPECT_EQ(0xc090d501, BPE_IOC_ATTACH);
 	EXPECT_EQ(0xc090d502, BPE_IOC_DETACH);
 	EXPECT_EQ(0xc028d503, BPE_IOC_QUERY);
+	EXPECT_EQ(0xc010d509, BPE_IOC_UNFENCE);
+	EXPECT_EQ(0xc118d50a, BPE_IOC_ATTACH_PATHS);
 	EXPECT_EQ(45, BPE_REASON_BASE_NO_RESULT);
 	EXPECT_EQ(55, BPE_REASON_RESULT_LOST);
 }
@@ -248,7 +250,58 @@ TEST_F(attach, needs_cap_sys_admin)
 	EXPECT_EQ(EPERM, errno);
 	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH, &self->args));
 	EXPECT_EQ(EPERM, errno);
+	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS,
+			    &(struct bpe_attach_paths){ .args = self->args }));
+	EXPECT_EQ(EPERM, errno);
+	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_UNFENCE, &(struct bpe_unfence){ .fd = -1 }));
+	EXPECT_EQ(EPERM, errno);
 	ASSERT_RIGHT(&self->job);
+}
+
+TEST_F(attach, auto_does_not_undo_a_detach)
+{
+	struct bpe_attach_paths paths = { .flags = BPE_ATTACH_F_AUTO, .args = self->args };
+
+	ASSERT_EQ(0, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
+	ASSERT_EQ(0, ioctl(bpe_fd(), BPE_IOC_DETACH, &self->args));
+	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
+	EXPECT_EQ(BPE_REASON_NOT_ATTACHED, paths.args.reason);
+	EXPECT_REFUSED(&self->job, ENXIO, NOT_ATTACHED);
+
+	paths.flags = 0;
+	ASSERT_EQ(0, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
+	ASSERT_RIGHT(&self->job);
+}
+
+TEST_F(attach, bad_controllers)
+{
+	struct bpe_attach_paths paths = { .nr_controllers = 1, .args = self->args };
+	int others[] = { self->job.in, open("/sys/class", O_RDONLY) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		paths.controllers[0] = others[i];
+		EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
+		EXPECT_EQ(BPE_REASON_NOT_NVME, paths.args.reason);
+	}
+	paths.nr_controllers = BPE_MAX_CONTROLLERS + 1;
+	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
+	EXPECT_EQ(BPE_REASON_RANGE, paths.args.reason);
+	paths.flags = BPE_ATTACH_F_AUTO << 1;
+	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
+	EXPECT_EQ(BPE_REASON_FLAGS, paths.args.reason);
+	ASSERT_RIGHT(&self->job);
+}
+
+/* With a device that has no fence, or a sidecar that is up, nothing waits. */
+TEST_F(attach, unfence_releases_nothing)
+{
+	struct bpe_unfence args = { .fd = self->args.fd, .released = 1 };
+
+	ASSERT_EQ(0, ioctl(bpe_fd(), BPE_IOC_UNFENCE, &args));
+	EXPECT_EQ(0, args.released);
+	args.fd = self->job.in;
+	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_UNFENCE, &args));
+	EXPECT_EQ(BPE_REASON_NOT_NVME, args.reason);
 }
 
 TEST_F(attach, bad_arguments)

@@ -257,26 +257,17 @@ struct bpe_decode {
 };
 
 #define BPE_ID_SIZE		128
-#define BPE_MAX_CONTROLLERS	32
-
-#define BPE_ATTACH_F_AUTO	(1U << 0)	/* fail with ENXIO if the namespace was detached */
 
 /**
  * struct bpe_attach - argument of BPE_IOC_ATTACH and BPE_IOC_DETACH
  * @fd: the namespace's block device
- * @flags: zero or, to attach, BPE_ATTACH_F_AUTO
+ * @flags: zero
  * @reason: out: enum bpe_reason
  * @pad: zero
  * @id: to attach, the controller's struct bpe_nvme_id as Identify returned it.
  *	Without the magic in it the namespace gets the base form.
- * @nr_controllers: to attach, the number of @controllers.  With zero, every path may be
- *	sent commands until it answers Invalid Opcode.
- * @pad2: zero
- * @controllers: the only controllers whose paths may be sent commands.  Each is an open
- *	directory /sys/class/nvme/nvmeX, which should be opened before Identify is read.
  *
- * Both need CAP_SYS_ADMIN.  Attaching again replaces @id and @controllers.  A namespace
- * that has controllers listed must be detached before it can get the base form.
+ * Both need CAP_SYS_ADMIN.  Attaching again replaces @id.
  */
 struct bpe_attach {
 	__s32		fd;
@@ -284,9 +275,29 @@ struct bpe_attach {
 	__u32		reason;
 	__u32		pad;
 	__u8		id[BPE_ID_SIZE];
-	__u32		nr_controllers;
-	__u32		pad2;
-	__s32		controllers[BPE_MAX_CONTROLLERS];
+};
+
+#define BPE_MAX_CONTROLLERS	32
+
+#define BPE_ATTACH_F_AUTO	(1U << 0)	/* fail with ENXIO if the namespace was detached */
+
+/**
+ * struct bpe_attach_paths - argument of BPE_IOC_ATTACH_PATHS
+ * @flags: BPE_ATTACH_F_*
+ * @nr_controllers: the number of @controllers.  With zero, as with BPE_IOC_ATTACH, every
+ *	path may be sent commands until it answers Invalid Opcode.
+ * @controllers: the only controllers whose paths may be sent commands.  Each is an open
+ *	directory /sys/class/nvme/nvmeX, which should be opened before Identify is read.
+ * @args: as for BPE_IOC_ATTACH
+ *
+ * Attaching again replaces the list.  With none and the same id, the list stays.  A
+ * namespace that has a list must be detached before it can get the base form.
+ */
+struct bpe_attach_paths {
+	__u32			flags;
+	__u32			nr_controllers;
+	__s32			controllers[BPE_MAX_CONTROLLERS];
+	struct bpe_attach	args;
 };
 
 /**
@@ -456,5 +467,6 @@ struct bpe_cancel {
 #define BPE_IOC_CANCEL		_IOWR(BPE_IOC_MAGIC, 7, struct bpe_cancel)
 #define BPE_IOC_DECODE		_IOWR(BPE_IOC_MAGIC, 8, struct bpe_decode)
 #define BPE_IOC_UNFENCE		_IOWR(BPE_IOC_MAGIC, 9, struct bpe_unfence)
+#define BPE_IOC_ATTACH_PATHS	_IOWR(BPE_IOC_MAGIC, 10, struct bpe_attach_paths)
 
 #endif /* _UAPI_LINUX_BPE_H */

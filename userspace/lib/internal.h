@@ -266,6 +266,7 @@ void ioctl_set_records(struct bpe_tokenize *req, const struct tok_records *recor
 /* module.c */
 int module_open(void);
 int module_call(int module, unsigned long cmd, void *arg);
+bool module_has_locked(int fd);
 int module_await_fence(int fd, struct tok_poll poll);
 int module_query(int module, int fd, struct bpe_query *query);
 int fail_older_than(const struct bpe_query *query, uint32_t flag, const char *what);

@@ -100,25 +100,30 @@ int module_decode(int module, struct bpe_decode *req, bool wait, struct tok_poll
 }
 
 /*
- * An output whose command was lost may stay locked until its device answers a fence.  A write
- * would wait for that too, but nothing could interrupt it.  Fails only if @poll does.
+ * Whether @fd is an output that stays locked until its device answers a fence.  A write or
+ * an unlink would wait for that, and nothing could interrupt it.
  */
-int module_await_fence(int fd, struct tok_poll poll)
+bool module_has_locked(int fd)
 {
-	int err = 0, module = open(MODULE_PATH, O_RDWR | O_CLOEXEC);
+	int module = open(MODULE_PATH, O_RDWR | O_CLOEXEC);
+	struct bpe_query query = { .fd = fd };
 
 	if (module < 0)
-		return 0;
-	while (!err) {
-		struct bpe_query query = { .fd = fd };
+		return false;
+	module_call(module, BPE_IOC_QUERY, &query);
+	close(module);
+	return query.features & BPE_QUERY_UNFENCED;
+}
 
-		module_call(module, BPE_IOC_QUERY, &query);
-		if (!(query.features & BPE_QUERY_UNFENCED))
-			break;
+/* Fails only if @poll does. */
+int module_await_fence(int fd, struct tok_poll poll)
+{
+	int err = 0;
+
+	while (!err && module_has_locked(fd)) {
 		usleep(FENCE_PAUSE_MS * 1000);
 		err = poll.fn ? poll.fn(poll.arg) : 0;
 	}
-	close(module);
 	return err;
 }
 
@@ -135,7 +140,7 @@ static int administer(unsigned long cmd, void *arg, const uint32_t *reason)
 		return fail(err, "%s CAP_SYS_ADMIN; run this as root",
 			    cmd == BPE_IOC_UNFENCE ? "releasing a file needs" :
 						     "attaching and detaching need");
-	if (err == -E2BIG || err == -ENOTTY || *reason == BPE_REASON_FLAGS)
+	if (err == -ENOTTY)
 		return fail_because(-EOPNOTSUPP, BPE_REASON_NO_FEATURE,
 				    "the bpe module is too old for a device beside nvmet; update it");
 	return err ? fail_reason(err, *reason, 0) : 0;
@@ -144,7 +149,7 @@ static int administer(unsigned long cmd, void *arg, const uint32_t *reason)
 int bpe_attach_controllers(int fd, const void *identify, const int *controllers, size_t nr,
 			   unsigned int flags)
 {
-	struct bpe_attach req = { .fd = fd, .flags = flags, .nr_controllers = nr };
+	struct bpe_attach_paths req = { .flags = flags, .nr_controllers = nr, .args.fd = fd };
 
 	if (!identify)
 		return fail(-EINVAL, "attaching needs the Identify Controller data");
@@ -153,10 +158,12 @@ int bpe_attach_controllers(int fd, const void *identify, const int *controllers,
 	if (nr > BPE_MAX_CONTROLLERS || (nr && !controllers))
 		return fail(-EINVAL, "bpe_attach_controllers() needs an array of at most %d controllers",
 			    BPE_MAX_CONTROLLERS);
-	memcpy(req.id, (const char *)identify + BPE_NVME_ID_OFFSET, sizeof(req.id));
+	memcpy(req.args.id, (const char *)identify + BPE_NVME_ID_OFFSET, sizeof(req.args.id));
+	if (!nr && !flags)
+		return administer(BPE_IOC_ATTACH, &req.args, &req.args.reason);
 	for (size_t i = 0; i < nr; i++)
 		req.controllers[i] = controllers[i];
-	return administer(BPE_IOC_ATTACH, &req, &req.reason);
+	return administer(BPE_IOC_ATTACH_PATHS, &req, &req.args.reason);
 }
 
 int bpe_attach_namespace(int fd, const void *identify)

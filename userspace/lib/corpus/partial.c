@@ -205,10 +205,30 @@ int partial_file_damaged(const struct partial_file *file)
 		    file->name.s);
 }
 
+/* Only the files of ids are ever a device's output. */
+static bool waits_for_fence(int dir, const char *name)
+{
+	bool locked;
+	int fd;
+
+	if (strncmp(name, IDS_NAME, strlen(IDS_NAME)) != 0 && strcmp(name, NAME_OF(UNSHUFFLED_IDS)) != 0)
+		return false;
+	fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	locked = module_has_locked(fd);
+	close(fd);
+	return locked;
+}
+
 int partial_file_open(struct partial *partial, const char *name, struct partial_file *file)
 {
 	file->partial = partial;
 	snprintf(file->name.s, sizeof(file->name.s), "%s", name);
+	file->fd = -1;
+	if (waits_for_fence(partial->dir, name))
+		return fail(-EBUSY, "%s/%s is locked until its device answers a fence; see 'bpe doctor'",
+			    partial->path, name);
 	partial->new_files = true;
 	file->fd = openat(partial->dir, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 	return partial_file_result(file, file->fd < 0 ? -errno : 0, "open");
@@ -274,6 +294,8 @@ int for_each_name(int dir, const char *path, int (*fn)(const void *arg, const ch
 
 static int remove_name(int dir, const char *name)
 {
+	if (waits_for_fence(dir, name))
+		return -EBUSY;
 	return unlinkat(dir, name, 0) && errno != ENOENT ? -errno : 0;
 }
 
