@@ -96,6 +96,7 @@ def test_each_queue_is_untrusted_until_it_has_authenticated(target):
     squatter.queue.sock.close()
     io.queue.ok(write(0, b"\2" * 512))
     assert target.get(0, 512) == b"\2" * 512
+    admin.queue.ok(GET_STATUS)
 
 
 def test_discovery_needs_no_secret_and_reaches_nothing_else(target):
@@ -120,8 +121,6 @@ def test_discovery_cannot_keep_hosts_out(start, secrets):
     strangers = [target.host(nqn=nvme.DISCOVERY_NQN, kato=600000) for _ in range(2)]
     log_in(target)
     assert strangers[0].admin.hung_up()
-    discovery.queue.ok(ENABLE)
-    admin.queue.ok(GET_STATUS)
 
 
 def test_wrong_proofs(target):

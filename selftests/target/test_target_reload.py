@@ -141,7 +141,7 @@ def test_work_in_flight_keeps_its_vocabulary(start, folder, stalled):
 def test_a_compiled_file_may_be_overwritten(argv, start, folder, tmp_path):
     want, compiled = save(tmp_path / "source.json", 1), folder / "compiled"
     bpe = argv[0].with_name("bpe")
-    subprocess.run([bpe, "compile", "--vocab", tmp_path / "source.json", "-o", compiled], check=True)
+    subprocess.check_call([bpe, "compile", "--vocab", tmp_path / "source.json", "-o", compiled])
     _, host = prepared(start, TEXT, "--vocab-dir", folder)
     compiled.write_bytes(b"")
     assert ids(host, listed(host)["compiled"]) == want

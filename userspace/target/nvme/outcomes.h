@@ -43,6 +43,6 @@ struct outcomes {
 /* For the transport, when it answers a command that came at @start, from monotonic_us(). */
 void outcome_record(const struct request *req, uint64_t start);
 /* Fills in the log of the queue's controller, the newest error first, and returns its size. */
-size_t error_log(const struct queue *queue, struct nvme_error_log_page *log);
+size_t error_log(const struct queue *queue, struct nvme_error_log_page *page);
 
 #endif /* TARGET_OUTCOMES_H */

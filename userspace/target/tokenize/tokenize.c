@@ -372,14 +372,11 @@ static int begin_run(struct run *run, struct tokenizer *tokenizer, const struct 
 	*run = (struct run){
 		.tokenizer = tokenizer,
 		.job = job,
-		.window = { .job = job, .medium = medium, .vocab = job->vocab ? job->vocab->tok : NULL },
+		.window = { .job = job, .medium = medium },
 		.writer = { .job = job, .medium = medium, .buf = tokenizer->buf },
 		.table = { .job = job, .medium = medium, .buf = tokenizer->entries },
 		.packed = { .dropped = true },
 	};
-	if (job->flags & BPE_NVME_F_STAGE)
-		packed_begin(&run->packed, job->vocab->info.nr_ids, job->record_mode,
-			     tokenizer->dev->max_staged);
 	medium->buf = tokenizer->blocks;
 	return medium->ops->check(medium);
 }
@@ -390,6 +387,10 @@ int tokenize(struct tokenizer *tokenizer, const struct job *job, struct medium *
 	struct run run;
 	int err = begin_run(&run, tokenizer, job, medium);
 
+	run.window.vocab = job->vocab->tok;
+	if (job->flags & BPE_NVME_F_STAGE)
+		packed_begin(&run.packed, job->vocab->info.nr_ids, job->record_mode,
+			     tokenizer->dev->max_staged);
 	begin_keeping(&run);
 	if (!err)
 		err = count(&run);
