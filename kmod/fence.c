@@ -20,34 +20,42 @@ static DEFINE_SPINLOCK(bpe_fence_lock);
 static DECLARE_WAIT_QUEUE_HEAD(bpe_fence_releases);
 
 struct bpe_fence_search {
-	const u8	*fence_id;
-	struct bpe_ns	*ns;
+	const struct bpe_ns	*owed;	/* the attachment under which the command was lost */
+	struct bpe_link		link;	/* to the namespace that is being tried */
 };
 
 static bool bpe_fence_on_path(struct gendisk *path, void *data)
 {
-	const struct bpe_fence_search *search = data;
+	struct bpe_fence_search *search = data;
 	struct bpe_cmd cmd = {
 		.fence.opcode	= BPE_NVME_FENCE_OPCODE,
-		.fence.nsid	= cpu_to_le32(search->ns->nsid),
+		.fence.nsid	= cpu_to_le32(search->link.ns->nsid),
 	};
 
-	memcpy(cmd.fence.fence_id, search->fence_id, sizeof(cmd.fence.fence_id));
-	return bpe_link_tell(search->ns, path, &cmd);
+	memcpy(cmd.fence.fence_id, search->owed->id.fence_id, sizeof(cmd.fence.fence_id));
+	return bpe_link_tell(&search->link, path, &cmd);
 }
 
 static bool bpe_fence_on_disk(struct gendisk *disk, void *data)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
 	struct bpe_fence_search *search = data;
+	const struct bpe_ns *owed = search->owed;
 	struct gendisk *path = NULL;
+	struct bpe_ns *ns;
+	bool same_device;
 
-	if (bpe_ns_get(disk, &search->ns, &ignored))
+	if (bpe_ns_get(disk, &ns, &ignored))
 		return false;
-	if (bpe_ns_has_fence(search->ns) &&
-	    !memcmp(search->ns->id.fence_id, search->fence_id, BPE_NVME_FENCE_ID_SIZE))
+	search->link = (struct bpe_link){ .ns = ns };
+	same_device = bpe_ns_has_fence(ns) &&
+		      !memcmp(ns->id.fence_id, owed->id.fence_id, sizeof(ns->id.fence_id));
+	/* Another server has taken over the disk, but the old one's paths may yet come back. */
+	if (!same_device && ns->diskseq == owed->diskseq && owed->paths.nr)
+		search->link.paths = &owed->paths;
+	if (same_device || search->link.paths)
 		path = bpe_nvme_find_path(disk, bpe_fence_on_path, search);
-	bpe_ns_put(search->ns);
+	bpe_ns_put(ns);
 	if (path)
 		put_disk(path);
 	return path;
@@ -61,7 +69,7 @@ static bool bpe_fence_on_disk(struct gendisk *disk, void *data)
  */
 bool bpe_fence_try(struct bpe_link *link)
 {
-	struct bpe_fence_search search = { .fence_id = link->ns->id.fence_id };
+	struct bpe_fence_search search = { .owed = link->ns };
 
 	if (link->owes_fence && bpe_nvme_any_disk(link->disk, bpe_fence_on_disk, &search)) {
 		link->owes_fence = false;

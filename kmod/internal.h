@@ -226,6 +226,7 @@ struct bpe_ns {
  * @req: that request; NULL for the link with which a namespace is attached
  * @ns: the namespace, to which the link's owner holds a reference
  * @disk: its disk, which the caller keeps open
+ * @paths: the paths that it may use, if those are not the namespace's; or NULL
  * @path: the disk that takes the commands, referenced; NULL until one is found
  * @settled: when the last lost command can no longer begin a write; 0 if none was lost
  * @owes_fence: even after that, a write may be under way until a Fence succeeds
@@ -235,6 +236,7 @@ struct bpe_link {
 	struct bpe_request	*req;
 	struct bpe_ns		*ns;
 	struct gendisk		*disk;
+	const struct bpe_paths	*paths;
 	struct gendisk		*path;
 	ktime_t			settled;
 	bool			owes_fence;
@@ -716,7 +718,7 @@ int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why);
 void bpe_link_close(struct bpe_link *link);
 int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *why);
 int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum bpe_reason *why);
-bool bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd);
+bool bpe_link_tell(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *cmd);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_await_deadlines(const struct bpe_link *link);
 
@@ -725,6 +727,7 @@ int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach_paths *arg
 		     enum bpe_reason *why);
 void bpe_paths_free(struct bpe_paths *paths);
 void bpe_paths_update(struct bpe_ns *ns, struct bpe_paths *from);
+void bpe_paths_withdraw(struct bpe_ns *ns, const struct bpe_paths *lacking);
 bool bpe_path_is_listed(const struct bpe_paths *paths, struct gendisk *path);
 bool bpe_path_has_refused(const struct bpe_paths *paths, u64 path_seq);
 void bpe_path_note_refusal(struct bpe_paths *paths, u64 path_seq);

@@ -90,11 +90,13 @@ static enum bpe_reason bpe_refusal_reason(const struct bpe_ns *ns)
 }
 
 /* The caller holds the gate. */
-static int bpe_check_path(const struct bpe_ns *ns, struct gendisk *path, enum bpe_reason *why)
+static int bpe_check_path(const struct bpe_link *link, struct gendisk *path, enum bpe_reason *why)
 {
+	const struct bpe_ns *ns = link->ns;
+
 	if (!ns->attached)
 		return bpe_fail(why, BPE_REASON_NOT_ATTACHED);
-	if (!bpe_path_is_listed(&ns->paths, path))
+	if (!bpe_path_is_listed(link->paths ?: &ns->paths, path))
 		return bpe_fail(why, BPE_REASON_LINK);
 	if (bpe_path_has_refused(&ns->paths, path->diskseq))
 		return bpe_fail(why, bpe_refusal_reason(ns));
@@ -139,7 +141,7 @@ static int bpe_submit_on(struct bpe_link *link, struct gendisk *path, struct bpe
 		err = bpe_file_check_writable(&link->req->out, why);
 	if (!err) {
 		down_read(&ns->gate);
-		err = bpe_check_path(ns, path, why) ?: bpe_start_on(ns, path, cmd, probe, why);
+		err = bpe_check_path(link, path, why) ?: bpe_start_on(ns, path, cmd, probe, why);
 		up_read(&ns->gate);
 	}
 	if (err) {
@@ -270,14 +272,13 @@ int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *w
 }
 
 /* Sends @cmd, which has no output and belongs to no request, once.  Returns whether it worked. */
-bool bpe_link_tell(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd *cmd)
+bool bpe_link_tell(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *cmd)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
-	struct bpe_link link = { .ns = ns };
 
-	if (bpe_submit_on(&link, path, cmd, false, &ignored))
+	if (bpe_submit_on(link, path, cmd, false, &ignored))
 		return false;
-	bpe_await(ns, cmd);
+	bpe_await(link->ns, cmd);
 	return cmd->status == NVME_SC_SUCCESS;
 }
 

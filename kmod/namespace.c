@@ -254,6 +254,26 @@ out:
 	return err;
 }
 
+static int bpe_ns_withdraw(struct block_device *bdev, void *data, enum bpe_reason *why)
+{
+	struct bpe_paths *lacking = kzalloc(sizeof(*lacking), GFP_KERNEL);
+	struct bpe_ns *ns;
+	int err;
+
+	if (!lacking)
+		return -ENOMEM;
+	mutex_lock(&bpe_attach_mutex);
+	err = bpe_paths_import(lacking, data, why) ?: bpe_ns_get(bdev->bd_disk, &ns, why);
+	if (!err) {
+		bpe_paths_withdraw(ns, lacking);
+		bpe_ns_put(ns);
+	}
+	mutex_unlock(&bpe_attach_mutex);
+	bpe_paths_free(lacking);
+	kfree(lacking);
+	return err;
+}
+
 static int bpe_ns_del(struct block_device *bdev, void *data, enum bpe_reason *why)
 {
 	struct bpe_ns *ns;
@@ -306,10 +326,13 @@ int bpe_ns_attach(struct bpe_attach_paths *args, enum bpe_reason *why)
 {
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	if ((args->flags & ~BPE_ATTACH_F_AUTO) || args->args.flags || args->args.pad)
+	if ((args->flags & ~(BPE_ATTACH_F_AUTO | BPE_ATTACH_F_WITHDRAW)) || args->args.flags ||
+	    args->args.pad)
 		return bpe_fail(why, BPE_REASON_FLAGS);
 	if (args->nr_controllers > BPE_MAX_CONTROLLERS)
 		return bpe_fail(why, BPE_REASON_RANGE);
+	if (args->flags & BPE_ATTACH_F_WITHDRAW)
+		return bpe_ns_change(args->args.fd, bpe_ns_withdraw, args, why);
 	return bpe_ns_change(args->args.fd, bpe_ns_add, args, why);
 }
 

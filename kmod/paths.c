@@ -80,6 +80,19 @@ void bpe_paths_update(struct bpe_ns *ns, struct bpe_paths *from)
 	up_write(&ns->gate);
 }
 
+/* The entries stay, under a number that no path has, since an empty list would allow all. */
+void bpe_paths_withdraw(struct bpe_ns *ns, const struct bpe_paths *lacking)
+{
+	u32 i, j;
+
+	down_write(&ns->gate);
+	for (i = 0; i < ns->paths.nr; i++)
+		for (j = 0; j < lacking->nr; j++)
+			if (ns->paths.offering[i].dir == lacking->offering[j].dir)
+				ns->paths.offering[i].number = UINT_MAX;
+	up_write(&ns->gate);
+}
+
 /* Whether the administrator named the controller of @path.  The caller holds the gate. */
 bool bpe_path_is_listed(const struct bpe_paths *paths, struct gendisk *path)
 {

@@ -87,7 +87,7 @@ static void bpe_stream_close_work(struct work_struct *work)
 
 	if (progress && stream->path) {
 		bpe_progress_build(&cmd, stream, progress, BPE_NVME_FETCH_RELEASE);
-		bpe_link_tell(stream->ns, stream->path, &cmd);
+		bpe_link_tell(&(struct bpe_link){ .ns = stream->ns }, stream->path, &cmd);
 	}
 	kfree(progress);
 	bpe_stream_set_path(stream, NULL);

@@ -286,7 +286,7 @@ TEST_F(attach, bad_controllers)
 	paths.nr_controllers = BPE_MAX_CONTROLLERS + 1;
 	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
 	EXPECT_EQ(BPE_REASON_RANGE, paths.args.reason);
-	paths.flags = BPE_ATTACH_F_AUTO << 1;
+	paths.flags = BPE_ATTACH_F_WITHDRAW << 1;
 	EXPECT_EQ(-1, ioctl(bpe_fd(), BPE_IOC_ATTACH_PATHS, &paths));
 	EXPECT_EQ(BPE_REASON_FLAGS, paths.args.reason);
 	ASSERT_RIGHT(&self->job);

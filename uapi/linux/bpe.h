@@ -280,6 +280,7 @@ struct bpe_attach {
 #define BPE_MAX_CONTROLLERS	32
 
 #define BPE_ATTACH_F_AUTO	(1U << 0)	/* fail with ENXIO if the namespace was detached */
+#define BPE_ATTACH_F_WITHDRAW	(1U << 1)	/* only take these controllers off its list */
 
 /**
  * struct bpe_attach_paths - argument of BPE_IOC_ATTACH_PATHS

@@ -51,7 +51,8 @@ static void print_vocabs(const struct device *dev, const struct controller *c, u
 	if (!nr || read_log(dev, c, BPE_NVME_LOG_VOCABS, vocabs, nr * sizeof(*vocabs),
 			    "the list of vocabularies"))
 		return;
-	for (uint32_t i = 0; i < nr; i++)
+	/* The list may have shrunk since Identify was read. */
+	for (uint32_t i = 0; i < nr && vocabs[i].nr_ids; i++)
 		print_vocab(&vocabs[i], i == 0);
 	if (nr < total)
 		printf("  and %u more\n", total - nr);
@@ -133,6 +134,21 @@ static int attach_extended(const struct device *dev, const struct controllers *l
 	return 0;
 }
 
+/*
+ * No path offers Tokenize, so one that did has reconnected to another server, if it answers.
+ * This fails for the many disks that were never attached, which is no error.
+ */
+static void withdraw_paths(const struct device *dev, const struct controllers *list)
+{
+	int dirs[BPE_MAX_CONTROLLERS];
+	size_t nr = 0;
+
+	for_each_controller(c, list)
+		if (c->dir >= 0 && !c->error && nr < BPE_MAX_CONTROLLERS)
+			dirs[nr++] = c->dir;
+	bpe_attach_controllers(dev->fd, &list->all->identify, dirs, nr, BPE_ATTACH_F_WITHDRAW);
+}
+
 static int attach_base(const struct device *dev, const struct controllers *list, enum mode mode)
 {
 	const struct controller *other = controllers_offering(list, false);
@@ -165,10 +181,12 @@ static int attach(const char *path, enum mode mode)
 	status = need_namespace(&dev) ?: controllers_identify(&list, dev.fd);
 	if (!status) {
 		ours = controllers_offering(&list, true);
-		if (ours)
+		if (ours) {
 			status = attach_extended(&dev, &list, ours, mode);
-		else if (mode != AUTO)
-			status = attach_base(&dev, &list, mode);
+		} else {
+			withdraw_paths(&dev, &list);
+			status = mode == AUTO ? 0 : attach_base(&dev, &list, mode);
+		}
 		controllers_close(&list);
 	}
 	close(dev.fd);

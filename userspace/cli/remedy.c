@@ -356,6 +356,7 @@ static bool explain_device(const struct subject *subj, enum bpe_reason reason)
 		why(subj, "/dev/%s does not have this vocabulary", disk);
 		note("on the storage server, start bpe-target with --vocab and a copy of %s",
 		     subj->vocab ?: "the model's vocabulary");
+		note("if it runs with --vocab-dir, put the copy there and send it SIGHUP instead");
 		return true;
 	case BPE_REASON_LINK:
 		explain_no_path(subj);

@@ -153,7 +153,7 @@ int bpe_attach_controllers(int fd, const void *identify, const int *controllers,
 
 	if (!identify)
 		return fail(-EINVAL, "attaching needs the Identify Controller data");
-	if (flags & ~BPE_ATTACH_F_AUTO)
+	if (flags & ~(BPE_ATTACH_F_AUTO | BPE_ATTACH_F_WITHDRAW))
 		return fail(-EINVAL, "bpe_attach_controllers() was passed an unknown flag");
 	if (nr > BPE_MAX_CONTROLLERS || (nr && !controllers))
 		return fail(-EINVAL, "bpe_attach_controllers() needs an array of at most %d controllers",

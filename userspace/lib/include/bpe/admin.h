@@ -41,7 +41,8 @@ int bpe_attach_namespace(int fd, const void *identify);
  * @controllers: the controllers that offer Tokenize, each as its open directory
  *	/sys/class/nvme/nvmeX.  Open that before reading the controller's Identify data.
  * @nr: their number, at most BPE_MAX_CONTROLLERS.  With 0, every path is allowed.
- * @flags: zero, or BPE_ATTACH_F_AUTO to fail with -ENXIO if the namespace was detached
+ * @flags: zero; BPE_ATTACH_F_AUTO, to fail with -ENXIO if the namespace was detached; or
+ *	BPE_ATTACH_F_WITHDRAW, to say only that @controllers no longer offer Tokenize
  *
  * Needs CAP_SYS_ADMIN.  Call it again when another controller has connected.
  *
