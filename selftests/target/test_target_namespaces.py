@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A namespace that is replaced under its hosts.  Only a sidecar's namespaces can be."""
+"""What only a sidecar meets: namespaces that are replaced under hosts, and few controller ids."""
 
 import gzip
 
@@ -12,6 +12,7 @@ from conftest import Target
 from nvmet_tree import TEXT, Tree, put, writing, written
 
 NEW_TEXT = b"new words"
+CONTROLLER_BUSY = 0x181
 
 
 @pytest.fixture
@@ -90,3 +91,16 @@ def test_staged_results_and_streams_do_not_carry_over(tree, target):
     stream.host = other_path
     for cmd in nvme.fetch(handle, 4), streams.progress(stream.handle), stream.command():
         assert other_path.io.run(cmd).status == nvme.NO_HANDLE
+
+
+def test_discovery_takes_none_of_the_few_controller_ids(tree, argv):
+    put(tree.subsystem, attr_cntlid_min=17, attr_cntlid_max=65519)
+    target = Target([*argv[:3], "--nvmet-root", tree.root, "--beside-nvmet", nvme.NQN], None)
+    try:
+        strangers = [target.host(nqn=nvme.DISCOVERY_NQN) for _ in range(17)]
+        hosts = [target.host() for _ in range(16)]
+        assert len({stranger.id for stranger in strangers}) == 17
+        assert sorted(host.id for host in hosts) == list(range(1, 17))
+        assert nvme.Queue(target.port).connect(nvme.NQN).status == CONTROLLER_BUSY
+    finally:
+        target.stop()

@@ -7,12 +7,12 @@
 #include "controller.h"
 #include "target/base/log.h"
 
-static struct controller *find_controller(struct target *target, uint16_t id)
+static struct controller *find_controller(struct target *target, uint16_t id, bool discovery)
 {
 	struct controller *ctrl;
 
 	LIST_FOREACH(ctrl, &target->controllers, link)
-		if (ctrl->id == id)
+		if (ctrl->id == id && ctrl->discovery == discovery)
 			break;
 	return ctrl;
 }
@@ -29,7 +29,7 @@ static uint16_t unused_id(struct target *target)
 
 	for (int left = last - first + 1; left > 0; left--) {
 		id = id >= first && id < last ? id + 1 : first;
-		if (!find_controller(target, id)) {
+		if (!find_controller(target, id, false)) {
 			target->last_controller_id = id;
 			return id;
 		}
@@ -37,6 +37,19 @@ static uint16_t unused_id(struct target *target)
 	log_limited("refused a host, since the controller ids from %u to %u are all in use", first,
 		    last);
 	return 0;
+}
+
+/*
+ * Discovery is a subsystem of its own, so strangers cannot use up the ids that hosts need.
+ * There are more ids than connections, so the loop ends.
+ */
+static uint16_t unused_discovery_id(struct target *target)
+{
+	uint16_t id = 1;
+
+	while (find_controller(target, id, true))
+		id++;
+	return id;
 }
 
 static void attach(struct controller *ctrl, struct queue *queue, uint16_t qid)
@@ -61,7 +74,7 @@ int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
 	ctrl->last_heard = boottime_ms();
 
 	pthread_mutex_lock(&target->lock);
-	ctrl->id = unused_id(target);
+	ctrl->id = ctrl->discovery ? unused_discovery_id(target) : unused_id(target);
 	ctrl->host = ctrl->id ? host_get(target, data->hostnqn) : NULL;
 	if (ctrl->host) {
 		namespace_view_init(&target->namespaces, &ctrl->view);
@@ -79,7 +92,7 @@ int controller_create(struct queue *queue, const struct nvmf_connect_data *data,
 static int may_join(const struct controller *ctrl, uint16_t qid,
 		    const struct nvmf_connect_data *data)
 {
-	if (!ctrl || ctrl->discovery || !ctrl->queues[0] || ctrl->queues[0]->dead ||
+	if (!ctrl || !ctrl->queues[0] || ctrl->queues[0]->dead ||
 	    strcmp(ctrl->host->nqn, data->hostnqn) != 0 ||
 	    memcmp(ctrl->host_id, data->hostid, sizeof(ctrl->host_id)) != 0)
 		return -ECONNREFUSED;
@@ -91,7 +104,7 @@ int controller_may_join(struct target *target, uint16_t qid, const struct nvmf_c
 	int err;
 
 	pthread_mutex_lock(&target->lock);
-	err = may_join(find_controller(target, le16toh(data->cntlid)), qid, data);
+	err = may_join(find_controller(target, le16toh(data->cntlid), false), qid, data);
 	pthread_mutex_unlock(&target->lock);
 	return err;
 }
@@ -103,7 +116,7 @@ static int join(struct queue *queue, uint16_t qid, const struct nvmf_connect_dat
 	int err;
 
 	pthread_mutex_lock(&target->lock);
-	ctrl = find_controller(target, le16toh(data->cntlid));
+	ctrl = find_controller(target, le16toh(data->cntlid), false);
 	err = may_join(ctrl, qid, data);
 	if (!err)
 		attach(ctrl, queue, qid);
