@@ -124,7 +124,8 @@ def test_wheel(install, wheel, unpacked):
 
 def test_git_url(install):
     """This installs the last commit."""
-    url = f"git+file://{cache.CHECKOUT}#subdirectory=userspace/python"
+    # Debian 12's pip rejects a named requirement whose URL has no host.
+    url = f"git+file://localhost{cache.CHECKOUT}#subdirectory=userspace/python"
     assert needed(install(f"libbpe[arrow] @ {url}")) == {"c"}
 
 
