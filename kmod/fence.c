@@ -12,53 +12,29 @@
 #define BPE_FENCE_RETRY		HZ
 #define BPE_FENCE_REMINDER	(300 * HZ)
 
-static_assert(sizeof(struct bpe_nvme_fence) == sizeof(struct bpe_nvme_cmd));
-
 static LIST_HEAD(bpe_unfenced);
 /* Protects that list and the struct bpe_fence of each request on it. */
 static DEFINE_SPINLOCK(bpe_fence_lock);
 static DECLARE_WAIT_QUEUE_HEAD(bpe_fence_releases);
 
-struct bpe_fence_search {
-	const struct bpe_ns	*owed;	/* the attachment under which the command was lost */
-	struct bpe_link		link;	/* to the namespace that is being tried */
-};
-
-static bool bpe_fence_on_path(struct gendisk *path, void *data)
-{
-	struct bpe_fence_search *search = data;
-	struct bpe_cmd cmd = {
-		.fence.opcode	= BPE_NVME_FENCE_OPCODE,
-		.fence.nsid	= cpu_to_le32(search->link.ns->nsid),
-	};
-
-	memcpy(cmd.fence.fence_id, search->owed->id.fence_id, sizeof(cmd.fence.fence_id));
-	return bpe_link_tell(&search->link, path, &cmd);
-}
-
+/* @data is the attachment under which the command was lost. */
 static bool bpe_fence_on_disk(struct gendisk *disk, void *data)
 {
 	enum bpe_reason ignored = BPE_REASON_NONE;
-	struct bpe_fence_search *search = data;
-	const struct bpe_ns *owed = search->owed;
-	struct gendisk *path = NULL;
-	struct bpe_ns *ns;
-	bool same_device;
+	const struct bpe_ns *owed = data;
+	struct bpe_link link = { .disk = disk };
+	bool same_device, fenced;
 
-	if (bpe_ns_get(disk, &ns, &ignored))
+	if (bpe_ns_get(disk, &link.ns, &ignored))
 		return false;
-	search->link = (struct bpe_link){ .ns = ns };
-	same_device = bpe_ns_has_fence(ns) &&
-		      !memcmp(ns->id.fence_id, owed->id.fence_id, sizeof(ns->id.fence_id));
+	same_device = bpe_ns_has_fence(link.ns) &&
+		      !memcmp(link.ns->id.fence_id, owed->id.fence_id, sizeof(owed->id.fence_id));
 	/* Another server has taken over the disk, but the old one's paths may yet come back. */
-	if (!same_device && ns->diskseq == owed->diskseq && owed->paths.nr)
-		search->link.paths = &owed->paths;
-	if (same_device || search->link.paths)
-		path = bpe_nvme_find_path(disk, bpe_fence_on_path, search);
-	bpe_ns_put(ns);
-	if (path)
-		put_disk(path);
-	return path;
+	if (!same_device && link.ns->diskseq == owed->diskseq && owed->paths.nr)
+		link.paths = &owed->paths;
+	fenced = (same_device || link.paths) && bpe_link_fence(&link, owed->id.fence_id);
+	bpe_ns_put(link.ns);
+	return fenced;
 }
 
 /*
@@ -67,14 +43,10 @@ static bool bpe_fence_on_disk(struct gendisk *disk, void *data)
  * Any attached namespace of the device will do.  The request's own attachment may have
  * been replaced, and its disk may have gone and come back as another.
  */
-bool bpe_fence_try(struct bpe_link *link)
+static bool bpe_fence_try(struct bpe_link *link)
 {
-	struct bpe_fence_search search = { .owed = link->ns };
-
-	if (link->owes_fence && bpe_nvme_any_disk(link->disk, bpe_fence_on_disk, &search)) {
+	if (bpe_nvme_any_disk(link->disk, bpe_fence_on_disk, link->ns))
 		link->owes_fence = false;
-		bpe_stats_fenced();
-	}
 	return !link->owes_fence;
 }
 

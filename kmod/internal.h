@@ -23,6 +23,7 @@
 #include <linux/ktime.h>
 #include <linux/poll.h>
 #include <linux/sizes.h>
+#include <linux/uuid.h>
 #include <linux/workqueue.h>
 
 #include "reason.h"
@@ -175,6 +176,7 @@ struct bpe_paths {
  * @devt: only serves to drop the entries of disks that have gone
  * @id: the Identify data that the administrator passed
  * @nsid: the NVMe namespace id
+ * @uuid: its UUID, or zeros if that is not known; protected by @gate
  * @block_shift: log2 of the logical block size
  * @extended: whether the device has the extended form
  * @features: what the device supports, as BPE_QUERY_* bits
@@ -201,6 +203,7 @@ struct bpe_ns {
 	dev_t			devt;
 	struct bpe_nvme_id	id;
 	u32			nsid;
+	uuid_t			uuid;
 	unsigned int		block_shift;
 	bool			extended;
 	u32			features;
@@ -718,6 +721,7 @@ int bpe_link_connect(struct bpe_link *link, enum bpe_reason *why);
 void bpe_link_close(struct bpe_link *link);
 int bpe_link_send(struct bpe_link *link, struct bpe_cmd *cmd, enum bpe_reason *why);
 int bpe_link_wait(struct bpe_link *link, struct bpe_cmd *cmd, bool retry, enum bpe_reason *why);
+bool bpe_link_fence(struct bpe_link *link, const u8 *fence_id);
 bool bpe_link_tell(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *cmd);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_await_deadlines(const struct bpe_link *link);
@@ -726,7 +730,7 @@ void bpe_link_await_deadlines(const struct bpe_link *link);
 int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach_paths *args,
 		     enum bpe_reason *why);
 void bpe_paths_free(struct bpe_paths *paths);
-void bpe_paths_update(struct bpe_ns *ns, struct bpe_paths *from);
+void bpe_paths_update(struct bpe_ns *ns, struct bpe_ns *from);
 void bpe_paths_withdraw(struct bpe_ns *ns, const struct bpe_paths *lacking);
 bool bpe_path_is_listed(const struct bpe_paths *paths, struct gendisk *path);
 bool bpe_path_has_refused(const struct bpe_paths *paths, u64 path_seq);
@@ -734,7 +738,6 @@ void bpe_path_note_refusal(struct bpe_paths *paths, u64 path_seq);
 void bpe_paths_forget_refusals(struct bpe_paths *paths);
 
 /* fence.c */
-bool bpe_fence_try(struct bpe_link *link);
 void bpe_fence_announce(struct bpe_request *req);
 void bpe_fence_wait(struct bpe_request *req);
 bool bpe_fence_pins(const struct inode *inode);

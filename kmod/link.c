@@ -118,6 +118,7 @@ static int bpe_start_on(struct bpe_ns *ns, struct gendisk *path, struct bpe_cmd 
 	if (bpe_cmd_has_output(cmd) && bpe_ns_has_fence(ns)) {
 		cmd->params->flags |= cpu_to_le32(BPE_NVME_F_WILL_FENCE);
 		memcpy(cmd->params->fence_id, ns->id.fence_id, sizeof(cmd->params->fence_id));
+		export_uuid(cmd->params->ns_uuid, &ns->uuid);
 	}
 	/* A lost Stage may yet read blocks after the pin, so its handle is never used again. */
 	if (cmd->params && (le32_to_cpu(cmd->params->flags) & BPE_NVME_F_STAGE))
@@ -161,7 +162,9 @@ static void bpe_await(struct bpe_ns *ns, struct bpe_cmd *cmd)
 	trace_bpe_command_done(cmd);
 	if (cmd->params && cmd->status == BPE_NVME_SC_DEADLINE)
 		bpe_clock_set(ns, cmd->result, cmd->ended);
-	if (cmd->status == NVME_SC_INVALID_OPCODE)
+	/* A device without the fence may well have the other commands. */
+	if (cmd->status == NVME_SC_INVALID_OPCODE &&
+	    (cmd->sqe.opcode != BPE_NVME_FENCE_OPCODE || bpe_ns_has_fence(ns)))
 		bpe_path_note_refusal(&ns->paths, cmd->path_seq);
 }
 
@@ -282,6 +285,36 @@ bool bpe_link_tell(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *
 	return cmd->status == NVME_SC_SUCCESS;
 }
 
+struct bpe_fence_search {
+	struct bpe_link	*link;
+	const u8	*fence_id;
+};
+
+static bool bpe_path_fences(struct gendisk *path, void *data)
+{
+	const struct bpe_fence_search *search = data;
+	struct bpe_cmd cmd = {
+		.fence.opcode	= BPE_NVME_FENCE_OPCODE,
+		.fence.nsid	= cpu_to_le32(search->link->ns->nsid),
+	};
+
+	memcpy(cmd.fence.fence_id, search->fence_id, sizeof(cmd.fence.fence_id));
+	return bpe_link_tell(search->link, path, &cmd);
+}
+
+/* Tries each path once.  Returns whether the device @fence_id has answered a Fence. */
+bool bpe_link_fence(struct bpe_link *link, const u8 *fence_id)
+{
+	struct bpe_fence_search search = { .link = link, .fence_id = fence_id };
+	struct gendisk *path = bpe_nvme_find_path(link->disk, bpe_path_fences, &search);
+
+	if (!path)
+		return false;
+	put_disk(path);
+	bpe_stats_fenced();
+	return true;
+}
+
 static bool bpe_may_have_written(const struct bpe_cmd *cmd)
 {
 	/* A command without output extents can only read. */
@@ -393,7 +426,9 @@ static bool bpe_wait_for_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
 		return false;
 	/* The lost command could invalidate the count after the retry has set it. */
 	bpe_link_await_deadlines(link);
-	return bpe_fence_try(link);
+	if (link->owes_fence && bpe_link_fence(link, link->ns->id.fence_id))
+		link->owes_fence = false;
+	return !link->owes_fence;
 }
 
 /*

@@ -140,10 +140,10 @@ void bpe_lock_patiently(struct inode *inode, bool exclusive)
 static int bpe_wait_for_lock(struct bpe_file *f, bool output, enum bpe_reason *why)
 {
 	/* A hold that has been joined must be waited for. */
+	if (!f->hold && bpe_fence_pins(f->inode))
+		return bpe_fail(why, BPE_REASON_LINK);
 	if (f->hold)
 		bpe_hold_wait(f->hold);
-	else if (bpe_fence_pins(f->inode))
-		return bpe_fail(why, BPE_REASON_LINK);
 	else
 		bpe_lock_patiently(f->inode, output);
 	f->locked = true;

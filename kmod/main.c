@@ -34,7 +34,7 @@ static const struct {
 	[_IOC_NR(BPE_IOC_CANCEL)]	= { sizeof(struct bpe_cancel), 24 },
 	[_IOC_NR(BPE_IOC_DECODE)]	= { sizeof(struct bpe_decode), 352 },
 	[_IOC_NR(BPE_IOC_UNFENCE)]	= { sizeof(struct bpe_unfence), 16 },
-	[_IOC_NR(BPE_IOC_ATTACH_PATHS)]	= { sizeof(struct bpe_attach_paths), 280 },
+	[_IOC_NR(BPE_IOC_ATTACH_PATHS)]	= { sizeof(struct bpe_attach_paths), 296 },
 };
 
 static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args)

@@ -200,7 +200,7 @@ static int bpe_ns_install(struct bpe_ns *ns, struct gendisk *disk, u32 flags, en
 		return err;
 	/* Attaching again with the same data must not fail the requests in flight. */
 	if (bpe_ns_is(old, disk) && !memcmp(&old->id, &ns->id, sizeof(ns->id))) {
-		bpe_paths_update(old, &ns->paths);
+		bpe_paths_update(old, ns);
 		return 0;
 	}
 	kref_get(&ns->ref);
@@ -229,6 +229,7 @@ static int bpe_ns_add(struct block_device *bdev, void *data, enum bpe_reason *wh
 	memcpy(&ns->id, args->args.id, sizeof(ns->id));
 	/* Vocabularies come and go without making it another device. */
 	ns->id.nr_vocabs = 0;
+	import_uuid(&ns->uuid, args->uuid);
 	ns->diskseq = disk->diskseq;
 	ns->devt = disk_devt(disk);
 	ns->attached = true;

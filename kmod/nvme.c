@@ -21,6 +21,7 @@
 #define BPE_NOT_STARTED	((u64)S64_MAX)
 
 static_assert(sizeof(struct bpe_nvme_cmd) == sizeof(struct nvme_command));
+static_assert(sizeof(struct bpe_nvme_fence) == sizeof(struct nvme_command));
 static_assert(sizeof(struct bpe_nvme_fetch) == sizeof(struct nvme_command));
 
 static bool bpe_parent_is(struct gendisk *disk, const char *class)

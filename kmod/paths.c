@@ -65,16 +65,17 @@ void bpe_paths_free(struct bpe_paths *paths)
 		kernfs_put(paths->offering[--paths->nr].dir);
 }
 
-/* Gives @ns the controllers of @from, if that lists any, and @from those to be freed. */
-void bpe_paths_update(struct bpe_ns *ns, struct bpe_paths *from)
+/* Gives @ns the controllers and UUID of @from, if it lists any, and @from those to be freed. */
+void bpe_paths_update(struct bpe_ns *ns, struct bpe_ns *from)
 {
 	u32 i;
 
 	down_write(&ns->gate);
-	if (from->nr) {
+	if (from->paths.nr) {
 		for (i = 0; i < BPE_MAX_CONTROLLERS; i++)
-			swap(ns->paths.offering[i], from->offering[i]);
-		swap(ns->paths.nr, from->nr);
+			swap(ns->paths.offering[i], from->paths.offering[i]);
+		swap(ns->paths.nr, from->paths.nr);
+		ns->uuid = from->uuid;
 	}
 	bpe_paths_forget_refusals(&ns->paths);
 	up_write(&ns->gate);

@@ -289,6 +289,7 @@ struct bpe_attach {
  *	path may be sent commands until it answers Invalid Opcode.
  * @controllers: the only controllers whose paths may be sent commands.  Each is an open
  *	directory /sys/class/nvme/nvmeX, which should be opened before Identify is read.
+ * @uuid: the namespace's UUID, or zeros.  A device with the fence writes no other namespace.
  * @args: as for BPE_IOC_ATTACH
  *
  * Attaching again replaces the list.  With none and the same id, the list stays.  A
@@ -298,6 +299,7 @@ struct bpe_attach_paths {
 	__u32			flags;
 	__u32			nr_controllers;
 	__s32			controllers[BPE_MAX_CONTROLLERS];
+	__u8			uuid[16];
 	struct bpe_attach	args;
 };
 

@@ -151,6 +151,8 @@ struct bpe_nvme_list {
  * @previous: the handle of the stream's last step, or zeros to open a stream
  * @fence_id: with BPE_NVME_F_WILL_FENCE, the device that the host would send Fence to;
  *	otherwise zeros
+ * @ns_uuid: with BPE_NVME_F_WILL_FENCE, the UUID of the namespace that the extents belong
+ *	to, or zeros if the host does not know it; otherwise zeros
  */
 struct bpe_nvme_params {
 	__le32	size;
@@ -180,12 +182,13 @@ struct bpe_nvme_params {
 	__le64	stop;
 	__u8	previous[BPE_NVME_HANDLE_SIZE];
 	__u8	fence_id[BPE_NVME_FENCE_ID_SIZE];
+	__u8	ns_uuid[16];
 };
 
 #define BPE_NVME_PARAMS_SIZE_V1	112
 #define BPE_NVME_PARAMS_SIZE_V2	136
 #define BPE_NVME_PARAMS_SIZE_V3	192
-#define BPE_NVME_PARAMS_SIZE_V4	208
+#define BPE_NVME_PARAMS_SIZE_V4	224
 
 #define BPE_NVME_MAX_SEGMENTS	4096
 

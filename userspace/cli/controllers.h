@@ -34,7 +34,7 @@ struct controllers {
 };
 
 #define for_each_controller(c, list) \
-	for (const struct controller *c = (list)->all; c < (list)->all + (list)->nr; c++)
+	for (const struct controller *(c) = (list)->all; (c) < (list)->all + (list)->nr; (c)++)
 
 /* @fd is a namespace, a partition or a controller.  Returns an exit status. */
 int controllers_identify(struct controllers *list, int fd);

@@ -50,6 +50,26 @@ bool same_disk(dev_t a, dev_t b)
 	return a == b || (disk_dir(a, dir_a) && disk_dir(b, dir_b) && !strcmp(dir_a, dir_b));
 }
 
+/* Leaves @uuid alone if the namespace has none.  Its file "uuid" would then show the NGUID. */
+void disk_uuid(dev_t dev, uint8_t uuid[16])
+{
+	char path[64], text[64] = "";
+	const char *at = text + strlen("uuid.");
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/dev/block/%u:%u/wwid", major(dev), minor(dev));
+	file = fopen(path, "re");
+	if (!file)
+		return;
+	if (fgets(text, sizeof(text), file) && !strncmp(text, "uuid.", strlen("uuid."))) {
+		for (int i = 0; i < 16; i++, at += 2) {
+			at += *at == '-';
+			uuid[i] = strtoul((char[]){ at[0], at[1], '\0' }, NULL, 16);
+		}
+	}
+	fclose(file);
+}
+
 /*
  * Whether the character device @node leads to the block device @dev.
  *

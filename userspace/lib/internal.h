@@ -281,6 +281,7 @@ void scratch_put(struct scratch *scratch, bool reuse);
 void scratch_release(const struct bpe_context *ctx);
 
 /* disk.c */
+void disk_uuid(dev_t dev, uint8_t uuid[16]);
 bool same_disk(dev_t a, dev_t b);
 bool nvme_node_serves(dev_t node, dev_t dev);
 

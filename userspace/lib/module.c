@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <bpe/admin.h>
@@ -150,6 +151,7 @@ int bpe_attach_controllers(int fd, const void *identify, const int *controllers,
 			   unsigned int flags)
 {
 	struct bpe_attach_paths req = { .flags = flags, .nr_controllers = nr, .args.fd = fd };
+	struct stat st;
 
 	if (!identify)
 		return fail(-EINVAL, "attaching needs the Identify Controller data");
@@ -161,6 +163,8 @@ int bpe_attach_controllers(int fd, const void *identify, const int *controllers,
 	memcpy(req.args.id, (const char *)identify + BPE_NVME_ID_OFFSET, sizeof(req.args.id));
 	if (!nr && !flags)
 		return administer(BPE_IOC_ATTACH, &req.args, &req.args.reason);
+	if (!fstat(fd, &st))
+		disk_uuid(st.st_rdev, req.uuid);
 	for (size_t i = 0; i < nr; i++)
 		req.controllers[i] = controllers[i];
 	return administer(BPE_IOC_ATTACH_PATHS, &req, &req.args.reason);
