@@ -18,6 +18,7 @@ from bench import (
     prompt,
     prompt_host,
     queue_depth,
+    sidecar,
     speed,
 )
 from bench.common import FOLDER
@@ -33,6 +34,7 @@ SECTIONS: dict[str, list[Callable[[argparse.Namespace], None]]] = {
     "auto": [auto.run],
     "queue": [queue_depth.run],
     "fairness": [fairness.run],
+    "sidecar": [sidecar.run],
 }
 
 
