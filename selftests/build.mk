@@ -15,8 +15,8 @@ $(call objects,$(filter-out selftests/bench/%,$(wildcard selftests/*/*.c))): \
 
 include $(wildcard selftests/*/build.mk)
 
-GUEST_PROGS = $(filter $(foreach part,kmod device storage faults,$(O)/selftests/$(part)/%), \
-		       $(TEST_PROGS))
+GUEST_PROGS = $(filter $(foreach part,kmod device storage faults nvmet, \
+				 $(O)/selftests/$(part)/%),$(TEST_PROGS))
 
 .PHONY: guest-progs host-progs
 guest-progs: $(GUEST_PROGS)

@@ -60,6 +60,11 @@ void await_requests(uint64_t nr)
 	await(module_counter("stats/in_flight") == nr);
 }
 
+void await_fences(uint64_t nr)
+{
+	await(module_counter("stats/waiting_fences") == nr);
+}
+
 void await_idle(void)
 {
 	await_requests(0);

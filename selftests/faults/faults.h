@@ -33,6 +33,8 @@ void await_live_paths(unsigned int nr);
 void await_blocked(pid_t pid);
 /* Waits until that many requests are in flight. */
 void await_requests(uint64_t nr);
+/* Waits until that many requests keep their pins for a fence. */
+void await_fences(uint64_t nr);
 /* Waits until the module has no request in flight, and so no pin. */
 void await_idle(void);
 /* Has the runner undo every fault, without waiting for the effects. */

@@ -64,9 +64,13 @@ def _run_threads(out: Path, folder: Path) -> Report:
     return _run_programs(tests, fixed if allowed else [], out, folder)
 
 
+def two_hosts(fs: str, plain: Path) -> Job:
+    run = partial(_run_pytest, Report(), [TWO_HOSTS, "-k", fs], plain)
+    return Job(f"two hosts on a write-protected namespace with {fs}", run, slots=2)
+
+
 def jobs(plain: Path, sanitized: Path) -> list[Job]:
-    two_hosts = partial(_run_pytest, Report(), [TWO_HOSTS], plain)
-    found = [Job("two hosts on a write-protected namespace", two_hosts, slots=2)]
+    found = [two_hosts("xfs", plain)]
     parts = filter(Path.is_dir, (cache.CHECKOUT / "selftests").iterdir())
     for part in sorted(parts, key=lambda part: (part.name not in LONG_PARTS, part.name)):
         # Guests, Python and the manual's C examples cannot load code that was built with ASan.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deps.vocab import gpt2, llama3
 
-GUEST_PARTS = ("kmod", "device", "storage", "faults")
+GUEST_PARTS = ("kmod", "device", "storage", "faults", "nvmet")
 WITH_FAULTS = ("kmod", "device", "faults")
 # Tests that depend on neither the device's form nor the storage run only in WITH_FAULTS.
 BASE_ONLY = (
@@ -23,6 +23,7 @@ PROMPTS = ("kmod/memory_test", "kmod/segments_test", "faults/pin_test")
 NEW_IN_XFS = (*PROMPTS, "faults/race_test", "faults/sharing_test", "faults/device_fault_test")
 NEW_IN_EXT4 = (*PROMPTS, "faults/zeroes_test", "storage/state_test", "storage/crash_test")
 SOAK = ("faults", "faults/soak")
+NVMET_RACES = ("nvmet", "faults/race_test", "faults/pin_test")
 NO_MULTIPATH = "--kernel-arg nvme_core.multipath=N"
 HOUR = 3600
 
@@ -43,6 +44,7 @@ SUITES = {
     "test": [
         Setting("6.12", llama3, "--fs xfs --lba 4096 --partition --multipath", WITH_FAULTS),
         Setting("6.1", llama3, "--fs ext4 --lba 4096 --multipath", WITH_FAULTS),
+        Setting("6.12", gpt2, "--fs ext4 --beside-nvmet", ("nvmet",)),
         Setting("6.12", gpt2, "--fs ext4 --base-only --multipath", BASE_ONLY),
         Setting("6.12", gpt2, "--fs ext4 --nsid 3 --scratch-devices", WITH_STORAGE),
         Setting("6.1", gpt2, f"--fs xfs --scratch-devices {NO_MULTIPATH}", WITH_STORAGE),
@@ -61,6 +63,13 @@ SUITES = {
     "soak": [
         Setting("6.12", gpt2, "--fs ext4 --delay-ms 20", SOAK, HOUR),
         Setting("6.1", gpt2, f"--fs xfs --delay-ms 20 {NO_MULTIPATH}", SOAK, HOUR),
+        *(
+            Setting(kernel, gpt2, f"{options} --beside-nvmet", NVMET_RACES, HOUR)
+            for kernel, options in [
+                ("6.1", "--fs ext4 --lba 4096 --partition"),
+                ("latest", "--fs xfs --nsid 3 --multipath"),
+            ]
+        ),
     ],
     "test-debug": [
         Setting("debug", gpt2, "--fs xfs --multipath", ("kmod", "faults", "device"), HOUR),

@@ -120,7 +120,8 @@ class Guest:
         debug = self.kernel.series == debug_kernel.NAME
         checks = qemu.DEBUG_CHECKS if debug else qemu.STOCK_CHECKS
         args = checks + self.options.kernel_arg
-        devices = qemu.shares(self._shares()) + qemu.network(link, sidecar.port if sidecar else None)
+        devices = qemu.shares(self._shares())
+        devices += qemu.network(link, sidecar.port if sidecar else None)
         if sidecar:
             devices += sidecar.devices
         if self.options.scratch_devices:

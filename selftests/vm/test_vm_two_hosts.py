@@ -47,6 +47,7 @@ def write_prompt(path, passages, rng):
     return text + QUESTION
 
 
+# suite/host.py gives one of these to `make test`, and the other to `make soak`.
 @pytest.mark.parametrize("kernel, fs", [("6.1", "ext4"), ("latest", "xfs")])
 def test_both_get_the_references_ids(tmp_path, kernel, fs):
     rng = random.Random(13)
