@@ -315,7 +315,7 @@ def _commands() -> Iterator[bytes]:
     yield from _steps()
     for flags, fence_id in itertools.product((0, 1 << 14), (0, 1)):
         spans = (0, 2000, 0, 2000, 510, 14000, 16, 32)
-        params = struct.pack("<IIQ16x8Q96xB15x", 208, flags, 2000, *spans, fence_id)
+        params = struct.pack("<IIQ16x8Q96xB15xB15x", 224, flags, 2000, *spans, fence_id, 2)
         yield _command(fix | 128, 0, params) + b"the 1 a."
 
 

@@ -2,6 +2,8 @@
 """What only a sidecar meets: namespaces that are replaced under hosts, and few controller ids."""
 
 import gzip
+import struct
+import uuid
 
 import nvme_tcp as nvme
 import nvmet_tree as nvmet
@@ -64,6 +66,20 @@ def test_a_host_gets_the_new_one_only_after_it_has_dropped_the_old(tree, target,
     assert rescan(host, event)[0] == [1]
     host.io.ok(cmd)
     assert (written(tree.backing), written(backing)) == ([], gpt2(NEW_TEXT))
+
+
+def test_a_write_for_another_disk_is_refused_even_by_a_new_process(tree, target, gpt2):
+    def naming(disk):
+        data = bytearray(cmd.data + uuid.UUID(int=disk).bytes)
+        struct.pack_into("<I", data, cmd.cdw3, 224)
+        return cmd._replace(data=bytes(data))
+
+    host = target.host()
+    cmd = writing(host)
+    assert host.io.run(naming(2)).status == nvme.INVALID_NS
+    assert written(tree.backing) == []
+    host.io.ok(naming(1))
+    assert written(tree.backing) == gpt2(TEXT)
 
 
 @pytest.mark.parametrize("call", ["pread", "pwrite"])

@@ -46,7 +46,7 @@ def test_discovery_and_identity(start):
     assert host.id != target.host().id
     assert host.identify(2)[:8] == struct.pack("<II", 7, 0)
     offer = struct.unpack_from("<8sIIQIIIIQ", host.identify(1), 3072)
-    assert offer == (b"BPE-0xD5", 208, 255, 32 << 20, 4096, 1024, 600000, 1, 256 << 20)
+    assert offer == (b"BPE-0xD5", 224, 255, 32 << 20, 4096, 1024, 600000, 1, 256 << 20)
     assert struct.unpack_from("<I", host.log(5, 4096).data, 1024 + 4 * 0xD5) == (3,)
     assert host.io.run(read(0, 512)).status == nvme.INVALID_NS
     assert Queue(target.port).run(read(0, 512)).status == nvme.SEQUENCE

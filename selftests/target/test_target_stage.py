@@ -33,7 +33,7 @@ def words(values, code="I"):
 def test_discovery(start):
     host = start("--max-staged", "3M").host()
     size, features, max_staged = struct.unpack_from("<8xII32xQ", host.identify(1), 3072)
-    assert (size, features, max_staged) == (208, 0b11111111, 3 << 20)
+    assert (size, features, max_staged) == (224, 0b11111111, 3 << 20)
     assert struct.unpack_from("<I", host.log(5, 4096).data, 1024 + 4 * nvme.FETCH) == (1,)
 
 

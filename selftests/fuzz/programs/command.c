@@ -4,6 +4,7 @@
 #include "command.h"
 
 static const uint8_t fence_id[BPE_NVME_FENCE_ID_SIZE] = { 1 };
+static const uint8_t ns_uuid[16] = { 2 };
 
 static struct vocab_set *generated_vocabs(void)
 {
@@ -36,6 +37,7 @@ static void set_up_device(const struct setup *setup, struct job_device *dev)
 		.max_staged = flags & SETUP_LITTLE_MEMORY ? 512 : MiB,
 		.read_only = flags & SETUP_READ_ONLY,
 		.fence_id = flags & SETUP_FENCE ? fence_id : NULL,
+		.ns_uuid = ns_uuid,
 		.base_only = flags & SETUP_BASE_ONLY,
 	};
 	if (flags & SETUP_STREAMS)
@@ -214,6 +216,9 @@ static void check_params(const struct job_device *dev, const struct job *job, co
 	check_segments(job, &params, data, len, (u128)job->in.nr_blocks << dev->block_shift);
 	check_handle(job, &params);
 	check_stream(dev, job, &params);
+	if (!all_zero(params.ns_uuid, sizeof(ns_uuid)))
+		REQUIRE(dev->fence_id &&
+			(!job->out.nr || !memcmp(params.ns_uuid, ns_uuid, sizeof(ns_uuid))));
 	if (dev->fence_id)
 		REQUIRE(!job->out.nr || !memcmp(params.fence_id, fence_id, sizeof(fence_id)));
 	else

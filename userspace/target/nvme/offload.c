@@ -263,6 +263,7 @@ static int parse(struct request *req)
 	dev.ns = req->ns->serial;
 	dev.nr_blocks = req->ns->backing.nr_blocks;
 	dev.block_shift = req->ns->backing.block_shift;
+	dev.ns_uuid = req->ns->ids.uuid;
 	dev.read_only |= req->ns->backing.read_only;
 	return job_parse(&dev, &req->cmd.tokenize, req->data, req->len, target_clock(target),
 			 &req->job);

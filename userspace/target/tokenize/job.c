@@ -190,12 +190,17 @@ static int check_fence(const struct job_device *dev, const struct bpe_nvme_param
 		       const struct job *job)
 {
 	bool will_fence = job->flags & BPE_NVME_F_WILL_FENCE;
+	bool names_ns = !all_zero(p->ns_uuid, sizeof(p->ns_uuid));
 
 	if (!dev->fence_id)
-		return will_fence || !all_zero(p->fence_id, sizeof(p->fence_id)) ? -EINVAL : 0;
+		return will_fence || names_ns || !all_zero(p->fence_id, sizeof(p->fence_id)) ?
+		       -EINVAL : 0;
 	if (!job->out.nr)
 		return 0;
-	return will_fence && !memcmp(p->fence_id, dev->fence_id, sizeof(p->fence_id)) ? 0 : -EROFS;
+	if (!will_fence || memcmp(p->fence_id, dev->fence_id, sizeof(p->fence_id)) != 0)
+		return -EROFS;
+	/* A host that has just reconnected may still mean the disk that had this nsid before. */
+	return names_ns && memcmp(p->ns_uuid, dev->ns_uuid, sizeof(p->ns_uuid)) != 0 ? -ENXIO : 0;
 }
 
 static int parse_records(const struct bpe_nvme_params *p, const uint8_t *data, size_t len,

@@ -30,6 +30,7 @@ struct job_device {
 	uint64_t ns;			/* a number that no other namespace ever has */
 	uint64_t nr_blocks;
 	unsigned int block_shift;
+	const uint8_t *ns_uuid;
 };
 
 struct span {
