@@ -81,6 +81,8 @@ def _test(suite: str, kernels: list[str] | None, only: str) -> list[Case]:
 
     # The long jobs go first, so that the short ones fill the gaps at the end.
     jobs = guests.jobs(settings, plain) + (host.jobs(plain, sanitized) if sanitized else [])
+    if suite == "soak":
+        jobs.append(host.two_hosts("ext4", plain))
     jobs = [job for job in jobs if only in job.name]
     shutil.rmtree(logs, ignore_errors=True)
     cases = run_jobs(logs, jobs)
