@@ -21,13 +21,13 @@ PACKAGES = "bpe-dkms libbpe0 libbpe-dev bpe bpe-arrow bpe-target"
 ENCODE = "bpe encode --backend device /mnt/sample.txt"
 # The second call waits for the events that the rules of the first events triggered.
 SETTLE = "udevadm settle; udevadm settle"
-# A newer kernel than the running one, whose NVMe driver is left out.
+# A newer kernel than the running one, without an export that the module needs.
 UNFIT = "99.0.0-1-amd64"
 ADD_UNFIT_KERNEL = f"""
     mkdir -p /lib/modules/{UNFIT}/build; touch /boot/config-{UNFIT}; cd /lib/modules/{UNFIT}/build
     headers=/lib/modules/$(uname -r)/build
     ln -s $headers/Makefile $headers/include .
-    grep -v nvme-core $headers/Module.symvers >Module.symvers"""
+    grep -vw nvme_init_request $headers/Module.symvers >Module.symvers"""
 LACKS = f"{UNFIT}/build, which lacks: an export of nvme_init_request"
 
 
