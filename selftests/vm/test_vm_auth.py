@@ -25,6 +25,16 @@ SCRIPT = """
         [ ! -e /sys/class/nvme/nvme1 ] || nvme disconnect -d nvme1
     }
 
+    everything() {
+        set -- $portal -q nqn.2026-12.io.bpe:one-way -I b9e00000-0000-4000-8000-000000000009 "$@"
+        echo "discover:" $(nvme discover "$@" 2>&1)
+        nvme connect-all "$@" -i 1 -k 30
+        for controller in /sys/class/nvme/nvme[1-9]; do
+            echo "connect-all:" $(cat $controller/subsysnqn $controller/state)
+            nvme disconnect -d ${controller##*/}
+        done
+    }
+
     tokenize first
     secret=$(cat /sys/class/nvme/nvme0/dhchap_secret)
     printf %s "$secret" >/sys/class/nvme/nvme0/dhchap_secret
@@ -58,13 +68,17 @@ def guest(tmp_path_factory):
     secrets.write_text("".join([f"nqn.2026-12.io.bpe:guest {sha256} {sha384}\n", *lines]))
 
     # nvme-cli 2.3 makes one connection to an address, so these take turns on the second.
-    script = f"where='-t tcp -a {qemu.TARGET_ADDRESSES[1]} -s {qemu.TARGET_PORT} -n {target.NQN}'"
+    address = qemu.TARGET_ADDRESSES[1]
+    script = f"portal='-t tcp -a {address} -s {qemu.TARGET_PORT}'\n"
+    script += f'where="$portal -n {target.NQN}"'
     script += SCRIPT
     for number, (name, (_, args)) in enumerate(hosts.items(), 10):
         script += f"attempt {name} {number} {args}\n"
+    script += f"everything -S {plain}\n"
     argv = [
         *(RUN, "--timeout=300", "--kernel=6.12", "--size=300M", "--verbose"),
         *(f"--target-arg=--secrets={secrets}", "--target-arg=--connect-timeout=60"),
+        f"--target-arg=--advertise={address}:{qemu.TARGET_PORT}",
         f"--connect-arg=--dhchap-secret={sha256}",
         f"--connect-arg=--dhchap-ctrl-secret={sha384}",
     ]
@@ -76,6 +90,11 @@ def guest(tmp_path_factory):
 def test_tokenizes_before_and_after_reauthentication(guest):
     assert (guest["first"], guest["proofs"], guest["again"]) == ("15496 995", "2", "15496 995")
     assert "refused nqn.2026-12.io.bpe:guest" not in guest["log"]
+
+
+def test_discover_and_connect_all(guest):
+    assert f"subnqn: {target.NQN}" in guest["discover"]
+    assert guest["connect-all"] == f"{target.NQN} live"
 
 
 @pytest.mark.parametrize("host", ["one-way", "mutual"])

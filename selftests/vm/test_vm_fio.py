@@ -20,7 +20,8 @@ JOBS = {
 }
 BACKINGS = {"file": "/mnt/bpe/fio", "device": "/dev/nvme1n1"}
 
-# The second target runs in the guest, on a loop device of the guest's own.
+# The second target runs in the guest, on a loop device of the guest's own.  Its connection
+# has both digests: the driver would refuse a target that declined one.
 SCRIPT = """
     set -e
     cd /share
@@ -32,7 +33,7 @@ SCRIPT = """
     "$@" --listen 127.0.0.1:4420 2>/tmp/log &
     until grep -q listening /tmp/log; do kill -0 $!; sleep 0.1; done
     "$@" --listen 127.0.0.1:0 2>second || echo "status $?" >>second
-    nvme connect -t tcp -a 127.0.0.1 -s 4420 -n nqn.2026-12.io.bpe:loop -k 30 -i 1
+    nvme connect -t tcp -a 127.0.0.1 -s 4420 -n nqn.2026-12.io.bpe:loop -k 30 -i 1 -g -G
     until [ -b /dev/nvme1n1 ]; do sleep 0.1; done
     fio --output-format=json --output=fio.json jobs
 
@@ -40,6 +41,8 @@ SCRIPT = """
     blkdiscard -f -z -o 512 -l 64K /dev/nvme1n1
     blkdiscard -f -o 256K /dev/nvme1n1
     blockdev --getsize64 /dev/nvme1n1 >size
+    nvme read /dev/nvme1n1 --start-block=99999 --data-size=512 >/dev/null || true
+    nvme error-log /dev/nvme1 --output-format=json >errors.json
     nvme disconnect -n nqn.2026-12.io.bpe:loop
     kill $!
     wait $!
@@ -69,6 +72,14 @@ def test_verify(share, backing):
     jobs = [job for job in jobs if job["jobname"].startswith(backing)]
     assert [job["error"] for job in jobs] == [0, 0, 0]
     assert all(job["read"]["io_bytes"] >= job["write"]["io_bytes"] > 0 for job in jobs)
+
+
+def test_nvme_cli_reads_the_error_log(share):
+    entries = json.loads((share / "errors.json").read_text())["errors"]
+    assert len(entries) == 64
+    newest = entries[0]
+    assert (newest["sqid"], newest["nsid"], newest["lba"]) == (1, 1, 99999)
+    assert newest["status_field"] & 0x7FF == 0x80
 
 
 def test_block_device(share):

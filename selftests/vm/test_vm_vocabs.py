@@ -2,8 +2,10 @@
 """One target with several vocabularies, through the module, against Hugging Face."""
 
 import os
+import signal
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -37,7 +39,15 @@ SCRIPT = f"""
     encode lacking-device --backend device --vocab lacking.json
     encode lacking-auto --vocab lacking.json
     for name in {" ".join(SERVED)}; do encode $name --vocab $name.json; done
+    encode spare --backend device --vocab spare.json
     ls "$BPE_VOCAB" >listing
+
+    touch swap
+    for _ in $(seq 100); do
+        encode added --backend device --vocab lacking.json
+        [ "$(cat added.status)" != 0 ] || break
+    done
+    encode removed --backend device --vocab spare.json
 
     echo {PART} >/sys/module/bpe/parameters/max_request
     for name in older newer; do
@@ -82,18 +92,37 @@ def sentencepiece(newer):
     return tokenizer
 
 
+def run_and_swap(folder, options):
+    """When the guest asks for it, the target's folder gains "lacking" and loses "spare"."""
+    served, launcher = folder / "served", folder / "launcher"
+    served.mkdir()
+    (served / "spare").symlink_to(folder / "spare.json")
+    program = Path(os.environ["BPE_BUILD"]) / "bin/bpe-target"
+    launcher.write_text(f'#!/bin/sh\necho $$ >"$0.pid"\nexec "{program}" "$@"\n')
+    launcher.chmod(0o755)
+    argv = [RUN, *options, f"--target={launcher}", f"--target-arg=--vocab-dir={served}"]
+    with subprocess.Popen([*argv, "--", "sh", "-c", SCRIPT]) as guest:
+        while not (folder / "swap").exists():
+            assert guest.poll() is None
+            time.sleep(0.05)
+        (served / "spare").unlink()
+        (served / "lacking").symlink_to(folder / "lacking.json")
+        os.kill(int(launcher.with_suffix(".pid").read_text()), signal.SIGHUP)
+    assert guest.returncode == 0
+
+
 @pytest.fixture(scope="module")
 def share(tmp_path_factory):
     folder, default = tmp_path_factory.mktemp("share"), tmp_path_factory.mktemp("model")
-    made = [sentencepiece(False), sentencepiece(True), byte_level(400), byte_level(401)]
-    for name, tokenizer in zip([*SERVED, "lacking"], made, strict=True):
+    made = [sentencepiece(False), sentencepiece(True), *map(byte_level, [400, 401, 402])]
+    for name, tokenizer in zip([*SERVED, "lacking", "spare"], made, strict=True):
         tokenizer.save(str(folder / f"{name}.json"))
     (folder / "text").write_bytes(TEXT.encode())
     (default / "tokenizer.json").symlink_to(folder / "older.json")
     (default / "model.safetensors").write_bytes(b"weights")
     more = [f"--target-arg=--vocab={folder / name}.json" for name in SERVED[1:]]
     options = ["--timeout=200", "--share", folder, "--vocab", default, *more]
-    subprocess.run([RUN, *options, "--", "sh", "-c", SCRIPT], check=True)
+    run_and_swap(folder, options)
     return folder
 
 
@@ -125,6 +154,12 @@ def test_a_missing_vocabulary_is_an_error_or_goes_to_the_host(share):
     assert got(share, "lacking-device", "does not have this vocabulary", status=1) == []
     assert got(share, "lacking-auto", "on the host") == want(share, "lacking")
     assert "does not have this vocabulary" in (share / "lacking-auto.said").read_text()
+
+
+def test_vocabularies_come_and_go_without_a_new_attach(share):
+    assert got(share, "spare") == want(share, "spare")
+    assert got(share, "added") == want(share, "lacking")
+    assert got(share, "removed", "does not have this vocabulary", status=1) == []
 
 
 @pytest.mark.parametrize("name", ["older", "newer"])
