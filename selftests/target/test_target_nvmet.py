@@ -293,4 +293,5 @@ def test_a_successor_starts_only_once_the_process_is_gone(tree, command, sidecar
     assert "has not yet finished" in refusal([*command[:-1], "other"])
     first.stop(signal.SIGKILL)
     assert any(fence_id)
-    sidecar().host().io.ok(fence(fence_id))
+    host = sidecar().host()
+    host.io.ok(fence(fence_id))
