@@ -87,6 +87,18 @@ static bool bpe_hold_is_unused(const struct bpe_hold *hold)
 	return unused;
 }
 
+/*
+ * Takes i_rwsem, which a request that owes a fence may keep for any time.  No signal
+ * reaches a worker, but the hung task check leaves a killable wait alone.
+ */
+void bpe_lock_patiently(struct inode *inode, bool exclusive)
+{
+	struct rw_semaphore *sem = &inode->i_rwsem;
+
+	while (exclusive ? down_write_killable(sem) : down_read_killable(sem))
+		schedule_timeout_idle(1);
+}
+
 static void bpe_hold_work(struct work_struct *work)
 {
 	struct bpe_hold *hold = container_of(work, struct bpe_hold, work);

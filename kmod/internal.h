@@ -593,6 +593,7 @@ int bpe_file_check_writable(const struct bpe_file *f, enum bpe_reason *why);
 bool bpe_file_is_sync(const struct bpe_file *f);
 
 /* hold.c */
+void bpe_lock_patiently(struct inode *inode, bool exclusive);
 struct bpe_hold *bpe_hold_join(struct inode *inode);
 bool bpe_hold_try(struct bpe_hold *hold);
 void bpe_hold_wait(struct bpe_hold *hold);
@@ -602,7 +603,6 @@ int bpe_hold_init(void);
 void bpe_hold_exit(void);
 
 /* lock.c */
-void bpe_lock_patiently(struct inode *inode, bool exclusive);
 u32 bpe_lock_query(const struct bpe_file *f);
 int bpe_lock_files(struct bpe_request *req, enum bpe_reason *why);
 void bpe_unlock_inputs(struct bpe_request *req);

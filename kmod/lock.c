@@ -125,18 +125,6 @@ static int bpe_trylock_files(struct bpe_request *req, struct bpe_file **busy)
 	return 0;
 }
 
-/*
- * Takes i_rwsem, which a request that owes a fence may keep for any time.  No signal
- * reaches a worker, but the hung task check leaves a killable wait alone.
- */
-void bpe_lock_patiently(struct inode *inode, bool exclusive)
-{
-	struct rw_semaphore *sem = &inode->i_rwsem;
-
-	while (exclusive ? down_write_killable(sem) : down_read_killable(sem))
-		schedule_timeout_idle(1);
-}
-
 static int bpe_wait_for_lock(struct bpe_file *f, bool output, enum bpe_reason *why)
 {
 	/* A hold that has been joined must be waited for. */
