@@ -5,6 +5,7 @@
  * That may take for ever, so a request that waits is listed here.  Others can then
  * avoid its file, and the administrator can release it.
  */
+#include <linux/capability.h>
 #include <linux/sched.h>
 
 #include "internal.h"
@@ -108,7 +109,7 @@ bool bpe_fence_pins(const struct inode *inode)
 }
 
 /* Releases the requests that wait on @disk or, if that is NULL, on disks that have gone. */
-u32 bpe_fence_release(const struct gendisk *disk)
+static u32 bpe_fence_release(const struct gendisk *disk)
 {
 	struct bpe_request *req;
 	u32 nr = 0;
@@ -124,4 +125,25 @@ u32 bpe_fence_release(const struct gendisk *disk)
 	spin_unlock(&bpe_fence_lock);
 	wake_up_all(&bpe_fence_releases);
 	return nr;
+}
+
+static int bpe_unfence_disk(struct block_device *bdev, void *data, enum bpe_reason *why)
+{
+	struct bpe_unfence *args = data;
+
+	args->released = bpe_fence_release(bdev->bd_disk);
+	return 0;
+}
+
+int bpe_unfence(struct bpe_unfence *args, enum bpe_reason *why)
+{
+	args->released = 0;
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (args->flags)
+		return bpe_fail(why, BPE_REASON_FLAGS);
+	if (args->fd != -1)
+		return bpe_ns_change(args->fd, bpe_unfence_disk, args, why);
+	args->released = bpe_fence_release(NULL);
+	return 0;
 }

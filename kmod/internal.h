@@ -741,7 +741,7 @@ void bpe_paths_forget_refusals(struct bpe_paths *paths);
 void bpe_fence_announce(struct bpe_request *req);
 void bpe_fence_wait(struct bpe_request *req);
 bool bpe_fence_pins(const struct inode *inode);
-u32 bpe_fence_release(const struct gendisk *disk);
+int bpe_unfence(struct bpe_unfence *args, enum bpe_reason *why);
 
 /* budget.c */
 void bpe_budget_init(struct bpe_budget *budget);
@@ -766,7 +766,9 @@ int bpe_nvme_submit(struct request *rq, struct bpe_cmd *cmd, unsigned int timeou
 /* namespace.c */
 int bpe_ns_attach(struct bpe_attach_paths *args, enum bpe_reason *why);
 int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why);
-int bpe_ns_unfence(struct bpe_unfence *args, enum bpe_reason *why);
+int bpe_ns_change(int fd,
+		  int (*change)(struct block_device *bdev, void *data, enum bpe_reason *why),
+		  void *data, enum bpe_reason *why);
 int bpe_ns_get(struct gendisk *disk, struct bpe_ns **nsp, enum bpe_reason *why);
 void bpe_ns_put(struct bpe_ns *ns);
 void bpe_ns_exit(void);

@@ -81,7 +81,7 @@ static int bpe_dispatch(struct file *file, unsigned int nr, union bpe_args *args
 		reason = &args->decode.args.reason;
 		break;
 	case _IOC_NR(BPE_IOC_UNFENCE):
-		err = bpe_ns_unfence(&args->unfence, &why);
+		err = bpe_unfence(&args->unfence, &why);
 		reason = &args->unfence.reason;
 		break;
 	case _IOC_NR(BPE_IOC_ATTACH_PATHS):

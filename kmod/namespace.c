@@ -290,18 +290,10 @@ static int bpe_ns_del(struct block_device *bdev, void *data, enum bpe_reason *wh
 	return err;
 }
 
-static int bpe_ns_release_fences(struct block_device *bdev, void *data, enum bpe_reason *why)
-{
-	struct bpe_unfence *args = data;
-
-	args->released = bpe_fence_release(bdev->bd_disk);
-	return 0;
-}
-
 /* Calls @change with the namespace that is open as @fd. */
-static int bpe_ns_change(int fd,
-			 int (*change)(struct block_device *bdev, void *data, enum bpe_reason *why),
-			 void *data, enum bpe_reason *why)
+int bpe_ns_change(int fd,
+		  int (*change)(struct block_device *bdev, void *data, enum bpe_reason *why),
+		  void *data, enum bpe_reason *why)
 {
 	struct file *file = fget(fd);
 	struct block_device *bdev;
@@ -344,19 +336,6 @@ int bpe_ns_detach(struct bpe_attach *args, enum bpe_reason *why)
 	if (args->flags || args->pad)
 		return bpe_fail(why, BPE_REASON_FLAGS);
 	return bpe_ns_change(args->fd, bpe_ns_del, NULL, why);
-}
-
-int bpe_ns_unfence(struct bpe_unfence *args, enum bpe_reason *why)
-{
-	args->released = 0;
-	if (!capable(CAP_SYS_ADMIN))
-		return -EPERM;
-	if (args->flags)
-		return bpe_fail(why, BPE_REASON_FLAGS);
-	if (args->fd != -1)
-		return bpe_ns_change(args->fd, bpe_ns_release_fences, args, why);
-	args->released = bpe_fence_release(NULL);
-	return 0;
 }
 
 void bpe_ns_exit(void)

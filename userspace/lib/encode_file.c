@@ -19,8 +19,11 @@ static int encode_to_file(struct job *job, struct result_file *file, off_t old_s
 
 	result_file_attach(job, file);
 	err = job_run(job) ?: result_file_end(job);
-	/* An older result must not be taken for this one.  The first failure is reported. */
-	if (err && file->count == COUNT_OLD)
+	/*
+	 * An older result must not be taken for this one.  The first failure is reported.
+	 * If the file waits for a fence, the module does this before it unlocks the file.
+	 */
+	if (err && file->count == COUNT_OLD && !module_has_locked(file->fd))
 		write_all(file->fd, &(uint32_t){ BPE_NVME_NO_RESULT }, HEADER_SIZE,
 			  (off_t)file->offset);
 	if (!err) {
