@@ -6,6 +6,7 @@
  */
 #include <kselftest_harness.h>
 #include <linux/fs.h>
+#include <sys/wait.h>
 
 #include "../faults/faults.h"
 
@@ -206,6 +207,43 @@ TEST_F(fence, killed_and_restarted)
 	EXPECT_TRUE(pin_holds_for(self, 1000));
 	restore_device();
 	EXPECT_SAFE_REUSE();
+}
+
+static int exits_with_1(void *command)
+{
+	int status = system(command); /* NOLINT(cert-env33-c) */
+
+	return !WIFEXITED(status) || WEXITSTATUS(status) != 1;
+}
+
+/* Cleaning up would touch the locked output, and so wait for the fence. */
+static bool fails_without_waiting(char *command)
+{
+	uint64_t usual = set_module_param("command_timeout_ms", TIMEOUT_MS);
+	uint64_t give_up = now_ms() + MAX_WAIT_MS;
+	bool failed;
+
+	must(!close(creat(TRAP, 0600)));
+	/* A busy machine may miss the deadline before the write is reached. */
+	do {
+		pid_t pid = spawn(exits_with_1, command);
+
+		failed = ends_within(pid, MAX_WAIT_MS) && succeeds(pid);
+	} while (failed && access(HELD, F_OK) && now_ms() < give_up);
+	set_module_param("command_timeout_ms", usual);
+	await_fences(1);
+	let_it_write();
+	return failed;
+}
+
+TEST_F(fence, commands_report_the_failure_meanwhile)
+{
+	ASSERT_EQ(0, ftruncate(self->hog, 0));
+	EXPECT_TRUE(fails_without_waiting("cd $BPE_TEST_DIR && bpe encode --backend device "
+					  "sample.txt -o caught.tok 2>/dev/null"));
+	EXPECT_TRUE(fails_without_waiting("cd $BPE_TEST_DIR && bpe corpus --backend device "
+					  "--format raw -o caught sample.txt 2>/dev/null"));
+	EXPECT_TRUE(shell("cd $BPE_TEST_DIR && rm -rf caught*"));
 }
 
 TEST_HARNESS_MAIN
