@@ -330,7 +330,7 @@ struct bpe_stream;
 
 /**
  * struct bpe_decoding - what BPE_IOC_DECODE adds to a request
- * @codec: as in struct bpe_decode; BPE_NVME_CODEC_NONE for any other request
+ * @codec: as in struct bpe_decode_file; BPE_NVME_CODEC_NONE for any other request
  * @start: likewise
  * @stop: likewise
  * @text_len: likewise, but no more than the device can stage
@@ -338,7 +338,7 @@ struct bpe_stream;
  * @stream: the stream, which the request owns, or NULL
  * @nr_steps: the steps that the request has taken
  * @nr_chunks: how many of them staged a result
- * @position: as in struct bpe_decode, after the last of those steps
+ * @position: as in struct bpe_decode_file, after the last of those steps
  * @next_offset: likewise
  * @text_bytes: likewise
  * @ended: likewise
@@ -544,7 +544,7 @@ static inline int bpe_request_check(const struct bpe_request *req, enum bpe_reas
 
 /* sync.c */
 int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why);
-int bpe_decode(struct file *file, struct bpe_decode *args, enum bpe_reason *why);
+int bpe_decode(struct file *file, struct bpe_decode_file *args, enum bpe_reason *why);
 
 /* queue.c */
 int bpe_queue_open(struct inode *inode, struct file *file);

@@ -14,7 +14,7 @@ union bpe_args {
 	struct bpe_queue_setup	setup;
 	struct bpe_batch	batch;
 	struct bpe_cancel	cancel;
-	struct bpe_decode	decode;
+	struct bpe_decode_file	decode;
 	struct bpe_unfence	unfence;
 	struct bpe_attach_paths	paths;
 };
@@ -32,7 +32,7 @@ static const struct {
 	[_IOC_NR(BPE_IOC_SUBMIT)]	= { sizeof(struct bpe_batch), 32 },
 	[_IOC_NR(BPE_IOC_COLLECT)]	= { sizeof(struct bpe_batch), 32 },
 	[_IOC_NR(BPE_IOC_CANCEL)]	= { sizeof(struct bpe_cancel), 24 },
-	[_IOC_NR(BPE_IOC_DECODE)]	= { sizeof(struct bpe_decode), 352 },
+	[_IOC_NR(BPE_IOC_DECODE)]	= { sizeof(struct bpe_decode_file), 352 },
 	[_IOC_NR(BPE_IOC_UNFENCE)]	= { sizeof(struct bpe_unfence), 16 },
 	[_IOC_NR(BPE_IOC_ATTACH_PATHS)]	= { sizeof(struct bpe_attach_paths), 296 },
 };

@@ -73,7 +73,7 @@ int bpe_tokenize(struct bpe_tokenize *args, enum bpe_reason *why)
 	return bpe_call(args, &(struct bpe_decoding){}, why);
 }
 
-int bpe_decode(struct file *file, struct bpe_decode *args, enum bpe_reason *why)
+int bpe_decode(struct file *file, struct bpe_decode_file *args, enum bpe_reason *why)
 {
 	struct bpe_decoding decode = {
 		.codec		= args->codec,

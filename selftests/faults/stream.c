@@ -26,7 +26,7 @@ void stream_init(struct stream *stream, size_t nr_lines, unsigned int seed)
 	}
 	must(gzfwrite(stream->text, stream->len, 1, file) == 1 && gzclose(file) == Z_OK);
 
-	stream->decode = (struct bpe_decode){
+	stream->decode = (struct bpe_decode_file){
 		.codec = BPE_NVME_CODEC_GZIP,
 		.text_len = GIB,
 		.args = {
@@ -58,7 +58,7 @@ int stream_run(struct stream *stream)
 
 bool stream_is_right(const struct stream *stream)
 {
-	const struct bpe_decode *decode = &stream->decode;
+	const struct bpe_decode_file *decode = &stream->decode;
 	const struct bpe_tokenize *args = &decode->args;
 	size_t nr = args->nr_records, done = 0;
 	uint32_t *table = calloc(nr + 1, sizeof(*table));

@@ -10,7 +10,7 @@
 struct stream {
 	char *text;
 	size_t len;
-	struct bpe_decode decode;
+	struct bpe_decode_file decode;
 };
 
 /* Makes @nr_lines seeded lines of STREAM_LINE_LEN bytes, and a request for all of them. */

@@ -35,13 +35,13 @@ FIXTURE_TEARDOWN(decode)
 TEST(numbers_never_change)
 {
 	EXPECT_EQ(0xc160d508, BPE_IOC_DECODE);
-	EXPECT_EQ(64, offsetof(struct bpe_decode, args));
+	EXPECT_EQ(64, offsetof(struct bpe_decode_file, args));
 	EXPECT_EQ(57, BPE_REASON_DECODER);
 }
 
 TEST_F(decode, refusals)
 {
-	struct bpe_decode *decode = &self->stream.decode;
+	struct bpe_decode_file *decode = &self->stream.decode;
 
 	EXPECT_FAILS_WITH(codec = BPE_NVME_CODEC_NONE, EINVAL, FLAGS);
 	EXPECT_FAILS_WITH(codec = BPE_NVME_CODEC_PARQUET + 1, EINVAL, FLAGS);
@@ -76,7 +76,7 @@ TEST_F(decode, refusals)
 TEST_F(decode, calls_in_a_row_make_one_pass)
 {
 	uint64_t before = le64toh(device_counters().text_bytes);
-	struct bpe_decode *decode = &self->stream.decode;
+	struct bpe_decode_file *decode = &self->stream.decode;
 	unsigned int calls;
 
 	attach_with_limits(64 * KIB, 0);
@@ -93,7 +93,7 @@ TEST_F(decode, calls_in_a_row_make_one_pass)
 /* The ids of all the lines need more extents than a command has. */
 TEST_F(decode, a_fragmented_output_gets_less_text_at_a_time)
 {
-	struct bpe_decode *decode = &self->stream.decode;
+	struct bpe_decode_file *decode = &self->stream.decode;
 	void *old = calloc(1, 400 * KIB);
 
 	put_scattered(decode->args.out_fd, old, 400 * KIB);
@@ -110,7 +110,7 @@ TEST_F(decode, a_fragmented_output_gets_less_text_at_a_time)
 /* The same call twice gives the same, and another file never gets the first one's text. */
 TEST_F(decode, only_the_same_file_at_the_same_position_continues)
 {
-	struct bpe_decode *decode = &self->stream.decode;
+	struct bpe_decode_file *decode = &self->stream.decode;
 	struct stream other;
 
 	decode->start = 100 * STREAM_LINE_LEN;

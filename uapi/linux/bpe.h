@@ -223,7 +223,7 @@ struct bpe_tokenize {
 };
 
 /**
- * struct bpe_decode - argument of BPE_IOC_DECODE
+ * struct bpe_decode_file - argument of BPE_IOC_DECODE
  * @codec: BPE_NVME_CODEC_* of <linux/bpe_nvme.h>: how the file is stored
  * @pad: zero
  * @start: the position of the first record: an offset in the decoded text or, with
@@ -242,7 +242,7 @@ struct bpe_tokenize {
  * even before the end.  The open /dev/bpe keeps the device's decoder, so a call that
  * starts at the last one's @position goes on without decoding anything twice.
  */
-struct bpe_decode {
+struct bpe_decode_file {
 	__u32			codec;
 	__u32			pad;
 	__aligned_u64		start;
@@ -468,7 +468,7 @@ struct bpe_cancel {
 #define BPE_IOC_SUBMIT		_IOWR(BPE_IOC_MAGIC, 5, struct bpe_batch)
 #define BPE_IOC_COLLECT		_IOWR(BPE_IOC_MAGIC, 6, struct bpe_batch)
 #define BPE_IOC_CANCEL		_IOWR(BPE_IOC_MAGIC, 7, struct bpe_cancel)
-#define BPE_IOC_DECODE		_IOWR(BPE_IOC_MAGIC, 8, struct bpe_decode)
+#define BPE_IOC_DECODE		_IOWR(BPE_IOC_MAGIC, 8, struct bpe_decode_file)
 #define BPE_IOC_UNFENCE		_IOWR(BPE_IOC_MAGIC, 9, struct bpe_unfence)
 #define BPE_IOC_ATTACH_PATHS	_IOWR(BPE_IOC_MAGIC, 10, struct bpe_attach_paths)
 

@@ -272,7 +272,7 @@ int module_query(int module, int fd, struct bpe_query *query);
 int fail_older_than(const struct bpe_query *query, uint32_t flag, const char *what);
 int fail_too_old(const struct bpe_query *query, const char *what);
 int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_poll poll);
-int module_decode(int module, struct bpe_decode *req, bool wait, struct tok_poll poll);
+int module_decode(int module, struct bpe_decode_file *req, bool wait, struct tok_poll poll);
 
 /* scratch.c */
 int scratch_get(const struct bpe_context *ctx, int module, dev_t dev, const char *near,

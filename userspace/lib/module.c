@@ -95,7 +95,7 @@ int module_tokenize(int module, struct bpe_tokenize *req, bool wait, struct tok_
 }
 
 /* The same, and it also waits for one of the device's decoders. */
-int module_decode(int module, struct bpe_decode *req, bool wait, struct tok_poll poll)
+int module_decode(int module, struct bpe_decode_file *req, bool wait, struct tok_poll poll)
 {
 	return request(module, BPE_IOC_DECODE, req, &req->args, wait, poll);
 }

@@ -68,7 +68,7 @@ static int submit_text(struct run *run, struct request *req, uint64_t len,
 
 /* A table's decoder jumps about in its file, but the progress that is shown never goes back. */
 static uint64_t stored_done(const struct run *run, const struct input *input,
-			    const struct bpe_decode *decode)
+			    const struct bpe_decode_file *decode)
 {
 	uint64_t offset = decode->ended ? input->end : MIN(decode->next_offset, input->end);
 
@@ -83,7 +83,7 @@ static int submit_stored(struct run *run, struct request *req, uint64_t len,
 		.kind = SOURCE_FILE, .fd = reader->fd, .len = reader->input->size,
 	};
 	size_t bom = reader->table ? 0 : reader->bom;
-	struct bpe_decode decode = {
+	struct bpe_decode_file decode = {
 		.codec = request_codec(reader),
 		.start = bom + req->step.from,
 		.stop = reader->table ? reader->input->end_row : 0,

@@ -211,7 +211,8 @@ static bool waits_for_fence(int dir, const char *name)
 	bool locked;
 	int fd;
 
-	if (strncmp(name, IDS_NAME, strlen(IDS_NAME)) != 0 && strcmp(name, NAME_OF(UNSHUFFLED_IDS)) != 0)
+	if (strncmp(name, IDS_NAME, strlen(IDS_NAME)) != 0 &&
+	    strcmp(name, NAME_OF(UNSHUFFLED_IDS)) != 0)
 		return false;
 	fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
