@@ -104,11 +104,6 @@ class Connection:
         with self.sending, suppress(OSError):
             self.target.sendall(pdu)
 
-    def sever(self) -> None:
-        """Only the guest notices, so the target carries on with what it has been sent."""
-        self.severed = True
-        _hang_up(self.guest)
-
     def _to_target(self) -> None:
         with suppress(OSError):
             while True:
@@ -212,7 +207,11 @@ class Link:
             connection.send(pdu)
 
     def cut(self, paths: set[int]) -> None:
+        """Only the guest notices, so the target carries on with what it has been sent."""
         self.down |= paths
-        for connection in list(self.connections):
-            if connection.path in paths:
-                connection.sever()
+        cut = [connection for connection in list(self.connections) if connection.path in paths]
+        # All are marked first, since a guest that loses one connection closes the others itself.
+        for connection in cut:
+            connection.severed = True
+        for connection in cut:
+            _hang_up(connection.guest)
