@@ -231,6 +231,8 @@ static bool fails_without_waiting(char *command)
 		failed = ends_within(pid, MAX_WAIT_MS) && succeeds(pid);
 	} while (failed && access(HELD, F_OK) && now_ms() < give_up);
 	set_module_param("command_timeout_ms", usual);
+	if (access(HELD, F_OK))
+		return false;
 	await_fences(1);
 	let_it_write();
 	return failed;
@@ -240,9 +242,9 @@ TEST_F(fence, commands_report_the_failure_meanwhile)
 {
 	ASSERT_EQ(0, ftruncate(self->hog, 0));
 	EXPECT_TRUE(fails_without_waiting("cd $BPE_TEST_DIR && bpe encode --backend device "
-					  "sample.txt -o caught.tok 2>/dev/null"));
+					  "--format bin sample.txt -o caught.tok"));
 	EXPECT_TRUE(fails_without_waiting("cd $BPE_TEST_DIR && bpe corpus --backend device "
-					  "--format raw -o caught sample.txt 2>/dev/null"));
+					  "--vocab $BPE_VOCAB --format raw -o caught sample.txt"));
 	EXPECT_TRUE(shell("cd $BPE_TEST_DIR && rm -rf caught*"));
 }
 
