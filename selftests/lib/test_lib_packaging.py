@@ -14,6 +14,7 @@ HEADERS = sorted((ROOT / "userspace/lib/include/bpe").glob("*.h"))
 COMPILERS = ["cc -xc -std=c99", "cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++17"]
 # The version of each function that came after the first release.
 ADDED_IN = {
+    "bpe_attach_controllers": "0.2",
     "bpe_corpus_identify": "0.2",
     "bpe_corpus_list": "0.2",
     "bpe_encode_batch": "0.2",
@@ -22,6 +23,7 @@ ADDED_IN = {
     "bpe_id_to_token": "0.2",
     "bpe_query_file": "0.2",
     "bpe_token_to_id": "0.2",
+    "bpe_unfence_namespace": "0.2",
 }
 PROGRAM = """
 #include "offload.h"
