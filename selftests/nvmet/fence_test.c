@@ -216,7 +216,10 @@ static int exits_with_1(void *command)
 	return !WIFEXITED(status) || WEXITSTATUS(status) != 1;
 }
 
-/* Cleaning up would touch the locked output, and so wait for the fence. */
+/*
+ * Whether @command exits with status 1 while its write is still stalled.  If it touched
+ * its locked output to clean up, it would wait for the fence instead.
+ */
 static bool fails_without_waiting(char *command)
 {
 	uint64_t usual = set_module_param("command_timeout_ms", TIMEOUT_MS);

@@ -15,7 +15,8 @@ namespace {
 constexpr int64_t read_buffer_size = 64 << 10;
 // The delta encodings keep this many decoded values at once.
 constexpr int batch_size = 32;
-// Decoding is about a third of the work, so the calling thread keeps up with fewer than this.
+// Decoding is about a third of the work, so pages are decompressed ahead only if at least this
+// many threads tokenize.  With fewer, the calling thread keeps up alone.
 constexpr unsigned int min_threads = 4;
 
 class ParquetTable : public Table {

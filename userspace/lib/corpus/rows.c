@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Where in its file a shard's share begins. */
+/* Counts the records of a file that lie before a shard's share of it. */
 #include "rows.h"
 
 struct count {
@@ -31,7 +31,7 @@ static int count_separated(struct count *count, uint64_t *nr)
 
 static int count_lines(struct count *count, uint64_t *nr)
 {
-	/* The line that holds the byte before the share is the last of them. */
+	/* The line that holds the byte before the share still belongs to an earlier shard. */
 	*nr = 1;
 	return lines_in_file(count->run, count->reader.fd, count->reader.input->begin - 1, nr);
 }

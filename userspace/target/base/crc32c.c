@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The CPU's instruction takes whole words.  The plain form takes the rest, or all without one. */
+/*
+ * CRC-32C.  The CPU's instruction handles whole words, and a bitwise loop the remaining
+ * bytes.  On a CPU without the instruction, that loop handles them all.
+ */
 #include <string.h>
 
 #include "crc32c.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The HTTP listener for --metrics.  One thread serves a few clients at a time. */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -85,7 +86,7 @@ static int respond(struct http *http, struct client *client, const char *refused
 	return 0;
 }
 
-/* This and the next return 0 for as long as the connection is needed. */
+/* read_request() and write_response() return 0 for as long as the connection is needed. */
 static int read_request(struct http *http, struct client *client)
 {
 	char *request = client->request;
