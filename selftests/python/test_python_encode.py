@@ -4,10 +4,13 @@
 import array
 import errno
 import gc
+import inspect
+import itertools
 import os
 import pickle
 import sys
 import tracemalloc
+import weakref
 
 import libbpe
 import numpy as np
@@ -184,3 +187,58 @@ def test_nothing_leaks(gpt2):
         tracemalloc.stop()
     assert after[1:] == before[1:]
     assert after[0] - before[0] < 100 * 24
+
+
+NATIVE_METHODS = ["encode", "count", "decode", "decode_bytes", "token_bytes"]
+
+
+@pytest.mark.parametrize("name", NATIVE_METHODS)
+def test_native_methods_take_arguments_as_their_signatures_say(gpt2, name):
+    method = getattr(gpt2, name)
+    first, *others = inspect.signature(method).parameters.values()
+    value = {"text": "Hello", "ids": [15496], "id": 15496}[first.name]
+    want = method(value)
+    # These keywords are made at run time, so they are not interned.
+    defaults = {"".join(list(other.name)): other.default for other in others}
+    assert method(**defaults, **{first.name: value}) == want
+    assert pickle.loads(pickle.dumps(method))(value) == want
+    assert method.__doc__
+    for message, args, keywords in [
+        (f"missing 1 required positional argument: '{first.name}'", (), defaults),
+        ("takes 2 positional arguments but 3 were given", (value, True), {}),
+        (f"got multiple values for argument '{first.name}'", (value,), {first.name: value}),
+        ("got an unexpected keyword argument 'bós'", (value,), {"bós": 1}),
+    ]:
+        with pytest.raises(TypeError, match=rf"^Tokenizer.{name}\(\) {message}$"):
+            method(*args, **keywords)
+
+
+def test_one_text_takes_the_options_that_a_batch_takes(gpt2, llama3):
+    def outcome(call, given, options):
+        try:
+            return call(given, **options)
+        except (TypeError, ValueError) as error:
+            return [repr(error)]
+
+    text, flags = "a<|endoftext|><|eot_id|>", [False, True, 1, None]
+    names = ["bos", "special", "strict", "backend", "threads"]
+    for values in itertools.product(flags, flags, flags, [None, "host", "hos"], [1, 0, None]):
+        options = dict(zip(names, values, strict=True))
+        for ours in gpt2, llama3:
+            [want] = outcome(ours.encode_batch, [text], options)
+            assert outcome(ours.encode, text, options) in (want, [want])
+
+
+def test_a_subclass_overrides_and_must_initialize(gpt2):
+    class Loud(libbpe.Tokenizer):
+        def encode(self, text, **options):
+            return super().encode(text.upper(), **options)
+
+    loud = Loud(gpt2.vocab_path)
+    assert loud.encode("hello", bos=False) == gpt2.encode("HELLO")
+    loud.cycle, gone = loud, weakref.ref(loud)
+    del loud
+    gc.collect()
+    assert gone() is None
+    with pytest.raises(AttributeError, match="__init__"):
+        Loud.__new__(Loud).encode("hello")

@@ -44,7 +44,8 @@ void struct_export(void *theirs, const void *ours, size_t size)
 	if (!theirs)
 		return;
 	their_size = size_of(theirs);
-	memset(theirs, 0, their_size);
 	memcpy(theirs, ours, min_u64(size, their_size));
+	if (their_size > size)
+		memset((char *)theirs + size, 0, their_size - size);
 	*(size_t *)theirs = their_size;
 }

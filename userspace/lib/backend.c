@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Running a job on a back end, and falling back from the device to the host. */
 #include <errno.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "parts.h"
 
 static void assign(struct job *job, struct choice choice)
 {
+	size_t len = strnlen(choice.why, sizeof(job->result.why) - 1);
+
 	job->result.backend = choice.backend;
-	snprintf(job->result.why, sizeof(job->result.why), "%s", choice.why);
+	memcpy(job->result.why, choice.why, len);
+	job->result.why[len] = '\0';
 }
 
 /* Sets result.backend to the one to try first. */

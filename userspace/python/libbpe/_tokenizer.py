@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
 
 from . import _corpus, _hub, _source, _vocabulary
 from ._corpus import CorpusStatus
-from ._native import Decoder, Ids
-from ._options import AnyText, Backend, Buffer, Defaults, PathName, choice, opened
+from ._native import Decoder, Ids, TokenizerBase
+from ._options import BACKENDS, AnyText, Backend, Buffer, Defaults, PathName, choice, opened
 from ._parts import Part, snapshot, token_limit
 from ._queue import Queue
 
@@ -38,7 +38,7 @@ def _conversations(
     return Conversations(tokenizer, chat, arguments, special).encode
 
 
-class Tokenizer:
+class Tokenizer(TokenizerBase):
     """A vocabulary: a file such as a tokenizer.json or a GGUF, or a model's folder.
 
     Any number of threads may share one, it survives fork, and it pickles as its path, or as
@@ -104,6 +104,7 @@ class Tokenizer:
         self._vocabulary = vocabulary
         self._context = vocabulary.context
         self._defaults = Defaults(self._backend, vocabulary.bos is not None)
+        self._bind(vocabulary.context, BACKENDS[self._backend], vocabulary.bos is not None)
         self._queues: dict[asyncio.AbstractEventLoop, Queue] = {}
 
     def __getstate__(self) -> tuple[dict[str, Any], str]:
@@ -164,33 +165,6 @@ class Tokenizer:
         """The hash by which devices know the vocabulary, in hexadecimal."""
         return self._vocabulary.fingerprint
 
-    def encode(
-        self,
-        text: AnyText,
-        *,
-        bos: bool | None = None,
-        special: bool = False,
-        strict: bool = False,
-        backend: Backend | None = None,
-        threads: int | None = 1,
-        offsets: bool = False,
-    ) -> Ids:
-        """Tokenize a str or any bytes, on the calling thread and without the GIL.
-
-        bos=None follows the model, False drops its BOS and any EOS, and True raises ValueError
-        if it has no BOS.  With `special`, the text of a special token gives that token.  Added
-        tokens that are not marked special, such as Qwen's <tool_call>, match even without it, so
-        give untrusted text `strict`, which matches no control token.  A long text is divided among
-        `threads` threads; None means one for each CPU.
-
-        With `offsets`, the result's `offsets` has the start and end of each id, in characters for
-        a str and otherwise in bytes.  The host finds them, on one thread.
-        """
-        options = self._defaults.options(bos, special, strict, backend, threads)
-        if offsets:
-            return self._context.encode_offsets(text, options)
-        return self._context.encode(text, options, False)
-
     def encode_batch(
         self,
         texts: Iterable[AnyText],
@@ -240,20 +214,6 @@ class Tokenizer:
         options = self._defaults.options(bos, False, False, backend)
         return self._context.encode_parts(snapshot(parts), options, token_limit(max_tokens))
 
-    def count(
-        self,
-        text: AnyText,
-        *,
-        bos: bool | None = None,
-        special: bool = False,
-        strict: bool = False,
-        backend: Backend | None = None,
-        threads: int | None = 1,
-    ) -> int:
-        """The number of ids that encode() would give."""
-        options = self._defaults.options(bos, special, strict, backend, threads)
-        return self._context.encode(text, options, True)
-
     def count_file(
         self,
         file: PathName | int,
@@ -269,19 +229,6 @@ class Tokenizer:
         with opened(file) as fd:
             return self._context.encode_fd(fd, options, True)
 
-    def decode(
-        self, ids: Iterable[SupportsIndex], *, skip_special: bool = False, errors: str = "replace"
-    ) -> str:
-        """The text of ids, which may be a NumPy or torch array.  `errors` is as for bytes.decode().
-
-        Special tokens come out as their text, unless `skip_special` leaves them out.
-        """
-        return self._context.decode(ids, skip_special, errors)
-
-    def decode_bytes(self, ids: Iterable[SupportsIndex], *, skip_special: bool = False) -> bytes:
-        """The bytes of ids, whether or not they are UTF-8."""
-        return self._context.decode(ids, skip_special, None)
-
     def decoder(self, skip_special: bool = False) -> Decoder:
         """Make a decoder for ids that come one at a time.  Its steps add up to decode()."""
         return self._context.decoder(skip_special)
@@ -293,10 +240,6 @@ class Tokenizer:
     def id_to_token(self, id: SupportsIndex) -> str | None:
         """The token as tokenizer.json spells it, or None if the vocabulary lacks the id."""
         return self._context.id_to_token(id)
-
-    def token_bytes(self, id: SupportsIndex) -> bytes:
-        """The bytes of one id, which need not be whole characters."""
-        return self._context.token_bytes(id)
 
     def corpus(
         self,

@@ -57,19 +57,6 @@ static PyObject *context_info(PyObject *self, PyObject *Py_UNUSED(args))
 			     info.nr_ids, info.bos, info.eos, info.declared_eos, stop_ids);
 }
 
-static PyObject *context_token_bytes(PyObject *self, PyObject *object)
-{
-	const char *bytes;
-	uint32_t id;
-	size_t len;
-	int err;
-
-	if (id_convert(object, &id))
-		return NULL;
-	err = bpe_token_bytes(context_of(self), id, &bytes, &len);
-	return err ? error_raise_last(err) : PyBytes_FromStringAndSize(bytes, len);
-}
-
 static PyObject *context_id_to_token(PyObject *self, PyObject *object)
 {
 	PyObject *token;
@@ -109,14 +96,10 @@ static PyObject *context_token_to_id(PyObject *self, PyObject *args)
 
 static PyMethodDef methods[] = {
 	{ "info", context_info, METH_NOARGS, NULL },
-	{ "encode", (void *)context_encode, METH_FASTCALL, NULL },
 	{ "encode_fd", context_encode_fd, METH_VARARGS, NULL },
 	{ "encode_batch", context_encode_batch, METH_VARARGS, NULL },
 	{ "encode_parts", context_encode_parts, METH_VARARGS, NULL },
-	{ "encode_offsets", context_encode_offsets, METH_VARARGS, NULL },
-	{ "decode", context_decode, METH_VARARGS, NULL },
 	{ "decoder", context_decoder, METH_VARARGS, NULL },
-	{ "token_bytes", context_token_bytes, METH_O, NULL },
 	{ "id_to_token", context_id_to_token, METH_O, NULL },
 	{ "token_to_id", context_token_to_id, METH_VARARGS, NULL },
 	{ "corpus", (void *)context_corpus, METH_VARARGS | METH_KEYWORDS, NULL },

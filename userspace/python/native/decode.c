@@ -16,25 +16,22 @@ static struct decoder *decoder_of(PyObject *self)
 	return (struct decoder *)self;
 }
 
-/* The result is bytes if @errors is None, and otherwise a str. */
-PyObject *context_decode(PyObject *self, PyObject *args)
+/* The result is bytes if @errors is NULL, and otherwise a str. */
+PyObject *decode_ids(struct bpe_context *ctx, PyObject *object, bool skip, const char *errors)
 {
-	PyObject *object, *result;
-	const char *errors;
-	int skip, err;
+	PyObject *result;
+	int err;
 	struct ids *ids;
 	struct gil gil;
 	size_t len;
 	char *text;
 
-	if (!PyArg_ParseTuple(args, "Opz:decode", &object, &skip, &errors))
-		return NULL;
 	ids = ids_convert(object);
 	if (!ids)
 		return NULL;
 	if (ids->nr >= MIN_IDS_WITHOUT_GIL)
 		gil_release(&gil);
-	err = bpe_decode(context_of(self), ids->id, ids->nr, skip ? BPE_DECODE_SKIP_SPECIAL : 0,
+	err = bpe_decode(ctx, ids->id, ids->nr, skip ? BPE_DECODE_SKIP_SPECIAL : 0,
 			 &text, &len);
 	if (ids->nr >= MIN_IDS_WITHOUT_GIL)
 		gil_take(&gil);
@@ -45,6 +42,19 @@ PyObject *context_decode(PyObject *self, PyObject *args)
 			  PyBytes_FromStringAndSize(text, len);
 	bpe_free(text);
 	return result;
+}
+
+PyObject *token_bytes(struct bpe_context *ctx, PyObject *object)
+{
+	const char *bytes;
+	uint32_t id;
+	size_t len;
+	int err;
+
+	if (id_convert(object, &id))
+		return NULL;
+	err = bpe_token_bytes(ctx, id, &bytes, &len);
+	return err ? error_raise_last(err) : PyBytes_FromStringAndSize(bytes, len);
 }
 
 PyObject *context_decoder(PyObject *self, PyObject *args)

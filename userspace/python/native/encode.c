@@ -2,6 +2,9 @@
 /* One text, from memory or from a file, to its ids or their number. */
 #include "native.h"
 
+/* The host encodes this many bytes in less time than it takes to pass the GIL to and fro. */
+#define MAX_LEN_WITH_GIL	4096
+
 struct collector {
 	uint32_t *id;
 	size_t nr, cap;
@@ -24,29 +27,28 @@ int options_convert(PyObject *tuple, void *arg)
 	return !PyErr_Occurred();
 }
 
-/* A prompt takes microseconds, so this one call does without PyArg_ParseTuple(). */
-PyObject *context_encode(PyObject *self, PyObject *const *args, Py_ssize_t nr_args)
+PyObject *encode_text(struct bpe_context *ctx, PyObject *object,
+		      struct bpe_encode_options *options, bool count)
 {
-	struct bpe_result result = { .size = sizeof(result) };
-	struct bpe_encode_options options;
+	struct bpe_result result;
 	uint32_t *id = NULL;
 	struct text text;
 	struct gil gil;
-	bool count;
+	bool is_brief;
 	int err;
 
-	if (nr_args != 3)
-		return PyErr_Format(PyExc_TypeError, "encode() takes text, options and count");
-	if (!options_convert(args[1], &options) || text_get(&text, args[0]))
+	if (text_get(&text, object))
 		return NULL;
-	count = args[2] == Py_True;
-	options.check = gil_check;
-	options.check_arg = &gil;
-
-	gil_release(&gil);
-	err = bpe_encode(context_of(self), text.data, text.len, &options, count ? NULL : &id,
-			 &result);
-	gil_take(&gil);
+	result.size = sizeof(result);
+	is_brief = text.len <= MAX_LEN_WITH_GIL && options->backend != BPE_BACKEND_DEVICE;
+	if (!is_brief) {
+		options->check = gil_check;
+		options->check_arg = &gil;
+		gil_release(&gil);
+	}
+	err = bpe_encode(ctx, text.data, text.len, options, count ? NULL : &id, &result);
+	if (!is_brief)
+		gil_take(&gil);
 	text_put(&text);
 	if (err)
 		return error_raise_last(err);

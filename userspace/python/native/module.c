@@ -9,7 +9,7 @@
 
 PyTypeObject *context_type, *ids_type, *decoder_type;
 PyObject *too_long_type;
-static PyTypeObject *queue_type;
+static PyTypeObject *tokenizer_type, *queue_type;
 
 static const struct constant {
 	const char *name;
@@ -103,6 +103,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	if (!module)
 		return NULL;
 	if (add_type(module, &context_spec, &context_type) ||
+	    add_type(module, &tokenizer_spec, &tokenizer_type) || tokenizer_init_constants() ||
 	    add_type(module, &ids_spec, &ids_type) ||
 	    add_type(module, &decoder_spec, &decoder_type) ||
 	    add_type(module, &queue_spec, &queue_type) || add_exception(module) ||

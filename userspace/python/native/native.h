@@ -97,18 +97,26 @@ static inline struct bpe_context *context_of(PyObject *self)
 
 /* encode.c */
 int options_convert(PyObject *tuple, void *arg);
-PyObject *context_encode(PyObject *self, PyObject *const *args, Py_ssize_t nr_args);
+PyObject *encode_text(struct bpe_context *ctx, PyObject *object,
+		      struct bpe_encode_options *options, bool count);
 PyObject *context_encode_fd(PyObject *self, PyObject *args);
 
 /* offsets.c */
-PyObject *context_encode_offsets(PyObject *self, PyObject *args);
+PyObject *encode_offsets(struct bpe_context *ctx, PyObject *object,
+			 struct bpe_encode_options *options);
 PyObject *spans_to_list(const struct bpe_span *span, Py_ssize_t nr);
 
 /* decode.c */
 extern PyType_Spec decoder_spec;
 
-PyObject *context_decode(PyObject *self, PyObject *args);
+PyObject *decode_ids(struct bpe_context *ctx, PyObject *object, bool skip, const char *errors);
+PyObject *token_bytes(struct bpe_context *ctx, PyObject *object);
 PyObject *context_decoder(PyObject *self, PyObject *args);
+
+/* tokenizer.c */
+extern PyType_Spec tokenizer_spec;
+
+int tokenizer_init_constants(void);
 
 /* batch.c */
 PyObject *context_encode_batch(PyObject *self, PyObject *args);

@@ -37,28 +37,26 @@ static void count_in_chars(const char *text, struct bpe_span *span, size_t nr)
 	}
 }
 
-PyObject *context_encode_offsets(PyObject *self, PyObject *args)
+PyObject *encode_offsets(struct bpe_context *ctx, PyObject *object,
+			 struct bpe_encode_options *options)
 {
 	struct bpe_result result = { .size = sizeof(result) };
-	struct bpe_encode_options options;
 	struct bpe_span *spans;
-	PyObject *object, *ids;
+	PyObject *ids;
 	struct text text;
 	struct gil gil;
 	uint32_t *id;
 	bool wide;
 	int err;
 
-	if (!PyArg_ParseTuple(args, "OO&", &object, options_convert, &options) ||
-	    text_get(&text, object))
+	if (text_get(&text, object))
 		return NULL;
 	wide = text.str && PyUnicode_GetLength(text.str) != text.len;
-	options.check = gil_check;
-	options.check_arg = &gil;
+	options->check = gil_check;
+	options->check_arg = &gil;
 
 	gil_release(&gil);
-	err = bpe_encode_offsets(context_of(self), text.data, text.len, &options, &id, &spans,
-				 &result);
+	err = bpe_encode_offsets(ctx, text.data, text.len, options, &id, &spans, &result);
 	if (!err && wide)
 		count_in_chars(text.data, spans, result.nr_tokens);
 	gil_take(&gil);

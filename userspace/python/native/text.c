@@ -38,7 +38,8 @@ static int get_view(Py_buffer *view, PyObject *object)
 /* @text must not move until text_put(), which is harmless after a failure. */
 int text_get(struct text *text, PyObject *object)
 {
-	*text = (struct text){};
+	text->str = NULL;
+	text->view.obj = NULL;
 	if (PyUnicode_Check(object)) {
 		text->data = PyUnicode_AsUTF8AndSize(object, &text->len);
 		if (!text->data)
