@@ -4,7 +4,6 @@
 import argparse
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 from bench import (
     adapter,
@@ -41,9 +40,8 @@ SECTIONS: dict[str, list[Callable[[argparse.Namespace], None]]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=SECTIONS, help="a section; repeatable")
-    parser.add_argument("--rounds", type=int, default=5, help="tokenizer, parquet: the best of N")
-    parser.add_argument("--vocabs", type=Path, help="tokenizer: holds hf/NAME/tokenizer.json")
-    parser.add_argument("--thin", type=int, default=1, help="tokenizer: try it on 1/N of the text")
+    parser.add_argument("--rounds", type=int, default=5, help="take the best of N runs")
+    speed.add_arguments(parser)
     parser.add_argument("--guest-mb", type=int, default=128, help="corpus: text in each guest")
     parser.add_argument("--native-mb", type=int, default=5000, help="corpus: text in the long run")
     parser.add_argument("--parquet-mb", type=int, default=100, help="parquet: the shorter text")

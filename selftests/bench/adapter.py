@@ -10,11 +10,12 @@ import tempfile
 from pathlib import Path
 
 from bench import corpora, race
-from bench.common import FOLDER, print_table, verdict
-from deps import vocab
+from bench.common import FOLDER, build_package, print_table, verdict
+from deps import venv, vocab
 from vm import build
 
 PLAIN = "transformers"
+OURS = "libbpe"
 PEERS = ["fastokens", "gigatoken"]
 TARGET_TASK = "Long text"
 MIN_SPEEDUP = 15
@@ -26,7 +27,7 @@ CONFIG = {"tokenizer_class": "TokenizersBackend", "bos_token": "<|begin_of_text|
 def _once(name: str, model: Path, text: Path) -> dict[str, tuple[float, int]]:
     cpu = max(os.sched_getaffinity(0))
     done = subprocess.run(
-        [FOLDER / "venv/bin/python", "-P", race.HERE / "adapter_peer.py", name, model, text],
+        [venv.pipeline_peers(), "-P", race.HERE / "adapter_peer.py", name, model, text],
         env=os.environ | race.ENVIRONMENT | {"PYTHONPATH": str(build.folder() / "python")},
         preexec_fn=lambda: os.sched_setaffinity(0, [cpu]),
         capture_output=True,
@@ -39,8 +40,8 @@ def _once(name: str, model: Path, text: Path) -> dict[str, tuple[float, int]]:
 
 
 def run(_args: argparse.Namespace) -> None:
-    race.prepare()
-    text, names = corpora.get("English", FOLDER), [race.OUR_PACKAGE, *PEERS]
+    build_package()
+    text, names = corpora.get("English", FOLDER), [OURS, *PEERS]
     best: dict[tuple[str, str], float] = {}
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
         model = Path(scratch)
@@ -51,7 +52,7 @@ def run(_args: argparse.Namespace) -> None:
             for task, (seconds, checksum) in _once(name, model, text).items():
                 if checksum == plain[task][1]:
                     best[name, task] = min(seconds, best.get((name, task), seconds))
-                elif name == race.OUR_PACKAGE:
+                elif name == OURS:
                     sys.exit(f"bench: our answer differs from that of {PLAIN}: {task}")
 
     speedup = {(name, task): plain[task][0] / seconds for (name, task), seconds in best.items()}
@@ -62,7 +63,7 @@ def run(_args: argparse.Namespace) -> None:
         rows.append([task, f"{seconds * 1e3:.1f} ms", *cells])
     print_table(rows)
     print("None means that the adapter lacks the method, or gives another answer.")
-    ours = speedup[race.OUR_PACKAGE, TARGET_TASK]
+    ours = speedup[OURS, TARGET_TASK]
     met = verdict(ours >= MIN_SPEEDUP)
     print(f"{TARGET_TASK}: {ours:.1f} times {PLAIN}; at least {MIN_SPEEDUP}: {met}")
     for peer in PEERS:

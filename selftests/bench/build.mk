@@ -1,10 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-BENCH_ENCODE := $(O)/selftests/bench/encode_once
-BENCH_QUEUE  := $(O)/selftests/bench/queue_rate
-
-$(BENCH_ENCODE): $(call objects,selftests/bench/encode_once.c) $(LIBBPE_A)
-	$(LINK) $^ $(LIBBPE_LIBS)
+BENCH_QUEUE := $(O)/selftests/bench/queue_rate
 
 $(BENCH_QUEUE): $(call objects,selftests/bench/queue_rate.c) $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS)
@@ -25,6 +21,6 @@ $(BENCH_FAIRNESS): $(call objects,selftests/bench/fairness.c selftests/faults/ta
 .PHONY: bench
 bench:
 	@selftests/setup build-packages venv
-	@$(MAKE) -s all $(BENCH_ENCODE) $(BENCH_QUEUE) $(BENCH_OFFLOAD) $(BENCH_FAIRNESS)
+	@$(MAKE) -s all $(BENCH_QUEUE) $(BENCH_OFFLOAD) $(BENCH_FAIRNESS)
 	@BPE_BUILD=$(O) PYTHONPATH=$(CURDIR)/selftests /usr/bin/python3 -P -m bench \
 		$(addprefix --only ,$(ONLY)) $(if $(VOCABS),--vocabs "$(VOCABS)") $(BENCH_ARGS)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Draw the table's ratios as bars on a scale of powers of two, each with a mark at its target."""
+"""Draw ratios as panels of bars.  All panels have the same scale, which is logarithmic."""
 
 import math
 from collections.abc import Iterator
@@ -7,9 +7,14 @@ from html import escape
 
 from bench.table import Row
 
-WIDTH, LEFT, RIGHT, TOP, LINE = 860, 190, 720, 62, 19
-COLOURS = {"met": "#3b7dbf", "MISSED": "#e08a2e"}
-TITLE = "How many times as fast as the quickest peer; the black mark is the target"
+TITLE = "bpe's speed over that of the quickest peer in each row"
+SUBTITLE = "One primed thread, unseen text, equal answers.  The peers are fastokens, gigatoken and "
+SUBTITLE += "Hugging Face tokenizers."
+
+COLUMNS, MARGIN, TOP, LINE = 3, 16, 80, 20
+# The widths of a panel and of its parts.
+PANEL, LABELS, BARS = 290, 108, 130
+AHEAD, BEHIND, GREY = "#3b7dbf", "#e08a2e", "#666"
 
 
 def _text(x: float, y: float, text: str, style: str = "") -> str:
@@ -20,42 +25,40 @@ def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
     return f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" fill="{colour}"/>'
 
 
-def _x(ratio: float, powers: range) -> float:
-    return LEFT + (RIGHT - LEFT) * (math.log2(ratio) - powers[0]) / (len(powers) - 1)
+def _panel(title: str, rows: list[Row], powers: range) -> Iterator[str]:
+    def x(ratio: float) -> float:
+        return LABELS + BARS * (math.log2(ratio) - powers[0]) / (len(powers) - 1)
+
+    bottom = 8 + LINE * len(rows)
+    yield _text(0, 0, title, 'font-weight="bold"')
+    for power in powers:
+        yield _box(x(2**power), 8, 1, bottom - 8, "#ddd" if power else GREY)
+        style = f'text-anchor="middle" font-size="10" fill="{GREY}"'
+        yield _text(x(2**power), bottom + 12, f"{2**power:g}", style)
+    for number, row in enumerate(rows):
+        assert row.ratio
+        y = 22 + LINE * number
+        start, end = sorted((x(1), x(row.ratio)))
+        yield _text(0, y, row.label)
+        yield _box(start, y - 11, end - start, 14, AHEAD if row.ratio >= 1 else BEHIND)
+        yield _text(end + 4, y, f"{row.ratio:.1f}\N{MULTIPLICATION SIGN}")
 
 
-def _bar(row: Row, y: int, powers: range) -> Iterator[str]:
-    yield _text(24, y, row.label)
-    if row.ratio is None:
-        yield _text(RIGHT + 16, y, row.verdict)
-        return
-    start, end = sorted((_x(1, powers), _x(row.ratio, powers)))
-    yield _box(start, y - 11, end - start, 13, COLOURS[row.verdict])
-    yield _box(_x(row.least, powers) - 1, y - 13, 2, 17, "black")
-    yield _text(RIGHT + 16, y, f"{row.ratio:.2f} {row.verdict}")
-
-
-def svg(groups: dict[str, list[Row]]) -> str:
-    drawn = {title: rows for title, rows in groups.items() if any(row.ratio for row in rows)}
-    logs = [math.log2(x) for rows in drawn.values() for r in rows for x in (r.ratio or 1, r.least)]
-    powers = range(math.floor(min([-1, *logs])), math.ceil(max([2, *logs])) + 1)
-    parts, y = [_text(10, 22, TITLE, 'font-size="15"')], TOP
-    parts += [_text(_x(2**p, powers), 46, f"{2**p:g}", 'text-anchor="middle"') for p in powers]
-    for title, rows in drawn.items():
-        parts.append(_text(10, y + 4, title, 'font-weight="bold"'))
-        for power in powers:
-            colour = "#ddd" if power else "#888"
-            parts.append(_box(_x(2**power, powers), y + 9, 1, LINE * len(rows), colour))
-        for row in rows:
-            y += LINE
-            parts += _bar(row, y + 4, powers)
-        y += LINE + 6
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y}"',
-            ' font-family="sans-serif" font-size="12">',
-            _box(0, 0, WIDTH, y, "white"),
-            *parts,
-            "</svg>\n",
-        ]
-    )
+def svg(panels: dict[str, list[Row]]) -> str:
+    logs = [math.log2(row.ratio) for rows in panels.values() for row in rows if row.ratio]
+    powers = range(math.floor(min(0, *logs)), math.ceil(max(1, *logs)) + 1)
+    panel_height = LINE * max(map(len, panels.values())) + 52
+    width = MARGIN + COLUMNS * PANEL
+    height = TOP + panel_height * math.ceil(len(panels) / COLUMNS) - LINE
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"',
+        ' font-family="Helvetica, Arial, sans-serif" font-size="12">',
+        _box(0, 0, width, height, "white"),
+        _text(MARGIN, 28, TITLE, 'font-size="16" font-weight="bold"'),
+        _text(MARGIN, 48, SUBTITLE, f'fill="{GREY}"'),
+    ]
+    for number, (title, rows) in enumerate(panels.items()):
+        line, column = divmod(number, COLUMNS)
+        corner = f"{MARGIN + PANEL * column} {TOP + panel_height * line}"
+        parts += [f'<g transform="translate({corner})">', *_panel(title, rows, powers), "</g>"]
+    return "\n".join([*parts, "</svg>\n"])

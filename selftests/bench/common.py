@@ -1,9 +1,17 @@
 # SPDX-License-Identifier: MIT
 """What the sections of the benchmark share."""
 
-from deps import cache
+import sys
+
+from deps import cache, debian
+from vm import build
 
 FOLDER = cache.root() / "bench"
+
+
+def build_package() -> None:
+    debian.install([*debian.PYTHON, "python3-dev"])
+    build.make(build.folder(), "python", f"PYTHON={sys.executable}")
 
 
 def print_row(label: str, cells: list[str]) -> None:
@@ -23,9 +31,13 @@ def print_target(what: str, value: float, limit: float, unit: str) -> None:
     print(f"{what}: {value:.2f}{unit}; at most {limit:g}{unit}: {result}", flush=True)
 
 
-def print_table(rows: list[list[str]]) -> None:
-    """Print a table of reStructuredText.  The first row has the headings."""
+def format_table(rows: list[list[str]]) -> str:
+    """Make a table of reStructuredText.  The first row has the headings."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["=" * width for width in widths]
-    for row in rule, rows[0], rule, *rows[1:], rule:
-        print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)
+    lines = rule, rows[0], rule, *rows[1:], rule
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    print(format_table(rows), flush=True)

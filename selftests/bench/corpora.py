@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Real text from Debian packages, which are unpacked but not installed."""
+"""Samples of real text from Debian packages, which are unpacked but not installed.
+
+They are quick to fetch, so the tests and the demo use them too.  long_texts.py has longer ones.
+"""
 
 import gzip
 import html
@@ -9,7 +12,7 @@ import re
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -43,6 +46,16 @@ def _unpack(package: str) -> tarfile.TarFile:
     return tarfile.open(fileobj=io.BytesIO(tar))
 
 
+def files(package: str, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
+    """The name and the uncompressed contents of each wanted file, in the order of the names."""
+    with _unpack(package) as tar:
+        members = [member for member in tar if member.isfile() and wanted(member.name)]
+        for member in sorted(members, key=lambda member: member.name):
+            if file := tar.extractfile(member):
+                data = file.read()
+                yield member.name, gzip.decompress(data) if member.name.endswith(".gz") else data
+
+
 def _paragraphs(page: bytes) -> list[bytes]:
     """The page's paragraphs without markup, except those that were left in English."""
     found = re.findall(r"<p\b[^>]*>(.*?)</p>", page.decode(), re.DOTALL)
@@ -51,12 +64,8 @@ def _paragraphs(page: bytes) -> list[bytes]:
 
 
 def _pieces(package: str, pattern: str) -> Iterator[bytes]:
-    with _unpack(package) as tar:
-        members = [member for member in tar if member.isfile() and fnmatch(member.name, pattern)]
-        for member in sorted(members, key=lambda member: member.name):
-            if file := tar.extractfile(member):
-                data = gzip.decompress(file.read()) if member.name.endswith(".gz") else file.read()
-                yield from _paragraphs(data) if member.name.endswith(".html") else [data]
+    for name, data in files(package, lambda name: fnmatch(name, pattern)):
+        yield from _paragraphs(data) if name.endswith(".html") else [data]
 
 
 def _share(sources: list[Source], size: int) -> bytes:

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from bench import corpus_scale, documents, race
+from bench.calls import US
 from bench.common import FOLDER, print_table, print_target, verdict
-from deps import cache, vocab
+from deps import cache, venv, vocab
 
 SHORT_FILES = 4
 LONG_TO_SHORT = 10
@@ -43,7 +44,7 @@ class Run:
 
 
 def _python(*arguments: str | Path) -> str:
-    argv = [FOLDER / "venv/bin/python", "-P", race.HERE / "parquet_peer.py", *arguments]
+    argv = [venv.pipeline_peers(), "-P", race.HERE / "parquet_peer.py", *arguments]
     done = subprocess.run(argv, capture_output=True, text=True)
     if done.returncode:
         raise cache.Error(f"parquet_peer.py {arguments[0]} failed: {done.stderr.strip()}")
@@ -69,7 +70,7 @@ def _checksum(files: list[Path]) -> int:
 
 def _once(name: str, corpus: Corpus) -> Run:
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
-        if name == race.US:
+        if name == US:
             usage = corpus_scale.measure(Path(folder), corpus.text, corpus.folder)
             figures: dict[str, Any] = {"seconds": usage.seconds, "peak": usage.peak}
         else:
@@ -81,9 +82,9 @@ def _once(name: str, corpus: Corpus) -> Run:
 
 def _race(peer: str, corpus: Corpus, rounds: int, peer_rounds: int) -> dict[str, Run]:
     """Each one's best time, and its highest peak."""
-    runs: dict[str, list[Run]] = {race.US: [], peer: []}
+    runs: dict[str, list[Run]] = {US: [], peer: []}
     for number in range(rounds):
-        for name in [race.US, peer] if number < peer_rounds else [race.US]:
+        for name in [US, peer] if number < peer_rounds else [US]:
             runs[name].append(_once(name, corpus))
     if len({run.ids for done in runs.values() for run in done}) > 1:
         raise cache.Error(f"the ids of {peer} differ from ours")
@@ -94,7 +95,6 @@ def _race(peer: str, corpus: Corpus, rounds: int, peer_rounds: int) -> dict[str,
 
 
 def run(args: argparse.Namespace) -> None:
-    race.prepare()
     file_size = args.parquet_mb * 10**6 // SHORT_FILES
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
         short = _write(Path(scratch, "short"), file_size, SHORT_FILES)
@@ -116,11 +116,11 @@ def run(args: argparse.Namespace) -> None:
     print_table(rows)
     print("datatrove's peak is that of the largest of its processes.")
     for peer, least in MIN_LEAD.items():
-        lead = races[peer][peer].seconds / races[peer][race.US].seconds
+        lead = races[peer][peer].seconds / races[peer][US].seconds
         print(f"{lead:.2f} times {peer}; at least {least}: {verdict(lead >= least)}")
-    ours, peers = races["gigatoken"][race.US], races["gigatoken"]["gigatoken"]
+    ours, peers = races["gigatoken"][US], races["gigatoken"]["gigatoken"]
     alone = (peers.seconds - peers.writing) / ours.seconds
     print(f"{alone:.2f} times gigatoken if it only returns its ids, and writes no files")
-    growth = ours.seconds / races["datatrove"][race.US].seconds
+    growth = ours.seconds / races["datatrove"][US].seconds
     print_target(f"The time for {LONG_TO_SHORT} times the text", growth, MAX_GROWTH, " times")
     print_target("Peak RSS", ours.peak / 1e6, corpus_scale.MAX_PEAK_MB, " MB")

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from bench import corpora
-from bench.common import FOLDER, print_table, print_target
-from deps import cache, debian, vocab
+from bench.common import FOLDER, build_package, print_table, print_target
+from deps import cache, vocab
 from vm import build
 
 NR_WAYS = 4
@@ -33,8 +33,7 @@ def _seconds(*program: str | Path) -> list[float]:
 
 
 def run(args: argparse.Namespace) -> None:
-    debian.install([*debian.PYTHON, "python3-dev"])
-    build.make(build.folder(), "python", f"PYTHON={sys.executable}")
+    build_package()
     runs = {
         "C": _seconds(build.folder() / "selftests/bench/prompt_native"),
         "Python": _seconds(sys.executable, "-P", Path(__file__).with_name("prompt_python.py")),

@@ -1,137 +1,113 @@
 # SPDX-License-Identifier: MIT
-"""Run tokenizers in turn on the same texts, each run in a fresh process, and compare their ids.
-
-A contender takes a vocabulary and a file of texts with a NUL between them, makes one call for
-each text, and prints the fields of Run as JSON.
-"""
+"""Run jobs in turn, each run in a fresh process, and compare their answers."""
 
 import json
 import os
 import subprocess
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from bench.common import FOLDER
-from deps import debian
+from bench.calls import HUGGING_FACE, PEERS, US
+from bench.contender import Job, Run, Series
+from deps import cache, venv
 from vm import build
 
 HERE = Path(__file__).parent
-US = "bpe"
-OUR_PACKAGE = "libbpe"
-PEERS = ["gigatoken", "tokie", "fastokens"]
-HUGGING_FACE = "tokenizers"
-# These take seconds for each run, and are so far behind that one run is enough.
-REFERENCES = ["tiktoken", HUGGING_FACE]
-# A peer that takes this many times as long as the quickest peer also runs only once.
-FAR_BEHIND = 1.5
-OTHER_IDS = "other ids"
+# A peer that takes this many times as long as the quickest peer is not run again.
+FAR_BEHIND = 1.7
 
-ENVIRONMENT = {
-    "RAYON_NUM_THREADS": "1",
-    "FASTOKENS_BPE_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Otherwise it may load a compiled copy in place of the tokenizer.json.
-    "TOKIE_NO_COMPILED_CACHE": "1",
-}
+ENVIRONMENT = {"RAYON_NUM_THREADS": "1", "FASTOKENS_BPE_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-@dataclass(frozen=True)
-class Run:
-    load: float  # seconds
-    calls: list[float]  # seconds for each text
-    ids: int  # the CRC-32 of them all
-    cpus: float  # the calls' CPU time over their wall time
-    memory: int = 0  # the peak of resident bytes beyond those after loading; ours only
+def _start(job: Job) -> subprocess.Popen[str]:
+    paths = {"PYTHONPATH": f"{build.folder() / 'python'}:{HERE.parent}"}
+    simd = {"BPE_SIMD": job.simd} if job.simd else {}
+    return subprocess.Popen(
+        [venv.peers(), "-P", "-m", "bench.contender", json.dumps(asdict(job))],
+        env=os.environ | ENVIRONMENT | paths | simd,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
 
 
-Measure = Callable[[Run], float]
+def _finish(job: Job, process: subprocess.Popen[str]) -> Run:
+    output, _ = process.communicate("\n")
+    if process.returncode:
+        raise cache.Error(f"{job.tokenizer} failed on {job.text} with {job.vocab}")
+    run = json.loads(output)
+    series = {name: Series(**fields) for name, fields in run.pop("series").items()}
+    return Run(**run, series=series)
 
 
-def total(run: Run) -> float:
-    return sum(run.calls)
+def one_round(jobs: dict[str, Job]) -> dict[str, Run]:
+    """All load first, so that their timed calls come close together and meet the same noise."""
+    with ExitStack() as stack:
+        processes = {name: stack.enter_context(_start(job)) for name, job in jobs.items()}
+        for process in processes.values():
+            stack.callback(process.kill)
+        for process in processes.values():
+            assert process.stdout
+            process.stdout.readline()
+        return {name: _finish(jobs[name], process) for name, process in processes.items()}
 
 
 @dataclass
 class Race:
     runs: dict[str, list[Run]] = field(default_factory=dict)
-    # Why a contender has no runs.
-    out: dict[str, str] = field(default_factory=dict)
 
-    def best(self, measure: Measure) -> dict[str, float]:
-        return {name: min(map(measure, runs)) for name, runs in self.runs.items()}
+    def add(self, jobs: dict[str, Job]) -> None:
+        for name, run in one_round(jobs).items():
+            self.runs.setdefault(name, []).append(run)
 
+    def agreeing(self, kind: str) -> dict[str, list[Series]]:
+        """The calls of one kind, of those who always gave the answers of the first run."""
+        found = {name: [run.series[kind] for run in runs] for name, runs in self.runs.items()}
+        wanted = {next(iter(found.values()))[0].checksum}
+        return {name: all for name, all in found.items() if {s.checksum for s in all} == wanted}
 
-class Failed(Exception):
-    pass
+    def least(self, kind: str, measure: Callable[[Series], float]) -> dict[str, float]:
+        return {name: min(map(measure, series)) for name, series in self.agreeing(kind).items()}
 
+    @property
+    def kinds(self) -> list[str]:
+        return list(next(iter(self.runs.values()))[0].series)
 
-def prepare() -> None:
-    venv, wanted = FOLDER / "venv", HERE / "requirements.txt"
-    installed = venv / wanted.name
-    debian.install([*debian.PYTHON, "python3-dev"])
-    if not installed.exists() or installed.read_text() != wanted.read_text():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "-q", "-r", wanted], check=True)
-        installed.write_text(wanted.read_text())
-    build.make(build.folder(), "python", f"PYTHON={sys.executable}")
-
-
-def once(name: str, model: Path, texts: Path, threads: int = 1) -> Run:
-    """The process gets one CPU for each thread, whatever threads it may start."""
-    command: list[str | Path] = [FOLDER / "venv/bin/python", "-P", HERE / "peer.py", name]
-    if name == US:
-        command = [build.folder() / "selftests/bench/encode_once", str(threads)]
-    cpus = sorted(os.sched_getaffinity(0))
-    done = subprocess.run(
-        [*command, model, texts],
-        env=os.environ | ENVIRONMENT | {"PYTHONPATH": str(build.folder() / "python")},
-        preexec_fn=lambda: os.sched_setaffinity(0, cpus if threads > 1 else cpus[-1:]),
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        why = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-        raise Failed(f"{name} with {model}: {why}")
-    run = Run(**json.loads(done.stdout))
-    if run.cpus > threads * 1.1:
-        sys.exit(f"bench: {name} kept {run.cpus:.1f} CPUs busy, and was given {threads}")
-    return run
+    def require_agreement(self, jobs: dict[str, Job]) -> None:
+        for kind in self.kinds:
+            for name in jobs.keys() - self.agreeing(kind).keys():
+                job, first = jobs[name], next(iter(self.runs))
+                raise cache.Error(f"{name} and {first} differ ({kind}) on {job.text}, {job.vocab}")
 
 
-def _enter(result: Race, name: str, model: Path, texts: Path) -> None:
-    try:
-        run = once(name, model, texts)
-    except Failed as error:
-        if name in (US, OUR_PACKAGE, HUGGING_FACE):
-            raise
-        print(f"bench: {error}", file=sys.stderr)
-        result.out[name] = "fails"
-    else:
-        result.runs.setdefault(name, []).append(run)
-        if run.ids != result.runs[US][0].ids:
-            result.out[name] = OTHER_IDS
-    if name in result.out:
-        result.runs.pop(name, None)
-        if name in (US, OUR_PACKAGE, HUGGING_FACE):
-            raise Failed(f"the ids of {name} differ from ours for {texts} with {model}")
+def unit_time(series: Series) -> float:
+    return 1 / series.rate
 
 
-def _still_in(result: Race) -> list[str]:
-    seconds = result.best(total)
-    limit = FAR_BEHIND * min((seconds[peer] for peer in PEERS if peer in seconds), default=0)
-    dropped = [*REFERENCES, *(peer for peer in PEERS if seconds.get(peer, 0) > limit)]
-    return [name for name in seconds if name not in dropped]
-
-
-def race(others: list[str], model: Path, texts: Path, rounds: int) -> Race:
-    """Our ids count as correct if gigatoken gives the same.  Otherwise Hugging Face must."""
-    result, names = Race(), [US, *others]
+def among_ourselves(jobs: dict[str, Job], rounds: int) -> Race:
+    race = Race()
     for _ in range(rounds):
-        for name in names:
-            _enter(result, name, model, texts)
-        names = _still_in(result)
-    if "gigatoken" not in result.runs and HUGGING_FACE not in result.runs:
-        _enter(result, HUGGING_FACE, model, texts)
-    return result
+        race.add(jobs)
+    race.require_agreement(jobs)
+    return race
+
+
+def _close_peers(race: Race) -> set[str]:
+    close = set()
+    for kind in race.kinds:
+        times = {name: t for name, t in race.least(kind, unit_time).items() if name in PEERS}
+        close |= {name for name, time in times.items() if time <= FAR_BEHIND * min(times.values())}
+    return close
+
+
+def against_peers(ours: dict[str, Job], rounds: int) -> Race:
+    """Our answers must be those of Hugging Face.  Another peer that differs does not count."""
+    peers = {name: replace(ours[US], tokenizer=name) for name in PEERS}
+    race, running = Race(), peers
+    for _ in range(rounds):
+        race.add(ours | running)
+        race.require_agreement(ours | {HUGGING_FACE: peers[HUGGING_FACE]})
+        running = {name: job for name, job in peers.items() if name in _close_peers(race)}
+    return race

@@ -1,51 +1,39 @@
 # SPDX-License-Identifier: MIT
-"""The rows of the tokenizer's benchmark, as text."""
+"""The tables of the tokenizer's benchmark."""
 
 from dataclasses import dataclass, field
 
-from bench.race import PEERS, REFERENCES, US
-
-COLUMNS = [US, *PEERS, *REFERENCES]
-LABEL_WIDTH = 20
+from bench.common import format_table, verdict
 
 
 @dataclass(frozen=True)
 class Row:
     label: str
-    target: str
-    verdict: str
-    cells: dict[str, str] = field(default_factory=dict)
+    # The figures, by their headings.
+    cells: dict[str, str]
     ratio: float | None = None
     # The least ratio that meets the target.
-    least: float = 1
-    # The ratio without the set-up that each tokenizer does in its first call.
-    primed: float | None = None
+    target: float = 1
+    # The rows of a group share a panel of the chart.
+    group: str = ""
+
+    def columns(self) -> dict[str, str]:
+        if self.ratio is None:
+            return self.cells
+        judged = f"{self.target:g}: {verdict(self.ratio >= self.target)}"
+        return self.cells | {"Ratio": f"{self.ratio:.2f}", "Target": judged}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Table:
-    """Prints each line as it comes, and keeps it."""
+    title: str
+    # The heading of the labels.
+    unit: str
+    rows: list[Row] = field(default_factory=list)
 
-    groups: dict[str, list[Row]] = field(default_factory=dict)
-    lines: list[str] = field(default_factory=list)
-
-    def say(self, line: str) -> None:
-        self.lines.append(line.rstrip())
-        print(self.lines[-1], flush=True)
-
-    def _line(self, label: str, cells: list[str], ratios: list[str], verdict: str) -> None:
-        figures = "".join(f"{c:>{max(len(n), 9) + 1}}" for n, c in zip(COLUMNS, cells, strict=True))
-        self.say(f"{label:{LABEL_WIDTH}}{figures}{''.join(f'{r:>7}' for r in ratios)} {verdict}")
-
-    def head(self) -> None:
-        self._line("", COLUMNS, ["primed", "ratio", "target"], "")
-
-    def group(self, title: str) -> None:
-        self.groups[title] = []
-        self.say(title)
-
-    def add(self, row: Row) -> None:
-        next(reversed(self.groups.values())).append(row)
-        cells = [row.cells.get(name, "") for name in COLUMNS]
-        ratios = ["" if ratio is None else f"{ratio:.2f}" for ratio in (row.primed, row.ratio)]
-        self._line(f"  {row.label}", cells, [*ratios, row.target], row.verdict)
+    def __str__(self) -> str:
+        """The title and the table, in reStructuredText."""
+        lines = [[self.unit, *self.rows[0].columns()]]
+        for row in self.rows:
+            lines.append([", ".join(filter(None, [row.group, row.label])), *row.columns().values()])
+        return f"{self.title}:\n\n{format_table(lines)}\n"

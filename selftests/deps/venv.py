@@ -11,6 +11,8 @@ READERS = cache.CHECKOUT / "selftests/cli/readers.txt"
 PIPELINES = cache.CHECKOUT / "selftests/python/slow/requirements.txt"
 CONVERTER = cache.CHECKOUT / "selftests/llama/requirements.txt"
 BUILDER = cache.CHECKOUT / "selftests/packaging/requirements.txt"
+PEERS = cache.CHECKOUT / "selftests/bench/requirements.txt"
+PIPELINE_PEERS = cache.CHECKOUT / "selftests/bench/pipelines.txt"
 DOCS = cache.CHECKOUT / "Documentation/requirements.txt"
 
 
@@ -54,6 +56,16 @@ def readers() -> Path:
 def pipelines() -> Path:
     """A Python that also has Ray and Hugging Face's datasets, fetched only on request."""
     return _make("venv-pipelines", REQUIREMENTS, PIPELINES) / "bin/python"
+
+
+def peers() -> Path:
+    """A Python that has the tokenizers that the benchmark races."""
+    return _make("venv-peers", PEERS) / "bin/python"
+
+
+def pipeline_peers() -> Path:
+    """A Python that has transformers and datatrove, which need an older tokenizers."""
+    return _make("venv-pipeline-peers", PIPELINE_PEERS) / "bin/python"
 
 
 def engine(name: str) -> Path:
