@@ -101,7 +101,17 @@ static int bpe_chunk_finish(struct bpe_request *req, struct bpe_pass *pass, u32 
 	return 0;
 }
 
-/* Returns only when no command is in flight, even after a failure. */
+/* Whether the request may do the work again after a pass that failed for @why. */
+static bool bpe_may_start_over(enum bpe_reason why)
+{
+	return why == BPE_REASON_RESULT_LOST || why == BPE_REASON_CHANGED ||
+	       why == BPE_REASON_FRAGMENTED;
+}
+
+/*
+ * Returns only when no command is in flight, even after a failure.  If the request may
+ * start over, no lost command can write any more either.
+ */
 static int bpe_run_pass(struct bpe_request *req, u32 flags, enum bpe_reason *why)
 {
 	u32 nr = bpe_nr_chunks(req), sent = 0, done = 0;
@@ -129,6 +139,14 @@ static int bpe_run_pass(struct bpe_request *req, u32 flags, enum bpe_reason *why
 		}
 	}
 	kfree(pass);
+
+	/* The commands behind the one that failed may have been lost, and were not sent again. */
+	if (!bpe_may_start_over(*why) || bpe_link_settled(&req->link))
+		return err;
+	if (!bpe_link_settle(&req->link))
+		return bpe_fail(why, BPE_REASON_LINK);
+	/* Their status must not hide that of a later failure. */
+	req->link.status = 0;
 	return err;
 }
 
@@ -149,7 +167,7 @@ static int bpe_write_ids(struct bpe_request *req, enum bpe_reason *why)
 		int err = bpe_run_pass(req, BPE_NVME_F_COMMIT, why);
 
 		req->staged = false;
-		if (!bpe_link_settled(&req->link) || !bpe_recover(why, BPE_REASON_RESULT_LOST))
+		if (!bpe_recover(why, BPE_REASON_RESULT_LOST))
 			return err;
 	}
 	return bpe_run_pass(req, 0, why);
@@ -182,7 +200,7 @@ int bpe_chunks_run(struct bpe_request *req, u64 prepared, enum bpe_reason *why)
 	/* Counts from an earlier pin are still valid unless the text has changed since. */
 	if (req->chunks) {
 		err = bpe_write_chunks(req, prepared, why);
-		if (!bpe_link_settled(&req->link) || !bpe_recover(why, BPE_REASON_CHANGED))
+		if (!bpe_recover(why, BPE_REASON_CHANGED))
 			return err;
 		kvfree(req->chunks);
 	}

@@ -725,6 +725,7 @@ bool bpe_link_fence(struct bpe_link *link, const u8 *fence_id);
 bool bpe_link_tell(struct bpe_link *link, struct gendisk *path, struct bpe_cmd *cmd);
 bool bpe_link_settled(const struct bpe_link *link);
 void bpe_link_await_deadlines(const struct bpe_link *link);
+bool bpe_link_settle(struct bpe_link *link);
 
 /* paths.c */
 int bpe_paths_import(struct bpe_paths *paths, const struct bpe_attach_paths *args,

@@ -364,6 +364,22 @@ void bpe_link_await_deadlines(const struct bpe_link *link)
 		schedule_timeout_idle(HZ / 10);
 }
 
+/*
+ * Waits until no lost command can write any more, so that the request may go on.  If there is
+ * no path to go on with, or the fence is not answered, this returns false instead.
+ */
+bool bpe_link_settle(struct bpe_link *link)
+{
+	enum bpe_reason ignored = BPE_REASON_NONE;
+
+	if (bpe_link_connect(link, &ignored))
+		return false;
+	bpe_link_await_deadlines(link);
+	if (link->owes_fence && bpe_link_fence(link, link->ns->id.fence_id))
+		link->owes_fence = false;
+	return !link->owes_fence;
+}
+
 static enum bpe_reason bpe_status_reason(const struct bpe_ns *ns, const struct bpe_cmd *cmd)
 {
 	if (bpe_is_path_error(cmd->status))
@@ -421,14 +437,10 @@ static bool bpe_wait_for_retry(struct bpe_link *link, const struct bpe_cmd *cmd,
 		return !bpe_link_connect(link, &ignored);
 
 	/* In the base form nothing says when a lost command has ended. */
-	if (reason != BPE_REASON_LINK || (cmd->started && !link->ns->extended) ||
-	    bpe_link_connect(link, &ignored))
+	if (reason != BPE_REASON_LINK || (cmd->started && !link->ns->extended))
 		return false;
 	/* The lost command could invalidate the count after the retry has set it. */
-	bpe_link_await_deadlines(link);
-	if (link->owes_fence && bpe_link_fence(link, link->ns->id.fence_id))
-		link->owes_fence = false;
-	return !link->owes_fence;
+	return bpe_link_settle(link);
 }
 
 /*

@@ -5,6 +5,8 @@
 #include "faults.h"
 
 #define TIMEOUT_MS	2000
+/* As in kmod/chunks.c. */
+#define PASS_DEPTH	8
 
 FIXTURE(fault) {
 	struct job job;
@@ -144,6 +146,10 @@ TEST_F(fault, another_path_takes_over)
 	ASSERT_RIGHT(&self->job);
 }
 
+/*
+ * The target still gets the lost Commits, so the first one's retry finds no result.  The text
+ * must be tokenized again, but only after the last Commit's deadline, which is a second later.
+ */
 TEST_F(fault, another_path_takes_over_many_commands)
 {
 	uint64_t usual;
@@ -153,13 +159,17 @@ TEST_F(fault, another_path_takes_over_many_commands)
 	REQUIRE(EXTENDED_FORM);
 	if (nr_paths() < 2)
 		SKIP(return, "there is one path");
+	/* This makes one chunk more than a request has in flight. */
 	attach_with_limits(64 * KIB, 0);
-	prepared_job_init(&job, 80 * KIB, 27);
+	prepared_job_init(&job, (PASS_DEPTH + 1) * 16 * KIB, 27);
 
 	usual = set_module_param("command_timeout_ms", 2 * TIMEOUT_MS);
 	order("hold");
 	task = task_start(&job, 0);
-	await_held(5);
+	await_held(PASS_DEPTH);
+	set_module_param("command_timeout_ms", 2 * TIMEOUT_MS + 1000);
+	order("pass-first");
+	await_held(PASS_DEPTH);
 	set_module_param("command_timeout_ms", usual);
 	order("cut-held");
 	order("release");
