@@ -59,8 +59,9 @@ in_parts() {
 		--range "$dir/copy:5001:$(($(wc -c <"$dir/text") - 5001))"
 }
 
+# After a mere sync, XFS still writes its metadata and its log in the background.
 prompt_writes_nothing() {
-	sync
+	fsfreeze --freeze "$mount" && fsfreeze --unfreeze "$mount" || return
 	before=$(counter write_bytes) fetches=$(counter fetch_cmds)
 	same_ids in_parts prompt && [ "$(counter write_bytes)" = "$before" ] &&
 		[ "$(counter fetch_cmds)" -gt "$fetches" ]
