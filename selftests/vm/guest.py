@@ -131,6 +131,7 @@ class Guest:
             args.append(qemu.PMEM_ARG)
         argv = qemu.machine(accel, self.kernel.image, self.initrd, self.console, args)
         for _ in range(MAX_BOOTS):
+            self.booted.unlink(missing_ok=True)
             child = Child(argv + devices, self.qemu_log)
             try:
                 self._follow(child, poll)
@@ -142,11 +143,14 @@ class Guest:
     def _emulator_broke_boot(self) -> bool:
         """TCG now and then crashes or hangs a kernel that is patching its own code.
 
-        We blame TCG only if the guest has not yet reached the target or loaded our module.
+        Once the guest reaches the target or loads our module, a crash may be our own fault, and
+        we blame TCG only for a leftover breakpoint.  COMMAND is never run a second time.
         """
-        if self.booted.exists() or not self.console.exists():
+        if self.timed_out or self._answer("failure") or self._answer("started"):
             return False
-        return not self.timed_out and not self._answer("failure")
+        if not self.console.exists():
+            return False
+        return not self.booted.exists() or klog.died_of_patching(self._console_text())
 
     def _follow(self, child: Child, poll: Callable[[], None]) -> None:
         start = time.monotonic()
@@ -171,6 +175,9 @@ class Guest:
         path = self.exchange / name
         return path.read_text(errors="replace").strip() if path.exists() else ""
 
+    def _console_text(self) -> str:
+        return self.console.read_text(errors="replace") if self.console.exists() else ""
+
     def status(self) -> int:
         return int(self._answer("status"))
 
@@ -178,8 +185,7 @@ class Guest:
         return bool(self._answer("finished"))
 
     def problems(self) -> list[str]:
-        console = self.console.read_text(errors="replace") if self.console.exists() else ""
-        log = f"{console}\n{self._answer('dmesg')}"
+        log = f"{self._console_text()}\n{self._answer('dmesg')}"
         problems = [f"the kernel logged: {line}" for line in klog.warnings(log)[:10]]
         if leaks := self._answer("leaks"):
             problems.append(f"kmemleak found:\n{leaks}")

@@ -10,6 +10,7 @@ import pytest
 
 from vm import options
 from vm.disk import Disk
+from vm.guest import Guest
 
 RUN = Path(__file__).with_name("run")
 
@@ -49,6 +50,29 @@ def test_kernel_warning_fails_the_run(tmp_path):
     done = run(tmp_path, "--kernel", "6.1", "--", "sh", "-c", "echo 'WARNING: made up' >/dev/kmsg")
     assert done.returncode == 125
     assert b"the kernel logged" in done.stderr
+
+
+INT3 = "[   12.3] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI"
+
+
+@pytest.mark.parametrize(
+    "console, reached, boots_again",
+    [
+        ("", [], True),
+        (INT3, ["booted"], True),
+        (INT3.replace("Oops: ", ""), ["booted"], True),
+        (INT3.replace("int3: ", ""), ["booted"], False),
+        (INT3, ["booted", "started"], False),
+        (INT3, ["booted", "failure"], False),
+    ],
+)
+def test_which_crashes_are_blamed_on_the_emulator(tmp_path, console, reached, boots_again):
+    guest = Guest(options.parse(["--", "true"]), None, tmp_path, tmp_path, 1)
+    guest.exchange.mkdir()
+    guest.console.write_text(console)
+    for name in reached:
+        (guest.exchange / name).write_text("yes\n")
+    assert guest._emulator_broke_boot() == boots_again
 
 
 @pytest.mark.parametrize("fs", ["ext4", "xfs"])
