@@ -19,6 +19,18 @@ SAMPLE = cache.CHECKOUT / "selftests/data/sample.txt"
 STATE = "/var/lib/bpe-target"
 PACKAGES = "bpe-dkms libbpe0 libbpe-dev bpe bpe-arrow bpe-target"
 ENCODE = "bpe encode --backend device /mnt/sample.txt"
+PROMPT = "bpe prompt --backend device --file /mnt/sample.txt"
+SIDECAR = "bpe-sidecar@corpus"
+# nvmet gets a port of its own, so that the stand-alone target can run too.
+START_NVMET = f"""
+    modprobe nvmet-tcp
+    mountpoint -q /sys/kernel/config || mount -t configfs config /sys/kernel/config
+    cd /sys/kernel/config/nvmet; subsystem=$PWD/subsystems/{NQN}
+    mkdir $subsystem $subsystem/namespaces/1 ports/1
+    cd $subsystem; echo 1 >attr_allow_any_host; echo 32767 >attr_cntlid_max
+    echo /dev/vdb >namespaces/1/device_path; echo 1 >namespaces/1/enable
+    cd ../../ports/1; echo tcp >addr_trtype; echo ipv4 >addr_adrfam
+    echo 127.0.0.1 >addr_traddr; echo 4422 >addr_trsvcid; ln -s $subsystem subsystems/"""
 # The second call waits for the events that the rules of the first events triggered.
 SETTLE = "udevadm settle; udevadm settle"
 # A newer kernel than the running one, without an export that the module needs.
@@ -70,8 +82,13 @@ def serve(guest, options):
     eventually(guest, f"grep ' 0100007F:{4420:X} 00000000:0000 0A' /proc/net/tcp")
 
 
-def connect(guest):
-    guest.run(f"modprobe nvme-tcp; nvme connect -t tcp -a 127.0.0.1 -s 4420 -n {NQN}")
+def main_pid(guest, service):
+    return guest.run(f"systemctl show --value -p MainPID {service}")
+
+
+def connect(guest, port=4420):
+    # A busy host can starve an emulated guest for longer than the usual keep-alive time.
+    guest.run(f"modprobe nvme-tcp; nvme connect -t tcp -a 127.0.0.1 -s {port} -n {NQN} -k 60")
     eventually(guest, "test -b /dev/nvme1n1")
     guest.run(SETTLE)
 
@@ -102,7 +119,7 @@ def test_the_service_runs_confined_and_with_the_jit(guest):
         runuser -u bpe-target -- truncate -s 64M {STATE}/disk.img
         systemctl enable bpe-target""")
     serve(guest, f"--backing {STATE}/disk.img --vocab {STATE}/pcre2.json")
-    process = "/proc/" + guest.run("systemctl show --value -p MainPID bpe-target")
+    process = "/proc/" + main_pid(guest, "bpe-target")
     status = guest.run(f"cat {process}/status")
     assert f"Uid:\t{guest.run('id -u bpe-target')}\t" in status
     for line in ("CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"):
@@ -188,6 +205,31 @@ def test_a_block_device_is_served_and_attached_on_connect(guest, ids):
     assert guest.run(f"runuser -u member -- {ENCODE}") == ids
 
 
+def test_the_sidecar_is_attached_when_its_path_connects(guest, ids):
+    disconnect(guest)
+    guest.run("systemctl stop bpe-target")
+    guest.run(START_NVMET)
+    guest.run(f"""
+        printf '%s\\n' NQN={NQN} 'BPE_TARGET_OPTIONS="--vocab {STATE}/tokenizer.json"' \\
+            >/etc/default/bpe-sidecar-corpus
+        systemctl start {SIDECAR} || {{ journalctl -u {SIDECAR}; false; }}""")
+    connect(guest, 4422)
+    guest.run("mount /dev/nvme1n1 /mnt")
+    assert_not_attached(guest, "/dev/nvme1n1")
+    connect(guest, 4421)
+    assert eventually(guest, f"runuser -u member -- {ENCODE}") == ids
+
+    guest.run(f"rmmod bpe; modprobe bpe; {SETTLE}")
+    assert guest.run(f"runuser -u member -- {PROMPT}") == ids
+
+
+def test_an_upgrade_restarts_the_sidecar(guest, ids):
+    old_pid = main_pid(guest, SIDECAR)
+    guest.run("dpkg -i bpe-target_*.deb")
+    assert main_pid(guest, SIDECAR) not in (old_pid, "0")
+    assert eventually(guest, f"runuser -u member -- {ENCODE}") == ids
+
+
 def purge_and_check(guest):
     guest.run(f"rm {STATE}/*.json; dpkg --purge {PACKAGES}")
     left = guest.run("find /etc /usr /var /dev -name '*bpe*' -o -path '*/bpe-target/*'")
@@ -200,7 +242,11 @@ def purge_and_check(guest):
 
 def test_purge_leaves_only_the_data(guest):
     disconnect(guest)
+    guest.run("rm /etc/default/bpe-sidecar-corpus")
+    # Both services are running when the packages go.
+    serve(guest, f"--backing {STATE}/disk.img")
     purge_and_check(guest)
+    assert main_pid(guest, SIDECAR) == "0"
 
 
 def test_an_upgrade_leaves_an_unconfigured_target_off(guest):
@@ -216,14 +262,15 @@ def test_an_upgrade_restarts_the_target_and_keeps_its_settings(guest, ids):
     serve(guest, f"--backing {STATE}/disk.img")
     connect(guest)
     guest.run("mount /dev/nvme1n1p1 /mnt")
-    main_pid = "systemctl show --value -p MainPID bpe-target"
-    old_pid, settings = guest.run(main_pid), guest.run("cat /etc/default/bpe-target")
+    old_pid, settings = main_pid(guest, "bpe-target"), guest.run("cat /etc/default/bpe-target")
 
     guest.run("dpkg -i *.deb")
-    assert guest.run(main_pid) not in (old_pid, "0")
+    assert main_pid(guest, "bpe-target") not in (old_pid, "0")
     assert guest.run("systemctl is-enabled bpe-target") == "enabled"
     assert guest.run("cat /etc/default/bpe-target") == settings
     assert guest.run("dkms status bpe").endswith(": installed")
     assert eventually(guest, f"runuser -u member -- {ENCODE}") == ids
+    guest.run(f"rmmod bpe; modprobe bpe; {SETTLE}")
+    assert guest.run(f"runuser -u member -- {PROMPT}") == ids
     disconnect(guest)
     purge_and_check(guest)
