@@ -5,7 +5,7 @@
 #   TEST_PROGS what `make test-progs` builds
 #   INSTALL    phony targets that `make install` runs
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 O        ?= build
 PREFIX   ?= /usr/local
@@ -51,6 +51,9 @@ LINK    = mkdir -p $(@D) && $(CC) $(CFLAGS) $(BPE_LDFLAGS) $(LDFLAGS) -o $@
 $(O)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BPE_CPPFLAGS) $(CPPFLAGS) $(BPE_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The compiler's lists of dependencies do not cover a definition on its command line.
+$(call objects,$(shell grep -rlw --include='*.c' BPE_VERSION userspace)): Makefile
 
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)
 
