@@ -6,6 +6,7 @@ TEST_PROGS += $(LIB_TESTS)
 $(O)/obj/selftests/lib/%.o: BPE_CPPFLAGS += $(KSELFTEST_CFLAGS)
 $(O)/obj/selftests/lib/%.o: BPE_CFLAGS += -Wno-missing-prototypes
 $(O)/selftests/lib/query_test: BPE_LDFLAGS += -Wl,--wrap=open64,--wrap=ioctl
+$(O)/selftests/lib/team_threads_test: BPE_LDFLAGS += -Wl,--wrap=pthread_create
 
 OUTPUT_TEST := $(O)/selftests/lib/corpus_output_test
 

@@ -1,25 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Many texts in memory, on several threads.  No thread outlives the call, so a fork finds none. */
+/* Many texts in memory, on a team. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "internal.h"
-
-/* Less text than this is not worth passing to another thread. */
-#define BYTES_PER_GROUP	(32 * KiB)
+#include "team.h"
 
 struct batch {
 	struct job call;	/* It holds the caller's options, and has no text of its own. */
-	struct bpe_encode_options each;
+	unsigned int threads_per_text;
 	const void *const *texts;
 	const size_t *lens;
 	uint32_t **ids;
 	size_t *nr_ids;
-	struct tok_workers workers;
+	struct team *team;
 
-	/* The thread that sets @err fills in @failure, which is read after all threads end. */
+	/* The thread that sets @err fills in @failure, which is read after all groups end. */
 	_Atomic int err;
 	struct failure failure;
 };
@@ -58,66 +55,101 @@ static int check_on_caller(void *arg)
 	return batch->err;
 }
 
+static int encode_text(struct batch *batch, size_t i, const struct job *model)
+{
+	struct tok_ids array = {};
+	struct job job = *model;
+	int err;
+
+	if (!batch->texts[i] && batch->lens[i])
+		return fail(-EINVAL, "the text is a null pointer");
+	job.source = source_from_memory(batch->texts[i], batch->lens[i]);
+	job.sink = sink_to_array(&array);
+	err = job_run(&job);
+	/* The next text's ids can use the spare room, and so take fewer new pages. */
+	batch->ids[i] = (array.nr ? reallocarray(array.id, array.nr, ID_SIZE) : NULL) ?: array.id;
+	batch->nr_ids[i] = array.nr;
+	return err;
+}
+
 static void encode_group(struct tok_task *task, unsigned int worker)
 {
 	const struct group *group = container_of(task, struct group, task);
 	struct batch *batch = group->batch;
-	struct bpe_encode_options options = batch->each;
+	struct job model = {
+		.ctx = batch->call.ctx,
+		.options = batch->call.options,
+		.encoder = batch->team->enc[worker],
+		.spool_dir = batch->call.spool_dir,
+	};
 
-	options.check = worker ? check_on_worker : check_on_caller;
-	for (size_t i = group->first; i < group->end && !options.check(batch); i++) {
-		struct bpe_result result = { .size = offsetof(struct bpe_result, backend) };
-		int err = bpe_encode(batch->call.ctx, batch->texts[i], batch->lens[i], &options,
-				     &batch->ids[i], &result);
+	model.options.threads = batch->threads_per_text;
+	model.options.check = worker ? check_on_worker : check_on_caller;
+	model.options.check_arg = batch;
+	for (size_t i = group->first; i < group->end && !model.options.check(batch); i++) {
+		int err = encode_text(batch, i, &model);
 		char name[32];
 
-		batch->nr_ids[i] = result.nr_tokens;
 		if (!err)
 			continue;
 		snprintf(name, sizeof(name), "text %zu", i);
 		note_failure(batch, fail_in(err, name));
 	}
-	tok_task_done(&batch->workers, task);
+	tok_task_done(&batch->team->workers, task);
 }
 
-/* Returns the number of groups, and fills in @groups unless that is NULL. */
-static size_t make_groups(struct batch *batch, size_t nr_texts, struct group *groups)
+/* Returns the number of groups for texts of @len bytes in all, and fills in any @groups. */
+static size_t make_groups(struct batch *batch, size_t nr_texts, uint64_t len, struct group *groups)
 {
 	size_t nr = 0;
 
 	for (size_t first = 0, end = 0; first < nr_texts; first = end, nr++) {
-		for (uint64_t bytes = 0; end < nr_texts && bytes < BYTES_PER_GROUP; end++)
-			bytes += batch->lens[end];
+		uint64_t bytes = 0, wanted = team_share(batch->team, len);
+
+		while (end < nr_texts && bytes < wanted)
+			bytes += batch->lens[end++];
+		len -= bytes;
 		if (groups)
 			groups[nr] = (struct group){ { .run = encode_group }, batch, first, end };
 	}
 	return nr;
 }
 
-static int run_batch(struct batch *batch, size_t nr_texts)
+static int run_groups(struct batch *batch, size_t nr_texts, uint64_t len)
 {
-	unsigned int threads = min_u64(batch->call.options.threads ?: 1, TOK_MAX_THREADS);
-	size_t nr = make_groups(batch, nr_texts, NULL);
+	struct tok_workers *workers = &batch->team->workers;
+	size_t nr = make_groups(batch, nr_texts, len, NULL);
 	struct group *groups = calloc(nr, sizeof(*groups));
 
 	if (!groups)
 		return fail_no_memory();
-	make_groups(batch, nr_texts, groups);
-	batch->each = batch->call.options;
-	batch->each.size = sizeof(batch->each);
-	batch->each.check_arg = batch;
-	/* With fewer texts than threads, each long text is spread over the spare ones. */
-	batch->each.threads = threads / nr_texts;
-
-	tok_workers_init(&batch->workers, threads - 1, true);
+	make_groups(batch, nr_texts, len, groups);
 	for (size_t i = 0; i < nr; i++)
-		tok_workers_add(&batch->workers, &groups[i].task);
+		tok_workers_add(workers, &groups[i].task);
 	for (size_t i = 0; i < nr; i++)
-		while (tok_task_wait(&batch->workers, &groups[i].task) != TOK_TASK_DONE)
+		while (tok_task_wait(workers, &groups[i].task) != TOK_TASK_DONE)
 			check_on_caller(batch);
-	tok_workers_close(&batch->workers);
 	free(groups);
 	return batch->err ? failure_restore(batch->err, &batch->failure) : 0;
+}
+
+static int run_batch(struct batch *batch, size_t nr_texts)
+{
+	unsigned int threads;
+	uint64_t len = 0;
+	int err;
+
+	for (size_t i = 0; i < nr_texts; i++)
+		len += batch->lens[i];
+	threads = team_size(&batch->call, len);
+	/* With fewer texts than threads, each long text is spread over the spare ones. */
+	batch->threads_per_text = threads / nr_texts;
+	batch->team = team_get(batch->call.ctx, min_u64(threads, nr_texts));
+	if (!batch->team)
+		return fail_no_memory();
+	err = run_groups(batch, nr_texts, len);
+	team_put(batch->call.ctx, batch->team, false);
+	return err;
 }
 
 int bpe_encode_batch(struct bpe_context *ctx, size_t nr, const void *const *texts,

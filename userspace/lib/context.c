@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "internal.h"
+#include "team.h"
 
 static int set_scratch_dir(struct bpe_context *ctx, const char *dir)
 {
@@ -95,6 +95,7 @@ void bpe_close(struct bpe_context *ctx)
 	if (!ctx)
 		return;
 	scratch_release(ctx);
+	teams_release();
 	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++)
 		tok_encoder_free(ctx->encoders[i]);
 	if (ctx->vocab)

@@ -2,9 +2,9 @@
 /* The host back end. */
 #include <errno.h>
 
-#include "internal.h"
+#include "team.h"
 
-/* Less text than this is not worth starting a thread, whose cache is cold. */
+/* A stream starts threads of its own, which is not worth it for less text than this. */
 #define TEXT_PER_THREAD	MiB
 
 struct stream {
@@ -57,9 +57,6 @@ static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsign
 	};
 	int err;
 
-	/* This is only a guess, but growing the array in steps would stall the calling thread. */
-	if (job->sink.array && job->source.kind == SOURCE_MEMORY)
-		tok_ids_reserve(job->sink.array, job->source.len / 2);
 	err = tok_encode_stream(enc, nr_enc, &ops);
 	if (err && !stream.read_failed && !job->sink_failed && !job->stopped)
 		return fail_tokenizer(err);
@@ -89,11 +86,41 @@ static unsigned int nr_threads(const struct job *job)
 	return nr ?: 1;
 }
 
+static int encode_on_team(struct job *job)
+{
+	struct spread_text text = {
+		.text = job->source.data, .len = job->source.len, .out = job->sink.array,
+	};
+	int err = spread_encode(job, &text);
+
+	job->result.nr_tokens = text.nr_ids;
+	return err;
+}
+
+static int encode_with(struct job *job, struct tok_encoder *const *enc, unsigned int nr)
+{
+	int err;
+
+	tok_encoder_set_poll(enc[0], job_poll(job));
+	if (job->sink.array && job->source.kind == SOURCE_MEMORY)
+		err = encode_array(job, enc[0]);
+	else
+		err = encode_stream(job, enc, nr);
+	tok_encoder_set_poll(enc[0], (struct tok_poll){ 0 });
+	return err;
+}
+
 int host_encode(struct job *job)
 {
 	unsigned int nr, wanted = nr_threads(job);
 	struct tok_encoder *enc[TOK_MAX_THREADS];
 	int err;
+
+	if (job->source.kind == SOURCE_MEMORY && (job->sink.array || !job->sink.write) &&
+	    team_size(job, job->source.len) > 1)
+		return encode_on_team(job);
+	if (job->encoder)
+		return encode_with(job, &job->encoder, 1);
 
 	for (nr = 0; nr < wanted; nr++) {
 		enc[nr] = encoder_get(job->ctx);
@@ -102,15 +129,8 @@ int host_encode(struct job *job)
 	}
 	if (!nr)
 		return fail_no_memory();
-
-	tok_encoder_set_poll(enc[0], job_poll(job));
-	if (job->sink.array && job->source.kind == SOURCE_MEMORY && nr == 1)
-		err = encode_array(job, enc[0]);
-	else
-		err = encode_stream(job, enc, nr);
-	tok_encoder_set_poll(enc[0], (struct tok_poll){ 0 });
-
-	while (nr--)
-		encoder_put(job->ctx, enc[nr]);
+	err = encode_with(job, enc, nr);
+	for (unsigned int i = 0; i < nr; i++)
+		encoder_put(job->ctx, enc[i]);
 	return err;
 }

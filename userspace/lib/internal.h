@@ -96,6 +96,7 @@ struct job {
 	struct bpe_encode_options options;
 	struct source source;
 	struct sink sink;
+	struct tok_encoder *encoder;	/* one that this thread has already, or NULL */
 	const char *spool_dir;	/* where a text that is not in a file is copied for the device */
 
 	bool sink_failed;

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "parts.h"
+#include "team.h"
 
 /* The kernel cuts longer advice short, at the disk's read-ahead size. */
 #define ADVICE_LEN	(128 * KiB)
@@ -15,7 +16,6 @@
 
 struct joined {
 	struct job *job;
-	struct tok_encoder *enc;
 	struct tok_part *parts;	/* one for each of the prompt's; a dropped one is empty */
 	char *all;		/* the text of the first pass */
 	const char *text;	/* that of this pass */
@@ -91,6 +91,29 @@ static void join_kept(const struct prompt *prompt, const char *from, char *to)
 		to = mempcpy(to, from, kept_len(prompt, i));
 }
 
+static int encode_joined(struct joined *j, size_t len, struct tok_ids *ids)
+{
+	struct job *job = j->job;
+	struct spread_text text = {
+		.text = j->text, .len = len, .out = ids,
+		.parts = j->parts, .nr_parts = job->source.prompt->nr_parts,
+	};
+	struct tok_encoder *enc;
+	int err;
+
+	if (team_size(job, len) > 1)
+		return spread_encode(job, &text);
+	enc = encoder_get(job->ctx);
+	if (!enc)
+		return fail_no_memory();
+	tok_encoder_set_poll(enc, job_poll(job));
+	err = tok_encode_parts(enc, text.text, len, text.parts, text.nr_parts,
+			       tok_flags_of(job->options.flags), ids);
+	tok_encoder_set_poll(enc, (struct tok_poll){ 0 });
+	encoder_put(job->ctx, enc);
+	return err && !job->stopped ? fail_tokenizer(err) : err;
+}
+
 static int pass(struct joined *j, uint64_t *nr_ids)
 {
 	struct job *job = j->job;
@@ -103,10 +126,9 @@ static int pass(struct joined *j, uint64_t *nr_ids)
 		j->parts[i] = (struct tok_part){ .offset = len, .markup = prompt->parts[i].markup };
 	ids->nr = 0;
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): joined_close() frees the text. */
-	err = tok_encode_parts(j->enc, j->text, len, j->parts, prompt->nr_parts,
-			       tok_flags_of(job->options.flags), ids);
+	err = encode_joined(j, len, ids);
 	if (err)
-		return job->stopped ? err : fail_tokenizer(err);
+		return err;
 	for (size_t i = 0; i < prompt->nr_parts; i++)
 		prompt->parts[i].start = j->parts[i].start;
 	density_learn(job->ctx, len, ids->nr);
@@ -120,23 +142,17 @@ static int joined_open(struct joined *j, struct job *job)
 
 	*j = (struct joined){
 		.job = job,
-		.enc = encoder_get(job->ctx),
 		.parts = calloc(prompt->nr_parts + 1, sizeof(*j->parts)),
 		.all = malloc(prompt->len + 1),
 	};
-	if (!j->enc || !j->parts || !j->all)
+	if (!j->parts || !j->all)
 		return fail_no_memory();
 	j->text = j->all;
-	tok_encoder_set_poll(j->enc, job_poll(job));
 	return join_all(job, j->all);
 }
 
 static void joined_close(struct joined *j)
 {
-	if (j->enc) {
-		tok_encoder_set_poll(j->enc, (struct tok_poll){ 0 });
-		encoder_put(j->job->ctx, j->enc);
-	}
 	free(j->counted.id);
 	free(j->all);
 	free(j->parts);

@@ -2,7 +2,8 @@
 /*
  * A pool of threads that start tasks in the order in which they were added.
  *
- * Threads are started as they are needed.  To take results in order, the owner
+ * Threads are started or woken as they are needed, the lowest number first, so that light
+ * work stays with the threads whose caches are warm.  To take results in order, the owner
  * waits for its oldest task with tok_task_wait().  A task that nobody waits for
  * need not call tok_task_done(), and may be freed by its own function.
  */
@@ -15,6 +16,8 @@
 #include "tokenizer.h"
 
 #define TOK_MAX_THREADS	256
+/* If the owner works too, a thread ends once it has had no task for this long. */
+#define TOK_IDLE_MS	1000
 
 enum tok_task_state {
 	TOK_TASK_BUSY,		/* It is waiting for a thread, or running. */
@@ -26,20 +29,35 @@ enum tok_task_state {
 struct tok_task {
 	void (*run)(struct tok_task *task, unsigned int worker);
 	TAILQ_ENTRY(tok_task) link;
-	enum tok_task_state state;
+	_Atomic enum tok_task_state state;
 };
 
 TAILQ_HEAD(tok_task_list, tok_task);
 
-/* The members are private to workers.c.  @lock covers them, and the state of each task. */
+enum tok_worker_state {
+	TOK_WORKER_NONE,
+	TOK_WORKER_CALLED,	/* It has been started or woken, and will look for a task. */
+	TOK_WORKER_RUNNING,
+	TOK_WORKER_ASLEEP,
+	TOK_WORKER_ENDED,	/* It has yet to be joined. */
+};
+
+struct tok_worker {
+	struct tok_workers *pool;	/* NULL if there is no thread to join */
+	pthread_t thread;
+	pthread_cond_t called;
+	enum tok_worker_state state;
+};
+
+/* The members are private to workers.c.  @lock covers them, and changes to a task's state. */
 struct tok_workers {
 	pthread_mutex_t lock;
-	pthread_cond_t task_added, task_changed, task_resumed;
+	pthread_cond_t task_changed, task_resumed;
 	struct tok_task_list waiting;
 	bool owner_works;
 	_Atomic bool halted;
-	unsigned int nr_waiting, nr_idle, nr_numbered, nr_threads, max_threads;
-	pthread_t threads[TOK_MAX_THREADS];
+	unsigned int nr_waiting, max_threads;
+	struct tok_worker threads[TOK_MAX_THREADS];
 };
 
 /* The new thread blocks every signal, since those are for the application's own threads. */
@@ -47,6 +65,8 @@ int tok_thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg);
 
 /* With @owner_works, tok_task_wait() runs tasks too, and a single task starts no thread. */
 void tok_workers_init(struct tok_workers *pool, unsigned int max_threads, bool owner_works);
+/* For a pool that has no task.  The threads over the limit sleep, and get no task. */
+void tok_workers_limit(struct tok_workers *pool, unsigned int max_threads);
 /* Starts a thread before there is a task for it, so that tok_workers_add() cannot fail. */
 int tok_workers_start(struct tok_workers *pool);
 /* Fails only if no thread could run @task, and none can be started. */

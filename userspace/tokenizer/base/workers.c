@@ -7,6 +7,8 @@
 
 #define NSEC_PER_MSEC	1000000L
 #define NSEC_PER_SEC	1000000000L
+/* Waking a thread takes about this long, so the owner polls for that long before it sleeps. */
+#define SPIN_NS		50000
 
 int tok_thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg)
 {
@@ -24,13 +26,34 @@ void tok_workers_init(struct tok_workers *pool, unsigned int max_threads, bool o
 {
 	*pool = (struct tok_workers){
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.task_added = PTHREAD_COND_INITIALIZER,
 		.task_changed = PTHREAD_COND_INITIALIZER,
 		.task_resumed = PTHREAD_COND_INITIALIZER,
 		.owner_works = owner_works,
 		.max_threads = min_size(max_threads, TOK_MAX_THREADS),
 	};
 	TAILQ_INIT(&pool->waiting);
+}
+
+void tok_workers_limit(struct tok_workers *pool, unsigned int max_threads)
+{
+	pthread_mutex_lock(&pool->lock);
+	pool->max_threads = min_size(max_threads, TOK_MAX_THREADS);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+static int64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+static struct timespec after_ms(int64_t ms)
+{
+	int64_t ns = now_ns() + ms * NSEC_PER_MSEC;
+
+	return (struct timespec){ .tv_sec = ns / NSEC_PER_SEC, .tv_nsec = ns % NSEC_PER_SEC };
 }
 
 static void unlink_task(struct tok_workers *pool, struct tok_task *task)
@@ -50,59 +73,107 @@ static void run_next(struct tok_workers *pool, unsigned int worker)
 	pthread_mutex_lock(&pool->lock);
 }
 
+/* Returns false if the thread has been idle for so long that it is to end. */
+static bool await_call(struct tok_workers *pool, struct tok_worker *self)
+{
+	const struct timespec until = after_ms(TOK_IDLE_MS);
+	int err = 0;
+
+	self->state = TOK_WORKER_ASLEEP;
+	while (self->state == TOK_WORKER_ASLEEP && !err)
+		err = pool->owner_works ?
+		      pthread_cond_clockwait(&self->called, &pool->lock, CLOCK_MONOTONIC, &until) :
+		      pthread_cond_wait(&self->called, &pool->lock);
+	return self->state != TOK_WORKER_ASLEEP;
+}
+
 static void *worker_main(void *arg)
 {
-	struct tok_workers *pool = arg;
-	unsigned int worker;
+	struct tok_worker *self = arg;
+	struct tok_workers *pool = self->pool;
+	unsigned int number = self - pool->threads + 1;
 
 	pthread_mutex_lock(&pool->lock);
-	worker = ++pool->nr_numbered;
-	while (!pool->halted) {
-		if (!pool->nr_waiting) {
-			pthread_cond_wait(&pool->task_added, &pool->lock);
-			continue;
-		}
-		pool->nr_idle--;
-		run_next(pool, worker);
-		pool->nr_idle++;
-	}
+	do {
+		self->state = TOK_WORKER_RUNNING;
+		while (!pool->halted && pool->nr_waiting && number <= pool->max_threads)
+			run_next(pool, number);
+	} while (!pool->halted && await_call(pool, self));
+	self->state = TOK_WORKER_ENDED;
 	pthread_mutex_unlock(&pool->lock);
 	return NULL;
 }
 
-static int add_thread(struct tok_workers *pool)
+/* A thread that has ended does not take the lock again, so the lock may be held here. */
+static void join(struct tok_worker *worker)
 {
-	int err = tok_thread_start(&pool->threads[pool->nr_threads], worker_main, pool);
+	pthread_join(worker->thread, NULL);
+	pthread_cond_destroy(&worker->called);
+}
 
-	pool->nr_threads += !err;
-	pool->nr_idle += !err;
+static int start(struct tok_workers *pool, struct tok_worker *worker)
+{
+	int err;
+
+	if (worker->state == TOK_WORKER_ENDED)
+		join(worker);
+	*worker = (struct tok_worker){ .pool = pool, .called = PTHREAD_COND_INITIALIZER };
+	err = tok_thread_start(&worker->thread, worker_main, worker);
+	if (err)
+		worker->pool = NULL;
+	else
+		worker->state = TOK_WORKER_CALLED;
 	return err;
+}
+
+static void wake(struct tok_worker *worker)
+{
+	worker->state = TOK_WORKER_CALLED;
+	pthread_cond_signal(&worker->called);
 }
 
 int tok_workers_start(struct tok_workers *pool)
 {
-	int err;
+	int err = 0;
 
 	pthread_mutex_lock(&pool->lock);
-	err = add_thread(pool);
+	if (pool->threads[0].state == TOK_WORKER_NONE)
+		err = start(pool, &pool->threads[0]);
 	pthread_mutex_unlock(&pool->lock);
 	return err;
 }
 
+/* Calls a thread for one more task, unless enough are on their way for all that are waiting. */
+static int call_thread(struct tok_workers *pool)
+{
+	unsigned int nr_tasks = pool->nr_waiting + 1;
+
+	for (unsigned int i = 0; i < pool->max_threads && nr_tasks; i++) {
+		struct tok_worker *worker = &pool->threads[i];
+
+		if (worker->state == TOK_WORKER_CALLED) {
+			nr_tasks--;
+		} else if (worker->state == TOK_WORKER_ASLEEP) {
+			wake(worker);
+			break;
+		} else if (worker->state != TOK_WORKER_RUNNING) {
+			return nr_tasks > pool->owner_works ? start(pool, worker) : 0;
+		}
+	}
+	return 0;
+}
+
 int tok_workers_add(struct tok_workers *pool, struct tok_task *task)
 {
-	int err = 0;
+	int err;
 
 	pthread_mutex_lock(&pool->lock);
-	if (!pool->halted && pool->nr_waiting >= pool->nr_idle + pool->owner_works &&
-	    pool->nr_threads < pool->max_threads)
-		err = add_thread(pool);
+	err = pool->halted ? 0 : call_thread(pool);
 	/* If no further thread can be started, those that exist do the work. */
-	if (!err || pool->nr_threads || pool->owner_works) {
+	if (!err || pool->owner_works || pool->threads[0].state != TOK_WORKER_NONE) {
 		task->state = TOK_TASK_BUSY;
 		TAILQ_INSERT_TAIL(&pool->waiting, task, link);
 		pool->nr_waiting++;
-		pthread_cond_signal(&pool->task_added);
 		err = 0;
 	}
 	pthread_mutex_unlock(&pool->lock);
@@ -130,7 +201,9 @@ void tok_workers_halt(struct tok_workers *pool)
 {
 	pthread_mutex_lock(&pool->lock);
 	pool->halted = true;
-	pthread_cond_broadcast(&pool->task_added);
+	for (size_t i = 0; i < ARRAY_SIZE(pool->threads); i++)
+		if (pool->threads[i].state == TOK_WORKER_ASLEEP)
+			wake(&pool->threads[i]);
 	pthread_cond_broadcast(&pool->task_resumed);
 	pthread_mutex_unlock(&pool->lock);
 }
@@ -150,11 +223,11 @@ struct tok_poll tok_workers_poll(struct tok_workers *pool)
 void tok_workers_close(struct tok_workers *pool)
 {
 	tok_workers_halt(pool);
-	for (unsigned int i = 0; i < pool->nr_threads; i++)
-		pthread_join(pool->threads[i], NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(pool->threads); i++)
+		if (pool->threads[i].pool)
+			join(&pool->threads[i]);
 	pthread_cond_destroy(&pool->task_resumed);
 	pthread_cond_destroy(&pool->task_changed);
-	pthread_cond_destroy(&pool->task_added);
 	pthread_mutex_destroy(&pool->lock);
 }
 
@@ -185,29 +258,46 @@ void tok_task_resume(struct tok_workers *pool, struct tok_task *task)
 	pthread_mutex_unlock(&pool->lock);
 }
 
+static void spin_while_busy(const struct tok_task *task)
+{
+	int64_t until = now_ns() + SPIN_NS;
+
+	while (task->state == TOK_TASK_BUSY && now_ns() < until)
+		;
+}
+
 static void sleep_while_busy(struct tok_workers *pool, const struct tok_task *task)
 {
-	struct timespec until;
+	const struct timespec until = after_ms(TOK_POLL_MS);
 
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_nsec += TOK_POLL_MS * NSEC_PER_MSEC;
-	until.tv_sec += until.tv_nsec / NSEC_PER_SEC;
-	until.tv_nsec %= NSEC_PER_SEC;
+	pthread_mutex_lock(&pool->lock);
 	while (task->state == TOK_TASK_BUSY &&
 	       !pthread_cond_clockwait(&pool->task_changed, &pool->lock, CLOCK_MONOTONIC, &until))
 		;
+	pthread_mutex_unlock(&pool->lock);
+}
+
+/* Returns false if no task was waiting. */
+static bool run_on_owner(struct tok_workers *pool)
+{
+	bool any;
+
+	pthread_mutex_lock(&pool->lock);
+	any = pool->nr_waiting;
+	if (any)
+		run_next(pool, 0);
+	pthread_mutex_unlock(&pool->lock);
+	return any;
 }
 
 enum tok_task_state tok_task_wait(struct tok_workers *pool, const struct tok_task *task)
 {
-	enum tok_task_state state;
-
-	pthread_mutex_lock(&pool->lock);
-	if (task->state == TOK_TASK_BUSY && pool->owner_works && pool->nr_waiting)
-		run_next(pool, 0);
-	else
+	if (task->state == TOK_TASK_BUSY && pool->owner_works) {
+		if (run_on_owner(pool))
+			return task->state;
+		spin_while_busy(task);
+	}
+	if (task->state == TOK_TASK_BUSY)
 		sleep_while_busy(pool, task);
-	state = task->state;
-	pthread_mutex_unlock(&pool->lock);
-	return state;
+	return task->state;
 }

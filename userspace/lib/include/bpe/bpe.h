@@ -66,8 +66,9 @@ enum bpe_backend {
  * @size: sizeof(struct bpe_encode_options)
  * @flags: BPE_SPECIAL or BPE_STRICT, and BPE_NO_BOS
  * @backend: enum bpe_backend
- * @threads: the most threads that the host may use for a long text; with 0 or 1
- *	none is started
+ * @threads: the most threads that the host may use for a long text, including the
+ *	calling one; with 0 or 1 none is started.  They are kept for a second, in
+ *	case another call follows, but end before a fork and in bpe_close().
  * @reserved: zero
  * @check: NULL, or called on the calling thread about ten times a second while a
  *	call works or waits for its input.  It returns 0 to go on, or a negative

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Starting and joining a thread would take much of the time of a long prompt, so teams are
+ * kept between calls.  Their threads end after TOK_IDLE_MS, before a fork, at exit, and when a
+ * context is closed.  An idle team holds nothing of any context.
+ */
+#include <stdlib.h>
+
+#include "team.h"
+
+/* Less text than this is not worth waking a thread. */
+#define TEXT_PER_THREAD	(32 * KiB)
+/* The most ids for which a buffer of an idle team has room. */
+#define MAX_IDLE_IDS	(128 * KiB)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct team *idle_teams;
+
+static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
+static int fork_error;
+
+unsigned int team_size(const struct job *job, uint64_t len)
+{
+	return min_u64(min_u64(job->options.threads, TOK_MAX_THREADS), len / TEXT_PER_THREAD) ?: 1;
+}
+
+/* Shares shrink towards the end, so that the threads finish together. */
+size_t team_share(const struct team *team, uint64_t left)
+{
+	return min_u64(max_u64(left / team->nr / 2, MIN_SHARE), MAX_SHARE);
+}
+
+static void destroy(struct team *team)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(team->buffers); i++)
+		free(team->buffers[i].id);
+	free(team);
+}
+
+/* Call with the lock held. */
+static void end_idle_teams(void)
+{
+	while (idle_teams) {
+		struct team *team = idle_teams;
+
+		idle_teams = team->next;
+		tok_workers_close(&team->workers);
+		destroy(team);
+	}
+}
+
+static void lock_and_end_teams(void)
+{
+	pthread_mutex_lock(&lock);
+	end_idle_teams();
+}
+
+static void unlock_teams(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+/* A child has none of its parent's threads, so it must find no team. */
+static void watch_forks(void)
+{
+	fork_error = pthread_atfork(lock_and_end_teams, unlock_teams, unlock_teams);
+}
+
+void teams_release(void)
+{
+	/* Without the handlers, a fork could leave the lock held. */
+	pthread_once(&fork_once, watch_forks);
+	if (fork_error)
+		return;
+	lock_and_end_teams();
+	unlock_teams();
+}
+
+/* No thread may outlive the library's code.  A signal handler may exit with the lock held. */
+static void __attribute__((destructor)) end_teams_at_exit(void)
+{
+	if (pthread_mutex_trylock(&lock))
+		return;
+	end_idle_teams();
+	unlock_teams();
+}
+
+static struct team *take_idle(void)
+{
+	struct team *team;
+
+	pthread_mutex_lock(&lock);
+	team = idle_teams;
+	if (team)
+		idle_teams = team->next;
+	pthread_mutex_unlock(&lock);
+	return team;
+}
+
+static struct team *new_team(void)
+{
+	struct team *team = calloc(1, sizeof(*team));
+
+	if (team)
+		tok_workers_init(&team->workers, 0, true);
+	return team;
+}
+
+struct team *team_get(struct bpe_context *ctx, unsigned int nr)
+{
+	struct team *team;
+
+	pthread_once(&fork_once, watch_forks);
+	team = fork_error ? NULL : take_idle() ?: new_team();
+	if (!team)
+		return NULL;
+	team->nr = nr;
+	for (unsigned int i = 0; ctx->vocab && i < nr; i++) {
+		team->enc[i] = encoder_get(ctx);
+		if (!team->enc[i]) {
+			team_put(ctx, team, true);
+			return NULL;
+		}
+		tok_encoder_set_poll(team->enc[i], tok_workers_poll(&team->workers));
+	}
+	tok_workers_limit(&team->workers, nr - 1);
+	return team;
+}
+
+static void trim_buffers(struct team *team)
+{
+	for (size_t i = 0; i < (size_t)team->nr * BUFFERS_PER_THREAD; i++) {
+		if (team->buffers[i].cap <= MAX_IDLE_IDS)
+			continue;
+		free(team->buffers[i].id);
+		team->buffers[i] = (struct tok_ids){ 0 };
+	}
+}
+
+void team_put(struct bpe_context *ctx, struct team *team, bool abandon)
+{
+	if (abandon)
+		tok_workers_close(&team->workers);
+	/* In this order, each thread gets the same encoder in the next call. */
+	for (unsigned int i = 0; i < team->nr && team->enc[i]; i++) {
+		tok_encoder_set_poll(team->enc[i], (struct tok_poll){ 0 });
+		encoder_put(ctx, team->enc[i]);
+		team->enc[i] = NULL;
+	}
+	if (abandon) {
+		destroy(team);
+		return;
+	}
+	trim_buffers(team);
+	pthread_mutex_lock(&lock);
+	team->next = idle_teams;
+	idle_teams = team;
+	pthread_mutex_unlock(&lock);
+}
