@@ -16,14 +16,20 @@ static void append(const char *prefix, const char *text)
 	snprintf(last.message + len, sizeof(last.message) - len, "%s%s", prefix, text);
 }
 
+static __attribute__((format(printf, 2, 0))) void
+record(unsigned int reason, const char *fmt, va_list args)
+{
+	vsnprintf(last.message, sizeof(last.message), fmt, args);
+	last.reason = reason;
+}
+
 int fail(int err, const char *fmt, ...)
 {
 	va_list args;
 
 	va_start(args, fmt);
-	vsnprintf(last.message, sizeof(last.message), fmt, args);
+	record(BPE_REASON_NONE, fmt, args);
 	va_end(args);
-	last.reason = BPE_REASON_NONE;
 	return err;
 }
 
@@ -33,10 +39,9 @@ int fail_errno(int err, const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	vsnprintf(last.message, sizeof(last.message), fmt, args);
+	record(BPE_REASON_NONE, fmt, args);
 	va_end(args);
 	append(": ", strerror_r(-err, buf, sizeof(buf)));
-	last.reason = BPE_REASON_NONE;
 	return err;
 }
 
@@ -60,9 +65,8 @@ int fail_because(int err, unsigned int reason, const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	vsnprintf(last.message, sizeof(last.message), fmt, args);
+	record(reason, fmt, args);
 	va_end(args);
-	last.reason = reason;
 	return err;
 }
 
