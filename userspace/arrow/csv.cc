@@ -223,7 +223,7 @@ bool CsvTable::queue_bad_row(const InvalidRow &row)
 	}
 	problem_ = "the CSV row on " + line_at(row.text.data() - text_.data()) + " has " +
 		   std::to_string(row.actual_columns) +
-		   (row.actual_columns == 1 ? " field" : " fields") + ", but the header has " +
+		   (row.actual_columns == 1 ? " field" : " fields") + TOK_RAGGED_ROW +
 		   std::to_string(nr_columns_);
 	return false;
 }

@@ -141,8 +141,8 @@ int Table::find_column(const std::vector<std::string> &names) const
 	auto found = std::count(names.begin(), names.end(), column);
 
 	if (found != 1)
-		throw Refusal(std::string("there is ") + (found ? "more than one" : "no") +
-			      " column \"" + column + '"' + list_columns(names));
+		throw Refusal(std::string(found ? "there is more than one column" : TOK_NO_COLUMN) +
+			      " \"" + column + '"' + list_columns(names));
 	return std::find(names.begin(), names.end(), column) - names.begin();
 }
 

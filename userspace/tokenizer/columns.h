@@ -18,6 +18,13 @@
 #define TOK_SIZE_UNKNOWN	UINT64_MAX
 #define TOK_LAST_ROW		UINT64_MAX
 
+/*
+ * The plug-in reports only an errno and a message, so these words identify two kinds of -EBADMSG.
+ * The first begins its message.  Only the second is a failure that @skip_bad would avoid.
+ */
+#define TOK_NO_COLUMN		"there is no column"
+#define TOK_RAGGED_ROW		", but the header has "
+
 struct ArrowArrayStream;
 struct tok_table;
 struct tok_rows;

@@ -75,9 +75,9 @@ static ssize_t read_table(void *arg, uint64_t pos, void *buf, size_t len)
 /* The command suggests --skip-bad after a message that names no option. */
 static const char *advice_after(const char *message)
 {
-	if (strstr(message, "there is no column"))
+	if (!strncmp(message, TOK_NO_COLUMN, strlen(TOK_NO_COLUMN)))
 		return "; name the one that has the text with --field";
-	return strstr(message, "but the header has") ? "" : " (even --skip-bad stops here)";
+	return strstr(message, TOK_RAGGED_ROW) ? "" : " (even --skip-bad stops here)";
 }
 
 static int describe(const struct table *t, int err)
