@@ -92,7 +92,7 @@ static int spool(struct chunker *c, size_t len)
 	int err;
 
 	if (c->spool < 0)
-		c->spool = spool_open(c->run);
+		c->spool = output_temporary(c->run->output);
 	err = c->spool < 0 ? c->spool : write_all(c->spool, c->data, len, (off_t)c->spooled);
 	if (err)
 		return fail_errno(err, "%s: cannot keep a long record beside the output",

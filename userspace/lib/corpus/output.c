@@ -356,6 +356,16 @@ int output_open(const struct output_config *config, struct input_position *at,
 	return 0;
 }
 
+int output_temporary(struct output *out)
+{
+	struct partial_file file;
+	int err = partial_file_temporary(&out->partial, &file);
+
+	if (err)
+		partial_file_close(&file);
+	return err ?: file.fd;
+}
+
 const struct output_totals *output_totals(const struct output *out)
 {
 	return &out->writer->totals;

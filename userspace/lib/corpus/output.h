@@ -112,6 +112,8 @@ bool output_has_old_run(const char *prefix, enum bpe_corpus_format format, uint8
 int output_open(const struct output_config *config, struct input_position *at,
 		struct output **output);
 const struct output_totals *output_totals(const struct output *output);
+/* Returns the fd of an unnamed file.  It lies beside the output, since /tmp may be in memory. */
+int output_temporary(struct output *output);
 
 /* Appends ids, in a buffered way. */
 int output_ids(struct output *output, const uint32_t *ids, size_t nr);

@@ -243,9 +243,6 @@ int feed_chunks(struct run *run, struct reader *reader, uint64_t from);
 /* Passes over an input in its turn, and reports @problem unless that is NULL. */
 int feed_nothing(struct run *run, const struct input *input, const char *problem);
 
-/* spool.c: returns an unnamed file beside the output, or a negative errno not yet described. */
-int spool_open(const struct run *run);
-
 /* device.c: advances @from.  Unless it sets @done, the host is to do the rest. */
 int offload_reader(struct run *run, const struct reader *reader, uint64_t *from, bool *done);
 

@@ -100,7 +100,7 @@ static int make_copy(struct table *t)
 	char buf[COPY_LEN];
 	int err;
 
-	t->copy = spool_open(t->run);
+	t->copy = output_temporary(t->run->output);
 	err = t->copy < 0 ? t->copy : 0;
 	for (t->size = 0; !err;) {
 		ssize_t n = read_next(t->reader, t->size, buf, sizeof(buf));
