@@ -104,6 +104,41 @@ TEST(the_parts_add_up_to_the_text)
 	bpe_free(ids);
 }
 
+TEST(several_ids_give_what_each_would)
+{
+	static const unsigned int flags[] = { 0, BPE_DECODE_BYTES, BPE_DECODE_SKIP_SPECIAL };
+	unsigned int seed = 1;
+
+	for (size_t f = 0; f < ARRAY_SIZE(flags); f++) {
+		struct bpe_decoder *each, *all;
+
+		ASSERT_EQ(0, bpe_decoder_open(ctx, flags[f], &each));
+		ASSERT_EQ(0, bpe_decoder_open(ctx, flags[f], &all));
+		for (int round = 0; round < 1000; round++) {
+			size_t nr = rand_r(&seed) % 40, len, part_len, pos = 0;
+			const char *text, *part;
+			uint32_t ids[40];
+
+			/* These are single bytes, any tokens, and the special token. */
+			for (size_t i = 0; i < nr; i++)
+				ids[i] = (uint32_t[]){ rand_r(&seed) % 256, rand_r(&seed) % 50256,
+						       50256 }[rand_r(&seed) % 5 / 2];
+			ids[nr] = 50257;
+			ASSERT_EQ(-ERANGE, bpe_decoder_next_ids(all, ids, nr + 1, &text, &len));
+			ASSERT_EQ(0, bpe_decoder_next_ids(all, ids, nr, &text, &len));
+			for (size_t i = 0; i < nr; i++, pos += part_len) {
+				ASSERT_EQ(0, bpe_decoder_next(each, ids[i], &part, &part_len));
+				ASSERT_LE(pos + part_len, len);
+				ASSERT_EQ(0, memcmp(text + pos, part, part_len));
+			}
+			ASSERT_EQ(len, pos);
+			ASSERT_EQ(0, text[len]);
+		}
+		bpe_decoder_close(each);
+		bpe_decoder_close(all);
+	}
+}
+
 TEST(special_tokens_are_skipped_in_every_text)
 {
 	static const uint32_t ids[] = { 15496, 50256, 995 };
@@ -151,6 +186,7 @@ TEST(bad_arguments)
 	EXPECT_EQ(-EINVAL, bpe_decoder_open(NULL, 0, &dec));
 	EXPECT_EQ(NULL, dec);
 	EXPECT_EQ(-EINVAL, bpe_decoder_next(dec, 0, &text, &len));
+	EXPECT_EQ(-EINVAL, bpe_decoder_next_ids(dec, NULL, 0, &text, &len));
 	EXPECT_EQ(-EINVAL, bpe_decoder_finish(dec, &text, &len));
 	bpe_decoder_close(dec);
 }

@@ -20,6 +20,7 @@ ADDED_IN = {
     "bpe_encode_batch": "0.2",
     "bpe_encode_offsets": "0.2",
     "bpe_encode_parts": "0.2",
+    "bpe_decoder_next_ids": "0.2",
     "bpe_id_to_token": "0.2",
     "bpe_query_file": "0.2",
     "bpe_token_to_id": "0.2",

@@ -8,6 +8,7 @@
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tokenizer/tokenizer.h"
 
@@ -20,19 +21,30 @@ enum question {
 	ID_OF,		/* a name to its u32 id */
 };
 
+/* Decodes in bulk, and exits unless that gives what one id at a time does. */
 static bool decode(const struct tok_vocab *vocab, const uint32_t *ids, size_t nr, bool skip,
 		   FILE *out)
 {
-	struct tok_decoder dec = { .skip_special = skip };
+	struct tok_decoder each = { .skip_special = skip }, all = each;
+	struct tok_bytes text = {};
+	ssize_t taken = tok_decode_many(vocab, &all, ids, nr, &text);
+	size_t i, len, pos = 0;
 
-	for (size_t i = 0, len; i < nr; i++) {
-		const void *bytes = tok_decode(vocab, &dec, ids[i], &len);
+	if (taken < 0)
+		errx(3, "out of memory");
+	for (i = 0; i < nr; i++, pos += len) {
+		const void *bytes = tok_decode(vocab, &each, ids[i], &len);
 
 		if (!bytes)
-			return false;
-		fwrite(bytes, 1, len, out);
+			break;
+		if (len > text.len - pos || memcmp(text.data + pos, bytes, len))
+			errx(4, "the id at index %zu decodes to other bytes in bulk", i);
 	}
-	return true;
+	if (i != (size_t)taken || pos != text.len)
+		errx(4, "decoding in bulk ends at another place");
+	fwrite(text.data, 1, text.len, out);
+	free(text.data);
+	return i == nr;
 }
 
 static bool answer(const struct tok_vocab *vocab, enum question question, const uint32_t *data,

@@ -43,14 +43,15 @@ struct decoder {
 	struct output *out;
 };
 
-static int decode_id(void *arg, uint32_t id)
+static int decode_ids(void *arg, const uint32_t *ids, size_t nr)
 {
 	const struct decoder *decoder = arg;
 	const char *bytes;
 	size_t len;
 	int err;
 
-	err = bpe_decoder_next(decoder->state, id, &bytes, &len);
+	err = nr == 1 ? bpe_decoder_next(decoder->state, *ids, &bytes, &len) :
+			bpe_decoder_next_ids(decoder->state, ids, nr, &bytes, &len);
 	if (err)
 		return err == -ERANGE ? ID_UNKNOWN : failure("%s", bpe_error_message());
 	return output_write(decoder->out, bytes, len);
@@ -70,7 +71,7 @@ static int decode(const struct decode_args *args, const struct input *in, struct
 			.ctx = ctx,
 			.in = in,
 			.path = is_stdin(args->input) ? NULL : args->input,
-			.take = decode_id,
+			.take = decode_ids,
 			.arg = &decoder,
 		};
 

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #define NO_SIZE		UINT64_MAX
 /* No vocabulary has an id whose upper 16 bits reach this. */
 #define MAX_UPPER_HALF	32
+#define BATCH		4096
 
 static const char *const corpus_names[] = {
 	[BPE_CORPUS_MEGATRON] = "Megatron",
@@ -95,26 +97,64 @@ static int take_id(struct reader *r, const struct bpe_corpus_file *file, uint64_
 	if (file->is_signed && id >> (8 * file->id_size - 1))
 		return failure("%s: byte %" PRIu64 ": a negative number is not an id", r->in->name,
 			       byte);
-	status = id > UINT32_MAX ? ID_UNKNOWN : r->take(r->arg, id);
+	status = id > UINT32_MAX ? ID_UNKNOWN : r->take(r->arg, &(uint32_t){ id }, 1);
 	if (status != ID_UNKNOWN)
 		return status;
 	return failure("%s: byte %" PRIu64 ": id %" PRIu64 " " WRONG_VOCAB "%s", r->in->name, byte,
 		       id, !file->format && input_size(r) == NO_SIZE ? MAYBE_RAW : "");
 }
 
+/* Returns all the bits that are set in any value.  With a constant @size, each is one load. */
+static inline uint64_t load_ids(uint32_t *ids, const unsigned char *p, size_t nr, size_t size)
+{
+	uint64_t bits = 0;
+
+	for (size_t i = 0; i < nr; i++) {
+		uint64_t id = load(p + i * size, size);
+
+		ids[i] = id;
+		bits |= id;
+	}
+	return bits;
+}
+
+/* Takes @nr ids from the buffer at once, or else one at a time to find the place of a bad one. */
+static int take_ids(struct reader *r, const struct bpe_corpus_file *file, uint64_t index, size_t nr)
+{
+	const unsigned char *p = r->buffer + r->pos;
+	size_t size = file->id_size;
+	int status = ID_UNKNOWN;
+	static uint32_t ids[BATCH];
+	uint64_t bits = size == 2 ? load_ids(ids, p, nr, 2) :
+			size == 4 ? load_ids(ids, p, nr, 4) : load_ids(ids, p, nr, size);
+
+	if (!(bits >> MIN(8 * size - !!file->is_signed, 32)))
+		status = r->take(r->arg, ids, nr);
+	if (status != ID_UNKNOWN) {
+		r->pos += nr * size;
+		return status;
+	}
+	status = 0;
+	for (size_t i = 0; i < nr && !status; i++)
+		status = take_id(r, file, index + i);
+	return status;
+}
+
 /* The header is in the buffer.  If the size is known, a wrong one fails before any id is read. */
 static int read_packed(struct reader *r, const struct bpe_corpus_file *file)
 {
-	uint64_t size = input_size(r), nr;
+	uint64_t size = input_size(r), nr = 0;
 
 	if (size != NO_SIZE && check_len(r, file, size - file->offset))
 		return EXIT_FAILURE;
 	r->pos = file->offset;
-	for (nr = 0; nr < file->nr_ids && reader_has(r, file->id_size); nr++) {
-		int status = take_id(r, file, nr);
+	while (nr < file->nr_ids && reader_has(r, file->id_size)) {
+		size_t more = MIN(MIN(file->nr_ids - nr, BATCH), (r->len - r->pos) / file->id_size);
+		int status = take_ids(r, file, nr, more);
 
 		if (status)
 			return status;
+		nr += more;
 	}
 	reader_has(r, 1);
 	return r->status ?: check_len(r, file, nr * file->id_size + (r->len - r->pos));

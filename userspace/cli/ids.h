@@ -17,9 +17,9 @@ enum ids_format {
 	IDS_RAW32,
 };
 
-typedef int (*id_fn)(void *arg, uint32_t id);
+typedef int (*id_fn)(void *arg, const uint32_t *ids, size_t nr);
 
-/* An id_fn returns this to have the reader report the id and its position. */
+/* An id_fn returns this, and takes none of the ids, for the reader to report the unknown one. */
 #define ID_UNKNOWN	(-1)
 
 #define WRONG_VOCAB	"is not in the vocabulary; was it made with another one?"

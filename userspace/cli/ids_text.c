@@ -104,7 +104,7 @@ static int read_number(struct cursor *at)
 	}
 	if (at->column == column)
 		return unexpected(at);
-	status = r->take(r->arg, id);
+	status = r->take(r->arg, &(uint32_t){ id }, 1);
 	if (status == ID_UNKNOWN)
 		return failure(PLACE "id %" PRIu64 " " WRONG_VOCAB, r->in->name, at->line, column, id);
 	return status;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Ids back to text one at a time, in whole characters. */
+/* Ids back to text as they come, in whole characters. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +19,7 @@ struct bpe_decoder {
 	size_t nr_held;
 	char *out;
 	size_t cap;
+	struct tok_bytes raw;	/* the bytes of several ids, before they are checked */
 };
 
 /* The length of the character that @lead begins, or 0 if it begins none. */
@@ -31,10 +32,12 @@ static size_t char_len(uint8_t lead)
 	return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
 }
 
-/* The second byte rules out overlong forms, surrogates and what lies past U+10FFFF. */
-static bool continues(const struct bpe_decoder *dec, uint8_t byte)
+/*
+ * The second byte of a character rules out overlong forms, surrogates and what lies past
+ * U+10FFFF.  @lead is the first byte, or 0 if @byte comes later than second.
+ */
+static bool continues(uint8_t lead, uint8_t byte)
 {
-	uint8_t lead = dec->nr_held == 1 ? dec->held[0] : 0;
 	uint8_t min = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
 	uint8_t max = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
 
@@ -50,7 +53,7 @@ static char *put_byte(struct bpe_decoder *dec, char *out, uint8_t byte)
 		*out = (char)byte;
 		return out + 1;
 	}
-	if (dec->nr_held && !continues(dec, byte)) {
+	if (dec->nr_held && !continues(dec->nr_held == 1 ? dec->held[0] : 0, byte)) {
 		out = mempcpy(out, REPLACEMENT, REPLACEMENT_LEN);
 		dec->nr_held = 0;
 	}
@@ -60,6 +63,34 @@ static char *put_byte(struct bpe_decoder *dec, char *out, uint8_t byte)
 		return out;
 	dec->nr_held = 0;
 	return len ? mempcpy(out, dec->held, len) : mempcpy(out, REPLACEMENT, REPLACEMENT_LEN);
+}
+
+static size_t whole_char_len(const uint8_t *p, size_t left)
+{
+	size_t len = char_len(*p);
+
+	if (len > left || (len > 1 && !continues(*p, p[1])))
+		return 0;
+	for (size_t i = 2; i < len; i++)
+		if (!continues(0, p[i]))
+			return 0;
+	return len;
+}
+
+/* Most tokens are whole characters, which are copied without being held. */
+static char *put_bytes(struct bpe_decoder *dec, char *out, const uint8_t *p, size_t nr)
+{
+	const uint8_t *end = p + nr, *start;
+	size_t len;
+
+	while (p < end && dec->nr_held)
+		out = put_byte(dec, out, *p++);
+	for (start = p; p < end && (len = whole_char_len(p, end - p)); p += len)
+		;
+	out = mempcpy(out, start, p - start);
+	while (p < end)
+		out = put_byte(dec, out, *p++);
+	return out;
 }
 
 /* No byte, held or new, grows to more than a replacement. */
@@ -106,35 +137,48 @@ int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
 	return 0;
 }
 
+/* Gives the caller @nr decoded bytes, after which the decoder is in @state. */
+static inline int hand_out(struct bpe_decoder *dec, const struct tok_decoder *state,
+			   const void *bytes, size_t nr, const char **text, size_t *len)
+{
+	int err = make_room(dec, nr);
+	char *end;
+
+	if (err)
+		return err;
+	dec->state = *state;
+	end = dec->flags & BPE_DECODE_BYTES ? mempcpy(dec->out, bytes, nr) :
+					      put_bytes(dec, dec->out, bytes, nr);
+	*end = '\0';
+	*text = dec->out;
+	*len = end - dec->out;
+	return 0;
+}
+
 int bpe_decoder_next(struct bpe_decoder *decoder, uint32_t id, const char **text, size_t *len)
 {
 	struct tok_decoder state;
-	const uint8_t *bytes;
+	const void *bytes;
 	size_t nr;
-	char *end;
-	int err;
 
 	if (!decoder || !text || !len)
 		return fail(-EINVAL, "bpe_decoder_next() was passed a null pointer");
 	state = decoder->state;
 	bytes = tok_decode(decoder->vocab, &state, id, &nr);
-	if (!bytes)
-		return fail_unknown_id(id);
-	err = make_room(decoder, nr);
-	if (err)
-		return err;
-	decoder->state = state;
+	return bytes ? hand_out(decoder, &state, bytes, nr, text, len) : fail_unknown_id(id);
+}
 
-	end = decoder->out;
-	if (decoder->flags & BPE_DECODE_BYTES)
-		end = mempcpy(end, bytes, nr);
-	else
-		for (size_t i = 0; i < nr; i++)
-			end = put_byte(decoder, end, bytes[i]);
-	*end = '\0';
-	*text = decoder->out;
-	*len = end - decoder->out;
-	return 0;
+int bpe_decoder_next_ids(struct bpe_decoder *decoder, const uint32_t *ids, size_t nr_ids,
+			 const char **text, size_t *len)
+{
+	struct tok_decoder state;
+
+	if (!decoder || (!ids && nr_ids) || !text || !len)
+		return fail(-EINVAL, "bpe_decoder_next_ids() was passed a null pointer");
+	state = decoder->state;
+	decoder->raw.len = 0;
+	return decode_append(decoder->vocab, &state, ids, nr_ids, &decoder->raw) ?:
+	       hand_out(decoder, &state, decoder->raw.data, decoder->raw.len, text, len);
 }
 
 int bpe_decoder_finish(struct bpe_decoder *decoder, const char **text, size_t *len)
@@ -149,7 +193,9 @@ int bpe_decoder_finish(struct bpe_decoder *decoder, const char **text, size_t *l
 
 void bpe_decoder_close(struct bpe_decoder *decoder)
 {
-	if (decoder)
-		free(decoder->out);
+	if (!decoder)
+		return;
+	free(decoder->raw.data);
+	free(decoder->out);
 	free(decoder);
 }

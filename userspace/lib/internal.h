@@ -209,6 +209,10 @@ int need_vocab(const struct bpe_context *ctx);
 struct tok_encoder *encoder_get(struct bpe_context *ctx);
 void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc);
 
+/* decode.c */
+int decode_append(const struct tok_vocab *vocab, struct tok_decoder *dec, const uint32_t *ids,
+		  size_t nr_ids, struct tok_bytes *out);
+
 /* token.c */
 int fail_unknown_id(uint32_t id);
 

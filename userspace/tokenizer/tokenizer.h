@@ -132,6 +132,20 @@ struct tok_decoder {
 const void *tok_decode(const struct tok_vocab *vocab, struct tok_decoder *dec, uint32_t id,
 		       size_t *len);
 
+/* A growing text.  Start it zeroed, set @len to 0 to reuse it, free() @data. */
+struct tok_bytes {
+	char *data;
+	size_t len;
+	size_t cap;
+};
+
+/*
+ * Appends what tok_decode() gives for each id, and a NUL that @out->len does not count.  Returns
+ * how many ids it took, which is less than @nr if tok_decode() refuses the next, or -ENOMEM.
+ */
+ssize_t tok_decode_many(const struct tok_vocab *vocab, struct tok_decoder *dec, const uint32_t *ids,
+			size_t nr, struct tok_bytes *out);
+
 /* Returns NULL when out of memory.  @vocab must outlive the encoder. */
 struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab);
 void tok_encoder_free(struct tok_encoder *enc);

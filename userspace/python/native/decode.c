@@ -19,27 +19,24 @@ static struct decoder *decoder_of(PyObject *self)
 /* The result is bytes if @errors is NULL, and otherwise a str. */
 PyObject *decode_ids(struct bpe_context *ctx, PyObject *object, bool skip, const char *errors)
 {
+	struct held_ids ids;
 	PyObject *result;
-	int err;
-	struct ids *ids;
 	struct gil gil;
 	size_t len;
 	char *text;
+	int err;
 
-	ids = ids_convert(object);
-	if (!ids)
+	if (held_ids_get(&ids, object))
 		return NULL;
-	if (ids->nr >= MIN_IDS_WITHOUT_GIL)
+	if (ids.nr >= MIN_IDS_WITHOUT_GIL)
 		gil_release(&gil);
-	err = bpe_decode(ctx, ids->id, ids->nr, skip ? BPE_DECODE_SKIP_SPECIAL : 0,
-			 &text, &len);
-	if (ids->nr >= MIN_IDS_WITHOUT_GIL)
+	err = bpe_decode(ctx, ids.id, ids.nr, skip ? BPE_DECODE_SKIP_SPECIAL : 0, &text, &len);
+	if (ids.nr >= MIN_IDS_WITHOUT_GIL)
 		gil_take(&gil);
-	Py_DECREF(ids);
+	held_ids_put(&ids);
 	if (err)
 		return error_raise_last(err);
-	result = errors ? PyUnicode_DecodeUTF8(text, len, errors) :
-			  PyBytes_FromStringAndSize(text, len);
+	result = errors ? str_from_utf8(text, len, errors) : PyBytes_FromStringAndSize(text, len);
 	bpe_free(text);
 	return result;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Any sequence or buffer of integers as new Ids.  No value is ever truncated. */
+/* Any sequence or buffer of integers as ids.  No value is ever truncated. */
 #include "native.h"
 
 #include <ctype.h>
@@ -86,6 +86,25 @@ static bool copy_row(struct ids *ids, const Py_buffer *view, bool is_signed)
 }
 
 /*
+ * Returns false if an item is not a plain int or not a valid id.  Reading a plain int runs no
+ * Python code, so the list cannot change meanwhile.
+ */
+static bool copy_list(uint32_t *id, PyObject *list, Py_ssize_t nr)
+{
+	for (Py_ssize_t i = 0; i < nr; i++) {
+		PyObject *item = PyList_GetItem(list, i);
+		size_t value = item && PyLong_CheckExact(item) ? PyLong_AsSize_t(item) : SIZE_MAX;
+
+		if (value >= UINT32_MAX) {
+			PyErr_Clear();
+			return false;
+		}
+		id[i] = value;
+	}
+	return true;
+}
+
+/*
  * The three functions below are fast paths.  They return NULL with no exception set for any
  * other object and for any error, which from_iterable() then handles.
  */
@@ -107,19 +126,12 @@ static struct ids *from_buffer(PyObject *object)
 	return ids;
 }
 
-/* Reading a plain int runs no Python code, so the list cannot change meanwhile. */
 static struct ids *from_list(PyObject *list)
 {
 	struct ids *ids = ids_alloc(PyList_Size(list));
 
-	for (Py_ssize_t i = 0; ids && i < ids->nr; i++) {
-		PyObject *item = PyList_GetItem(list, i);
-		size_t value = item && PyLong_CheckExact(item) ? PyLong_AsSize_t(item) : SIZE_MAX;
-
-		ids->id[i] = value;
-		if (value >= UINT32_MAX)
-			Py_CLEAR(ids);
-	}
+	if (ids && !copy_list(ids->id, list, ids->nr))
+		Py_CLEAR(ids);
 	PyErr_Clear();
 	return ids;
 }
@@ -155,4 +167,53 @@ struct ids *ids_convert(PyObject *object)
 	else if (!PyTuple_Check(object))
 		ids = from_tensor(object);
 	return ids ?: from_iterable(object);
+}
+
+static bool hold_short_list(struct held_ids *held, PyObject *list)
+{
+	held->id = held->few;
+	held->nr = Py_SIZE(list);
+	return held->nr <= FEW_IDS && copy_list(held->few, list, held->nr);
+}
+
+/* Succeeds if the buffer is an array of uint32_t, as that of Ids is. */
+static bool hold_buffer(struct held_ids *held, PyObject *object)
+{
+	Py_buffer *view = &held->view;
+
+	if (PyObject_GetBuffer(object, view, PyBUF_RECORDS_RO)) {
+		PyErr_Clear();
+		view->obj = NULL;
+		return false;
+	}
+	held->id = view->buf;
+	held->nr = view->len / (Py_ssize_t)sizeof(uint32_t);
+	if (integer_code(view) == 'I' && view->itemsize == sizeof(uint32_t) &&
+	    PyBuffer_IsContiguous(view, 'C') && !((uintptr_t)view->buf % sizeof(uint32_t)))
+		return true;
+	PyBuffer_Release(view);
+	return false;
+}
+
+/* As ids_convert(), but allocates nothing if it can.  @held must not move until held_ids_put(). */
+int held_ids_get(struct held_ids *held, PyObject *object)
+{
+	held->copy = NULL;
+	held->view.obj = NULL;
+	if (PyList_CheckExact(object) ? hold_short_list(held, object) :
+					PyObject_CheckBuffer(object) && hold_buffer(held, object))
+		return 0;
+	held->copy = ids_convert(object);
+	if (!held->copy)
+		return -1;
+	held->id = held->copy->id;
+	held->nr = held->copy->nr;
+	return 0;
+}
+
+void held_ids_put(struct held_ids *held)
+{
+	Py_XDECREF((PyObject *)held->copy);
+	if (held->view.obj)
+		PyBuffer_Release(&held->view);
 }

@@ -61,6 +61,9 @@ int text_get(struct text *text, PyObject *object);
 void text_put(struct text *text);
 PyObject *text_bytes(PyObject *module, PyObject *object);
 
+/* str.c */
+PyObject *str_from_utf8(const char *text, size_t len, const char *errors);
+
 /* ids.c */
 struct ids {
 	PyObject ob_base;
@@ -79,6 +82,19 @@ PyObject *ids_copy(const void *id, Py_ssize_t nr);
 PyObject *ids_adopt(uint32_t *id, size_t nr, void (*release)(void *id));
 
 /* ids_convert.c */
+#define FEW_IDS	64
+
+/* Ids that are only read.  @id points into @few, @view or @copy. */
+struct held_ids {
+	const uint32_t *id;
+	Py_ssize_t nr;
+	struct ids *copy;
+	Py_buffer view;
+	uint32_t few[FEW_IDS];
+};
+
+int held_ids_get(struct held_ids *held, PyObject *object);
+void held_ids_put(struct held_ids *held);
 int id_convert(PyObject *object, uint32_t *id);
 struct ids *ids_convert(PyObject *object);
 

@@ -152,6 +152,7 @@ void tok_vocab_free(struct tok_vocab *vocab)
 	}
 	free(vocab->control.bits);
 	free(vocab->traits);
+	tok_table_free(vocab->snippets, vocab->model.nr_ids * sizeof(struct tok_snippet));
 	free(vocab->words);
 	tok_pretok_free(vocab->pretok);
 	tok_merges_release(&vocab->merges);

@@ -20,6 +20,13 @@ enum tok_trait {
 	TRAIT_SHOWN	= 1 << 4,	/* it has a struct tok_shown */
 };
 
+/* What an id decodes to inside a text.  @len is 0 if that is long or not always the same. */
+struct tok_snippet {
+	uint8_t bytes[15];
+	uint8_t len : 7;
+	uint8_t opens : 1;	/* it decodes to the same at the start of a text */
+};
+
 struct tok_vocab {
 	struct tok_vocab_info info;
 	struct tok_model model;
@@ -28,6 +35,7 @@ struct tok_vocab {
 	struct tok_added_pass strict_pass[TOK_NR_PASSES];	/* without the control tokens */
 	struct tok_control_words control;
 	uint8_t *traits;		/* the bits of enum tok_trait, by id */
+	_Atomic(struct tok_snippet *) snippets;	/* by id; NULL until something is decoded */
 	struct tok_pretok *pretok;
 	struct tok_words *words;	/* NULL unless model_has_seams() */
 	struct tok_image image;		/* a compiled file that holds the large tables, if any */

@@ -370,6 +370,21 @@ int bpe_decoder_open(const struct bpe_context *ctx, unsigned int flags,
 int bpe_decoder_next(struct bpe_decoder *decoder, uint32_t id, const char **text, size_t *len);
 
 /**
+ * bpe_decoder_next_ids() - decode the next ids of a text, which is quicker than one by one
+ * @decoder: the decoder
+ * @ids: the ids
+ * @nr_ids: how many
+ * @text: gets all that bpe_decoder_next() would give for them, and a NUL after
+ *	that; valid until the decoder's next call
+ * @len: gets the number of bytes, without that NUL; may be 0
+ *
+ * Return: 0 or a negative errno; -ERANGE if the vocabulary lacks an id.  After a
+ * failure the decoder is as it was.
+ */
+int bpe_decoder_next_ids(struct bpe_decoder *decoder, const uint32_t *ids, size_t nr_ids,
+			 const char **text, size_t *len);
+
+/**
  * bpe_decoder_finish() - end a text, and be ready for another
  * @decoder: the decoder
  * @text: gets U+FFFD if the text ended inside a character, otherwise ""
