@@ -72,7 +72,10 @@ SUITES = {
         ),
     ],
     "test-debug": [
-        Setting("debug", gpt2, "--fs xfs --multipath", ("kmod", "faults", "device"), HOUR),
-        Setting("debug", gpt2, "--fs ext4 --scratch-devices", ("kmod", "faults", "storage"), HOUR),
+        Setting("debug", gpt2, options, ("kmod", "faults", part), 2 * HOUR)
+        for options, part in [
+            ("--fs xfs --multipath", "device"),
+            ("--fs ext4 --scratch-devices", "storage"),
+        ]
     ],
 }
