@@ -52,6 +52,20 @@ def test_random_calls(pair, side, monkeypatch):
         assert settings[0] == settings[1]
 
 
+def test_one_text_with_the_default_options(pair, monkeypatch):
+    rng, choices = random.Random(4), words(pair[0])
+    for names in ["input_ids"], ["input_ids", "token_type_ids", "attention_mask"]:
+        for tokenizer in pair:
+            monkeypatch.setattr(tokenizer, "model_input_names", names)
+        # The first call leaves the backend set to truncate, which the next one must undo.
+        same(pair, "__call__", "a b c", truncation=True, max_length=4)
+        for given in "", *(text(rng, choices) for _ in range(5)):
+            for add in False, True:
+                want, got = (tokenizer(given, add_special_tokens=add) for tokenizer in pair)
+                assert (repr(got), got.n_sequences) == (repr(want), want.n_sequences)
+                assert details(got) == details(want)
+
+
 def test_a_long_text(pair, sample):
     ids = same(pair, "encode", sample)
     assert len(ids) > 500

@@ -6,9 +6,12 @@ results, and only the backend that they see is replaced.
 """
 
 from functools import cache, cached_property
+from operator import is_, itemgetter
 from typing import Any
 
 import transformers
+from transformers.tokenization_utils_base import TruncationStrategy
+from transformers.utils.generic import PaddingStrategy
 
 from . import _decode, _encode
 from ._watch import require_engine
@@ -18,6 +21,28 @@ Base: Any = transformers.PreTrainedTokenizerFast
 BatchEncoding: Any = transformers.BatchEncoding
 
 _NEED_OFFSETS = ("return_offsets_mapping", "return_overflowing_tokens")
+# What tokenizer(text) passes to _encode_plus(), apart from the options for special tokens.
+_DEFAULTS = {
+    "text_pair": None,
+    "padding_strategy": PaddingStrategy.DO_NOT_PAD,
+    "truncation_strategy": TruncationStrategy.DO_NOT_TRUNCATE,
+    "max_length": None,
+    "stride": 0,
+    "is_split_into_words": False,
+    "pad_to_multiple_of": None,
+    "padding_side": None,
+    "return_tensors": None,
+    "return_token_type_ids": None,
+    "return_attention_mask": None,
+    "return_overflowing_tokens": False,
+    "return_special_tokens_mask": False,
+    "return_offsets_mapping": False,
+    "return_length": False,
+    "verbose": True,
+}
+_PLAIN_NAMES = {*_DEFAULTS, "add_special_tokens", "split_special_tokens"}
+_given_values = itemgetter(*_DEFAULTS)
+_convert = Base._convert_encoding
 
 
 class _View:
@@ -54,6 +79,22 @@ class _LazyBatch(BatchEncoding):  # type: ignore[misc]
 _LazyBatch.__name__ = BatchEncoding.__name__
 
 
+def _one_text(tokenizer: Any, call: _encode.Call, text: str, options: dict[str, Any]) -> Any:
+    """What _encode_plus() gives for the default options, without making a batch.  Else None."""
+    if options.keys() != _PLAIN_NAMES or type(tokenizer)._convert_encoding is not _convert:
+        return None
+    add = options["add_special_tokens"]
+    if type(add) is not bool or not all(map(is_, _given_values(options), _DEFAULTS.values())):
+        return None
+    row = call.plain(text, add, options["split_special_tokens"])
+    if not row:
+        return None
+    tokenizer._eventual_warn_about_too_long_sequence(row.ids, None, True)
+    columns, _ = _convert(tokenizer, row)
+    fields = {name: rows[0] for name, rows in columns.items()}
+    return BatchEncoding(fields, n_sequences=row.n_sequences)
+
+
 class _Checked:
     """Hides a list of integers from decode(), which would check each item's type in Python."""
 
@@ -86,19 +127,21 @@ class Accelerated(Base):  # type: ignore[misc]
     def encode(self, text: Any, *args: Any, **kwargs: Any) -> Any:
         # For a short text, transformers' handling of arguments costs more than all the rest.
         add = kwargs.get("add_special_tokens", True)
-        plain = not args and kwargs.keys() <= {"add_special_tokens"} and isinstance(add, bool)
+        plain = not args and len(kwargs) == ("add_special_tokens" in kwargs) and type(add) is bool
         if plain and type(text) is str and type(self)._encode_plus is Accelerated._encode_plus:
-            ids = _encode.Call(self._tokenizer).plain(text, add, self.split_special_tokens)
-            if ids is not None:
-                self._eventual_warn_about_too_long_sequence(ids, None, True)
-                return ids
+            row = _encode.Call(self._tokenizer).plain(text, add, self.split_special_tokens)
+            if row:
+                self._eventual_warn_about_too_long_sequence(row.ids, None, True)
+                return row.ids
         return super().encode(text, *args, **kwargs)
 
     def _encode_plus(self, text: Any, *args: Any, **kwargs: Any) -> Any:
         if len(args) > 1 or any(map(kwargs.get, _NEED_OFFSETS)):
             return super()._encode_plus(text, *args, **kwargs)
         call = _encode.Call(self._tokenizer)
-        batch = Base._encode_plus(_View(self, call), text, *args, **kwargs)
+        batch = _one_text(self, call, text, kwargs) if type(text) is str and not args else None
+        if batch is None:
+            batch = Base._encode_plus(_View(self, call), text, *args, **kwargs)
         if call.answered:
             del batch._encodings
             batch._libbpe_call = call

@@ -32,6 +32,8 @@ class _Layout(NamedTuple):
     n_sequences: int
     # How many ids truncation keeps free for special tokens.
     reserved: int
+    # The ids before and after the text, if exactly one slot holds a text.
+    around: tuple[list[int], list[int]] | None
 
 
 def _post_processor(json: bytes | None) -> Any:
@@ -53,7 +55,11 @@ def _layout(post_processor: bytes | None, pair: bool, add_special_tokens: bool) 
     columns = zip(got.ids, got.type_ids, got.special_tokens_mask, strict=True)
     slots = tuple(_Slot(texts.get(column[0]), *column) for column in columns)
     reserved = probe.num_special_tokens_to_add(pair) if add_special_tokens else 0
-    return _Layout(slots, got.n_sequences, reserved)
+    places = [at for at, slot in enumerate(slots) if slot.text is not None]
+    around = None
+    if len(places) == 1 and not pair:
+        around = got.ids[: places[0]], got.ids[places[0] + 1 :]
+    return _Layout(slots, got.n_sequences, reserved, around)
 
 
 class Row:
@@ -66,7 +72,12 @@ class Row:
         self._texts = texts
         self._left = self._right = self._pad_type_id = 0
         self.n_sequences = layout.n_sequences
-        ids: list[int] = []
+        if layout.around:
+            self.ids = ids = texts[0].tolist()
+            ids[:0], after = layout.around
+            ids += after
+            return
+        ids = []
         for slot in layout.slots:
             if slot.text is None:
                 ids.append(slot.id)
@@ -183,12 +194,23 @@ class Call:
     def encode_special_tokens(self, value: bool) -> None:
         self._backend.encode_special_tokens = self._split_special = value
 
-    def plain(self, text: str, add_special_tokens: bool, split_special: bool) -> list[int] | None:
-        """The ids of one text, if the backend is already set to neither truncate nor pad."""
+    def plain(self, text: str, add_special_tokens: bool, split_special: bool) -> Row | None:
+        """Encode one text, if the backend is already set to neither truncate nor pad.
+
+        This is _answer() without its loops, which cost a short text more than its ids do.
+        """
         if self.truncation or self.padding or self._split_special is not split_special:
             return None
-        rows = self._answer([text], 1, add_special_tokens)
-        return rows[0].ids if rows else None
+        found = self._look_up()
+        if not found:
+            return None
+        engine, post_processor = found
+        try:
+            ids = engine.tokenizer.encode(text, bos=False, special=not split_special)
+        except (OSError, ValueError):
+            return None
+        self.answered = engine, post_processor, [text], add_special_tokens
+        return Row(_layout(post_processor, False, add_special_tokens), (ids,))
 
     def encode_batch(
         self, inputs: Sequence[Any], add_special_tokens: bool, is_pretokenized: bool
@@ -199,18 +221,26 @@ class Call:
             inputs, add_special_tokens=add_special_tokens, is_pretokenized=is_pretokenized
         )
 
-    def _answer(self, texts: list[str], width: int, add_special_tokens: bool) -> list[Row] | None:
-        """None leaves the call to the original."""
+    def _look_up(self) -> tuple[Engine, bytes | None] | None:
+        """The backend's engine and post-processor.  None leaves the call to the original."""
         watcher = watch(self._backend)
         try:
             engine = watcher.engine()
             if self._split_special and not watcher.splits_alike():
                 return None
-            post_processor = state(self._backend.post_processor)
-            ids = self._ids(engine, texts)
+            return engine, state(self._backend.post_processor)
         except UnsupportedError as error:
             watcher.warn(error)
             return None
+
+    def _answer(self, texts: list[str], width: int, add_special_tokens: bool) -> list[Row] | None:
+        """None leaves the call to the original."""
+        found = self._look_up()
+        if not found:
+            return None
+        engine, post_processor = found
+        try:
+            ids = self._ids(engine, texts)
         except (OSError, ValueError):  # The original has its own error, as for a lone surrogate.
             return None
         layout = _layout(post_processor, width == 2, add_special_tokens)

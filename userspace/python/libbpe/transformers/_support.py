@@ -4,11 +4,12 @@
 import os
 from typing import Any
 
-# The adapter runs these methods of transformers with a stand-in for `self`.  That works only if
-# they reach the backend by these names.
+# The adapter runs these methods of transformers with stand-ins for `self` or an Encoding.  That
+# works only if they use these names.
 _BORROWED = {
     "_encode_plus": {"_tokenizer", "encode_batch", "set_truncation_and_padding"},
     "set_truncation_and_padding": {"_tokenizer", "enable_truncation", "enable_padding"},
+    "_convert_encoding": {"ids", "type_ids", "attention_mask"},
     "_decode": {"_tokenizer", "decode"},
 }
 

@@ -20,6 +20,8 @@ from ._engine import Engine
 from ._support import UnsupportedError
 
 _CHANGING = ("add_tokens", "add_special_tokens", "train", "train_from_iterator", "__setstate__")
+_FIRST_FIELD = object.__basicsize__
+_pointer_at = ctypes.c_void_p.from_address
 _model_settings = attrgetter(
     "dropout",
     "unk_token",
@@ -45,7 +47,7 @@ def _address(model: Any) -> int | None:
     `backend.model` is a new Python object each time, whose only field points to the Rust model.
     Nothing else shows that the model was replaced by another of the same size.
     """
-    return ctypes.c_void_p.from_address(id(model) + object.__basicsize__).value
+    return _pointer_at(id(model) + _FIRST_FIELD).value
 
 
 class Watch:
@@ -142,7 +144,7 @@ class Watch:
 
 
 def watch(backend: Any) -> Watch:
-    found: Watch | None = vars(backend).get("_libbpe_watch")
+    found: Watch | None = backend.__dict__.get("_libbpe_watch")
     if found is None:
         found = Watch(backend)
         found.attach()
