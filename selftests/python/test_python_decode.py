@@ -88,7 +88,8 @@ def test_every_token_decodes_to_its_bytes(llama3):
 def test_an_array_is_read_in_place_only_if_it_suits(gpt2):
     hello = np.array([15496, 11, 995], np.uint32)
     unaligned = np.frombuffer(b"\0" + hello.tobytes(), np.uint32, offset=1)
-    for ids in hello, unaligned, hello.repeat(2)[::2], hello[::-1].copy()[::-1], hello.astype(">u4"):
+    strided = hello.repeat(2)[::2], hello[::-1].copy()[::-1]
+    for ids in hello, unaligned, *strided, hello.astype(">u4"):
         assert gpt2.decode(ids) == "Hello, world"
     growing = array.array("I", [11, 50257])
     with pytest.raises(ValueError, match="id 50257, at index 1, is not in the vocabulary"):

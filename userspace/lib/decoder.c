@@ -32,12 +32,10 @@ static size_t char_len(uint8_t lead)
 	return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
 }
 
-/*
- * The second byte of a character rules out overlong forms, surrogates and what lies past
- * U+10FFFF.  @lead is the first byte, or 0 if @byte comes later than second.
- */
-static bool continues(uint8_t lead, uint8_t byte)
+/* The second byte rules out overlong forms, surrogates and what lies past U+10FFFF. */
+static bool continues(const struct bpe_decoder *dec, uint8_t byte)
 {
+	uint8_t lead = dec->nr_held == 1 ? dec->held[0] : 0;
 	uint8_t min = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
 	uint8_t max = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
 
@@ -53,7 +51,7 @@ static char *put_byte(struct bpe_decoder *dec, char *out, uint8_t byte)
 		*out = (char)byte;
 		return out + 1;
 	}
-	if (dec->nr_held && !continues(dec->nr_held == 1 ? dec->held[0] : 0, byte)) {
+	if (dec->nr_held && !continues(dec, byte)) {
 		out = mempcpy(out, REPLACEMENT, REPLACEMENT_LEN);
 		dec->nr_held = 0;
 	}
@@ -65,31 +63,10 @@ static char *put_byte(struct bpe_decoder *dec, char *out, uint8_t byte)
 	return len ? mempcpy(out, dec->held, len) : mempcpy(out, REPLACEMENT, REPLACEMENT_LEN);
 }
 
-static size_t whole_char_len(const uint8_t *p, size_t left)
+static char *put_bytes(struct bpe_decoder *dec, char *out, const uint8_t *bytes, size_t nr)
 {
-	size_t len = char_len(*p);
-
-	if (len > left || (len > 1 && !continues(*p, p[1])))
-		return 0;
-	for (size_t i = 2; i < len; i++)
-		if (!continues(0, p[i]))
-			return 0;
-	return len;
-}
-
-/* Most tokens are whole characters, which are copied without being held. */
-static char *put_bytes(struct bpe_decoder *dec, char *out, const uint8_t *p, size_t nr)
-{
-	const uint8_t *end = p + nr, *start;
-	size_t len;
-
-	while (p < end && dec->nr_held)
-		out = put_byte(dec, out, *p++);
-	for (start = p; p < end && (len = whole_char_len(p, end - p)); p += len)
-		;
-	out = mempcpy(out, start, p - start);
-	while (p < end)
-		out = put_byte(dec, out, *p++);
+	for (size_t i = 0; i < nr; i++)
+		out = put_byte(dec, out, bytes[i]);
 	return out;
 }
 

@@ -90,7 +90,7 @@ static PyObject *decoder_step(PyObject *self, PyObject *object)
 	if (id_convert(object, &id))
 		return NULL;
 	err = bpe_decoder_next(decoder_of(self)->bpe, id, &text, &len);
-	return err ? error_raise_last(err) : PyUnicode_DecodeUTF8(text, len, NULL);
+	return err ? error_raise_last(err) : str_from_utf8(text, len, "strict");
 }
 
 static PyObject *decoder_finish(PyObject *self, PyObject *Py_UNUSED(args))

@@ -5,6 +5,59 @@
  */
 #include "native.h"
 
+#define INVALID		(-1)
+#define MAX_SHORT_LEN	128
+
+/* Moves past one character, or past the bytes that one U+FFFD would replace. */
+static inline int32_t take_char(const uint8_t **p, const uint8_t *end)
+{
+	uint8_t lead = *(*p)++;
+	uint8_t min = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+	uint8_t max = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+	int left = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
+	int32_t code = lead & 0x3f >> left;
+
+	if (lead < 0x80)
+		return lead;
+	if (lead < 0xc2 || lead > 0xf4)
+		return INVALID;
+	for (; left; left--, min = 0x80, max = 0xbf) {
+		if (*p == end || **p < min || **p > max)
+			return INVALID;
+		code = code << 6 | (*(*p)++ & 0x3f);
+	}
+	return code;
+}
+
+/*
+ * Converts the characters that begin before @stop.  Returns the end of what it has put in @out, or
+ * NULL if one is invalid and @errors is not "replace".
+ */
+static inline wchar_t *convert_plainly(const uint8_t **p, const uint8_t *stop, const uint8_t *end,
+				       wchar_t *out, const char *errors)
+{
+	while (*p < stop) {
+		int32_t code = take_char(p, end);
+
+		if (code == INVALID && strcmp(errors, "replace") != 0)
+			return NULL;
+		*out++ = code == INVALID ? 0xfffd : code;
+	}
+	return out;
+}
+
+/* Python's decoder would allocate a str for ASCII, then a wider one, and then shorten that. */
+static PyObject *decode_short(const char *text, size_t len, const char *errors)
+{
+	const uint8_t *p = (const uint8_t *)text, *end = p + len;
+	wchar_t chars[MAX_SHORT_LEN], *last = NULL;
+
+	if (len && end[-1] >= 0x80)
+		last = convert_plainly(&p, end, end, chars, errors);
+	return last ? PyUnicode_FromWideChar(chars, last - chars) :
+		      PyUnicode_DecodeUTF8(text, len, errors);
+}
+
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -13,10 +66,8 @@
 /* A character that begins in a block may end this far beyond it. */
 #define OVERHANG	2
 #define GROUP		8
-#define MIN_LEN		128
 /* Python's decoder is the quicker unless more than one byte in this many is not ASCII. */
 #define ASCII_RATIO	32
-#define INVALID		(-1)
 
 /* For each mask of a group's positions, the shuffle that packs the 16-bit values at them. */
 static uint16_t packings[1 << GROUP][GROUP] __attribute__((aligned(16)));
@@ -102,47 +153,15 @@ AVX2 static inline size_t convert_block(const uint8_t *p, wchar_t **out)
 	return BLOCK + __builtin_popcountll(due >> BLOCK);
 }
 
-/* Moves past one character, or past the bytes that one U+FFFD would replace. */
-static inline int32_t take_char(const uint8_t **p, const uint8_t *end)
+/* As convert_plainly(), for a whole text.  @out has room for a character for each byte. */
+AVX2 static wchar_t *convert(const uint8_t *p, const uint8_t *end, wchar_t *out, const char *errors)
 {
-	uint8_t lead = *(*p)++;
-	uint8_t min = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-	uint8_t max = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-	int left = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-	int32_t code = lead & 0x3f >> left;
-
-	if (lead < 0x80)
-		return lead;
-	if (lead < 0xc2 || lead > 0xf4)
-		return INVALID;
-	for (; left; left--, min = 0x80, max = 0xbf) {
-		if (*p == end || **p < min || **p > max)
-			return INVALID;
-		code = code << 6 | (*(*p)++ & 0x3f);
-	}
-	return code;
-}
-
-/*
- * @out has room for a character for each byte.  Returns the end of the characters, or NULL if the
- * text is not valid and @replace is false.
- */
-AVX2 static wchar_t *convert(const uint8_t *p, const uint8_t *end, wchar_t *out, bool replace)
-{
-	while (p < end) {
+	while (p < end && out) {
 		size_t len = end - p >= BLOCK + OVERHANG ? convert_block(p, &out) : 0;
 
-		if (len) {
-			p += len;
-			continue;
-		}
-		for (const uint8_t *stop = p + Py_MIN(end - p, BLOCK); p < stop;) {
-			int32_t code = take_char(&p, end);
-
-			if (code == INVALID && !replace)
-				return NULL;
-			*out++ = code == INVALID ? 0xfffd : code;
-		}
+		p += len;
+		if (!len)
+			out = convert_plainly(&p, p + Py_MIN(end - p, BLOCK), end, out, errors);
 	}
 	return out;
 }
@@ -153,12 +172,12 @@ static PyObject *decode_with_avx2(const uint8_t *text, size_t len, const char *e
 	wchar_t *chars, *end;
 	PyObject *str;
 
-	if (len < MIN_LEN || !__builtin_cpu_supports("avx2") || is_mostly_ascii(text, len))
+	if (!__builtin_cpu_supports("avx2") || is_mostly_ascii(text, len))
 		return NULL;
 	if (!packings[1][0])
 		make_packings();
 	chars = reallocarray(NULL, len, sizeof(*chars));
-	end = chars ? convert(text, text + len, chars, !strcmp(errors, "replace")) : NULL;
+	end = chars ? convert(text, text + len, chars, errors) : NULL;
 	str = end ? PyUnicode_FromWideChar(chars, end - chars) : NULL;
 	free(chars);
 	PyErr_Clear();
@@ -169,11 +188,12 @@ static PyObject *decode_with_avx2(const uint8_t *text, size_t len, const char *e
 /* As PyUnicode_DecodeUTF8(), but @errors is not NULL. */
 PyObject *str_from_utf8(const char *text, size_t len, const char *errors)
 {
-#ifdef __x86_64__
-	PyObject *str = decode_with_avx2((const uint8_t *)text, len, errors);
+	PyObject *str = NULL;
 
-	if (str)
-		return str;
+	if (len <= MAX_SHORT_LEN)
+		return decode_short(text, len, errors);
+#ifdef __x86_64__
+	str = decode_with_avx2((const uint8_t *)text, len, errors);
 #endif
-	return PyUnicode_DecodeUTF8(text, len, errors);
+	return str ?: PyUnicode_DecodeUTF8(text, len, errors);
 }

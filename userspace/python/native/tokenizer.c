@@ -27,12 +27,13 @@ enum { ENCODE, COUNT, DECODE, DECODE_BYTES, TOKEN_BYTES, NR_SIGNATURES };
 
 static struct signature signatures[NR_SIGNATURES] = {
 	[ENCODE] = {
-		"encode", { "text", "bos", "special", "strict", "backend", "threads", "offsets" },
+		"encode",
+		.names = { "text", "bos", "special", "strict", "backend", "threads", "offsets" },
 	},
-	[COUNT] = { "count", { "text", "bos", "special", "strict", "backend", "threads" } },
-	[DECODE] = { "decode", { "ids", "skip_special", "errors" } },
-	[DECODE_BYTES] = { "decode_bytes", { "ids", "skip_special" } },
-	[TOKEN_BYTES] = { "token_bytes", { "id" } },
+	[COUNT] = { "count", .names = { "text", "bos", "special", "strict", "backend", "threads" } },
+	[DECODE] = { "decode", .names = { "ids", "skip_special", "errors" } },
+	[DECODE_BYTES] = { "decode_bytes", .names = { "ids", "skip_special" } },
+	[TOKEN_BYTES] = { "token_bytes", .names = { "id" } },
 };
 
 static PyObject *one;
@@ -220,7 +221,7 @@ static PyObject *tokenizer_decode_bytes(PyObject *self, PyObject *const *args, P
 static PyObject *tokenizer_token_bytes(PyObject *self, PyObject *const *args, Py_ssize_t nr_args,
 				       PyObject *keywords)
 {
-	PyObject *id, *bytes;
+	PyObject *id = NULL, *bytes;
 	PyObject *context = begin_call(self, &signatures[TOKEN_BYTES], args, nr_args, keywords, &id);
 
 	if (!context)
