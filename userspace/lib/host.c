@@ -35,17 +35,6 @@ static int stream_write(void *arg, const uint32_t *ids, size_t nr)
 	return skip == nr ? 0 : job_deliver(stream->job, ids + skip, nr - skip);
 }
 
-/* A caller that sets a max_span reports that case itself, so -E2BIG means one thing here. */
-int fail_tokenizer(int err)
-{
-	if (err == -E2BIG)
-		return fail(err,
-			    "the vocabulary's split pattern backtracks too much on this text; simplify the pattern, or divide the text");
-	if (err == -EILSEQ)
-		return fail_reason(err, BPE_REASON_BAD_BYTE, 0);
-	return fail_errno(err, "cannot tokenize the text");
-}
-
 static int encode_stream(struct job *job, struct tok_encoder *const *enc, unsigned int nr_enc)
 {
 	struct stream stream = { .job = job, .skip = job->result.nr_tokens };

@@ -226,6 +226,7 @@ int job_deliver(struct job *job, const uint32_t *ids, size_t nr);
 bool job_may_fall_back(const struct job *job);
 int job_tokenize(struct job *job, int module, struct bpe_tokenize *req);
 unsigned int tok_flags_of(unsigned int flags);
+int fail_tokenizer(int err);
 
 /* auto.c */
 struct choice choose_for_job(const struct job *job);
@@ -246,7 +247,6 @@ int fail_thread(int err);
 int thread_start(pthread_t *thread, void *(*fn)(void *arg), void *arg);
 
 /* host.c */
-int fail_tokenizer(int err);
 int host_encode(struct job *job);
 
 /* device.c */

@@ -107,3 +107,14 @@ unsigned int tok_flags_of(unsigned int flags)
 	return (flags & BPE_SPECIAL ? TOK_SPECIAL : 0) | (flags & BPE_NO_BOS ? TOK_NO_BOS : 0) |
 	       (flags & BPE_STRICT ? TOK_STRICT : 0);
 }
+
+/* A caller that sets a max_span reports that case itself, so -E2BIG means one thing here. */
+int fail_tokenizer(int err)
+{
+	if (err == -E2BIG)
+		return fail(err,
+			    "the vocabulary's split pattern backtracks too much on this text; simplify the pattern, or divide the text");
+	if (err == -EILSEQ)
+		return fail_reason(err, BPE_REASON_BAD_BYTE, 0);
+	return fail_errno(err, "cannot tokenize the text");
+}
