@@ -99,6 +99,8 @@ enum tok_record_kind {
  *	first, so a document without sequences has no ids at all.
  * @max_span: as in struct tok_stream
  * @len: bytes that @read can give
+ * @stored_at: where position 0 lies in what @read reads from.  Most reads are of whole, aligned
+ *	blocks of that, into aligned memory, so that direct I/O needs no copy.
  * @read: fills @buf with exactly the @len bytes at @pos
  * @write: takes the next ids, in order.  A record that is no document has none.
  * @sequence: with @sequences, follows the ids of each sequence but a document's last
@@ -119,6 +121,7 @@ struct tok_records {
 	bool sequences;
 	size_t max_span;
 	uint64_t len;
+	uint64_t stored_at;
 	int (*read)(void *arg, uint64_t pos, void *buf, size_t len);
 	int (*write)(void *arg, const uint32_t *ids, size_t nr);
 	int (*sequence)(void *arg, uint64_t nr_ids);

@@ -93,6 +93,7 @@ struct tok_records window_records(struct window *window)
 		.after = job->flags & BPE_NVME_F_EOD_AFTER ? job->eod : TOK_NO_ID,
 		.sequences = job->flags & BPE_NVME_F_SEQUENCES,
 		.len = job->text.len,
+		.stored_at = job->text.offset,
 		.read = read_records,
 		.arg = window,
 	};

@@ -11,8 +11,10 @@
 /* The longest short document.  Fuzzers need a small one to reach the edges of the buffers. */
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 #define MAX_SHORT	512UL
+#define READ_BLOCK	16UL
 #else
 #define MAX_SHORT	(256UL << 10)
+#define READ_BLOCK	4096UL
 #endif
 
 /*
@@ -20,7 +22,7 @@
  * Plain text and frames use all of it as one read buffer, which holds a document and what
  * follows it.
  */
-#define SCRATCH_SIZE	(2 * MAX_SHORT + READER_PAD + STRING_SLACK)
+#define SCRATCH_SIZE	(READER_AREA(2 * MAX_SHORT, READ_BLOCK) + STRING_SLACK)
 
 /**
  * struct pass - one call of tok_encode_records()
@@ -318,11 +320,13 @@ int tok_encode_records(struct tok_encoder *enc, const struct tok_records *record
 
 	pass.rd = (struct tok_reader){
 		.records = records,
-		.buf = enc->scratch,
+		.isa = tok_best_isa(),
+		.area = enc->scratch,
 		.size = jsonl ? MAX_SHORT : 2 * MAX_SHORT,
+		.block = READ_BLOCK,
 		.limit = end,
 	};
-	pass.text.buf = enc->scratch + MAX_SHORT + READER_PAD;
+	pass.text.buf = enc->scratch + READER_AREA(MAX_SHORT, READ_BLOCK);
 	pass.text.room = MAX_SHORT;
 	if (records->mode == TOK_RECORD_SEPARATOR)
 		tok_separator_init(&sep, records->key, records->key_len);

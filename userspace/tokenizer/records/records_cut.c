@@ -66,8 +66,8 @@ static uint64_t find_frame(struct tok_reader *rd, uint64_t from, uint64_t limit)
 int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t limit,
 		    uint64_t *cut)
 {
-	uint8_t buf[SEARCH_SIZE + READER_PAD];
-	struct tok_reader rd = { .records = records, .buf = buf, .size = SEARCH_SIZE };
+	uint8_t area[READER_AREA(SEARCH_SIZE, 1)];
+	struct tok_reader rd = { .records = records, .area = area, .size = SEARCH_SIZE, .block = 1 };
 
 	if (!records_are_valid(records) || limit > records->len)
 		return -EINVAL;
@@ -86,8 +86,10 @@ int tok_find_record(const struct tok_records *records, uint64_t from, uint64_t l
 
 int tok_count_separators(const struct tok_records *records, uint64_t cut, uint64_t *nr)
 {
-	uint8_t buf[SEARCH_SIZE + READER_PAD];
-	struct tok_reader rd = { .records = records, .buf = buf, .size = SEARCH_SIZE, .limit = cut };
+	uint8_t area[READER_AREA(SEARCH_SIZE, 1)];
+	struct tok_reader rd = {
+		.records = records, .area = area, .size = SEARCH_SIZE, .block = 1, .limit = cut,
+	};
 	struct tok_separator sep;
 	const uint8_t *match;
 	size_t len;

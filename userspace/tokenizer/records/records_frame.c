@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "records_frame.h"
-#include "tokenizer/base/bytes.h"
-#include "tokenizer/base/unicode.h"
 
 bool tok_read_frame(struct tok_reader *rd, uint64_t limit, struct tok_frame *frame)
 {
@@ -25,59 +23,6 @@ bool tok_read_frame(struct tok_reader *rd, uint64_t limit, struct tok_frame *fra
 	return true;
 }
 
-static bool has_high_bit(u8x16 bytes)
-{
-	return bytes_first(bytes & 0x80) < sizeof(bytes);
-}
-
-/* Whether each of the 16 bytes at @p may follow the three before it in UTF-8. */
-static bool block_is_valid(const uint8_t *p)
-{
-	u8x16 byte = bytes_load(p), third = bytes_load(p - 3), first, second, bad;
-
-	if (!has_high_bit(byte | third))
-		return true;
-	first = bytes_load(p - 1);
-	second = bytes_load(p - 2);
-	bad = (u8x16)(((first >= 0xc0) | (second >= 0xe0) | (third >= 0xf0)) ^
-		      ((byte & 0xc0) == 0x80));
-	/* These are spellings that are too long, surrogates, and codes above U+10FFFF. */
-	bad |= (u8x16)(((byte & 0xfe) == 0xc0) | ((first == 0xe0) & (byte <= 0x9f)) |
-		       ((first == 0xf0) & (byte <= 0x8f)) | ((first == 0xed) & (byte >= 0xa0)) |
-		       ((first == 0xf4) & (byte >= 0x90)) | (byte >= 0xf5));
-	return !has_high_bit(bad);
-}
-
-/* Passes the whole, valid characters that begin from @at up to @stop. */
-static size_t pass_characters(const uint8_t *text, size_t len, size_t at, size_t stop)
-{
-	while (at < stop) {
-		uint32_t code;
-		size_t size = text[at] < 0x80 ? 1 : utf8_decode(text + at, len - at, &code);
-
-		if (!size)
-			break;
-		at += size;
-	}
-	return at;
-}
-
-/* Returns how many of the @len bytes at @text are whole, valid characters. */
-static size_t valid_prefix(const uint8_t *text, size_t len)
-{
-	size_t at = pass_characters(text, len, 0, min_size(UTF8_MAX - 1, len));
-
-	if (at < UTF8_MAX - 1)
-		return at;
-	while (len - at >= sizeof(u8x16) && block_is_valid(text + at))
-		at += sizeof(u8x16);
-	/* The blocks may have ended inside a character. */
-	do
-		at--;
-	while (utf8_is_tail(text[at]));
-	return pass_characters(text, len, at, len);
-}
-
 static enum tok_record_kind scan_string(struct tok_reader *rd, const struct tok_frame *frame)
 {
 	if (frame->kind != TOK_FRAME_STRING)
@@ -88,7 +33,7 @@ static enum tok_record_kind scan_string(struct tok_reader *rd, const struct tok_
 
 		/* A character that the buffer's end cuts in two is whole in the next round. */
 		reader_want(rd, want);
-		valid = valid_prefix(rd->p, min_size(want, reader_left(rd)));
+		valid = tok_valid_prefix(rd->isa, rd->p, min_size(want, reader_left(rd)));
 		if (!valid)
 			return TOK_RECORD_NOT_UTF8;
 		rd->p += valid;

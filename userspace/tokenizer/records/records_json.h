@@ -5,7 +5,7 @@
 
 #include "records_reader.h"
 
-/* Strings are copied eight bytes at a time, and may overrun @room by less than this. */
+/* A string's last character may overrun @room by less than this. */
 #define STRING_SLACK	16
 
 /**

@@ -11,6 +11,7 @@ static void set_bytes(struct tok_reader *rd, size_t len)
 void tok_reader_seek(struct tok_reader *rd, uint64_t pos)
 {
 	rd->next = pos;
+	rd->buf = rd->area;
 	set_bytes(rd, 0);
 }
 
@@ -30,8 +31,10 @@ void tok_reader_slide(struct tok_reader *rd)
 
 	if (reader_is_last(rd))
 		return;
+	len += -(records->stored_at + rd->next + len) & (rd->block - 1);
 	if (len > rd->limit - rd->next)
 		len = rd->limit - rd->next;
+	rd->buf = rd->area + (-((uintptr_t)rd->area + kept) & (rd->block - 1));
 	memmove(rd->buf, rd->p, kept);
 	ret = records->read(records->arg, rd->next, rd->buf + kept, len);
 	if (ret < 0) {

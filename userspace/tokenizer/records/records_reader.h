@@ -3,17 +3,22 @@
 #ifndef BPE_TOK_RECORDS_READER_H
 #define BPE_TOK_RECORDS_READER_H
 
-#include "tokenizer/base/util.h"
+#include "records_blocks.h"
 #include "tokenizer/records.h"
 
 /* The data is followed by this many LFs, so a scan that stops at LF needs no bounds check. */
 #define READER_PAD	16
+/* The bytes that a reader needs, in order to hold @size and to read whole blocks. */
+#define READER_AREA(size, block)	((size) + 2 * (block) + READER_PAD)
 
 /**
  * struct tok_reader - a buffer that slides over a text
  * @records: the text
- * @buf: has room for @size + READER_PAD bytes
- * @size: the most that it holds
+ * @isa: the instructions with which to scan it
+ * @area: has room for READER_AREA(@size, @block) bytes
+ * @size: how much sliding brings into memory, at the least
+ * @block: the power of two to which reads are aligned
+ * @buf: the start of what has been read
  * @p: the current position; sliding keeps the bytes from here to @end
  * @end: the end of what has been read
  * @next: the position of @end in the text
@@ -23,8 +28,11 @@
  */
 struct tok_reader {
 	const struct tok_records *records;
-	uint8_t *buf;
+	enum tok_isa isa;
+	uint8_t *area;
 	size_t size;
+	size_t block;
+	uint8_t *buf;
 	const uint8_t *p;
 	const uint8_t *end;
 	uint64_t next;

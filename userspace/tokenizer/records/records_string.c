@@ -6,12 +6,6 @@
 #define ESCAPE_LEN	6
 /* The longest spelling of one character: a surrogate pair. */
 #define MAX_SPELLING	(2 * ESCAPE_LEN)
-#define EACH_BYTE(c)	(0x0101010101010101ULL * (c))
-
-static const uint8_t simple_escape[256] = {
-	['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b',
-	['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t',
-};
 
 /* Each digit's value plus one, so that 0 means "not a hex digit". */
 static const uint8_t hex_digit[256] = {
@@ -19,16 +13,6 @@ static const uint8_t hex_digit[256] = {
 	['A'] = 11, 12, 13, 14, 15, 16,
 	['a'] = 11, 12, 13, 14, 15, 16,
 };
-
-/*
- * The lowest bit set is in the first byte that is a control character, a quote, a backslash
- * or not ASCII.  Flipping bit 1 puts the quote just above the control characters.
- */
-static inline uint64_t special_bytes(uint64_t word)
-{
-	return (((word ^ EACH_BYTE(2)) - EACH_BYTE(0x21)) |
-		((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) | word) & EACH_BYTE(0x80);
-}
 
 /* The code that the \uXXXX at @p spells, or a negative number if that is not there. */
 static inline int32_t escaped_code(const uint8_t *p)
@@ -50,8 +34,8 @@ static inline size_t take_escape(struct tok_string *str, const uint8_t *p, uint8
 {
 	int32_t code, low;
 
-	if (simple_escape[p[1]]) {
-		*(*out)++ = simple_escape[p[1]];
+	if (tok_simple_escape[p[1]]) {
+		*(*out)++ = tok_simple_escape[p[1]];
 		return 2;
 	}
 	code = escaped_code(p);
@@ -84,29 +68,39 @@ static inline size_t take_utf8(struct tok_string *str, const uint8_t *p, uint8_t
 	return len;
 }
 
-/* Copies unescaped ASCII, in groups of eight bytes that begin before @stop. */
-static inline size_t take_plain(const uint8_t *p, const uint8_t *stop, uint8_t **out)
+static inline size_t take_ascii(const uint8_t *p, uint8_t **out)
 {
-	size_t len = 0;
+	if (*p < ' ' || *p == '"')
+		return 0;
+	*(*out)++ = *p;
+	return 1;
+}
 
-	do {
-		uint64_t special = special_bytes(load_le64(p + len));
+/* The other take_*() do the same a character at a time, and take what this one leaves. */
+static size_t take_blocks(const struct tok_reader *rd, struct tok_string *str, const uint8_t *p,
+			  const uint8_t *stop, uint8_t **out)
+{
+	struct tok_copy copy = { .p = p, .out = *out };
+	size_t len;
 
-		memcpy(*out + len, p + len, 8);
-		if (special) {
-			len += __builtin_ctzll(special) / 8;
-			break;
-		}
-		len += 8;
-	} while (p + len < stop);
-	*out += len;
+	tok_copy_blocks(rd->isa, &copy, stop);
+	len = copy.p - p;
+	*out = copy.out;
+	if (!copy.not_ascii)
+		return len;
+	/* Give back the start of a character that the last block divides. */
+	for (int i = 1; i < UTF8_MAX && len && utf8_is_tail(p[len]) && p[len - 1] >= 0x80; i++) {
+		len--;
+		--*out;
+	}
+	if (tok_valid_prefix(rd->isa, p, len) < len)
+		note_flaw(str, TOK_RECORD_NOT_UTF8);
 	return len;
 }
 
 /*
- * Copies the characters that begin before @stop, and up to eight bytes more.  The output
- * is never longer than the input.  Returns false at a quote, a control character or a
- * bad escape.
+ * Copies the characters that begin before @stop.  The output is never longer than the input.
+ * Returns false at a quote, a control character or a bad escape.
  */
 static bool take_characters(struct tok_reader *rd, const uint8_t *stop, struct tok_string *str)
 {
@@ -115,12 +109,13 @@ static bool take_characters(struct tok_reader *rd, const uint8_t *stop, struct t
 	size_t len;
 
 	do {
-		if (*p >= 0x80)
-			len = take_utf8(str, p, &out);
-		else if (*p == '\\')
+		if (*p == '\\')
 			len = take_escape(str, p, &out);
+		else if (*p < 0x80 && p[1] == '\\')
+			len = take_ascii(p, &out);
 		else
-			len = take_plain(p, stop, &out);
+			len = take_blocks(rd, str, p, stop, &out) ?:
+			      *p < 0x80 ? take_ascii(p, &out) : take_utf8(str, p, &out);
 		p += len;
 	} while (len && p < stop);
 	rd->p = p;
