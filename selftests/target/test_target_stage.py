@@ -84,9 +84,11 @@ def test_a_new_output_is_tokenized_once(start, gpt2, sample):
         reply = host.io.run(commit(host, handle, flags, out_len=len(want) - 1))
         assert reply[:2] == (nvme.TOO_SMALL, len(want))
         assert target.get(OUT, len(OLD)) == OLD
-        reply = host.io.ok(commit(host, handle, flags, out_offset=510, out_len=len(want)))
+        # The writer's buffer can end with a block only if no id spans two blocks.
+        at = 508 if flags == nvme.NO_HEADER else 510
+        reply = host.io.ok(commit(host, handle, flags, out_offset=at, out_len=len(want)))
         assert reply.result == nvme.VALID | len(ids)
-        assert target.get(OUT, len(OLD)) == OLD[:510] + want + OLD[510 + len(want) :]
+        assert target.get(OUT, len(OLD)) == OLD[:at] + want + OLD[at + len(want) :]
         assert host.io.run(commit(host, handle)).status == nvme.NO_HANDLE
     counters = host.counters()
     assert (counters["text"], counters["tokens"]) == (3 * len(text), 3 * len(ids))

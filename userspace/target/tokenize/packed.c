@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
+#include <sys/mman.h>
 
+#include "bits.h"
 #include "packed.h"
 
 #define WORD_BITS	32
+/* Results of a longer text grow as they need to. */
+#define MAX_EXPECTED	(2 * MiB)
 
 void packed_begin(struct packed *packed, uint32_t nr_ids, bool has_records, uint64_t max_size)
 {
@@ -32,7 +36,7 @@ uint64_t packed_size(const struct packed *packed)
 
 static bool resize(struct words *words, size_t cap)
 {
-	__le32 *at = reallocarray(words->at, MAX(cap, 1), sizeof(*at));
+	__le32 *at = reallocarray(words->at, cap + BITS_SLACK / sizeof(*at), sizeof(*at));
 
 	if (at) {
 		words->at = at;
@@ -55,37 +59,33 @@ static bool reserve(struct packed *packed, struct words *words, size_t more)
 	return false;
 }
 
-void packed_add_ids(struct packed *packed, const uint32_t *ids, size_t nr)
+void packed_expect(struct packed *packed, uint64_t len)
 {
-	unsigned int id_bits = packed->id_bits, nr_pending = packed->nr_pending;
-	uint64_t pending = packed->pending;
-	struct words *words = &packed->ids;
+	size_t size = MIN(MIN(len, MAX_EXPECTED) / 3 * packed->id_bits / 8, packed->max_size);
+	size_t page = getpagesize(), skip;
 
-	if (!reserve(packed, words, (nr_pending + nr * id_bits) / WORD_BITS))
+	if (size < 16 * page || !resize(&packed->ids, size / sizeof(__le32)))
 		return;
-	for (size_t i = 0; i < nr; i++) {
-		pending |= (uint64_t)ids[i] << nr_pending;
-		nr_pending += id_bits;
-		if (nr_pending >= WORD_BITS) {
-			words->at[words->nr++] = htole32(pending);
-			pending >>= WORD_BITS;
-			nr_pending -= WORD_BITS;
-		}
-	}
-	packed->pending = pending;
-	packed->nr_pending = nr_pending;
-	packed->nr_tokens += nr;
+	/* Most texts fill this much, and one call costs less than a fault for each page. */
+	skip = -(uintptr_t)packed->ids.at % page;
+	madvise((uint8_t *)packed->ids.at + skip, size / 3 * 2, MADV_POPULATE_WRITE);
 }
 
-static void add_word(struct packed *packed, struct words *words, uint32_t word)
+void packed_add_ids(struct packed *packed, const uint32_t *ids, size_t nr)
 {
-	if (reserve(packed, words, 1))
-		words->at[words->nr++] = htole32(word);
+	size_t nr_words = howmany((packed->nr_tokens + nr) * packed->id_bits, WORD_BITS);
+
+	if (!nr || !reserve(packed, &packed->ids, nr_words - packed->ids.nr))
+		return;
+	bits_put(packed->ids.at, packed->id_bits, packed->nr_tokens, ids, nr);
+	packed->ids.nr = nr_words;
+	packed->nr_tokens += nr;
 }
 
 void packed_add_entry(struct packed *packed, uint32_t entry)
 {
-	add_word(packed, &packed->entries, entry);
+	if (reserve(packed, &packed->entries, 1))
+		packed->entries.at[packed->entries.nr++] = htole32(entry);
 }
 
 void packed_rewind(struct packed *packed, const struct packed *earlier)
@@ -95,21 +95,18 @@ void packed_rewind(struct packed *packed, const struct packed *earlier)
 	packed->nr_tokens = earlier->nr_tokens;
 	packed->entries.nr = earlier->entries.nr;
 	packed->ids.nr = earlier->ids.nr;
-	packed->pending = earlier->pending;
-	packed->nr_pending = earlier->nr_pending;
 }
 
 struct packed *packed_finish(struct packed *packed)
 {
 	struct packed *result = NULL;
 
-	if (packed->nr_pending)
-		add_word(packed, &packed->ids, packed->pending);
 	/* Spare room is given back, so that the result takes what it is charged for. */
 	if (!packed->dropped && resize(&packed->entries, packed->entries.nr) &&
 	    resize(&packed->ids, packed->ids.nr))
 		result = malloc(sizeof(*result));
 	if (result) {
+		bits_end(packed->ids.at, packed->id_bits, packed->nr_tokens);
 		*result = *packed;
 		*packed = (struct packed){ 0 };
 	}
@@ -149,17 +146,4 @@ void packed_read(const struct packed *packed, uint64_t offset, void *buf, size_t
 		len -= step;
 	}
 	memset(buf, 0, len);
-}
-
-void packed_get_ids(const struct packed *packed, uint64_t first, uint32_t *ids, size_t nr)
-{
-	unsigned int id_bits = packed->id_bits;
-	uint64_t bit = first * id_bits, mask = (UINT64_C(1) << id_bits) - 1;
-
-	for (size_t i = 0; i < nr; i++, bit += id_bits) {
-		uint64_t low = le32toh(packed->ids.at[bit / WORD_BITS]);
-		uint64_t high = le32toh(packed->ids.at[(bit + id_bits - 1) / WORD_BITS]);
-
-		ids[i] = (high << WORD_BITS | low) >> bit % WORD_BITS & mask;
-	}
 }

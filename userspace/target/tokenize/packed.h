@@ -21,8 +21,6 @@ struct packed {
 
 	/* These are used only while the result is built. */
 	uint64_t max_size;
-	uint64_t pending;		/* bits that do not fill a word yet */
-	unsigned int nr_pending;
 	bool dropped;
 };
 
@@ -31,6 +29,8 @@ struct packed {
  * the calls that add to it do nothing, and packed_finish() returns NULL.
  */
 void packed_begin(struct packed *packed, uint32_t nr_ids, bool has_records, uint64_t max_size);
+/* Makes room at once for the ids that @len bytes of text are likely to have. */
+void packed_expect(struct packed *packed, uint64_t len);
 void packed_add_ids(struct packed *packed, const uint32_t *ids, size_t nr);
 void packed_add_entry(struct packed *packed, uint32_t entry);
 /* Removes what was added since @earlier was copied from @packed. */
@@ -43,6 +43,5 @@ void packed_free(struct packed *packed);
 uint64_t packed_size(const struct packed *packed);
 /* Copies @len bytes at @offset of struct bpe_nvme_staged.  Bytes past its end are zeros. */
 void packed_read(const struct packed *packed, uint64_t offset, void *buf, size_t len);
-void packed_get_ids(const struct packed *packed, uint64_t first, uint32_t *ids, size_t nr);
 
 #endif /* TARGET_PACKED_H */

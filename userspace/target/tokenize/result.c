@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bits.h"
 #include "result.h"
 
 static size_t header_size(const struct job *job)
@@ -25,9 +26,9 @@ uint64_t result_capacity(const struct job *job)
 	return (job->result.len - MIN(job->result.len, header_size(job))) / id_size(job);
 }
 
-static int flush(struct result_writer *w, const void *from)
+static int flush(struct result_writer *w)
 {
-	int err = medium_write(w->medium, &w->job->out, w->offset, from, w->buffered);
+	int err = medium_write(w->medium, &w->job->out, w->offset, w->buf, w->buffered);
 
 	w->offset += w->buffered;
 	w->buffered = 0;
@@ -55,53 +56,56 @@ int result_begin(struct result_writer *w, uint64_t nr_ids)
 	return 0;
 }
 
-static void pack_ids(uint8_t *to, const uint32_t *ids, size_t nr, size_t size)
+/*
+ * How many more ids fit in the buffer.  A full one ends with a block, unless that would divide
+ * an id, so that the next can be written without reading or copying.
+ */
+static size_t room_left(const struct result_writer *w)
 {
-	if (size == sizeof(uint16_t)) {
-		for (size_t i = 0; i < nr; i++)
-			memcpy(to + i * sizeof(__le16), &(__le16){ htole16(ids[i]) }, size);
-	} else {
-		for (size_t i = 0; i < nr; i++)
-			memcpy(to + i * sizeof(__le32), &(__le32){ htole32(ids[i]) },
-			       sizeof(__le32));
-	}
+	size_t size = id_size(w->job), skip = w->offset & ((1U << w->medium->block_shift) - 1);
+
+	return (RESULT_BUFFER_SIZE - (skip % size ? 0 : skip) - w->buffered) / size;
 }
 
-/* Whether a buffer's worth of ids can be written from where they are. */
-static bool needs_no_packing(const struct result_writer *w, size_t nr)
+/* Accounts for @nr ids that have been put in the buffer. */
+static int advance(struct result_writer *w, size_t nr)
 {
-	return BYTE_ORDER == LITTLE_ENDIAN && id_size(w->job) == sizeof(uint32_t) &&
-	       !w->buffered && nr * sizeof(uint32_t) >= RESULT_BUFFER_SIZE;
+	w->buffered += nr * id_size(w->job);
+	return room_left(w) ? 0 : flush(w);
 }
 
 /* Here and in result_end(), -ESTALE means that the text changed after it was counted. */
-int result_append(struct result_writer *w, const uint32_t *ids, size_t nr)
+static int take_ids(struct result_writer *w, uint64_t nr)
 {
-	size_t size = id_size(w->job);
-
 	if (nr > w->ids_left)
 		return -ESTALE;
 	w->ids_left -= nr;
-
-	while (nr) {
-		size_t step = MIN(nr, (RESULT_BUFFER_SIZE - w->buffered) / size);
-		const void *from = ids;
-
-		if (!needs_no_packing(w, nr)) {
-			pack_ids(w->buf + w->buffered, ids, step, size);
-			from = w->buf;
-		}
-		w->buffered += step * size;
-		ids += step;
-		nr -= step;
-		if (w->buffered == RESULT_BUFFER_SIZE) {
-			int err = flush(w, from);
-
-			if (err)
-				return err;
-		}
-	}
 	return 0;
+}
+
+int result_append(struct result_writer *w, const uint32_t *ids, size_t nr)
+{
+	int err = take_ids(w, nr);
+
+	for (size_t done = 0, step; !err && done < nr; done += step) {
+		step = MIN(nr - done, room_left(w));
+		bits_copy(ids + done, w->buf + w->buffered, id_size(w->job), step);
+		err = advance(w, step);
+	}
+	return err;
+}
+
+int result_append_packed(struct result_writer *w, const struct packed *packed)
+{
+	int err = take_ids(w, packed->nr_tokens);
+
+	for (uint64_t done = 0, step; !err && done < packed->nr_tokens; done += step) {
+		step = MIN(packed->nr_tokens - done, room_left(w));
+		bits_get(packed->ids.at, packed->id_bits, done, w->buf + w->buffered,
+			 id_size(w->job), step);
+		err = advance(w, step);
+	}
+	return err;
 }
 
 int result_end(struct result_writer *w)
@@ -112,7 +116,7 @@ int result_end(struct result_writer *w)
 	if (w->ids_left)
 		return -ESTALE;
 	if (w->job->extended)
-		return flush(w, w->buf);
+		return flush(w);
 
 	/* The base form overwrites all of its output extents. */
 	do {
@@ -120,7 +124,7 @@ int result_end(struct result_writer *w)
 
 		memset(w->buf + w->buffered, 0, filled - w->buffered);
 		w->buffered = filled;
-		err = flush(w, w->buf);
+		err = flush(w);
 	} while (!err && w->offset < end);
 	return err;
 }

@@ -5,6 +5,7 @@
 
 #include "job.h"
 #include "medium.h"
+#include "packed.h"
 
 #define RESULT_BUFFER_SIZE	(256 * KiB)
 
@@ -21,6 +22,7 @@ uint64_t result_size(const struct job *job, uint64_t nr_ids);
 uint64_t result_capacity(const struct job *job);
 int result_begin(struct result_writer *w, uint64_t nr_ids);
 int result_append(struct result_writer *w, const uint32_t *ids, size_t nr);
+int result_append_packed(struct result_writer *w, const struct packed *packed);
 int result_end(struct result_writer *w);
 int result_commit(struct result_writer *w, uint32_t nr_ids);
 

@@ -21,7 +21,6 @@
 /* A worker that has kept more gives the memory back. */
 #define MAX_IDLE_IDS	(4 * MiB)
 #define HUGE_PAGE	(2 * MiB)
-#define UNPACK_IDS	4096
 
 struct tokenizer {
 	const struct job_device *dev;
@@ -246,6 +245,7 @@ static int count(struct run *run)
 
 	if (err)
 		return err;
+	packed_expect(&run->packed, run->window.end - run->window.start);
 	err = encode(run, &counting);
 	return err == -E2BIG && limits->max_span < MAX_TEXT ? -EAGAIN : err;
 }
@@ -261,27 +261,13 @@ static int check_room(const struct run *run)
 	return job->report.len && table_size(run->table.nr) > job->report.len ? -ENOBUFS : 0;
 }
 
-static int write_staged_ids(struct run *run)
-{
-	uint32_t ids[UNPACK_IDS];
-	int err = 0;
-
-	for (uint64_t done = 0; !err && done < run->nr_ids; done += UNPACK_IDS) {
-		size_t nr = MIN(run->nr_ids - done, UNPACK_IDS);
-
-		packed_get_ids(run->staged, done, ids, nr);
-		err = result_append(&run->writer, ids, nr);
-	}
-	return err;
-}
-
 /* Gives the writers all that was counted. */
 static int replay(struct run *run)
 {
 	int err;
 
 	if (run->staged)
-		return write_staged_ids(run);
+		return result_append_packed(&run->writer, run->staged);
 	if (table_is_kept(&run->table) && (!has_result(run) || run->nr_ids <= run->max_kept))
 		return write_ids(&run->window, run->tokenizer->kept, run->nr_ids);
 	table_rewind(&run->table);
