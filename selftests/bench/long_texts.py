@@ -117,7 +117,9 @@ SOURCES: dict[str, list[Source]] = {
         Prose("fortunes", r"games/fortunes/[a-z-]+$", 3, _plain, _english),
         Prose("jargon-text", r"jargon\.txt", 2, _plain, _english),
         Prose("debian-handbook", r"/en-US/.*\.html$", 2, _html, _english),
-        Prose("perl-doc", r"/pod/perl(?!.*delta|toc|api|uniprops|intern)\w*\.pod$", 3, _pod, _english),
+        Prose(
+            "perl-doc", r"/pod/perl(?!.*delta|toc|api|uniprops|intern)\w*\.pod$", 3, _pod, _english
+        ),
     ],
     "Code": [
         Code("gnulib", r"/gnulib/lib/.*\.c$", 4),

@@ -19,6 +19,7 @@ TABLES = {
     "threads": speed_alone.threads,
     "start": speed_alone.start,
     "memory": speed_alone.memory,
+    "stages": speed_alone.stages,
 }
 
 

@@ -3,6 +3,7 @@
 
 import bisect
 import itertools
+import json
 import os
 import statistics
 from dataclasses import replace
@@ -26,6 +27,15 @@ LONG_SIZE = 33_000_000 * PRIMING_SHARE // (PRIMING_SHARE - 1)
 DOCUMENT_CHARS = 4096
 LONG_PROMPT_CHARS = 400_000
 VARIED_MB = 100
+
+# The keys that stages.c prints, and their headings.
+STAGES = {
+    "split": "Split",
+    "lookup": "Look-up",
+    "merge": "Merge",
+    "output": "Output",
+    "total": "All",
+}
 
 
 def _median_unit_time(series: Series) -> float:
@@ -90,4 +100,19 @@ def memory(work: Workloads) -> Table:
         peak = race.one_round({US: work.job(model, text)})[US].memory / 1e6
         judged = f"{MAX_THREAD_MB}: {verdict(peak <= MAX_THREAD_MB)}"
         table.rows.append(Row(model, {"Peak": f"{peak:.1f}", "Limit": judged}))
+    return table
+
+
+def stages(work: Workloads) -> Table:
+    table = Table("The stages of encoding, on one primed thread", "Cycles a byte")
+    program = build.folder() / "selftests/bench/stages"
+    build.make(build.folder(), str(build.make_name(program)))
+    for text in work.texts:
+        for model in work.among(OWN):
+            command = program, work.models[model], long_texts.get(text)
+            runs = [json.loads(cache.run(*command)) for _ in range(work.rounds)]
+            best = min(runs, key=lambda run: run["total"])
+            cells = {heading: f"{best[key]:.2f}" for key, heading in STAGES.items()}
+            cells["Splitter alone, MB/s"] = f"{max(run['splitter_mb_s'] for run in runs):.0f}"
+            table.rows.append(Row(model, cells, group=text))
     return table

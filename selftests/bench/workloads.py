@@ -30,7 +30,9 @@ def find_models(names: list[str], folder: Path | None) -> dict[str, Path]:
         elif folder and (path := folder / "hf" / OPTIONAL[name] / "tokenizer.json").exists():
             models[name] = path
         else:
-            print(f"Skipping {name}: it needs VOCABS=FOLDER with hf/{OPTIONAL[name]}/tokenizer.json")
+            print(
+                f"Skipping {name}: it needs VOCABS=FOLDER with hf/{OPTIONAL[name]}/tokenizer.json"
+            )
     return models
 
 
