@@ -40,7 +40,7 @@ SECTIONS: dict[str, list[Callable[[argparse.Namespace], None]]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=SECTIONS, help="a section; repeatable")
-    parser.add_argument("--rounds", type=int, default=5, help="take the best of N runs")
+    parser.add_argument("--rounds", type=int, default=3, help="take the best of N runs")
     speed.add_arguments(parser)
     parser.add_argument("--guest-mb", type=int, default=128, help="corpus: text in each guest")
     parser.add_argument("--native-mb", type=int, default=5000, help="corpus: text in the long run")

@@ -13,7 +13,7 @@ SUBTITLE += "Hugging Face tokenizers."
 
 COLUMNS, MARGIN, TOP, LINE = 3, 16, 80, 20
 # The widths of a panel and of its parts.
-PANEL, LABELS, BARS = 290, 108, 130
+PANEL, LABELS, BARS = 300, 122, 122
 AHEAD, BEHIND, GREY = "#3b7dbf", "#e08a2e", "#666"
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The tables of the tokenizer's benchmark."""
 
+import math
 from dataclasses import dataclass, field
 
 from bench.common import format_table, verdict
@@ -21,7 +22,8 @@ class Row:
         if self.ratio is None:
             return self.cells
         judged = f"{self.target:g}: {verdict(self.ratio >= self.target)}"
-        return self.cells | {"Ratio": f"{self.ratio:.2f}", "Target": judged}
+        # Rounding up could make a ratio that misses its target look equal to it.
+        return self.cells | {"Ratio": f"{math.floor(100 * self.ratio) / 100:.2f}", "Target": judged}
 
 
 @dataclass(frozen=True)
