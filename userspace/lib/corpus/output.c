@@ -115,6 +115,13 @@ int output_advance(struct output *out, uint64_t nr)
 	return writer_check_advance(out->writer, nr) ?: remember(out, writer_advance(out->writer, nr));
 }
 
+int output_reopen_tail(const struct output *out)
+{
+	const struct partial_file *tail = &out->writer->tail;
+
+	return tail->fd < 0 ? -1 : openat(out->partial.dir, tail->name.s, READ_FLAGS);
+}
+
 static int flush(struct output *out, const struct input_position *at)
 {
 	struct writer *writer = out->writer;

@@ -138,6 +138,9 @@ static int do_run(struct run *run)
 	err = err ?: open_output(run);
 	err = err ?: pool_open(run);
 	err = err ?: do_inputs(run);
+	/* No thread may have a file open while the files move. */
+	pool_close(run->pool);
+	run->pool = NULL;
 	return err ?: output_finish(run->output, &run->at, run->options.finished, run->options.arg);
 }
 
@@ -157,7 +160,6 @@ int bpe_corpus(struct bpe_context *ctx, const struct bpe_corpus_options *options
 	run->offload.module = -1;
 	err = run_configure(run, ctx, options) ?: do_run(run);
 
-	pool_close(run->pool);
 	if (run->output) {
 		progress_update(run);
 		output_close(run->output);
