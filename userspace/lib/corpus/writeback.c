@@ -10,7 +10,7 @@
 
 /* At least this much time and this many ids lie between two syncs. */
 #define MIN_MS		100
-#define MIN_TOKENS	(512 * KiB)
+#define MIN_TOKENS	(256 * KiB)
 
 static void release(struct writeback *writeback)
 {
