@@ -3,14 +3,10 @@
 #include <kselftest_harness.h>
 
 #undef ARRAY_SIZE
-#include "tokenizer/vocab/batch.h"
+#include "tokenizer/encode/keys.h"
+#include "tokenizer/model/normalize.h"
 #include "tokenizer/split/masks_generic.h"
-#include "tokenizer/base/normalize_table.h"
 #include "tokenizer/base/rune.h"
-#include "tokenizer/vocab/vocab.h"
-
-#define NR_MERGES	60
-#define MAX_CHARS	100
 
 static uint64_t range_plain(const uint8_t *block, uint8_t set, uint8_t lo, uint8_t hi)
 {
@@ -47,113 +43,109 @@ TEST(letters_told_by_their_bytes_are_those_of_the_table)
 	EXPECT_LT(30000, nr_told);
 }
 
-static size_t random_text(unsigned int *seed, size_t nr_chars, uint8_t *text)
-{
-	/* They share bytes, so that merges of their parts meet. */
-	static const char *const chars[] = {
-		"a", " ", "\xd0\xb0", "\xd0\xb8", "\xe4\xb8\xb0", "\xe4\xb8\xb8", "\xe4\xb0\xb8",
-		"\xf0\xb0\xb8\xb0", "\xb8", "\xe4",
-	};
-	char *end = (char *)text;
-
-	while (nr_chars--)
-		end = stpcpy(end, chars[rand_r(seed) % ARRAY_SIZE(chars)]);
-	return end - (char *)text;
-}
-
-/* Joins two tokens that stand side by side somewhere in a random text, if there are any. */
-static void add_merge(struct tok_model *model, unsigned int *seed, uint32_t *next_id)
-{
-	uint8_t text[4 * UTF8_MAX + 1];
-	size_t all = random_text(seed, 4, text), at = rand_r(seed) % all;
-	size_t left = 1 + rand_r(seed) % 3, len = left + 1 + rand_r(seed) % 3;
-	struct tok_merge merge;
-	struct tok_error error;
-
-	if (at + len > all)
-		return;
-	merge = (struct tok_merge){ word_id(model, text + at, left),
-				    word_id(model, text + at + left, len - left),
-				    word_id(model, text + at, len) };
-	if (merge.left == TOK_NO_ID || merge.right == TOK_NO_ID)
-		return;
-	if (merge.id == TOK_NO_ID) {
-		merge.id = (*next_id)++;
-		tok_model_add_token(model, merge.id, text + at, len, TOK_TOKEN_WORD, &error);
-	}
-	model->merge[model->nr_merges++] = merge;
-}
-
-/* Some of the merges are out of the order in which training would find them. */
-static struct tok_vocab *random_vocab(unsigned int *seed)
-{
-	const struct tok_model_size size = { 256 + NR_MERGES, 4096, NR_MERGES, 0 };
-	struct tok_vocab *vocab = calloc(1, sizeof(*vocab));
-	uint32_t nr_merges = 5 + rand_r(seed) % (NR_MERGES - 5), next_id;
-	struct tok_model *model = &vocab->model;
-	struct tok_error error;
-
-	if (!vocab || tok_model_alloc(model, &size, &error))
-		abort();
-	for (next_id = 0; next_id < 256; next_id++)
-		tok_model_add_token(model, next_id, &(uint8_t){ next_id }, 1, TOK_TOKEN_WORD,
-				    &error);
-	while (model->nr_merges < nr_merges)
-		add_merge(model, seed, &next_id);
-	for (int swaps = rand_r(seed) % 8; swaps; swaps--) {
-		struct tok_merge *a = &model->merge[rand_r(seed) % nr_merges], was = *a;
-		struct tok_merge *b = &model->merge[rand_r(seed) % nr_merges];
-
-		*a = *b;
-		*b = was;
-	}
-	if (tok_model_finish(model, &error) || tok_vocab_compile(vocab, &error))
-		abort();
-	return vocab;
-}
-
-TEST(merging_in_batches_and_from_characters_changes_no_id)
-{
-	uint32_t want[MAX_CHARS * UTF8_MAX];
-	uint8_t text[MAX_CHARS * UTF8_MAX + 1];
-	struct tok_batch *batch = malloc(sizeof(*batch));
-
-	for (unsigned int round = 0; round < 150; round++) {
-		unsigned int seed = round;
-		struct tok_vocab *vocab = random_vocab(&seed);
-		unsigned int again = seed;
-
-		batch_clear(batch);
-		for (size_t i = 0; i < BATCH_PIECES; i++)
-			tok_batch_add(batch, &vocab->merges, &vocab->model, text,
-				      random_text(&seed, i ? 1 + i % 7 : 60, text));
-		tok_batch_merge(batch, &vocab->merges);
-
-		for (size_t i = 0; i < BATCH_PIECES; i++) {
-			size_t len = random_text(&again, i ? 1 + i % 7 : 60, text);
-			ssize_t nr = tok_merge(&vocab->merges, &vocab->model, text, len, want, NULL);
-			uint32_t got[BATCH_MAX_LEN];
-
-			ASSERT_TRUE(tok_batch_ids(batch, i, got) == (size_t)nr &&
-				    !memcmp(got, want, nr * sizeof(*got)))
-				TH_LOG("round %u, piece %zu", round, i);
-		}
-		tok_vocab_free(vocab);
-	}
-	free(batch);
-}
-
-/* normalize.c skips these without a table look-up. */
+/* In a text this short, normalize.c looks every character up.  In a long one it skips scripts. */
 TEST(scripts_that_nfc_skips_need_nothing)
 {
-	static const uint32_t ranges[][2] = {
-		{ 0, 0x300 }, { 0x400, 0x480 }, { 0x4000, 0xa000 }, { 0xb000, 0xd000 },
-	};
+	static const char mark[] = "\xcd\x85";
+	struct tok_normalizer norm[2] = { 0 };
+	uint8_t line[128];
 
-	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
-		for (uint32_t code = ranges[i][0]; code < ranges[i][1]; code++)
-			ASSERT_EQ(0, tok_nfc_info[tok_nfc_index[code / NFC_BLOCK] * NFC_BLOCK +
-						  code % NFC_BLOCK]);
+	for (uint32_t code = 0x80; code < 0x10000; code++) {
+		struct tok_text brief, padded;
+		size_t len, at = 1 + code % 64;
+
+		if (code - 0xd800 < 0x800)
+			continue;
+		/* Between these, a character that has a combining class must move. */
+		memset(line, 'a', sizeof(line));
+		len = 2 + rune_put(code, line + at + 2);
+		memcpy(line + at, code % 2 ? mark : "aa", 2);
+		for (int i = 0; i < 2; i++) {
+			brief = (struct tok_text){ line, line + at + len };
+			brief.p += at - 1;
+			padded = (struct tok_text){ line, line + sizeof(line) };
+			ASSERT_EQ(0, tok_normalize(&norm[0], &brief, REWRITE_NFC));
+			ASSERT_EQ(0, tok_normalize(&norm[1], &padded, REWRITE_NFC));
+			ASSERT_EQ(0, memcmp(padded.p + at - 1, brief.p, brief.end - brief.p))
+				TH_LOG("U+%04X", code);
+			memcpy(line + at, code % 2 ? "aa" : mark, 2);
+		}
+	}
+	tok_normalizer_trim(&norm[0], 0);
+	tok_normalizer_trim(&norm[1], 0);
+}
+
+TEST(keys_made_together_are_those_made_one_by_one)
+{
+	union short_key key[64];
+	uint8_t text[64 * 40];
+	uint32_t offset[64];
+	uint16_t bound[65];
+	unsigned int seed = 1;
+
+	for (size_t round = 0; round < 640; round++) {
+		size_t nr = 1 + round % 64;
+
+		for (size_t i = 0; i < sizeof(text); i++)
+			text[i] = rand_r(&seed);
+		bound[0] = round % 5;
+		for (size_t i = 0; i < nr; i++)
+			bound[i + 1] = bound[i] + 1 + rand_r(&seed) % 20 + (i == round % 7) * 250;
+		tok_make_keys(tok_best_isa(), text, bound, nr, 17, key, offset);
+		for (size_t i = 0; i < nr; i++) {
+			union short_key want = short_key(text + bound[i], bound[i + 1] - bound[i]);
+
+			ASSERT_TRUE(same_key(&want, &key[i]));
+			ASSERT_EQ(short_hash(want) >> 15 << SET_SHIFT, offset[i]);
+		}
+	}
+}
+
+TEST(a_key_is_not_that_of_a_longer_piece_that_ends_like_its_padding)
+{
+	uint8_t text[2 * SHORT_KEY_SIZE];
+
+	for (size_t len = 1; len <= SHORT_MAX_LEN; len++) {
+		union short_key key = short_key(memset(text, (int)len, sizeof(text)), len);
+
+		for (size_t other = len + 1; other < sizeof(text); other++) {
+			union short_key longer = short_key(text, other);
+
+			ASSERT_FALSE(same_key(&key, &longer));
+		}
+	}
+}
+
+TEST(the_hash_of_padded_bytes_is_that_of_the_bytes)
+{
+	static const uint8_t text[] = "The quick brown fox jumps over the lazy dog";
+
+	for (size_t len = 1; len < sizeof(text); len++)
+		ASSERT_EQ(hash_bytes(text, len), hash_padded(text, len));
+}
+
+TEST(masks_are_made_and_listed_as_by_a_plain_loop)
+{
+	uint16_t ends[SPLIT_MAX_ENDS];
+	uint8_t text[SPLIT_SLICE];
+	unsigned int seed = 1;
+
+	for (size_t len = 1; len <= SPLIT_SLICE; len += len < 130 ? 1 : 137) {
+		uint64_t plain[SPLIT_BLOCKS + 1] = { 0 }, quick[SPLIT_BLOCKS + 1] = { 0 };
+		uint8_t lowest = 1 + rand_r(&seed) % UINT8_MAX;
+		size_t nr, next = 0;
+
+		for (size_t i = 0; i < len; i++)
+			text[i] = rand_r(&seed);
+		tok_mask_from(TOK_ISA_PLAIN, text, len, lowest, plain);
+		tok_mask_from(tok_best_isa(), text, len, lowest, quick);
+		ASSERT_EQ(0, memcmp(plain, quick, sizeof(plain)));
+		nr = tok_list_ends(quick, len, ends);
+		for (size_t at = 1; at <= len; at++)
+			if (at == len || text[at] >= lowest)
+				ASSERT_EQ(at, ends[next++]);
+		ASSERT_EQ(next, nr);
+	}
 }
 
 TEST_HARNESS_MAIN

@@ -37,6 +37,7 @@ from test_tokenizer_shapes import (
     usual_decoder,
 )
 from tokenizers import Tokenizer
+from tokenizers.pre_tokenizers import ByteLevel
 
 from deps import vocab_files
 
@@ -48,6 +49,7 @@ FORMAT_AT, TABLES_AT, ABI_AT, SIZE_AT, PARTS_AT = 16, 20, 22, 24, 32
 # By COMPILED_TABLES.  Add a line for a new version, and never change one.
 TABLE_HASHES = {
     1: {"bytes": "e5fb903b1b8d6415", "chars": "6dc1774d678df2f6"},
+    2: {"bytes": "2bfbd51a29ce8cf3", "chars": "b6869e1ad851bf0d", "seams": "48bce182752d2e2d"},
 }
 
 
@@ -181,11 +183,24 @@ def test_input_and_output_may_be_pipes(source, tmp_path):
     assert bpe("encode", "--vocab", "/dev/stdin", text, input=data).stdout == want
 
 
-def test_changed_tables_have_a_new_version(kind, source, out):
-    data = compiled(save(source, tiny(kind)), out).read_bytes()
+def tiny_with_seams():
+    """Only a model that has a token for every byte has seams."""
+    spec = tiny("bytes")
+    vocab = spec["model"]["vocab"]
+    spec["added_tokens"].pop()
+    for name in [*sorted(ByteLevel.alphabet()), "èªŀèªŀ"]:
+        vocab.setdefault(name, len(vocab))
+    spec["model"]["merges"].append(["èªŀ", "èªŀ"])
+    return spec
+
+
+@pytest.mark.parametrize("name", ["bytes", "chars", "seams"])
+def test_changed_tables_have_a_new_version(name, source, out):
+    spec = tiny_with_seams() if name == "seams" else tiny(name)
+    data = compiled(save(source, spec), out).read_bytes()
     (version,) = struct.unpack_from("<H", data, TABLES_AT)
     digest = hashlib.sha256(data[part(data, TABLES)]).hexdigest()[:16]
-    assert digest == TABLE_HASHES[version][kind], "raise COMPILED_TABLES"
+    assert digest == TABLE_HASHES[version][name], "raise COMPILED_TABLES"
 
 
 def test_a_file_of_format_1_always_opens(kind, source, out):
@@ -284,18 +299,20 @@ def test_damage_anywhere_is_refused(source, out):
 def test_impossible_tables_are_refused(source, out):
     data = compiled(source, out).read_bytes()
     tables = part(data, TABLES)
-    order, buckets = struct.unpack_from("<II", data, tables.start + 16)
+    slots, shift, order = struct.unpack_from("<III", data, tables.start + 24)
     words = tables.start + 1088
     pairs = words + (16 << order)
-    chars = pairs + (32 * buckets + 63) // 64 * 64
+    chars = pairs + (8 * slots + (2 << 64 - shift) + 63) // 64 * 64
     for at, new in [
-        (tables.start + 16, struct.pack("<I", 64)),
-        (tables.start + 20, struct.pack("<I", 0)),
-        (tables.start + 24, struct.pack("<I", 999)),
+        (tables.start + 24, struct.pack("<I", 0)),
+        (tables.start + 28, struct.pack("<I", 64)),
+        (tables.start + 28, struct.pack("<I", 1)),
+        (tables.start + 32, struct.pack("<I", 64)),
+        (tables.start + 36, struct.pack("<I", 1)),
+        (tables.start + 40, struct.pack("<I", 999)),
         (words, struct.pack("<QQ", 0, 1 << 26) * (1 << order)),
         (words, struct.pack("<QQ", 0, 1 << 26 | 9999)),
         (words, struct.pack("<QQ", 0, 1 << 26 | 999 << 42)),
-        (pairs, struct.pack("<Q", 1) * 4 * buckets),
         (pairs, struct.pack("<Q", 999)),
         (chars, struct.pack("<Q", 999)),
         (tables.stop - 68, struct.pack("<I", 999)),
@@ -303,6 +320,12 @@ def test_impossible_tables_are_refused(source, out):
     ]:
         out.write_bytes(patched(data, at, new))
         assert "its tables" in refusal(out), at
+
+
+def test_an_impossible_table_of_seams_is_refused(source, out):
+    data = compiled(save(source, tiny_with_seams()), out).read_bytes()
+    out.write_bytes(patched(data, part(data, TABLES).stop - (1 << 17) - 1, b"\x10"))
+    assert "its tables" in refusal(out)
 
 
 def test_an_impossible_model_does_not_crash(kind, source, out):

@@ -55,7 +55,7 @@ static void check_cut_context(const struct request *rq, size_t cut)
 {
 	size_t low = cut - MIN(cut, TOK_CUT_CONTEXT);
 	size_t high = MIN(cut + 1 + TOK_CUT_CONTEXT, rq->len);
-	unsigned int flags = (rq->flags & MODES) | (low ? TOK_FROM_CUT : 0) |
+	unsigned int flags = (rq->flags & MODES) | TOK_AT_SEAMS | (low ? TOK_FROM_CUT : 0) |
 			     (high < rq->len ? TOK_TO_CUT : 0);
 
 	if (tok_find_cut(rq->vocab, rq->text + low, high - low, cut - low, flags) != cut - low)
@@ -97,7 +97,8 @@ static int encode_at_cuts(struct request *rq)
 	int ret;
 
 	do {
-		size_t to = tok_find_cut(rq->vocab, rq->text, rq->len, at + 1, rq->flags & MODES);
+		size_t to = tok_find_cut(rq->vocab, rq->text, rq->len, at + 1,
+					 (rq->flags & MODES) | TOK_AT_SEAMS);
 
 		if (to == TOK_NO_CUT)
 			to = rq->len;

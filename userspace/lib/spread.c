@@ -86,7 +86,8 @@ static size_t find_chunk_end(const struct spread *spread)
 {
 	const struct spread_text *text = spread->text;
 	size_t step = team_share(spread->team, text->len - spread->pos);
-	unsigned int flags = spread->flags | (text->parts ? TOK_PARTS : 0) | TOK_TO_CUT;
+	unsigned int flags = spread->flags | (text->parts ? TOK_PARTS : 0) | TOK_TO_CUT |
+			     TOK_AT_SEAMS;
 
 	for (size_t from = spread->pos + step; from + MIN_SHARE <= text->len; from += step) {
 		size_t cut = tok_find_cut(spread->job->ctx->vocab, text->text,

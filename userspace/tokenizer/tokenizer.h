@@ -27,6 +27,7 @@ enum tok_flags {
 	TOK_TO_CUT	= 1 << 3,	/* a later part continues the text */
 	TOK_STRICT	= 1 << 4,	/* match no control token; not with TOK_SPECIAL */
 	TOK_PARTS	= 1 << 5,	/* for finding cuts: the text is for tok_encode_parts() */
+	TOK_AT_SEAMS	= 1 << 6,	/* for finding cuts: more of them, but not the protocol's */
 };
 
 /* Immutable once loaded, so any number of threads may share one. */
@@ -225,7 +226,7 @@ int tok_encode_parts(struct tok_encoder *enc, const void *text, size_t len, stru
  * @from: where in the window to start looking
  * @flags: TOK_SPECIAL or TOK_STRICT as for encoding, or TOK_PARTS for a cut that holds
  *	whichever parts are markup; TOK_FROM_CUT if text precedes the window, and
- *	TOK_TO_CUT if text follows it
+ *	TOK_TO_CUT if text follows it; TOK_AT_SEAMS if no other party has to find the same cut
  *
  * Encoding the bytes before a cut with TOK_TO_CUT and those after it with
  * TOK_FROM_CUT gives the ids of one pass.  Whether a position is a cut depends

@@ -77,6 +77,18 @@ static inline uint64_t hash_bytes(const uint8_t *p, size_t len)
 	return hash;
 }
 
+/* As hash_bytes(), but it may read eight bytes.  Lengths up to 16 need no branch. */
+static inline uint64_t hash_padded(const uint8_t *p, size_t len)
+{
+	size_t head_len = min_size(len, 8);
+	uint64_t head = ((load_le64(p) & UINT64_MAX >> (64 - 8 * head_len)) + len) * HASH_MUL_1;
+	uint64_t both = (head ^ head >> 32 ^ load_le64(p + len - head_len)) * HASH_MUL_2;
+
+	if (len > 16)
+		return hash_bytes(p, len);
+	return head ^ ((head ^ both) & -(uint64_t)(len > 8));
+}
+
 /* Zeroed memory for a table that is read at random: aligned, on huge pages if large. */
 void *tok_table_alloc(size_t size);
 void tok_table_free(void *table, size_t size);

@@ -7,18 +7,9 @@ static const uint8_t short_orders[] = { 8, 11, 15, 17, 19 };
 static const uint8_t long_orders[] = { 8, 12, 16, 18 };
 
 #define SHORT_HUGE_ORDER	15
+#define NR_COMMON_WORDS		32768
+#define FETCH_GROUP		64
 #define LOG_WORDS_PER_SLOT	8
-
-#define BYTES(n)	((1ULL << 8 * (n)) - 1)
-#define LEN(n)		((uint64_t)(n) << 56)
-#define LO(n)		{ BYTES(n), LEN(n) }
-#define HI(n)		{ ~0ULL, BYTES((n) - 8) | LEN(n) }
-
-const struct short_key tok_short_mask[SHORT_MAX_LEN + 2] = {
-	LO(0), LO(1), LO(2), LO(3), LO(4), LO(5), LO(6), LO(7),
-	HI(8), HI(9), HI(10), HI(11), HI(12), HI(13), HI(14), HI(15),
-	{ 0, LEN(SHORT_MAX_LEN + 1) },
-};
 
 /* The size after @order, or @order if it is the last. */
 static unsigned int next_order(const uint8_t *orders, size_t nr, unsigned int order)
@@ -34,7 +25,6 @@ static int short_alloc(struct short_cache *cache, unsigned int order)
 	*cache = (struct short_cache){
 		.set = tok_table_alloc(sizeof(*cache->set) << order),
 		.order = order,
-		.shift = 64 - order,
 	};
 	return cache->set ? 0 : -ENOMEM;
 }
@@ -49,13 +39,41 @@ void tok_short_release(struct short_cache *cache)
 	tok_table_free(cache->set, sizeof(*cache->set) << cache->order);
 }
 
-void tok_short_maybe_grow(struct short_cache *cache)
+/*
+ * A vocabulary lists its words roughly from the most common to the least.  Entering the first ones
+ * now costs far less than letting each miss once.  The most common come last, and so stay in front.
+ */
+static void add_common_words(struct short_cache *cache, const struct tok_vocab *vocab)
+{
+	const struct tok_model *model = &vocab->model;
+	uint32_t id = min_size(model->nr_ids, NR_COMMON_WORDS);
+	struct short_entry entry[FETCH_GROUP];
+
+	while (id) {
+		size_t nr = 0;
+
+		while (id && nr < FETCH_GROUP) {
+			const struct tok_token *token = &model->token[--id];
+
+			if (!(vocab->traits[id] & TRAIT_WHOLE) || token->len > SHORT_MAX_LEN ||
+			    model->pool_len - token->offset < SHORT_KEY_SIZE)
+				continue;
+			entry[nr] = short_entry(short_key(model->pool + token->offset, token->len),
+						(uint32_t[SHORT_MAX_IDS]){ id }, 1);
+			__builtin_prefetch(short_set(cache, entry[nr++].key));
+		}
+		for (size_t i = 0; i < nr; i++)
+			short_enter(cache, &entry[i]);
+	}
+}
+
+void tok_short_maybe_grow(struct short_cache *cache, const struct tok_vocab *vocab)
 {
 	size_t nr_sets = (size_t)1 << cache->order;
 	struct short_cache grown;
 	unsigned int order;
 
-	if (likely(cache->nr_added < (cache->order < SHORT_HUGE_ORDER ? nr_sets : 4 * nr_sets)))
+	if (likely(cache->nr_added < nr_sets + nr_sets / 2))
 		return;
 	cache->nr_added = 0;
 	order = next_order(short_orders, ARRAY_SIZE(short_orders), cache->order);
@@ -65,16 +83,12 @@ void tok_short_maybe_grow(struct short_cache *cache)
 		return;
 	grown.max_size = cache->max_size;
 
-	for (size_t i = 0; i < nr_sets; i++) {
-		for (int way = 1; way >= 0; way--) {
-			const struct short_entry *entry = &cache->set[i].way[way];
-
-			if (!entry->key.hi)
-				continue;
-			short_push(short_set(&grown, entry->key), *entry);
-			grown.nr_added++;
-		}
-	}
+	if (order == SHORT_HUGE_ORDER)
+		add_common_words(&grown, vocab);
+	for (size_t i = 0; i < nr_sets; i++)
+		for (int way = 1; way >= 0; way--)
+			if (cache->set[i].way[way].key.half[1])
+				short_enter(&grown, &cache->set[i].way[way]);
 	tok_short_release(cache);
 	*cache = grown;
 }

@@ -1,33 +1,32 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An encoder's two caches of pieces and their ids.  Both start small, so that a short
- * prompt costs little, and grow with use to 32 and 10 MiB.  They compare whole keys and
+ * An encoder's caches of pieces and their ids.  The short and the long cache start small, so that
+ * a short prompt costs little, and grow with use to 32 and 10 MiB.  All compare whole keys and
  * may drop any entry, so a failure to grow costs only time.
  */
 #ifndef BPE_TOK_CACHE_H
 #define BPE_TOK_CACHE_H
 
-#include "tokenizer/base/util.h"
+#include "keys.h"
+#include "tokenizer/vocab/vocab.h"
 
-#define SHORT_MAX_LEN	15
 #define SHORT_MAX_IDS	4
-#define SHORT_KEY_SIZE	16
-#define SHORT_NR_SHIFT	24
-#define SHORT_LEN_BYTE	(0xffULL << 56)
 #define LONG_MAX_LEN	255
+#define RECENT_MAX_LEN	(2 * SHORT_MAX_LEN)
+#define RECENT_MAX_IDS	23
+#define RECENT_ORDER	9
 
-typedef uint32_t u32x4 __attribute__((vector_size(16)));
-
-/* The bytes of a piece, padded with zeros, and its length in the last byte. */
-struct short_key {
-	uint64_t lo;
-	uint64_t hi;
+/* The last byte is the number of ids minus SHORT_MAX_IDS.  So it is 0 if it is part of an id. */
+union short_ids {
+	uint32_t id[SHORT_MAX_IDS];
+	int8_t byte[SHORT_MAX_IDS * sizeof(uint32_t)];
 };
 
-/* The last element of @id also holds the number of ids, from bit SHORT_NR_SHIFT up. */
+#define SHORT_NR_BYTE	(__BYTE_ORDER == __LITTLE_ENDIAN ? 15 : 12)
+
 struct short_entry {
-	struct short_key key;
-	u32x4 id;
+	union short_key key;
+	union short_ids ids;
 };
 
 /* One cache line, with the most recently used entry first. */
@@ -35,10 +34,11 @@ struct short_set {
 	struct short_entry way[2];
 };
 
+_Static_assert(sizeof(struct short_set) == 1 << SET_SHIFT, "offsets of sets are made by a shift");
+
 struct short_cache {
 	struct short_set *set;
 	unsigned int order;
-	unsigned int shift;	/* 64 - @order */
 	size_t nr_added;
 	size_t max_size;	/* in bytes, or 0 for no limit */
 };
@@ -61,10 +61,28 @@ struct long_cache {
 	size_t max_size;	/* as in struct short_cache */
 };
 
+/*
+ * A piece that was lately found in the long cache.  Some, such as indentation, come back so often
+ * that they are worth a table which is small enough to ask at once, with no prefetching.
+ */
+struct recent_entry {
+	union short_key head;
+	union short_key tail;
+	uint16_t len;
+	uint16_t nr_ids;
+	uint32_t id[RECENT_MAX_IDS];
+};
+
+/* A miss reads only @tag, a byte of each entry's hash. */
+struct recent_cache {
+	uint8_t tag[1 << RECENT_ORDER];
+	struct recent_entry entry[1 << RECENT_ORDER];
+};
+
 int tok_short_init(struct short_cache *cache);
 void tok_short_release(struct short_cache *cache);
 /* Grows the cache if it is crowded.  That invalidates all pointers to its sets. */
-void tok_short_maybe_grow(struct short_cache *cache);
+void tok_short_maybe_grow(struct short_cache *cache, const struct tok_vocab *vocab);
 
 void tok_long_release(struct long_cache *cache);
 /* Returns how many ids it stored in @ids, or 0 for a piece that it does not have. */
@@ -73,37 +91,18 @@ size_t tok_long_get(const struct long_cache *cache, uint64_t hash, const uint8_t
 void tok_long_put(struct long_cache *cache, uint64_t hash, const uint8_t *piece, size_t len,
 		  const uint32_t *ids, size_t nr);
 
-/* For each length, a mask that keeps that many bytes of text and sets the length byte. */
-extern const struct short_key tok_short_mask[SHORT_MAX_LEN + 2];
-
-/* Reads SHORT_KEY_SIZE bytes.  All pieces that are too long get one key, which no entry has. */
-static inline struct short_key short_key(const uint8_t *piece, size_t len)
+static inline struct short_set *short_set(const struct short_cache *cache, union short_key key)
 {
-	const struct short_key *mask = &tok_short_mask[min_size(len, SHORT_MAX_LEN + 1)];
-
-	return (struct short_key){
-		load_le64(piece) & mask->lo,
-		(load_le64(piece + 8) | SHORT_LEN_BYTE) & mask->hi,
-	};
+	return &cache->set[short_hash(key) >> (32 - cache->order)];
 }
 
-static inline struct short_set *short_set(const struct short_cache *cache, struct short_key key)
+/* Writes SHORT_MAX_IDS ids, and returns the end of those that are valid. */
+static inline uint32_t *short_copy(const struct short_entry *entry, uint32_t *ids)
 {
-	return &cache->set[(key.lo + (key.hi << 29 | key.hi >> 35)) * HASH_MUL_1 >> cache->shift];
-}
+	ptrdiff_t fewer = (ptrdiff_t)entry->ids.byte[SHORT_NR_BYTE];
 
-static inline bool short_matches(const struct short_entry *entry, struct short_key key)
-{
-	return !((entry->key.lo ^ key.lo) | (entry->key.hi ^ key.hi));
-}
-
-/* Writes SHORT_MAX_IDS ids, and returns how many of them are valid. */
-static inline size_t short_copy(const struct short_entry *entry, uint32_t *ids)
-{
-	u32x4 id = entry->id & ((1U << SHORT_NR_SHIFT) - 1);
-
-	memcpy(ids, &id, sizeof(id));
-	return entry->id[SHORT_MAX_IDS - 1] >> SHORT_NR_SHIFT;
+	memcpy(ids, &entry->ids, sizeof(entry->ids));
+	return ids + SHORT_MAX_IDS + fewer;
 }
 
 static inline void short_push(struct short_set *set, struct short_entry entry)
@@ -112,20 +111,27 @@ static inline void short_push(struct short_set *set, struct short_entry entry)
 	set->way[0] = entry;
 }
 
-/* Reads SHORT_MAX_IDS ids. */
-static inline void short_put(struct short_cache *cache, struct short_key key, const uint32_t *ids,
-			     size_t nr)
+static inline void short_enter(struct short_cache *cache, const struct short_entry *entry)
 {
-	struct short_set *set = short_set(cache, key);
+	struct short_set *set = short_set(cache, entry->key);
+
+	if (same_key(&set->way[0].key, &entry->key))
+		return;
+	short_push(set, *entry);
+	cache->nr_added++;
+}
+
+/* Reads SHORT_MAX_IDS ids. */
+static inline struct short_entry short_entry(union short_key key, const uint32_t *ids, size_t nr)
+{
+	const u32x4 last = { 0, 0, 0, 1 << 24 };
+	struct short_entry entry = { .key = key };
 	u32x4 id;
 
-	if (short_matches(&set->way[0], key))
-		return;
 	memcpy(&id, ids, sizeof(id));
-	id &= (1U << SHORT_NR_SHIFT) - 1;
-	id[SHORT_MAX_IDS - 1] |= (uint32_t)nr << SHORT_NR_SHIFT;
-	short_push(set, (struct short_entry){ key, id });
-	cache->nr_added++;
+	id = (id & (last - 1)) | last * (uint32_t)(nr - SHORT_MAX_IDS);
+	memcpy(&entry.ids, &id, sizeof(id));
+	return entry;
 }
 
 static inline struct long_slot *long_slot(const struct long_cache *cache, uint64_t hash)
@@ -145,13 +151,66 @@ static inline void long_fetch_slot(const struct long_cache *cache, uint64_t hash
 		__builtin_prefetch(long_slot(cache, hash));
 }
 
-static inline void long_fetch_record(const struct long_cache *cache, uint64_t hash)
+/* Returns false if the cache is certain not to have the piece. */
+static inline bool long_fetch_record(const struct long_cache *cache, uint64_t hash)
 {
-	if (cache->slot) {
-		const struct long_slot *slot = long_slot(cache, hash);
+	const uint32_t *record;
 
-		__builtin_prefetch(cache->log + (slot->tag == long_tag(hash) ? slot->at : 0));
-	}
+	if (!cache->slot || long_slot(cache, hash)->tag != long_tag(hash))
+		return false;
+	record = cache->log + long_slot(cache, hash)->at;
+	__builtin_prefetch(record);
+	__builtin_prefetch(record + 12);
+	return true;
+}
+
+/* The key of a piece's last bytes.  With that of its first bytes, it covers RECENT_MAX_LEN. */
+static inline union short_key tail_key(const uint8_t *piece, size_t len)
+{
+	size_t tail = min_size(len, SHORT_MAX_LEN);
+
+	return short_key(piece + len - tail, tail);
+}
+
+/* The index of the piece's entry, and below it eight bits for the tag. */
+static inline size_t recent_hash(union short_key tail, size_t len)
+{
+	uint64_t hash = (tail.half[0] * HASH_MUL_2 + tail.half[1] + len) * HASH_MUL_1;
+
+	return hash >> (64 - RECENT_ORDER - 8);
+}
+
+/* Returns the end of the valid ids, of which it writes RECENT_MAX_IDS, or NULL for a miss. */
+static inline uint32_t *recent_get(const struct recent_cache *cache, const union short_key *head,
+				   const uint8_t *piece, size_t len, uint32_t *ids)
+{
+	const union short_key tail = tail_key(piece, len);
+	size_t hash = recent_hash(tail, len);
+	const struct recent_entry *entry = &cache->entry[hash >> 8];
+
+	if (cache->tag[hash >> 8] != (uint8_t)hash || entry->len != len ||
+	    !same_key(&entry->head, head) || !same_key(&entry->tail, &tail))
+		return NULL;
+	memcpy(ids, entry->id, sizeof(entry->id));
+	return ids + entry->nr_ids;
+}
+
+/* Reads RECENT_MAX_IDS ids. */
+static inline void recent_put(struct recent_cache *cache, const uint8_t *piece, size_t len,
+			      const uint32_t *ids, size_t nr)
+{
+	const union short_key tail = tail_key(piece, len);
+	size_t hash = recent_hash(tail, len);
+	struct recent_entry *entry = &cache->entry[hash >> 8];
+
+	if (len > RECENT_MAX_LEN || nr > RECENT_MAX_IDS)
+		return;
+	cache->tag[hash >> 8] = (uint8_t)hash;
+	entry->head = short_key(piece, len);
+	entry->tail = tail;
+	entry->len = len;
+	entry->nr_ids = nr;
+	memcpy(entry->id, ids, sizeof(entry->id));
 }
 
 #endif /* BPE_TOK_CACHE_H */

@@ -14,6 +14,7 @@ struct tok_encoder *tok_encoder_new(const struct tok_vocab *vocab)
 	if (!enc)
 		return NULL;
 	enc->vocab = vocab;
+	enc->memory.isa = tok_best_isa();
 	tok_parts_init(&enc->parts, vocab, &enc->memory, enc->norm);
 	enc->splitter = tok_splitter_new(vocab->pretok);
 	if (tok_short_init(&enc->memory.shorts) || !enc->splitter) {
@@ -85,6 +86,23 @@ static int encode_as_words(struct tok_encoder *enc, const struct tok_pieces *pie
 	return ret;
 }
 
+static int encode_as_fragments(struct tok_encoder *enc, struct tok_pieces rest, const uint8_t *end,
+			       struct tok_ids *out)
+{
+	int ret = 0;
+
+	while (rest.len && !ret) {
+		struct tok_pieces first = rest;
+
+		tok_divide(enc->vocab->seams, enc->memory.isa, &first, &enc->fragments);
+		ret = encode_pieces(enc, &first, end, out);
+		rest.text += first.len;
+		rest.len -= first.len;
+		rest.seams = first.seams;
+	}
+	return ret;
+}
+
 /* A dropped character moves the offsets up to the end of its piece, which must not be divided. */
 static bool keeps_pieces_whole(const struct tok_encoder *enc)
 {
@@ -102,8 +120,12 @@ static int encode_segment(struct tok_encoder *enc, struct tok_text text, struct 
 
 	tok_splitter_start(enc->splitter, text.p, text.end);
 	while ((ret = tok_splitter_next(enc->splitter, &pieces)) > 0) {
-		ret = as_words ? encode_as_words(enc, &pieces, text.end, out) :
-				 encode_pieces(enc, &pieces, text.end, out);
+		if (enc->vocab->seams)
+			ret = encode_as_fragments(enc, pieces, text.end, out);
+		else if (as_words)
+			ret = encode_as_words(enc, &pieces, text.end, out);
+		else
+			ret = encode_pieces(enc, &pieces, text.end, out);
 		if (ret)
 			break;
 	}
@@ -165,10 +187,41 @@ static int put_added(struct tok_encoder *enc, int pass, uint32_t id, struct tok_
 	return tok_parts_put_added(&enc->parts, id, pass, match);
 }
 
+/*
+ * Some models make every run of newlines an added token, which would divide code into tiny
+ * segments.  Such a match can stay in the text if it comes out as a word of its own anyway.
+ */
+static bool is_word_anyway(const struct tok_encoder *enc, const struct tok_added *added,
+			   struct tok_text all, struct tok_text match)
+{
+	const struct tok_vocab *vocab = enc->vocab;
+
+	return (vocab->traits[added->id] & TRAIT_OPTIONAL) && !enc->parts.active &&
+	       (match.p == all.p || is_ascii_boundary(vocab->words, match.p)) &&
+	       (match.end == all.end || is_ascii_boundary(vocab->words, match.end));
+}
+
+/* As tok_added_next(). */
+static const struct tok_added *next_added(const struct tok_encoder *enc, int pass,
+					  struct tok_added_scan *scan, unsigned int flags,
+					  struct tok_text *before)
+{
+	const struct tok_added_pass *tokens = vocab_pass(enc->vocab, pass, flags);
+	const uint8_t *taken = scan->taken;
+
+	for (;; scan->taken = taken) {
+		const struct tok_added *added = tok_added_next(tokens, &enc->vocab->model, scan,
+							       flags, before);
+
+		if (!added || !is_word_anyway(enc, added, scan->text,
+					      (struct tok_text){ before->end, scan->taken }))
+			return added;
+	}
+}
+
 static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, enum place place,
 		       unsigned int flags, struct tok_ids *out)
 {
-	const struct tok_vocab *vocab = enc->vocab;
 	struct tok_added_scan scan = added_scan(text);
 
 	if (pass == TOK_NR_PASSES)
@@ -177,8 +230,7 @@ static int encode_pass(struct tok_encoder *enc, int pass, struct tok_text text, 
 	scan.arg = &enc->parts.cursor[pass];
 
 	for (;; place = AFTER_ADDED) {
-		const struct tok_added *added = tok_added_next(vocab_pass(vocab, pass, flags),
-							       &vocab->model, &scan, flags, &text);
+		const struct tok_added *added = next_added(enc, pass, &scan, flags, &text);
 		const struct tok_text match = { text.end, scan.taken };
 		int ret = 0;
 
@@ -243,7 +295,8 @@ static int encode_chunks(struct tok_encoder *enc, const uint8_t *text, size_t le
 	for (at = 0; at < len && !ret; at = end, chunk.place = AT_CUT) {
 		end = len;
 		if (len - at > 2 * CHUNK_LEN && !keeps_pieces_whole(enc))
-			ret = find_chunk_end(enc, text, len, at + CHUNK_LEN, flags, &end);
+			ret = find_chunk_end(enc, text, len, at + CHUNK_LEN, flags | TOK_AT_SEAMS,
+					     &end);
 		if (ret)
 			break;
 		chunk.text = (struct tok_text){ text + at, text + end };

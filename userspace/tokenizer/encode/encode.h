@@ -15,6 +15,7 @@ struct tok_encoder {
 
 	/* The word boundaries in one slice of text. */
 	uint16_t bound[SPLIT_SLICE + 2];
+	struct tok_fragments fragments;
 	/* A copy of a text's last slice, padded so that a cache key can be read past its end. */
 	uint8_t padded[SPLIT_SLICE + SHORT_KEY_SIZE];
 

@@ -157,6 +157,7 @@ static int put_some(struct tok_parts *parts, const struct tok_pieces *pieces, si
 {
 	const struct tok_pieces some = {
 		pieces->text, pieces->len, pieces->nr ? to - from : 0, pieces->bound + from,
+		pieces->seams,
 	};
 
 	return from < to ? tok_put_pieces(parts->memory, parts->vocab, &some, parts->out) : 0;
@@ -290,7 +291,7 @@ static size_t find_stop(const struct tok_parts *parts, const struct tok_pieces *
 int tok_parts_put_pieces(struct tok_parts *parts, const struct tok_pieces *pieces,
 			 const uint8_t *text)
 {
-	const struct tok_pieces in_place = { text, pieces->len, pieces->nr, pieces->bound };
+	const struct tok_pieces in_place = { text, pieces->len, pieces->nr, pieces->bound, NULL };
 	size_t nr = max_size(pieces->nr, 1), done = 0;
 	int ret = 0;
 

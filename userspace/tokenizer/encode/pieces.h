@@ -11,11 +11,12 @@
 #include "tokenizer/vocab/batch.h"
 #include "tokenizer/vocab/vocab.h"
 
-/* The number of pieces whose short cache entries are prefetched together. */
-#define PROBES		128
+/* The most pieces whose keys are made together, and how far ahead their sets are prefetched. */
+#define PROBES		1024
+#define PROBES_AHEAD	96
 /* Reaching any of these triggers a flush.  One round of PROBES pieces may overshoot them. */
-#define ENOUGH_MISSES	64
-#define ENOUGH_HITS	4096
+#define ENOUGH_MISSES	96
+#define ENOUGH_HITS	8192
 #define ENOUGH_BYTES	(BATCH_BYTES - SPLIT_SLICE)
 /* Ids are copied in groups of this size, so a copy may run past the last id. */
 #define COPY_STEP	16
@@ -27,12 +28,14 @@
  * @at: where its bytes and its ids are, in struct tok_memory
  * @len: bytes in it
  * @nr_ids: ids in it, once it is resolved
+ * @is_fragment: it is only a part of a piece: see seams.h
  */
 struct tok_miss {
 	uint16_t nr_hits;
 	uint16_t at;
 	uint16_t len;
 	uint16_t nr_ids;
+	bool is_fragment;
 };
 
 /**
@@ -51,16 +54,18 @@ struct tok_query {
 
 /* An encoder's caches, and the work that it has deferred. */
 struct tok_memory {
+	enum tok_isa isa;
 	struct short_cache shorts;
 	struct long_cache longs;
+	struct recent_cache recent;
 	size_t nr_hits;
 	size_t nr_misses;
 	size_t nr_bytes;
 	size_t nr_queries;
 	struct tok_miss miss[ENOUGH_MISSES + PROBES];
-	uint32_t hits[ENOUGH_HITS + PROBES * SHORT_MAX_IDS + COPY_STEP];
+	uint32_t hits[ENOUGH_HITS + SPLIT_SLICE + RECENT_MAX_IDS];
 	uint8_t bytes[BATCH_BYTES + SHORT_KEY_SIZE];
-	uint32_t ids[BATCH_BYTES + COPY_STEP];
+	uint32_t ids[BATCH_BYTES + RECENT_MAX_IDS];
 	struct tok_batch batch;
 	struct tok_poll poll;
 	struct tok_query query[MAX_QUERIES];
@@ -85,6 +90,9 @@ int tok_put_pieces(struct tok_memory *memory, const struct tok_vocab *vocab,
 int tok_put_id(struct tok_memory *memory, const struct tok_vocab *vocab, uint32_t id,
 	       struct tok_ids *out);
 int tok_flush(struct tok_memory *memory, const struct tok_vocab *vocab, struct tok_ids *out);
+
+/* For tok_flush(): stores the ids of every miss, and remembers them in the caches. */
+int tok_resolve_misses(struct tok_memory *memory, const struct tok_vocab *vocab);
 
 /*
  * Asks for the id that holds byte @skip of what is put next, with no flush between: an id, or a

@@ -86,7 +86,7 @@ static int read_to_cut(struct run *run, size_t *cut)
 		else
 			*cut = tok_find_last_cut(run->enc[0]->vocab, buf->mem.data, buf->len,
 						 searched, max_span, (stream->flags & ADDED_MODES) |
-						 (run->eof ? 0 : TOK_TO_CUT));
+						 TOK_AT_SEAMS | (run->eof ? 0 : TOK_TO_CUT));
 		if (*cut != TOK_NO_CUT)
 			return 0;
 		searched = buf->len - min_size(buf->len, TOK_CUT_CONTEXT + 1);

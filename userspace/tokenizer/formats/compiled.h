@@ -21,7 +21,7 @@
  */
 #define COMPILED_FORMAT	2
 /* Raise it with any change to the layout, the hashes or the meaning of a table. */
-#define COMPILED_TABLES	1
+#define COMPILED_TABLES	2
 /* The size of a pointer.  Big-endian builds have 0, and use no stored tables. */
 #define COMPILED_ABI	(__BYTE_ORDER == __LITTLE_ENDIAN ? sizeof(void *) : 0)
 #define COMPILED_ALIGN	64

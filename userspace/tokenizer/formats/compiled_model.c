@@ -72,7 +72,7 @@ static int get_charsmap(struct tok_model *model, struct compiled_span stored, st
 {
 	if (!stored.size)
 		return 0;
-	if (!model_has_seams(model) || !model->marks_early || model->nfc || model->forms ||
+	if (!model_has_boundaries(model) || !model->marks_early || model->nfc || model->forms ||
 	    model->nr_steps || model->prefix > TOK_PREFIX_ALWAYS)
 		return compiled_damaged(err, "its settings");
 	return tok_charsmap_new(stored.data, stored.size, &model->charsmap, err);

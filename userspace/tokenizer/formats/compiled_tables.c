@@ -9,8 +9,9 @@
 
 struct tables_head {
 	uint8_t fingerprint[TOK_FINGERPRINT_SIZE];
+	struct pairs_shape pairs;
 	uint32_t word_order;
-	uint32_t nr_buckets;
+	uint32_t has_seams;
 	uint32_t byte_id[256];
 };
 
@@ -21,8 +22,9 @@ enum table {
 	TABLE_CHARS,
 	TABLE_BYTE_RANKS,
 	TABLE_RESULTS,
-	TABLE_ASCII_SEAMS,
-	TABLE_HASHED_SEAMS,
+	TABLE_ASCII_BOUNDARIES,
+	TABLE_HASHED_BOUNDARIES,
+	TABLE_SEAMS,
 	NR_TABLES,
 };
 
@@ -32,18 +34,21 @@ struct layout {
 	size_t total;
 };
 
-static struct layout lay_out(const struct tables_head *head, size_t nr_merges, bool chars)
+static struct layout lay_out(const struct tables_head *head, size_t nr_merges,
+			     const struct tok_model *model)
 {
+	bool chars = model_has_boundaries(model);
 	const struct tok_words *words = NULL;
 	struct layout layout = { .size = {
 		[TABLE_HEAD] = sizeof(*head),
 		[TABLE_WORDS] = sizeof(struct tok_word) << head->word_order,
-		[TABLE_PAIRS] = sizeof(struct pair_bucket) * head->nr_buckets,
+		[TABLE_PAIRS] = pairs_size(&head->pairs),
 		[TABLE_CHARS] = sizeof(struct tok_chars),
 		[TABLE_BYTE_RANKS] = sizeof(uint32_t) * NR_BYTE_PAIRS,
 		[TABLE_RESULTS] = sizeof(uint32_t) * nr_merges,
-		[TABLE_ASCII_SEAMS] = chars ? sizeof(words->ascii) : 0,
-		[TABLE_HASHED_SEAMS] = chars ? sizeof(words->hashed) : 0,
+		[TABLE_ASCII_BOUNDARIES] = chars ? sizeof(words->ascii) : 0,
+		[TABLE_HASHED_BOUNDARIES] = chars ? sizeof(words->hashed) : 0,
+		[TABLE_SEAMS] = head->has_seams ? sizeof(struct tok_seams) : 0,
 	} };
 
 	for (int i = 0; i < NR_TABLES; i++) {
@@ -58,19 +63,21 @@ size_t tok_tables_store(const struct tok_vocab *vocab, uint8_t *out)
 	const struct tok_merges *merges = &vocab->merges;
 	struct tables_head head = {
 		.word_order = vocab->model.word_order,
-		.nr_buckets = merges->pairs.nr_buckets,
+		.pairs = merges->pairs.shape,
+		.has_seams = !!vocab->seams,
 	};
 	const void *table[NR_TABLES] = {
 		[TABLE_HEAD] = &head,
 		[TABLE_WORDS] = vocab->model.word,
-		[TABLE_PAIRS] = merges->pairs.bucket,
+		[TABLE_PAIRS] = merges->pairs.slot,
 		[TABLE_CHARS] = merges->chars,
 		[TABLE_BYTE_RANKS] = merges->byte_rank,
 		[TABLE_RESULTS] = merges->result,
-		[TABLE_ASCII_SEAMS] = vocab->words ? vocab->words->ascii : NULL,
-		[TABLE_HASHED_SEAMS] = vocab->words ? vocab->words->hashed : NULL,
+		[TABLE_ASCII_BOUNDARIES] = vocab->words ? vocab->words->ascii : NULL,
+		[TABLE_HASHED_BOUNDARIES] = vocab->words ? vocab->words->hashed : NULL,
+		[TABLE_SEAMS] = vocab->seams,
 	};
-	struct layout layout = lay_out(&head, vocab->model.nr_merges, vocab->words);
+	struct layout layout = lay_out(&head, vocab->model.nr_merges, &vocab->model);
 
 	memcpy(head.fingerprint, vocab->info.fingerprint, sizeof(head.fingerprint));
 	memcpy(head.byte_id, merges->byte_id, sizeof(head.byte_id));
@@ -78,6 +85,13 @@ size_t tok_tables_store(const struct tok_vocab *vocab, uint8_t *out)
 		if (table[i])
 			memcpy(out + layout.offset[i], table[i], layout.size[i]);
 	return layout.total;
+}
+
+static bool head_ok(const struct tables_head *head)
+{
+	return head->word_order && head->word_order <= ID_BITS + 1 && head->pairs.nr_slots &&
+	       head->pairs.nr_slots <= 2 * MAX_MERGES &&
+	       head->pairs.group_shift >= 64 - RANK_BITS && head->pairs.group_shift < 64;
 }
 
 /* These loops have no branch: which slots are free cannot be predicted. */
@@ -97,16 +111,11 @@ static bool words_ok(const struct tok_model *model)
 static bool pairs_ok(const struct tok_pairs *pairs, size_t nr_merges)
 {
 	uint32_t excess = 0;
-	size_t at = 0;
 
 	/* A rank that is too high makes the subtraction wrap, which sets bits above NO_RANK. */
-	for (size_t i = 0; i < pairs->nr_buckets; i++)
-#pragma GCC unroll 4
-		for (int way = 0; way < PAIR_WAYS; way++)
-			excess |= nr_merges - (pairs->bucket[i].slot[way] & NO_RANK);
-	while (at < pairs->nr_buckets && pairs->bucket[at].slot[PAIR_WAYS - 1])
-		at++;
-	return at < pairs->nr_buckets && excess <= NO_RANK;
+	for (size_t i = 0; i < pairs->shape.nr_slots; i++)
+		excess |= nr_merges - (pairs->slot[i] & NO_RANK);
+	return excess <= NO_RANK;
 }
 
 static bool all_below(const uint32_t *value, size_t nr, uint32_t limit, uint32_t none)
@@ -137,7 +146,7 @@ static bool merges_ok(const struct tok_merges *merges, size_t nr_merges, uint32_
 }
 
 /* These tables cannot be used in place, because struct tok_words also holds a pointer. */
-static void copy_seams(struct tok_words *words, const uint8_t *ascii, const uint8_t *hashed)
+static void copy_boundaries(struct tok_words *words, const uint8_t *ascii, const uint8_t *hashed)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(words->ascii); i++)
 		for (size_t j = 0; j < ARRAY_SIZE(words->ascii[i]); j++)
@@ -155,23 +164,24 @@ int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_
 	struct layout layout;
 	int ret;
 
-	if (tables.size < sizeof(*head) || !head->word_order || head->word_order > ID_BITS + 1 ||
-	    head->nr_buckets > MAX_MERGES)
+	if (tables.size < sizeof(*head) || !head_ok(head))
 		return compiled_damaged(err, "the size of its tables");
-	layout = lay_out(head, nr_merges, model_has_seams(model));
+	layout = lay_out(head, nr_merges, model);
 	if (layout.total != tables.size)
 		return compiled_damaged(err, "the size of its tables");
 
 	model->word = (struct tok_word *)(base + layout.offset[TABLE_WORDS]);
 	model->word_order = head->word_order;
-	merges->pairs.bucket = (struct pair_bucket *)(base + layout.offset[TABLE_PAIRS]);
-	merges->pairs.nr_buckets = head->nr_buckets;
+	merges->pairs = pairs_at(head->pairs, base + layout.offset[TABLE_PAIRS]);
 	merges->chars = (struct tok_chars *)(base + layout.offset[TABLE_CHARS]);
 	merges->byte_rank = (uint32_t *)(base + layout.offset[TABLE_BYTE_RANKS]);
 	merges->result = (uint32_t *)(base + layout.offset[TABLE_RESULTS]);
+	if (head->has_seams)
+		vocab->seams = (struct tok_seams *)(base + layout.offset[TABLE_SEAMS]);
 	memcpy(merges->byte_id, head->byte_id, sizeof(merges->byte_id));
 	memcpy(vocab->info.fingerprint, head->fingerprint, sizeof(head->fingerprint));
-	if (!words_ok(model) || !merges_ok(merges, nr_merges, model->nr_ids))
+	if (!words_ok(model) || !merges_ok(merges, nr_merges, model->nr_ids) ||
+	    (vocab->seams && !tok_seams_ok(vocab->seams)))
 		return compiled_damaged(err, "its tables");
 
 	ret = tok_model_check(model, err);
@@ -179,8 +189,10 @@ int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_
 		ret = tok_vocab_prepare(vocab, err);
 	if (!ret)
 		ret = tok_control_words_find(&vocab->control, &vocab->merges, model);
+	if (!ret)
+		tok_vocab_mark_whole(vocab);
 	if (!ret && vocab->words)
-		copy_seams(vocab->words, base + layout.offset[TABLE_ASCII_SEAMS],
-			   base + layout.offset[TABLE_HASHED_SEAMS]);
+		copy_boundaries(vocab->words, base + layout.offset[TABLE_ASCII_BOUNDARIES],
+				base + layout.offset[TABLE_HASHED_BOUNDARIES]);
 	return ret;
 }

@@ -81,7 +81,7 @@ struct tok_token {
 
 /*
  * A slot of the hash table from bytes to id, free if @len is 0.  @head is the
- * first eight bytes.  @whole says that a piece of just these bytes is this token.
+ * first eight bytes.  @whole says that a piece or a fragment of just these bytes is this token.
  */
 struct tok_word {
 	uint64_t head;
@@ -262,7 +262,7 @@ static inline bool model_marks(const struct tok_model *model)
 }
 
 /* Whether pieces are divided further where no merge joins two characters: see words.h. */
-static inline bool model_has_seams(const struct tok_model *model)
+static inline bool model_has_boundaries(const struct tok_model *model)
 {
 	return model->chars && !model->suffix_len;
 }
@@ -306,6 +306,12 @@ static inline struct tok_word *word_slot(const struct tok_model *model, const ui
 					 size_t len)
 {
 	return word_find(model, hash_bytes(bytes, len), bytes, len);
+}
+
+/* Whether a piece of the word's bytes, which is not a fragment, is this token. */
+static inline bool word_is_piece(const struct tok_model *model, const struct tok_word *word)
+{
+	return word->whole || (model->ignore_merges && word->len);
 }
 
 static inline uint32_t word_id(const struct tok_model *model, const uint8_t *bytes, size_t len)

@@ -69,18 +69,38 @@ bool tok_nfc_boundary(const uint8_t *p, const uint8_t *end)
 	return !utf8_is_tail(*p) && !info_of(rune_at(p, end).code);
 }
 
-/* Skips scripts that NFC never changes: Latin, Cyrillic, most ideographs and most of Hangul. */
+/* Marks the lead bytes of kana, of Hangul and of East Asian punctuation that NFC never changes. */
+static inline u8x16 plain_by_context(const uint8_t *p)
+{
+	u8x16 first = bytes_load(p), second = bytes_load(p + 1), third = bytes_load(p + 2);
+	u8x16 marks = ((u8x16)(second == 0x80) & bytes_between(third, 0xaa, 0xaf)) |
+		      ((u8x16)(second == 0x82) & bytes_between(third, 0x99, 0x9a));
+
+	return ((u8x16)(first == 0xe3) & ~marks) |
+	       ((u8x16)(first == 0xea) & bytes_between(second, 0xb0, 0xbf)) |
+	       ((u8x16)(first == 0xef) & bytes_between(second, 0xbc, 0xbf));
+}
+
+/* Skips scripts that NFC never changes: Latin, Cyrillic, most ideographs, kana and Hangul. */
 static const uint8_t *skip_plain(const uint8_t *p, const uint8_t *end)
 {
-	size_t plain = sizeof(u8x16);
+	for (; (size_t)(end - p) >= 4 * sizeof(u8x16) + 2; p += 4 * sizeof(u8x16)) {
+		u8x16 all = bytes_load(p) | bytes_load(p + 16) | bytes_load(p + 32) |
+			    bytes_load(p + 48);
 
-	for (; plain == sizeof(u8x16) && (size_t)(end - p) >= sizeof(u8x16); p += plain) {
-		u8x16 bytes = bytes_load(p);
+		if (bytes_first(all & 0x80) == sizeof(u8x16))
+			continue;
+		for (size_t at = 0; at < 4 * sizeof(u8x16); at += sizeof(u8x16)) {
+			u8x16 bytes = bytes_load(p + at);
+			size_t plain = bytes_first(~(bytes_between(bytes, 0, FIRST_LEAD - 1) |
+						     bytes_between(bytes, 0xd0, 0xd1) |
+						     bytes_between(bytes, 0xe4, 0xe9) |
+						     bytes_between(bytes, 0xeb, 0xed) |
+						     plain_by_context(p + at)));
 
-		plain = bytes_first(~(bytes_between(bytes, 0, FIRST_LEAD - 1) |
-				      bytes_between(bytes, 0xd0, 0xd1) |
-				      bytes_between(bytes, 0xe4, 0xe9) |
-				      bytes_between(bytes, 0xeb, 0xec)));
+			if (plain < sizeof(u8x16))
+				return p + at + plain;
+		}
 	}
 	return p;
 }

@@ -48,6 +48,9 @@ struct tok_masks {
 size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
 		       size_t len, uint16_t *ends);
 
+/* The SIMD version of tok_mask_from(). */
+void tok_mask_from_simd(const uint8_t *text, size_t len, uint8_t lowest, uint64_t *masks);
+
 /* Both arrays have one element more than the text needs, and @starts is zeroed. */
 bool tok_mark_gpt2(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
 		   const struct tok_masks *masks, uint64_t *starts);

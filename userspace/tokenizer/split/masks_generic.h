@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The portable half of the SIMD splitter.  Each processor supplies range_fn and lowest_fn. */
+/* The portable half of the SIMD splitter.  Each processor supplies range_fn. */
 #ifndef BPE_TOK_MASKS_GENERIC_H
 #define BPE_TOK_MASKS_GENERIC_H
 
@@ -9,9 +9,6 @@
 
 /* Returns a mask of the bytes b in a 64-byte block for which @lo <= (b | @set) <= @hi. */
 typedef uint64_t range_fn(const uint8_t *block, uint8_t set, uint8_t lo, uint8_t hi);
-
-/* The number of the lowest bit of @mask.  It has to accept 0, and may return anything for it. */
-typedef size_t lowest_fn(uint64_t mask);
 
 static __always_inline void add_char(struct tok_masks *m, struct tok_char c, uint64_t bytes,
 				     bool marks)
@@ -125,35 +122,15 @@ static __always_inline void classify_all(range_fn *range, const uint8_t *p, cons
 	}
 }
 
-/*
- * Stores the position of each set bit.  It works in groups of eight and writes past the
- * last, because a branch for each bit would often be mispredicted.
- */
-static __always_inline size_t list_bits(lowest_fn *lowest, uint64_t mask, size_t base,
-					uint16_t *out)
+static __always_inline void mask_from(range_fn *range, const uint8_t *p, size_t len, uint8_t lowest,
+				      uint64_t *masks)
 {
-	size_t nr = __builtin_popcountll(mask);
+	uint8_t block[64] = { 0 };
 
-	for (size_t i = 0; i < 16 || i < nr; i += 8) {
-#pragma GCC unroll 8
-		for (size_t j = 0; j < 8; j++) {
-			out[i + j] = base + lowest(mask);
-			mask &= mask - 1;
-		}
-	}
-	return nr;
-}
-
-static __always_inline size_t list_ends(lowest_fn *lowest, uint64_t *starts, size_t len,
-					uint16_t *ends)
-{
-	size_t nr = 0;
-
-	starts[0] &= ~1ULL;
-	starts[len / 64] |= 1ULL << len % 64;
-	for (size_t base = 0; base <= len; base += 64)
-		nr += list_bits(lowest, starts[base / 64], base, ends + nr);
-	return nr;
+	for (; len >= 64; len -= 64, p += 64)
+		*masks++ = range(p, 0, lowest, UINT8_MAX);
+	if (len)
+		*masks = range(memcpy(block, p, len), 0, lowest, UINT8_MAX);
 }
 
 #endif /* BPE_TOK_MASKS_GENERIC_H */

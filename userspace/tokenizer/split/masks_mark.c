@@ -6,6 +6,11 @@
  */
 #include "masks.h"
 
+/* This runs only where tok_best_isa() has found these instructions. */
+#if defined(__x86_64__) && !defined(__clang__)
+#pragma GCC target("bmi,bmi2")
+#endif
+
 /* The bytes that come just after a byte of @mask.  @carry links each block to the next. */
 static inline uint64_t after(uint64_t mask, uint64_t *carry)
 {

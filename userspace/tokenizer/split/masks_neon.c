@@ -34,10 +34,9 @@ static inline uint64_t range_neon(const uint8_t *block, uint8_t set, uint8_t lo,
 	return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sum, sum)), 0);
 }
 
-/* The top bit keeps the builtin defined for 0. */
-static inline size_t lowest_neon(uint64_t mask)
+void tok_mask_from_simd(const uint8_t *text, size_t len, uint8_t lowest, uint64_t *masks)
 {
-	return __builtin_ctzll(mask | 1ULL << 63);
+	mask_from(range_neon, text, len, lowest, masks);
 }
 
 size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa __attribute__((unused)),
@@ -52,7 +51,7 @@ size_t tok_split_masks(const struct tok_pattern *pattern, enum tok_isa isa __att
 		classify_all(range_neon, text, text + len, false, masks);
 	if (!pattern->mark(pattern, text, len, masks, starts))
 		return 0;
-	return list_ends(lowest_neon, starts, len, ends);
+	return tok_list_ends(starts, len, ends);
 }
 
 #endif /* HAVE_NEON */

@@ -130,3 +130,11 @@ enum tok_verdict tok_pretok_judge(const struct tok_pretok *pretok, const uint8_t
 	}
 	return verdict;
 }
+
+/* Where words end at a change of case, a letter any distance back decides where the next ends. */
+bool tok_pretok_divides_letters(const struct tok_pretok *pretok)
+{
+	const struct tok_stage *stage = pretok->stage;
+
+	return pretok->nr_stages == 1 && stage->pattern && !stage->pattern->cased;
+}

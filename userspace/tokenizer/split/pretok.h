@@ -25,12 +25,15 @@ struct tok_splitter;
  * @nr: their number, or 0 for a single piece, which may be of any length.
  *	Otherwise @len is at most SPLIT_SLICE.
  * @bound: piece i is from @bound[i] to @bound[i + 1], and @bound[0] is 0
+ * @seams: NULL, or a bit for each bound that tok_divide() made.  A single piece has it if it is
+ *	a fragment.
  */
 struct tok_pieces {
 	const uint8_t *text;
 	size_t len;
 	size_t nr;
 	const uint16_t *bound;
+	const uint64_t *seams;
 };
 
 /*
@@ -65,6 +68,12 @@ static inline bool tok_pretok_cuts(const struct tok_pretok *pretok, const uint8_
 {
 	return tok_pretok_judge(pretok, start, p, end) == CUT;
 }
+
+/*
+ * Whether cutting a run of letters that are not ASCII only divides one piece in two, wherever in
+ * the run that is.
+ */
+bool tok_pretok_divides_letters(const struct tok_pretok *pretok);
 
 /* NULL when out of memory.  @pretok must outlive it. */
 struct tok_splitter *tok_splitter_new(const struct tok_pretok *pretok);

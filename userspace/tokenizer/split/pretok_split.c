@@ -188,7 +188,7 @@ static int next_slice(struct tok_splitter *sp, const struct tok_pattern *pattern
 		return 0;
 	nr = tok_split(pattern, sp->isa, p, end - p, sp->bound + 1);
 	sp->text.start = nr ? p + sp->bound[nr] : pattern->match(pattern, p, end);
-	*pieces = (struct tok_pieces){ p, sp->text.start - p, nr, sp->bound };
+	*pieces = (struct tok_pieces){ p, sp->text.start - p, nr, sp->bound, NULL };
 	return 1;
 }
 
@@ -248,6 +248,6 @@ int tok_splitter_next(struct tok_splitter *sp, struct tok_pieces *pieces)
 		if (ret <= 0)
 			return ret;
 	}
-	*pieces = (struct tok_pieces){ first.start, first.end - first.start, 0, sp->bound };
+	*pieces = (struct tok_pieces){ first.start, first.end - first.start, 0, sp->bound, NULL };
 	return pieces->len > SPLIT_SLICE ? 1 : fill_batch(sp, pieces);
 }

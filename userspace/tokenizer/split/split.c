@@ -9,6 +9,18 @@ enum tok_isa tok_best_isa(void)
 }
 #endif
 
+void tok_mask_from(enum tok_isa isa, const uint8_t *text, size_t len, uint8_t lowest,
+		   uint64_t *masks)
+{
+	if (HAVE_MASKS && isa != TOK_ISA_PLAIN) {
+		tok_mask_from_simd(text, len, lowest, masks);
+		return;
+	}
+	memset(masks, 0, (len + 63) / 64 * sizeof(*masks));
+	for (size_t i = 0; i < len; i++)
+		masks[i / 64] |= (uint64_t)(text[i] >= lowest) << i % 64;
+}
+
 static size_t split_plain(const struct tok_pattern *pattern, const uint8_t *text, size_t len,
 			  uint16_t *ends)
 {

@@ -108,6 +108,15 @@ enum tok_isa tok_best_isa(void);
 size_t tok_split(const struct tok_pattern *pattern, enum tok_isa isa, const uint8_t *text,
 		 size_t len, uint16_t ends[SPLIT_MAX_ENDS]);
 
+/* Stores a mask for each 64 bytes of @text, with the bytes that are at least @lowest. */
+void tok_mask_from(enum tok_isa isa, const uint8_t *text, size_t len, uint8_t lowest,
+		   uint64_t *masks);
+/*
+ * Clears bit 0 of @starts and sets bit @len, which must be the highest.  Then stores the positions
+ * of its bits, and returns their number.
+ */
+size_t tok_list_ends(uint64_t *starts, size_t len, uint16_t ends[SPLIT_MAX_ENDS]);
+
 /* The length of 's, 't, 're, 've, 'm, 'll or 'd at @p, or 0. */
 static inline size_t contraction_len(const uint8_t *p, const uint8_t *end,
 				     enum tok_contractions how)

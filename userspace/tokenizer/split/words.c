@@ -3,7 +3,7 @@
 #include "tokenizer/base/rune.h"
 
 /* Host and device must find the same cuts, so this hash, like the fingerprint, never changes. */
-static inline size_t pair_hash(uint32_t before, uint32_t after)
+static inline size_t chars_hash(uint32_t before, uint32_t after)
 {
 	return ((uint64_t)before << 32 | after) * 0x9e3779b97f4a7c15ULL >> (64 - WORDS_HASH_ORDER);
 }
@@ -45,7 +45,7 @@ static inline bool is_boundary(const struct tok_words *words, uint32_t before, u
 		return words->ascii[before][after];
 	if (after == ' ' && words->at_spaces)
 		return true;
-	bit = pair_hash(before, after);
+	bit = chars_hash(before, after);
 	if (unlikely(words->lossy) && !lossy_boundary(words->lossy, before, after))
 		return false;
 	return !(words->hashed[bit / 64] >> bit % 64 & 1);
@@ -64,7 +64,7 @@ static void join(struct tok_words *words, const struct tok_model *model,
 	const uint8_t *seam = start + model->token[merge->left].len;
 	uint32_t before = rune_before(start, seam).code;
 	uint32_t after = rune_at(seam, start + token->len).code;
-	size_t bit = pair_hash(before, after);
+	size_t bit = chars_hash(before, after);
 
 	if ((before | after) < 0x80)
 		words->ascii[before][after] = 0;
@@ -138,5 +138,5 @@ struct tok_pieces tok_words_next(const struct tok_words *words, const uint8_t *p
 	if (p + len == end)
 		bound[++nr] = len;
 	len = nr ? bound[nr] : (size_t)(word_end(words, p, end) - p);
-	return (struct tok_pieces){ p, len, nr, bound };
+	return (struct tok_pieces){ p, len, nr, bound, NULL };
 }

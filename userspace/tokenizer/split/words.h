@@ -33,6 +33,12 @@ struct tok_words *tok_words_new(const struct tok_model *model);
 /* Whether there is a word boundary between these two characters. */
 bool tok_words_boundary(const struct tok_words *words, uint32_t before, uint32_t after);
 
+/* Whether there is a word boundary at @p, between two ASCII characters. */
+static inline bool is_ascii_boundary(const struct tok_words *words, const uint8_t *p)
+{
+	return (p[-1] | *p) < 0x80 && words->ascii[p[-1]][*p];
+}
+
 /* Returns the first words from @p, which is before @end, and stores their bounds in @bound. */
 struct tok_pieces tok_words_next(const struct tok_words *words, const uint8_t *p,
 				 const uint8_t *end, uint16_t bound[SPLIT_SLICE + 2]);

@@ -1,131 +1,185 @@
 // SPDX-License-Identifier: MIT
 #include "batch.h"
 
-#define NO_PRIO	((int32_t)(NO_RANK << 8))
+/* A priority is a rank, and below it the low bits of the symbol's index in its piece. */
+#define PLACE_BITS	8
+#define NO_PRIO		((int32_t)(NO_RANK << PLACE_BITS))
 
-static inline struct batch_pair fetch_pair(const struct tok_pairs *pairs, uint64_t key,
-					   size_t base, size_t at)
+typedef uint16_t u16x8 __attribute__((vector_size(16), aligned(2), may_alias));
+typedef int32_t s32x4 __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* Links the symbols from @base on, and gives them no merge. */
+static inline void clear_step(struct tok_batch *batch, size_t base)
 {
-	size_t home = pair_home(pairs, key);
+	const u16x8 ramp = { 0, 1, 2, 3, 4, 5, 6, 7 };
 
-	__builtin_prefetch(&pairs->bucket[home]);
-	return (struct batch_pair){ key, home, base, at };
+#pragma GCC unroll 4
+	for (size_t i = 0; i < BATCH_STEP; i += 4)
+		*(s32x4 *)&batch->prio[base + i] = (s32x4){ 0 } + NO_PRIO;
+#pragma GCC unroll 2
+	for (size_t i = 0; i < BATCH_STEP; i += 8) {
+		*(u16x8 *)&batch->next[base + i] = ramp + (uint16_t)(base + i + 1);
+		*(u16x8 *)&batch->prev[base + i] = ramp + (uint16_t)(base + i - 1);
+	}
+}
+
+/*
+ * The ranks of ASCII pairs have a table of their own, which is quicker.  Returns false if the
+ * piece has another byte.
+ */
+static inline bool start_ascii(struct tok_batch *batch, const struct tok_merges *merges,
+			       const uint8_t *piece, size_t len, size_t base)
+{
+	const uint32_t *byte_id = merges->chars->byte_id, *byte_rank = merges->byte_rank;
+	uint32_t *id = batch->id + base;
+	int32_t *prio = batch->prio + base;
+	uint8_t all = piece[len - 1];
+
+	if (all >= 0x80)
+		return false;
+	for (size_t i = 0; i + 1 < len; i++) {
+		all |= piece[i];
+		id[i] = byte_id[piece[i]];
+		prio[i] = (int32_t)(byte_rank[byte_pair(piece + i)] << PLACE_BITS | i);
+	}
+	id[len - 1] = byte_id[piece[len - 1]];
+	return all < 0x80;
+}
+
+static size_t start_chars(struct tok_batch *batch, const struct tok_merges *merges,
+			  const struct tok_model *model, const uint8_t *piece, size_t len,
+			  size_t base)
+{
+	struct batch_pair *pair = batch->pair + batch->nr_pairs;
+	uint32_t *id = batch->id + base;
+	size_t nr = tok_chars_start(merges->chars, model, piece, len, id);
+
+	for (size_t at = 0; at <= nr; at += BATCH_STEP)
+		clear_step(batch, base + at);
+	for (size_t at = 0; at + 1 < nr; at++) {
+		pair[at].key = pair_key(id[at], id[at + 1]);
+		pair[at].at = (base + at) << PLACE_BITS | at;
+	}
+	batch->nr_pairs += nr - 1;
+	return nr;
 }
 
 size_t tok_batch_add(struct tok_batch *batch, const struct tok_merges *merges,
 		     const struct tok_model *model, const uint8_t *piece, size_t len)
 {
-	static const uint8_t ramp[BATCH_STEP] = {
-		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
-	};
-	const struct tok_pairs pairs = merges->pairs;
-	struct batch_pair *pair = batch->pair + batch->nr_pairs;
-	size_t base = batch->nr_symbols, at;
-	uint32_t *id = batch->id + base;
-	size_t nr = tok_chars_start(merges->chars, model, piece, len, id);
+	size_t base = batch->nr_symbols, nr = len;
 
-	for (at = 0; at + 1 < nr; at++)
-		pair[at] = fetch_pair(&pairs, pair_key(id[at], id[at + 1]), base, at);
-	batch->nr_pairs += at;
-
-	/* Include the symbol after the last, because its @prev link gets written. */
-	for (at = 0; at <= nr; at += BATCH_STEP) {
-		for (size_t i = 0; i < BATCH_STEP; i++)
-			batch->prio[base + at + i] = NO_PRIO;
-		for (size_t i = 0; i < BATCH_STEP; i++)
-			batch->next[base + at + i] = (uint8_t)at + ramp[i] + 1;
-		for (size_t i = 0; i < BATCH_STEP; i++)
-			batch->prev[base + at + i] = (uint8_t)at + ramp[i] - 1;
-	}
-	batch->nr_symbols += at;
-	batch->piece[batch->nr_pieces] = (struct batch_piece){ .base = base, .len = nr };
+	for (size_t at = 0; at <= len; at += BATCH_STEP)
+		clear_step(batch, base + at);
+	if (!start_ascii(batch, merges, piece, len, base))
+		nr = start_chars(batch, merges, model, piece, len, base);
+	batch->id[base - 1] = TOK_NO_ID;
+	batch->id[base + nr] = TOK_NO_ID;
+	batch->nr_symbols = base + nr / BATCH_STEP * BATCH_STEP + BATCH_STEP;
+	batch->piece[batch->nr_pieces] = (struct batch_piece){ .base = base, .end = base + nr };
 	return batch->nr_pieces++;
 }
 
-static __always_inline void set_prios(struct tok_batch *batch, const struct tok_pairs *pairs,
-				      size_t nr)
+static __always_inline void fetch_ranks(struct batch_pair *pair, const struct batch_pair *end,
+					const struct tok_pairs *pairs)
 {
-	for (const struct batch_pair *pair = batch->pair; pair < batch->pair + nr; pair++) {
-		uint32_t rank = pair_find(pairs, pair->key, pair->home);
+	for (; pair < end; pair++) {
+		size_t home = pair_home(pairs, pair->key);
 
-		batch->prio[pair->base + pair->at] = (int32_t)(rank << 8 | pair->at);
+		pair->home = home;
+		__builtin_prefetch(&pairs->slot[home]);
 	}
 }
 
-static __always_inline int32_t min_prio(const int32_t *prio, size_t len)
+static __always_inline void set_prios(struct tok_batch *batch, const struct batch_pair *end,
+				      const struct tok_pairs *pairs)
 {
-	int32_t best = NO_PRIO;
+	for (const struct batch_pair *pair = batch->pair; pair < end; pair++) {
+		uint32_t rank = pair_find(pairs, pair->key, pair->home), at = pair->at;
 
-	for (const int32_t *end = prio + len; prio < end; prio += BATCH_STEP)
-		for (size_t i = 0; i < BATCH_STEP; i++)
-			best = prio[i] < best ? prio[i] : best;
+		batch->prio[at >> PLACE_BITS] = (int32_t)(rank << PLACE_BITS | (uint8_t)at);
+	}
+}
+
+static __always_inline int32_t min_of_step(const int32_t *prio)
+{
+	int32_t best = INT32_MAX;
+
+	for (size_t i = 0; i < BATCH_STEP; i++)
+		best = prio[i] < best ? prio[i] : best;
 	return best;
 }
 
-/* Drops the pieces that have no merge left, and returns how many remain. */
-static __always_inline size_t choose_merges(const struct tok_batch *batch, const uint32_t *result,
-					    struct batch_piece *active, size_t nr)
+/* Drops the pieces that have no merge left, and returns the end of those that remain. */
+static __always_inline struct batch_piece *choose_merges(const struct tok_batch *batch,
+							 const uint32_t *result,
+							 struct batch_piece *piece,
+							 const struct batch_piece *end)
 {
-	size_t left = 0;
+	struct batch_piece *left = piece;
 
-	for (size_t i = 0; i < nr; i++) {
-		int32_t best = min_prio(batch->prio + active[i].base, active[i].len);
-		bool merges = best < NO_PRIO;
+	for (; piece < end; piece++) {
+		size_t at = piece->base, stop = piece->end;
+		int32_t best = min_of_step(batch->prio + at);
 
-		__builtin_prefetch(&result[merges ? best >> 8 : 0]);
-		active[left] = active[i];
-		active[left].best = best;
-		left += merges;
+		while (unlikely((at += BATCH_STEP) < stop)) {
+			int32_t more = min_of_step(batch->prio + at);
+
+			best = more < best ? more : best;
+		}
+		__builtin_prefetch(&result[best >> PLACE_BITS & -(int32_t)(best < NO_PRIO)]);
+		*left = *piece;
+		left->best = best;
+		left += best < NO_PRIO;
 	}
 	return left;
 }
 
 /*
- * Returns the number of new pairs.  To avoid a branch, a pair that reaches outside its
+ * Returns the end of the new pairs.  To avoid a branch, a pair that reaches outside its
  * piece is written too, but not counted.
  */
-static __always_inline size_t do_merges(struct tok_batch *batch, const struct tok_pairs *pairs,
-					const uint32_t *result, const struct batch_piece *active,
-					size_t nr)
+static __always_inline struct batch_pair *do_merges(struct tok_batch *batch, const uint32_t *result,
+						    const struct batch_piece *piece,
+						    const struct batch_piece *end)
 {
 	struct batch_pair *pair = batch->pair;
 
-	for (const struct batch_piece *piece = active; piece < active + nr; piece++) {
-		size_t base = piece->base, at = piece->best & UINT8_MAX;
-		uint8_t *next = batch->next + base, *prev = batch->prev + base;
-		size_t gone = next[at], after = next[gone], before = prev[at];
-		uint32_t *id = batch->id + base, made = result[piece->best >> 8];
-		bool has_after = after < piece->len, has_before = at;
+	for (; piece < end; piece++) {
+		size_t base = piece->base, at = base + (uint8_t)piece->best;
+		size_t gone = batch->next[at], after = batch->next[gone], before = batch->prev[at];
+		uint32_t made = result[piece->best >> PLACE_BITS];
+		uint32_t left = batch->id[before], right = batch->id[after];
 
-		id[at] = made;
-		next[at] = after;
-		prev[after] = at;
-		batch->prio[base + at] = NO_PRIO;
-		batch->prio[base + gone] = NO_PRIO;
+		batch->id[at] = made;
+		batch->next[at] = after;
+		batch->prev[after] = at;
+		batch->prio[at] = NO_PRIO;
+		batch->prio[gone] = NO_PRIO;
 
-		after &= -(size_t)has_after;
-		before &= -(size_t)has_before;
-		*pair = fetch_pair(pairs, pair_key(made, id[after]) & -(uint64_t)has_after, base,
-				   at);
-		pair += has_after;
-		*pair = fetch_pair(pairs, pair_key(id[before], made) & -(uint64_t)has_before, base,
-				   before);
-		pair += has_before;
+		pair->key = pair_key(made, right);
+		pair->at = at * ((1 << PLACE_BITS) + 1) - base;
+		pair += right != TOK_NO_ID;
+		pair->key = pair_key(left, made);
+		pair->at = before * ((1 << PLACE_BITS) + 1) - base;
+		pair += left != TOK_NO_ID;
 	}
-	return pair - batch->pair;
+	return pair;
 }
 
 static __always_inline void merge_rounds(struct tok_batch *batch, const struct tok_merges *merges)
 {
+	struct batch_piece active[BATCH_PIECES], *active_end = active + batch->nr_pieces;
+	struct batch_pair *pairs_end = batch->pair + batch->nr_pairs;
 	const struct tok_pairs pairs = merges->pairs;
-	struct batch_piece active[BATCH_PIECES];
-	size_t nr = batch->nr_pieces, nr_pairs = batch->nr_pairs;
+	const uint32_t *result = merges->result;
 
-	memcpy(active, batch->piece, nr * sizeof(*active));
-	while (nr) {
-		set_prios(batch, &pairs, nr_pairs);
-		nr = choose_merges(batch, merges->result, active, nr);
-		nr_pairs = do_merges(batch, &pairs, merges->result, active, nr);
+	memcpy(active, batch->piece, batch->nr_pieces * sizeof(*active));
+	while (active_end > active) {
+		fetch_ranks(batch->pair, pairs_end, &pairs);
+		set_prios(batch, pairs_end, &pairs);
+		active_end = choose_merges(batch, result, active, active_end);
+		pairs_end = do_merges(batch, result, active, active_end);
 	}
 }
 
@@ -138,23 +192,13 @@ merge_rounds_avx2(struct tok_batch *batch, const struct tok_merges *merges)
 }
 #endif
 
-void tok_batch_merge(struct tok_batch *batch, const struct tok_merges *merges)
+void tok_batch_merge(struct tok_batch *batch, const struct tok_merges *merges, enum tok_isa isa)
 {
 #ifdef __x86_64__
-	if (tok_best_isa() != TOK_ISA_PLAIN) {
+	if (isa != TOK_ISA_PLAIN) {
 		merge_rounds_avx2(batch, merges);
 		return;
 	}
 #endif
 	merge_rounds(batch, merges);
-}
-
-size_t tok_batch_ids(const struct tok_batch *batch, size_t nr, uint32_t *ids)
-{
-	const struct batch_piece *piece = &batch->piece[nr];
-	size_t count = 0;
-
-	for (size_t at = 0; at < piece->len; at = batch->next[piece->base + at])
-		ids[count++] = batch->id[piece->base + at];
-	return count;
 }

@@ -4,7 +4,7 @@
 
 static const struct char_start as_bytes = { .rank = NO_RANK };
 
-/* What find_seams() and merge_char() need to know about a token. */
+/* What find_edges() and merge_char() need to know about a token. */
 struct edges {
 	uint32_t first_use;	/* the lowest rank of a merge that uses it */
 	uint8_t first, last;
@@ -28,7 +28,7 @@ static struct edges edges_of(const struct tok_model *model, uint32_t id)
 	};
 }
 
-static void find_seams(struct tok_chars *chars, const struct tok_model *model, struct edges *edges)
+static void find_edges(struct tok_chars *chars, const struct tok_model *model, struct edges *edges)
 {
 	for (uint32_t rank = model->nr_merges; rank--;) {
 		struct edges *left = &edges[model->merge[rank].left];
@@ -77,7 +77,7 @@ static int build_for_bytes(struct tok_chars *chars, const struct tok_merges *mer
 		return -ENOMEM;
 	for (uint32_t id = 0; id < model->nr_ids; id++)
 		edges[id] = edges_of(model, id);
-	find_seams(chars, model, edges);
+	find_edges(chars, model, edges);
 
 	for (uint32_t code = 0x80; code < CHARS_MAX; code++) {
 		size_t len = rune_put(code, bytes);

@@ -31,8 +31,8 @@ static bool text_can_give(const struct tok_merges *merges, const struct tok_mode
 	/* A single symbol cannot be taken apart. */
 	if (token->len == (model->chars ? rune_at(bytes, bytes + token->len).len : 1))
 		return false;
-	if (token->len > MERGE_SHORT || word_slot(model, bytes, token->len)->whole ||
-	    is_final(model, token))
+	if (token->len > MERGE_SHORT || is_final(model, token) ||
+	    word_is_piece(model, word_slot(model, bytes, token->len)))
 		return true;
 	/* Where pieces get a suffix, a word that is not whole can still be made inside one. */
 	return model->suffix_len && tok_unmerge(&none, merges, model, added->id, ids) == 1 &&

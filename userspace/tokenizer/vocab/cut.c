@@ -22,6 +22,8 @@
  * tok_pretok_cuts(), or words.h for a model that merges characters.  Such a model's
  * steps match single characters, so they split both parts as they do the whole.  With
  * real spaces the steps may be any patterns, so they are asked first.
+ *
+ * With TOK_AT_SEAMS, a piece may also be cut in two where its fragments are merged apart anyway.
  */
 #include "vocab.h"
 #include "tokenizer/base/rune.h"
@@ -41,13 +43,40 @@ struct text_window {
 	unsigned int flags;
 };
 
+/* Whether the character at @p is a letter, and has the same ids as a piece and as a fragment. */
+static bool is_plain_letter(const struct text_window *w, const uint8_t *p)
+{
+	const struct tok_model *model = &w->vocab->model;
+	const struct tok_word *word = word_slot(model, p, SEAM_CHAR_LEN);
+	struct tok_char c = char_at(p, w->end);
+
+	return c.class == TOK_LETTER && c.len == SEAM_CHAR_LEN &&
+	       word->whole == word_is_piece(model, word);
+}
+
+/*
+ * The two halves become pieces, which ignore_merges would look up as words.  But with a further
+ * seam on each side, a half is either no word or a single character.
+ */
+static bool seam_allows_cut(const struct text_window *w, const uint8_t *p)
+{
+	const struct tok_seams *seams = w->vocab->seams;
+
+	if (!seams || p - w->start < PRETOK_CUT_CONTEXT || w->end - p < PRETOK_CUT_CONTEXT)
+		return false;
+	return tok_is_seam(seams, p) && tok_is_seam(seams, p - SEAM_CHAR_LEN) &&
+	       tok_is_seam(seams, p + SEAM_CHAR_LEN) && is_plain_letter(w, p - SEAM_CHAR_LEN) &&
+	       is_plain_letter(w, p) && tok_pretok_divides_letters(w->vocab->pretok);
+}
+
 static bool pieces_allow_cut(const struct text_window *w, const uint8_t *p)
 {
 	const struct tok_vocab *vocab = w->vocab;
 	uint32_t before, after;
 
 	if (!vocab->words)
-		return tok_pretok_cuts(vocab->pretok, w->start, p, w->end);
+		return tok_pretok_cuts(vocab->pretok, w->start, p, w->end) ||
+		       ((w->flags & TOK_AT_SEAMS) && seam_allows_cut(w, p));
 	if (utf8_is_tail(*p))
 		return false;
 	before = rune_before(w->start, p).code;

@@ -1,49 +1,31 @@
 // SPDX-License-Identifier: MIT
 #include "merge.h"
 
-static void pair_set(struct tok_pairs *pairs, uint64_t key, uint32_t rank)
-{
-	for (size_t at = pair_home(pairs, key);; at = pair_overflow(pairs, at)) {
-		uint64_t *slot = pairs->bucket[at].slot;
-
-		for (int i = 0; i < PAIR_WAYS; i++) {
-			if (!slot[i] || !((slot[i] ^ key) >> RANK_BITS)) {
-				slot[i] = key | (rank + 1);
-				return;
-			}
-		}
-	}
-}
-
 static void add_merge(struct tok_merges *merges, const struct tok_model *model, uint32_t rank)
 {
 	const struct tok_merge *merge = &model->merge[rank];
-	const struct tok_merge *next = merge + min_size(FETCH_AHEAD, model->nr_merges - 1 - rank);
 	const struct tok_token *made = &model->token[merge->id];
-	struct tok_pairs *pairs = &merges->pairs;
 	const uint8_t *bytes = model->pool + made->offset;
 
-	__builtin_prefetch(&pairs->bucket[pair_home(pairs, pair_key(next->left, next->right))]);
-	pair_set(pairs, pair_key(merge->left, merge->right), rank);
 	merges->result[rank] = merge->id;
 	if (made->len == 2)
-		merges->byte_rank[bytes[0] << 8 | bytes[1]] = rank;
+		merges->byte_rank[byte_pair(bytes)] = rank;
 }
 
-int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
+int tok_merges_build(struct tok_merges *merges, const struct tok_model *model,
+		     struct tok_error *err)
 {
-	struct tok_pairs *pairs = &merges->pairs;
+	const struct pairs_shape shape = tok_pairs_shape(model->nr_merges);
+	size_t nr_results = model->nr_merges + model->nr_merges % 2;
 
-	/* A third full, so that few buckets overflow. */
-	pairs->nr_buckets = (size_t)model->nr_merges * 3 / PAIR_WAYS + 2;
-	merges->size = sizeof(*pairs->bucket) * pairs->nr_buckets + sizeof(*merges->chars) +
-		       sizeof(uint32_t) * (NR_BYTE_PAIRS + model->nr_merges);
-	pairs->bucket = tok_table_alloc(merges->size);
-	if (!pairs->bucket)
+	merges->size = sizeof(*merges->chars) + sizeof(uint32_t) * (NR_BYTE_PAIRS + nr_results) +
+		       pairs_size(&shape);
+	merges->chars = tok_table_alloc(merges->size);
+	if (!merges->chars)
 		return -ENOMEM;
-	merges->chars = (struct tok_chars *)(pairs->bucket + pairs->nr_buckets);
 	merges->byte_rank = (uint32_t *)(merges->chars + 1);
 	merges->result = merges->byte_rank + NR_BYTE_PAIRS;
+	merges->pairs = pairs_at(shape, merges->result + nr_results);
 
 	for (unsigned int i = 0; i <= UINT8_MAX; i++)
 		merges->byte_id[i] = word_id(model, &(uint8_t){ i }, 1);
@@ -51,12 +33,13 @@ int tok_merges_build(struct tok_merges *merges, const struct tok_model *model)
 		merges->byte_rank[i] = NO_RANK;
 	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
 		add_merge(merges, model, rank);
-	return tok_chars_build(merges->chars, merges, model);
+	return tok_pairs_fill(&merges->pairs, model, err) ?:
+	       tok_chars_build(merges->chars, merges, model);
 }
 
 void tok_merges_release(struct tok_merges *merges)
 {
-	tok_table_free(merges->pairs.bucket, merges->size);
+	tok_table_free(merges->chars, merges->size);
 }
 
 static inline uint32_t rank_of(const struct tok_merges *merges, uint32_t left, uint32_t right)

@@ -29,9 +29,18 @@ struct tok_merges {
 	size_t size;
 };
 
+/* The index in @byte_rank of the two bytes at @p. */
+static inline size_t byte_pair(const uint8_t *p)
+{
+	uint16_t pair;
+
+	memcpy(&pair, p, sizeof(pair));
+	return pair;
+}
+
 static inline uint32_t byte_rank(const struct tok_merges *merges, const uint8_t *p)
 {
-	return merges->byte_rank[p[0] << 8 | p[1]];
+	return merges->byte_rank[byte_pair(p)];
 }
 
 /* What merging starts from: a byte or a character, and its word or TOK_NO_ID. */
@@ -72,7 +81,8 @@ static inline bool symbol_is_unknown(const struct tok_model *model, struct symbo
 	       (model->suffix_len || !model_has_bytes(model, p, symbol.len));
 }
 
-int tok_merges_build(struct tok_merges *merges, const struct tok_model *model);
+int tok_merges_build(struct tok_merges *merges, const struct tok_model *model,
+		     struct tok_error *err);
 void tok_merges_release(struct tok_merges *merges);
 
 /*

@@ -1,55 +1,86 @@
 /* SPDX-License-Identifier: MIT */
-/* The rank of each pair of tokens: a hash table that is searched with hardly a branch. */
+/*
+ * The rank of each pair of tokens.  Merging waits for this table more than for anything else, so
+ * it is a perfect hash table: nearly full, and searched with one load and no branch.
+ *
+ * A pair's hash puts it in a group of a few pairs.  Each group has a "pilot", a multiplier that
+ * was chosen because it sends all the group's pairs to slots of their own.
+ */
 #ifndef BPE_TOK_PAIRS_H
 #define BPE_TOK_PAIRS_H
 
 #include "tokenizer/model/model.h"
 
 #define NO_RANK		MAX_MERGES
-#define PAIR_WAYS	4
 
-/* A slot holds key + rank + 1, or 0 if it is free.  A full bucket overflows into the next. */
-struct pair_bucket {
-	uint64_t slot[PAIR_WAYS];
+/**
+ * struct pairs_shape - all of a table that is not an array
+ * @multiplier: of the hash
+ * @nr_slots: at least 1
+ * @group_shift: 64 minus the order of the number of groups
+ */
+struct pairs_shape {
+	uint64_t multiplier;
+	uint32_t nr_slots;
+	uint32_t group_shift;
 };
 
+/* A slot holds key + rank + 1, or 0 if it is free.  The pilots follow the slots. */
 struct tok_pairs {
-	struct pair_bucket *bucket;
-	size_t nr_buckets;
+	struct pairs_shape shape;
+	uint64_t *slot;
+	uint16_t *pilot;
 };
+
+static inline size_t pairs_size(const struct pairs_shape *shape)
+{
+	return sizeof(uint64_t) * shape->nr_slots + (sizeof(uint16_t) << (64 - shape->group_shift));
+}
+
+/* The table in the pairs_size() bytes at @memory. */
+static inline struct tok_pairs pairs_at(struct pairs_shape shape, void *memory)
+{
+	uint64_t *slot = memory;
+
+	return (struct tok_pairs){ shape, slot, (uint16_t *)(slot + shape.nr_slots) };
+}
 
 static inline uint64_t pair_key(uint32_t left, uint32_t right)
 {
 	return ((uint64_t)left << ID_BITS | right) << RANK_BITS;
 }
 
+static inline uint64_t pair_hash(const struct pairs_shape *shape, uint64_t key)
+{
+	return ((key >> RANK_BITS) + 1) * shape->multiplier;
+}
+
+/* The bits of a hash that, with a pilot, decide the slot. */
+static inline uint32_t pair_spread(uint64_t hash)
+{
+	return hash >> 16;
+}
+
+static inline size_t pair_slot(const struct pairs_shape *shape, uint32_t spread, uint32_t pilot)
+{
+	return (uint64_t)(uint32_t)(spread * pilot) * shape->nr_slots >> 32;
+}
+
 static inline size_t pair_home(const struct tok_pairs *pairs, uint64_t key)
 {
-	return ((key >> RANK_BITS) * HASH_MUL_1 >> 32) * pairs->nr_buckets >> 32;
+	uint64_t hash = pair_hash(&pairs->shape, key);
+
+	return pair_slot(&pairs->shape, pair_spread(hash),
+			 pairs->pilot[hash >> pairs->shape.group_shift]);
 }
 
-static inline size_t pair_overflow(const struct tok_pairs *pairs, size_t at)
-{
-	return at + 1 < pairs->nr_buckets ? at + 1 : 0;
-}
-
-/* @at is the bucket that pair_home() gives for @key. */
+/* @at is the slot that pair_home() gives for @key. */
 static inline uint32_t pair_find(const struct tok_pairs *pairs, uint64_t key, size_t at)
 {
-	for (;; at = pair_overflow(pairs, at)) {
-		const uint64_t *slot = pairs->bucket[at].slot;
-		uint64_t rank = NO_RANK;
+	/* Another pair's slot, or a free one, comes out larger than NO_RANK. */
+	uint64_t rank = (pairs->slot[at] ^ key) - 1;
 
-		/* Any other slot, a free one too, comes out larger than NO_RANK. */
-#pragma GCC unroll 4
-		for (int i = 0; i < PAIR_WAYS; i++) {
-			uint64_t found = (slot[i] ^ key) - 1;
-
-			rank = found < rank ? found : rank;
-		}
-		if (likely(!slot[PAIR_WAYS - 1]) || rank != NO_RANK)
-			return rank;
-	}
+	return rank < NO_RANK ? rank : NO_RANK;
 }
 
 static inline uint32_t pair_rank(const struct tok_pairs *pairs, uint32_t left, uint32_t right)
@@ -58,5 +89,13 @@ static inline uint32_t pair_rank(const struct tok_pairs *pairs, uint32_t left, u
 
 	return pair_find(pairs, key, pair_home(pairs, key));
 }
+
+/* The size of the table for @nr_merges.  tok_pairs_fill() may change its multiplier. */
+struct pairs_shape tok_pairs_shape(size_t nr_merges);
+/* @pairs is zeroed, and has the shape for the model's merges. */
+int tok_pairs_fill(struct tok_pairs *pairs, const struct tok_model *model, struct tok_error *err);
+/* Rebuilds the table in the same memory, with only the merges whose ranks are @wanted. */
+int tok_pairs_trim(struct tok_pairs *pairs, const struct tok_model *model, const bool *wanted,
+		   struct tok_error *err);
 
 #endif /* BPE_TOK_PAIRS_H */

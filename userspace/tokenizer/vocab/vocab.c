@@ -1,70 +1,34 @@
 // SPDX-License-Identifier: MIT
-#include "batch.h"
+#include "reach.h"
 #include "vocab.h"
 
-/* Words that wait to be merged together. */
-struct word_batch {
-	struct tok_batch batch;
-	struct tok_word *word[BATCH_PIECES];
-	size_t bytes;
-};
-
-static void mark_batch(struct word_batch *wb, const struct tok_merges *merges)
-{
-	uint32_t ids[MERGE_SHORT];
-
-	tok_batch_merge(&wb->batch, merges);
-	for (size_t i = 0; i < wb->batch.nr_pieces; i++)
-		wb->word[i]->whole = tok_batch_ids(&wb->batch, i, ids) == 1 &&
-				     ids[0] == wb->word[i]->id;
-	batch_clear(&wb->batch);
-	wb->bytes = 0;
-}
-
-static void mark_word(struct word_batch *wb, const struct tok_vocab *vocab, struct tok_word *word)
-{
-	const struct tok_model *model = &vocab->model;
-	const uint8_t *bytes = model->pool + word->offset;
-	uint32_t ids[MERGE_SHORT];
-
-	if (!batch_takes(model, bytes, word->len)) {
-		word->whole = tok_merge(&vocab->merges, model, bytes, word->len, ids, NULL) == 1 &&
-			      ids[0] == word->id;
-		return;
-	}
-	if (wb->batch.nr_pieces == BATCH_PIECES || wb->bytes + word->len > BATCH_BYTES)
-		mark_batch(wb, &vocab->merges);
-	wb->word[tok_batch_add(&wb->batch, &vocab->merges, model, bytes, word->len)] = word;
-	wb->bytes += word->len;
-}
-
 /*
- * Most pieces are one token, and looking that up is far quicker than merging.  But
- * without ignore_merges, the look-up is right only for the words that merging would have
- * produced.
+ * Many vocabularies list every way to join two tokens into a third, and only one can occur.  The
+ * table without the others is half the size, and so quicker.  But taking a control word apart
+ * skips merges, which brings the others into use.
  */
-static int mark_whole_words(struct tok_vocab *vocab)
+static int trim_merges(struct tok_vocab *vocab, struct tok_error *err)
 {
-	const struct tok_model *model = &vocab->model;
-	struct tok_word *word = model->word, *end = word + ((size_t)1 << model->word_order);
-	struct word_batch *wb;
+	struct tok_model *model = &vocab->model;
+	bool *rank_is_used = calloc(model->nr_merges + 1, sizeof(*rank_is_used));
+	int ret = rank_is_used ? tok_find_reach(&vocab->merges, model, rank_is_used) : -ENOMEM;
 
-	if (model->ignore_merges) {
-		for (; word < end; word++)
-			word->whole = !!word->len;
+	if (!ret)
+		ret = tok_control_words_find(&vocab->control, &vocab->merges, model);
+	if (!ret && !vocab->control.span)
+		ret = tok_pairs_trim(&vocab->merges.pairs, model, rank_is_used, err);
+	free(rank_is_used);
+	return ret;
+}
+
+static int build_seams(struct tok_vocab *vocab)
+{
+	if (!model_has_seams(&vocab->model))
 		return 0;
-	}
-	wb = calloc(1, sizeof(*wb));
-	if (!wb)
+	vocab->seams = calloc(1, sizeof(*vocab->seams));
+	if (!vocab->seams)
 		return -ENOMEM;
-	for (; word < end; word++) {
-		if (end - word > FETCH_AHEAD)
-			__builtin_prefetch(model->pool + word[FETCH_AHEAD].offset);
-		if (word->len && word->len <= MERGE_SHORT)
-			mark_word(wb, vocab, word);
-	}
-	mark_batch(wb, &vocab->merges);
-	free(wb);
+	tok_seams_build(vocab->seams, &vocab->model);
 	return 0;
 }
 
@@ -72,7 +36,7 @@ static int compile_splitting(struct tok_vocab *vocab, struct tok_error *err)
 {
 	struct tok_model rest = vocab->model;
 
-	if (model_has_seams(&rest)) {
+	if (model_has_boundaries(&rest)) {
 		vocab->words = tok_words_new(&vocab->model);
 		if (!vocab->words)
 			return -ENOMEM;
@@ -103,6 +67,37 @@ static int find_traits(struct tok_vocab *vocab)
 	return 0;
 }
 
+/* Whether the text between added tokens gives the same ids when it is joined at a word boundary. */
+static bool segments_can_join(const struct tok_vocab *vocab)
+{
+	const struct tok_model *model = &vocab->model;
+
+	return vocab->words && model_marks(model) && !model->lossy && !model->charsmap &&
+	       model->nr_steps == vocab->words->at_spaces && model->prefix == TOK_PREFIX_NONE &&
+	       !(model_rewrites(model) & ~REWRITE_UNMARK) && !vocab->pass[PASS_NORMALIZED].max_len &&
+	       !(vocab->pass[PASS_RAW].flags & ~TOK_ADDED_SPECIAL);
+}
+
+void tok_vocab_mark_whole(struct tok_vocab *vocab)
+{
+	const struct tok_model *model = &vocab->model;
+	const struct tok_word *end = model->word + ((size_t)1 << model->word_order);
+	uint8_t *traits = vocab->traits, unused = 0;
+
+	/* Which slots are free cannot be predicted, so this has no branch. */
+	for (const struct tok_word *word = model->word; word < end; word++)
+		*(word->whole ? &traits[word->id] : &unused) |= TRAIT_WHOLE;
+	if (!segments_can_join(vocab))
+		return;
+	for (const struct tok_added *a = model->added; a < model->added + model->nr_added; a++) {
+		const uint8_t *bytes = model->pool + a->offset;
+
+		if ((traits[a->id] & TRAIT_WHOLE) && word_id(model, bytes, a->len) == a->id &&
+		    !memchr(bytes, ' ', a->len))
+			traits[a->id] |= TRAIT_OPTIONAL;
+	}
+}
+
 int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err)
 {
 	const struct tok_model *model = &vocab->model;
@@ -121,13 +116,12 @@ int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
 	int ret = tok_vocab_prepare(vocab, err);
 
 	if (!ret)
-		ret = tok_merges_build(&vocab->merges, model);
+		ret = tok_merges_build(&vocab->merges, model, err) ?: build_seams(vocab);
 	if (!ret)
-		ret = mark_whole_words(vocab);
-	if (!ret)
-		ret = tok_control_words_find(&vocab->control, &vocab->merges, model);
+		ret = trim_merges(vocab, err);
 	if (ret)
 		return ret;
+	tok_vocab_mark_whole(vocab);
 	tok_model_fingerprint(model, vocab->info.fingerprint);
 	if (model->origins)
 		return 0;
@@ -147,13 +141,15 @@ void tok_vocab_free(struct tok_vocab *vocab)
 		vocab->model.pool = NULL;
 		vocab->model.token = NULL;
 		vocab->model.word = NULL;
-		vocab->merges.pairs.bucket = NULL;
+		vocab->merges.chars = NULL;
+		vocab->seams = NULL;
 		tok_image_release(&vocab->image);
 	}
 	free(vocab->control.bits);
 	free(vocab->traits);
 	tok_table_free(vocab->snippets, vocab->model.nr_ids * sizeof(struct tok_snippet));
 	free(vocab->words);
+	free(vocab->seams);
 	tok_pretok_free(vocab->pretok);
 	tok_merges_release(&vocab->merges);
 	tok_model_release(&vocab->model);

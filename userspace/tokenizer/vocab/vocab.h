@@ -10,6 +10,7 @@
 #include "control.h"
 #include "tokenizer/base/source.h"
 #include "tokenizer/model/added.h"
+#include "tokenizer/split/seams.h"
 #include "tokenizer/split/words.h"
 
 enum tok_trait {
@@ -18,6 +19,8 @@ enum tok_trait {
 	TRAIT_SKIPPED	= 1 << 2,	/* a decoder that skips special tokens skips it */
 	TRAIT_RENAMED	= 1 << 3,	/* it has a struct tok_content */
 	TRAIT_SHOWN	= 1 << 4,	/* it has a struct tok_shown */
+	TRAIT_WHOLE	= 1 << 5,	/* its struct tok_word is whole */
+	TRAIT_OPTIONAL	= 1 << 6,	/* between word boundaries, it need not be matched */
 };
 
 /* What an id decodes to inside a text.  @len is 0 if that is long or not always the same. */
@@ -37,7 +40,8 @@ struct tok_vocab {
 	uint8_t *traits;		/* the bits of enum tok_trait, by id */
 	_Atomic(struct tok_snippet *) snippets;	/* by id; NULL until something is decoded */
 	struct tok_pretok *pretok;
-	struct tok_words *words;	/* NULL unless model_has_seams() */
+	struct tok_words *words;	/* NULL unless model_has_boundaries() */
+	struct tok_seams *seams;	/* NULL unless model_has_seams() */
 	struct tok_image image;		/* a compiled file that holds the large tables, if any */
 };
 
@@ -51,5 +55,7 @@ static inline const struct tok_added_pass *vocab_pass(const struct tok_vocab *vo
 int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err);
 /* Builds what a compiled vocabulary does not store, except for @vocab->control. */
 int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err);
+/* Sets the traits that depend on which words are whole. */
+void tok_vocab_mark_whole(struct tok_vocab *vocab);
 
 #endif /* BPE_TOK_VOCAB_H */
