@@ -11,6 +11,11 @@ BENCH_OFFLOAD := $(patsubst %.c,$(O)/%,$(wildcard selftests/bench/offload_*.c \
 $(BENCH_OFFLOAD): $(O)/%: $(O)/obj/%.o $(LIBBPE_A) $(TOKENIZER_OBJS)
 	$(LINK) $^ $(LIBBPE_LIBS) -lnvme
 
+TIMED_STAGES := tok_put_pieces tok_resolve_misses tok_flush
+
+$(O)/selftests/bench/stages: $(O)/obj/selftests/bench/stages.o $(LIBBPE_A) $(TOKENIZER_OBJS)
+	$(LINK) $^ $(LIBBPE_LIBS) $(addprefix -Xlinker --wrap=,$(TIMED_STAGES))
+
 BENCH_FAIRNESS := $(O)/selftests/bench/fairness
 
 $(BENCH_FAIRNESS): $(call objects,selftests/bench/fairness.c selftests/faults/task.c \
