@@ -126,15 +126,15 @@ FIXTURE_SETUP(team)
 FIXTURE_TEARDOWN(team)
 {
 	bpe_close(ctx);
-	EXPECT_EQ(0, nr_running);
+	EXPECT_EQ(0, (int)nr_running);
 }
 
 TEST_F(team, threads_give_the_ids_of_one)
 {
 	EXPECT_TRUE(text_agrees(prose, 60000, 8, 0));
-	EXPECT_EQ(0, nr_started);
+	EXPECT_EQ(0, (int)nr_started);
 	EXPECT_TRUE(text_agrees(prose, PROMPT, 2, BPE_SPECIAL));
-	EXPECT_LT(0, nr_started);
+	EXPECT_LT(0, (int)nr_started);
 	EXPECT_TRUE(text_agrees(prose + 1, PROMPT, 300, BPE_STRICT));
 	EXPECT_TRUE(text_agrees(prose, LONG, 2, 0));
 	EXPECT_TRUE(batch_agrees(2, NR_TEXTS, 2000));
@@ -174,7 +174,7 @@ TEST_F(team, parts_start_where_they_do_on_one_thread)
 		free(prompt.starts);
 		bpe_free(ids);
 	}
-	EXPECT_LT(0, nr_started);
+	EXPECT_LT(0, (int)nr_started);
 }
 
 static void *call_in_turns(void *arg)
@@ -201,7 +201,7 @@ TEST_F(team, many_callers_at_once)
 		ASSERT_EQ(0, bpe_open(NULL, &other));
 		bpe_close(other);
 	}
-	EXPECT_EQ(0, nr_running);
+	EXPECT_EQ(0, (int)nr_running);
 }
 
 TEST_F(team, a_caller_does_not_wait_for_a_thread_that_has_not_begun)
@@ -210,7 +210,7 @@ TEST_F(team, a_caller_does_not_wait_for_a_thread_that_has_not_begun)
 	EXPECT_TRUE(text_agrees(prose, PROMPT, 2, 0));
 	EXPECT_TRUE(batch_agrees(2, NR_TEXTS, 1000));
 	/* That one thread has been kept for all three calls. */
-	EXPECT_EQ(1, nr_started);
+	EXPECT_EQ(1, (int)nr_started);
 	sem_post(&go);
 }
 
@@ -230,7 +230,7 @@ TEST_F(team, idle_threads_end_and_start_again)
 		usleep(10000);
 	before = nr_started;
 	EXPECT_TRUE(text_agrees(prose, PROMPT, 3, 0));
-	EXPECT_LT(before, nr_started);
+	EXPECT_LT(before, (int)nr_started);
 }
 
 TEST_F(team, a_fork_finds_no_thread)
@@ -272,7 +272,7 @@ TEST_F(team, a_check_stops_every_thread)
 	options.check = stop;
 	EXPECT_EQ(-ETIME, bpe_encode(ctx, text, len, &options, NULL, &result));
 	EXPECT_TRUE(message_has("stopped"));
-	EXPECT_EQ(0, nr_running);
+	EXPECT_EQ(0, (int)nr_running);
 	EXPECT_TRUE(text_agrees(prose, PROMPT, 3, 0));
 }
 

@@ -135,6 +135,7 @@ static int run_groups(struct batch *batch, size_t nr_texts, uint64_t len)
 
 static int run_batch(struct batch *batch, size_t nr_texts)
 {
+	struct bpe_context *ctx = batch->call.ctx;
 	unsigned int threads;
 	uint64_t len = 0;
 	int err;
@@ -144,11 +145,14 @@ static int run_batch(struct batch *batch, size_t nr_texts)
 	threads = team_size(&batch->call, len);
 	/* With fewer texts than threads, each long text is spread over the spare ones. */
 	batch->threads_per_text = threads / nr_texts;
-	batch->team = team_get(batch->call.ctx, min_u64(threads, nr_texts));
+	/* Such a text borrows encoders for all of its threads. */
+	if (batch->threads_per_text > 1 || !ctx->vocab)
+		ctx = NULL;
+	batch->team = team_get(ctx, min_u64(threads, nr_texts));
 	if (!batch->team)
 		return fail_no_memory();
 	err = run_groups(batch, nr_texts, len);
-	team_put(batch->call.ctx, batch->team, false);
+	team_put(batch->team, false);
 	return err;
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* A context: its vocabulary, and the encoders that it keeps between calls. */
+/* A context and its vocabulary. */
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,31 +62,6 @@ int bpe_open(const struct bpe_options *options, struct bpe_context **ctx)
 	}
 	*ctx = new;
 	return 0;
-}
-
-struct tok_encoder *encoder_get(struct bpe_context *ctx)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
-		struct tok_encoder *enc;
-
-		if (!atomic_load_explicit(&ctx->encoders[i], memory_order_relaxed))
-			continue;
-		enc = atomic_exchange(&ctx->encoders[i], NULL);
-		if (enc)
-			return enc;
-	}
-	return tok_encoder_new(ctx->vocab);
-}
-
-void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(ctx->encoders); i++) {
-		struct tok_encoder *none = NULL;
-
-		if (atomic_compare_exchange_strong(&ctx->encoders[i], &none, enc))
-			return;
-	}
-	tok_encoder_free(enc);
 }
 
 void bpe_close(struct bpe_context *ctx)

@@ -206,6 +206,8 @@ int write_result(int fd, const void *buf, size_t len, off_t offset);
 
 /* context.c */
 int need_vocab(const struct bpe_context *ctx);
+
+/* encoders.c */
 struct tok_encoder *encoder_get(struct bpe_context *ctx);
 void encoder_put(struct bpe_context *ctx, struct tok_encoder *enc);
 

@@ -107,6 +107,7 @@ static int encode_joined(struct joined *j, size_t len, struct tok_ids *ids)
 	if (!enc)
 		return fail_no_memory();
 	tok_encoder_set_poll(enc, job_poll(job));
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): joined_close() frees the text. */
 	err = tok_encode_parts(enc, text.text, len, text.parts, text.nr_parts,
 			       tok_flags_of(job->options.flags), ids);
 	tok_encoder_set_poll(enc, (struct tok_poll){ 0 });
@@ -125,7 +126,6 @@ static int pass(struct joined *j, uint64_t *nr_ids)
 	for (size_t i = 0; i < prompt->nr_parts; len += kept_len(prompt, i++))
 		j->parts[i] = (struct tok_part){ .offset = len, .markup = prompt->parts[i].markup };
 	ids->nr = 0;
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): joined_close() frees the text. */
 	err = encode_joined(j, len, ids);
 	if (err)
 		return err;

@@ -45,6 +45,7 @@ struct spread {
 
 static struct chunk *oldest(struct spread *spread)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a team has at least one thread. */
 	return &spread->ring[spread->collected % spread->ring_size];
 }
 
@@ -109,7 +110,7 @@ static int copy_parts(struct spread *spread, struct chunk *chunk)
 	       (text->parts[spread->next_part].offset < chunk->end || chunk->end == text->len))
 		spread->next_part++;
 	chunk->nr_parts = spread->next_part - chunk->first_part;
-	chunk->parts = calloc(chunk->nr_parts, sizeof(*chunk->parts));
+	chunk->parts = calloc(chunk->nr_parts + 1, sizeof(*chunk->parts));
 	if (!chunk->parts)
 		return -ENOMEM;
 	for (size_t i = 0; i < chunk->nr_parts; i++) {
@@ -199,7 +200,7 @@ int spread_encode(struct job *job, struct spread_text *text)
 	spread->flags = tok_flags_of(job->options.flags);
 	spread->ring_size = ring_size;
 	err = run_spread(spread);
-	team_put(job->ctx, team, err);
+	team_put(team, err);
 
 	for (size_t i = 0; i < ring_size; i++)
 		free(spread->ring[i].parts);

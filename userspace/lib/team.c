@@ -115,10 +115,11 @@ struct team *team_get(struct bpe_context *ctx, unsigned int nr)
 	if (!team)
 		return NULL;
 	team->nr = nr;
-	for (unsigned int i = 0; ctx->vocab && i < nr; i++) {
+	team->ctx = ctx;
+	for (unsigned int i = 0; ctx && i < nr; i++) {
 		team->enc[i] = encoder_get(ctx);
 		if (!team->enc[i]) {
-			team_put(ctx, team, true);
+			team_put(team, true);
 			return NULL;
 		}
 		tok_encoder_set_poll(team->enc[i], tok_workers_poll(&team->workers));
@@ -137,14 +138,14 @@ static void trim_buffers(struct team *team)
 	}
 }
 
-void team_put(struct bpe_context *ctx, struct team *team, bool abandon)
+void team_put(struct team *team, bool abandon)
 {
 	if (abandon)
 		tok_workers_close(&team->workers);
 	/* In this order, each thread gets the same encoder in the next call. */
 	for (unsigned int i = 0; i < team->nr && team->enc[i]; i++) {
 		tok_encoder_set_poll(team->enc[i], (struct tok_poll){ 0 });
-		encoder_put(ctx, team->enc[i]);
+		encoder_put(team->ctx, team->enc[i]);
 		team->enc[i] = NULL;
 	}
 	if (abandon) {

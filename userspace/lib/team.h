@@ -14,13 +14,15 @@
  * struct team - the calling thread and a worker pool, which one call has to itself
  * @workers: the pool, whose owner works too
  * @nr: the number of threads, including the calling one
- * @enc: an encoder for each, by the worker's number, if the context has a vocabulary
+ * @ctx: lends the encoders, or is NULL if there are none
+ * @enc: an encoder for each thread, by the worker's number
  * @buffers: arrays that are kept between calls, since new ones would cost page faults
  * @next: private to team.c
  */
 struct team {
 	struct tok_workers workers;
 	unsigned int nr;
+	struct bpe_context *ctx;
 	struct tok_encoder *enc[TOK_MAX_THREADS];
 	struct tok_ids buffers[TOK_MAX_THREADS * BUFFERS_PER_THREAD];
 	struct team *next;
@@ -33,7 +35,7 @@ size_t team_share(const struct team *team, uint64_t left);
 /* @nr is from 1 to TOK_MAX_THREADS.  Returns NULL when out of memory. */
 struct team *team_get(struct bpe_context *ctx, unsigned int nr);
 /* With @abandon, tasks may be left: the running ones are stopped, and the others never start. */
-void team_put(struct bpe_context *ctx, struct team *team, bool abandon);
+void team_put(struct team *team, bool abandon);
 /* Ends the threads of all teams that no call is using. */
 void teams_release(void);
 
