@@ -61,6 +61,13 @@ static void add_merge(struct tok_model *model, unsigned int *seed, uint32_t *nex
 	model->merge[model->nr_merges++] = merge;
 }
 
+static int compare_ids(const void *pa, const void *pb)
+{
+	const struct tok_merge *a = pa, *b = pb;
+
+	return (int)a->id - (int)b->id;
+}
+
 struct sample {
 	struct tok_vocab *vocab;
 	struct tok_merge merge[NR_MERGES];
@@ -68,7 +75,7 @@ struct sample {
 };
 
 /*
- * Some merges are listed twice, and some are out of the order in which training would find them.
+ * Some merges are listed twice, and they may be in the order of their ids or far from it.
  * A few words have no merge, so that only ignore_merges gives them.
  */
 static void make_sample(struct sample *s, unsigned int *seed)
@@ -89,7 +96,9 @@ static void make_sample(struct sample *s, unsigned int *seed)
 	s->nr_merges = 5 + rand_r(seed) % (NR_MERGES - 5);
 	while (model->nr_merges < s->nr_merges)
 		add_merge(model, seed, &next_id);
-	for (int swaps = rand_r(seed) % 8; swaps; swaps--) {
+	if (rand_r(seed) % 2)
+		qsort(model->merge, s->nr_merges, sizeof(*model->merge), compare_ids);
+	for (int swaps = rand_r(seed) % 2 * (rand_r(seed) % 8); swaps; swaps--) {
 		struct tok_merge *a = &model->merge[rand_r(seed) % s->nr_merges], was = *a;
 		struct tok_merge *b = &model->merge[rand_r(seed) % s->nr_merges];
 
@@ -106,7 +115,7 @@ static void make_sample(struct sample *s, unsigned int *seed)
 }
 
 /* If a pair is listed twice, the later one counts. */
-static uint32_t listed_rank(const struct sample *s, const uint32_t *pair)
+static uint32_t rank_in_list(const struct sample *s, const uint32_t *pair)
 {
 	for (uint32_t rank = s->nr_merges; rank--;)
 		if (s->merge[rank].left == pair[0] && s->merge[rank].right == pair[1])
@@ -121,7 +130,7 @@ static size_t merge_by_list(const struct sample *s, const uint8_t *piece, size_t
 	for (size_t i = 0; i < nr; i++)
 		ids[i] = piece[i];
 	for (size_t i = 0; i + 1 < nr; i++)
-		rank[i] = listed_rank(s, ids + i);
+		rank[i] = rank_in_list(s, ids + i);
 	for (; nr > 1; nr--) {
 		size_t at = 0;
 
@@ -133,7 +142,7 @@ static size_t merge_by_list(const struct sample *s, const uint8_t *piece, size_t
 		memmove(ids + at + 1, ids + at + 2, (nr - at - 2) * sizeof(*ids));
 		memmove(rank + at + 1, rank + at + 2, (nr - at - 2) * sizeof(*rank));
 		for (size_t i = at - !!at; i <= at && i + 2 < nr; i++)
-			rank[i] = listed_rank(s, ids + i);
+			rank[i] = rank_in_list(s, ids + i);
 	}
 	return nr;
 }

@@ -45,7 +45,7 @@ static struct layout lay_out(const struct tables_head *head, size_t nr_merges,
 		[TABLE_PAIRS] = pairs_size(&head->pairs),
 		[TABLE_CHARS] = sizeof(struct tok_chars),
 		[TABLE_BYTE_RANKS] = sizeof(uint32_t) * NR_BYTE_PAIRS,
-		[TABLE_RESULTS] = sizeof(uint32_t) * nr_merges,
+		[TABLE_RESULTS] = sizeof(uint32_t) * nr_ranks(&head->pairs, model, nr_merges),
 		[TABLE_ASCII_BOUNDARIES] = chars ? sizeof(words->ascii) : 0,
 		[TABLE_HASHED_BOUNDARIES] = chars ? sizeof(words->hashed) : 0,
 		[TABLE_SEAMS] = head->has_seams ? sizeof(struct tok_seams) : 0,
@@ -108,13 +108,13 @@ static bool words_ok(const struct tok_model *model)
 	return any_free && !bad;
 }
 
-static bool pairs_ok(const struct tok_pairs *pairs, size_t nr_merges)
+static bool pairs_ok(const struct tok_pairs *pairs, size_t nr_results)
 {
 	uint32_t excess = 0;
 
 	/* A rank that is too high makes the subtraction wrap, which sets bits above NO_RANK. */
 	for (size_t i = 0; i < pairs->shape.nr_slots; i++)
-		excess |= nr_merges - (pairs->slot[i] & NO_RANK);
+		excess |= nr_results - (pairs->slot[i] & NO_RANK);
 	return excess <= NO_RANK;
 }
 
@@ -137,12 +137,12 @@ static bool chars_ok(const struct tok_chars *chars, uint32_t nr_ids)
 	return !bad && all_below(chars->byte_id, ARRAY_SIZE(chars->byte_id), nr_ids, TOK_NO_ID);
 }
 
-static bool merges_ok(const struct tok_merges *merges, size_t nr_merges, uint32_t nr_ids)
+static bool merges_ok(const struct tok_merges *merges, size_t nr_results, uint32_t nr_ids)
 {
-	return pairs_ok(&merges->pairs, nr_merges) && chars_ok(merges->chars, nr_ids) &&
+	return pairs_ok(&merges->pairs, nr_results) && chars_ok(merges->chars, nr_ids) &&
 	       all_below(merges->byte_id, ARRAY_SIZE(merges->byte_id), nr_ids, TOK_NO_ID) &&
-	       all_below(merges->byte_rank, NR_BYTE_PAIRS, nr_merges, NO_RANK) &&
-	       all_below(merges->result, nr_merges, nr_ids, 0);
+	       all_below(merges->byte_rank, NR_BYTE_PAIRS, nr_results, NO_RANK) &&
+	       all_below(merges->result, nr_results, nr_ids, 0);
 }
 
 /* These tables cannot be used in place, because struct tok_words also holds a pointer. */
@@ -180,7 +180,8 @@ int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_
 		vocab->seams = (struct tok_seams *)(base + layout.offset[TABLE_SEAMS]);
 	memcpy(merges->byte_id, head->byte_id, sizeof(merges->byte_id));
 	memcpy(vocab->info.fingerprint, head->fingerprint, sizeof(head->fingerprint));
-	if (!words_ok(model) || !merges_ok(merges, nr_merges, model->nr_ids) ||
+	if (!words_ok(model) ||
+	    !merges_ok(merges, nr_ranks(&head->pairs, model, nr_merges), model->nr_ids) ||
 	    (vocab->seams && !tok_seams_ok(vocab->seams)))
 		return compiled_damaged(err, "its tables");
 

@@ -127,7 +127,8 @@ static __always_inline struct batch_piece *choose_merges(const struct tok_batch 
 
 			best = more < best ? more : best;
 		}
-		__builtin_prefetch(&result[best >> PLACE_BITS & -(int32_t)(best < NO_PRIO)]);
+		if (result)
+			__builtin_prefetch(&result[best >> PLACE_BITS & -(int32_t)(best < NO_PRIO)]);
 		*left = *piece;
 		left->best = best;
 		left += best < NO_PRIO;
@@ -148,7 +149,7 @@ static __always_inline struct batch_pair *do_merges(struct tok_batch *batch, con
 	for (; piece < end; piece++) {
 		size_t base = piece->base, at = base + (uint8_t)piece->best;
 		size_t gone = batch->next[at], after = batch->next[gone], before = batch->prev[at];
-		uint32_t made = result[piece->best >> PLACE_BITS];
+		uint32_t rank = piece->best >> PLACE_BITS, made = result ? result[rank] : rank;
 		uint32_t left = batch->id[before], right = batch->id[after];
 
 		batch->id[at] = made;
@@ -172,7 +173,7 @@ static __always_inline void merge_rounds(struct tok_batch *batch, const struct t
 	struct batch_piece active[BATCH_PIECES], *active_end = active + batch->nr_pieces;
 	struct batch_pair *pairs_end = batch->pair + batch->nr_pairs;
 	const struct tok_pairs pairs = merges->pairs;
-	const uint32_t *result = merges->result;
+	const uint32_t *result = pairs.shape.ranks_are_ids ? NULL : merges->result;
 
 	memcpy(active, batch->piece, batch->nr_pieces * sizeof(*active));
 	while (active_end > active) {

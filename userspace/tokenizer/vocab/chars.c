@@ -28,11 +28,13 @@ static struct edges edges_of(const struct tok_model *model, uint32_t id)
 	};
 }
 
-static void find_edges(struct tok_chars *chars, const struct tok_model *model, struct edges *edges)
+static void find_edges(struct tok_chars *chars, const struct tok_pairs *pairs,
+		       const struct tok_model *model, struct edges *edges)
 {
-	for (uint32_t rank = model->nr_merges; rank--;) {
-		struct edges *left = &edges[model->merge[rank].left];
-		struct edges *right = &edges[model->merge[rank].right];
+	for (uint32_t i = model->nr_merges; i--;) {
+		struct edges *left = &edges[model->merge[i].left];
+		struct edges *right = &edges[model->merge[i].right];
+		uint32_t rank = listed_rank(pairs, model, i);
 
 		left->first_use = rank;
 		right->first_use = rank;
@@ -77,7 +79,7 @@ static int build_for_bytes(struct tok_chars *chars, const struct tok_merges *mer
 		return -ENOMEM;
 	for (uint32_t id = 0; id < model->nr_ids; id++)
 		edges[id] = edges_of(model, id);
-	find_edges(chars, model, edges);
+	find_edges(chars, &merges->pairs, model, edges);
 
 	for (uint32_t code = 0x80; code < CHARS_MAX; code++) {
 		size_t len = rune_put(code, bytes);

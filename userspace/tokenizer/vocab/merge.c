@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
+#include <sys/param.h>
+
 #include "merge.h"
 
-static void add_merge(struct tok_merges *merges, const struct tok_model *model, uint32_t rank)
+static void add_merge(struct tok_merges *merges, const struct tok_model *model, uint32_t index)
 {
-	const struct tok_merge *merge = &model->merge[rank];
+	uint32_t rank = listed_rank(&merges->pairs, model, index);
+	const struct tok_merge *merge = &model->merge[index];
 	const struct tok_token *made = &model->token[merge->id];
 	const uint8_t *bytes = model->pool + made->offset;
 
@@ -12,11 +15,11 @@ static void add_merge(struct tok_merges *merges, const struct tok_model *model, 
 		merges->byte_rank[byte_pair(bytes)] = rank;
 }
 
-int tok_merges_build(struct tok_merges *merges, const struct tok_model *model,
+int tok_merges_build(struct tok_merges *merges, const struct tok_model *model, bool ranks_are_ids,
 		     struct tok_error *err)
 {
-	const struct pairs_shape shape = tok_pairs_shape(model->nr_merges);
-	size_t nr_results = model->nr_merges + model->nr_merges % 2;
+	const struct pairs_shape shape = tok_pairs_shape(model->nr_merges, ranks_are_ids);
+	size_t nr_results = roundup(nr_ranks(&shape, model, model->nr_merges), 2);
 
 	merges->size = sizeof(*merges->chars) + sizeof(uint32_t) * (NR_BYTE_PAIRS + nr_results) +
 		       pairs_size(&shape);
@@ -31,8 +34,8 @@ int tok_merges_build(struct tok_merges *merges, const struct tok_model *model,
 		merges->byte_id[i] = word_id(model, &(uint8_t){ i }, 1);
 	for (unsigned int i = 0; i < NR_BYTE_PAIRS; i++)
 		merges->byte_rank[i] = NO_RANK;
-	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
-		add_merge(merges, model, rank);
+	for (uint32_t i = 0; i < model->nr_merges; i++)
+		add_merge(merges, model, i);
 	return tok_pairs_fill(&merges->pairs, model, err) ?:
 	       tok_chars_build(merges->chars, merges, model);
 }

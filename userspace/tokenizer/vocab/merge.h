@@ -81,7 +81,14 @@ static inline bool symbol_is_unknown(const struct tok_model *model, struct symbo
 	       (model->suffix_len || !model_has_bytes(model, p, symbol.len));
 }
 
-int tok_merges_build(struct tok_merges *merges, const struct tok_model *model,
+/* The number of elements in @result. */
+static inline size_t nr_ranks(const struct pairs_shape *shape, const struct tok_model *model,
+			      size_t nr_merges)
+{
+	return shape->ranks_are_ids ? model->nr_ids : nr_merges;
+}
+
+int tok_merges_build(struct tok_merges *merges, const struct tok_model *model, bool ranks_are_ids,
 		     struct tok_error *err);
 void tok_merges_release(struct tok_merges *merges);
 

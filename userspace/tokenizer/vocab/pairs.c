@@ -12,7 +12,7 @@
 /**
  * struct builder - the merges, sorted by group
  * @pairs: the table
- * @wanted: by rank, whether the table is to have a merge, or NULL for all
+ * @wanted: for each merge of the list, whether the table is to have it, or NULL for all
  * @nr_groups: a power of two
  * @entry: what the slots will hold, by group and then by rank
  * @start: the entries of group g are from @start[g] up to @start[g + 1]
@@ -27,12 +27,13 @@ struct builder {
 	uint64_t *taken;
 };
 
-struct pairs_shape tok_pairs_shape(size_t nr_merges)
+struct pairs_shape tok_pairs_shape(size_t nr_merges, bool ranks_are_ids)
 {
 	return (struct pairs_shape){
 		.multiplier = HASH_MUL_1,
 		.nr_slots = nr_merges + nr_merges / 4 + MAX_GROUP,
 		.group_shift = 64 - order_of(nr_merges / 4),
+		.ranks_are_ids = ranks_are_ids,
 	};
 }
 
@@ -46,16 +47,17 @@ static void sort_by_group(struct builder *b, const struct tok_model *model)
 	const struct tok_merge *merge = model->merge;
 
 	memset(b->start, 0, (b->nr_groups + 1) * sizeof(*b->start));
-	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
-		b->start[group_of(b, pair_key(merge[rank].left, merge[rank].right))] +=
-			!b->wanted || b->wanted[rank];
+	for (uint32_t i = 0; i < model->nr_merges; i++)
+		b->start[group_of(b, pair_key(merge[i].left, merge[i].right))] +=
+			!b->wanted || b->wanted[i];
 	for (size_t group = 1; group <= b->nr_groups; group++)
 		b->start[group] += b->start[group - 1];
-	for (uint32_t rank = model->nr_merges; rank--;) {
-		uint64_t key = pair_key(merge[rank].left, merge[rank].right);
+	for (uint32_t i = model->nr_merges; i--;) {
+		uint64_t key = pair_key(merge[i].left, merge[i].right);
 
-		if (!b->wanted || b->wanted[rank])
-			b->entry[--b->start[group_of(b, key)]] = key | (rank + 1);
+		if (!b->wanted || b->wanted[i])
+			b->entry[--b->start[group_of(b, key)]] =
+				key | (listed_rank(b->pairs, model, i) + 1);
 	}
 }
 
@@ -192,11 +194,11 @@ int tok_pairs_trim(struct tok_pairs *pairs, const struct tok_model *model, const
 {
 	size_t nr = 0;
 
-	for (uint32_t rank = 0; rank < model->nr_merges; rank++)
-		nr += wanted[rank];
+	for (uint32_t i = 0; i < model->nr_merges; i++)
+		nr += wanted[i];
 	if (nr == model->nr_merges)
 		return 0;
-	*pairs = pairs_at(tok_pairs_shape(nr), pairs->slot);
+	*pairs = pairs_at(tok_pairs_shape(nr, pairs->shape.ranks_are_ids), pairs->slot);
 	memset(pairs->slot, 0, pairs_size(&pairs->shape));
 	return build(pairs, model, wanted, err);
 }

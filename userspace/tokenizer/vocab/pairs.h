@@ -18,11 +18,13 @@
  * @multiplier: of the hash
  * @nr_slots: at least 1
  * @group_shift: 64 minus the order of the number of groups
+ * @ranks_are_ids: a merge's rank is the id that it makes, and not its place in the model's list
  */
 struct pairs_shape {
 	uint64_t multiplier;
 	uint32_t nr_slots;
-	uint32_t group_shift;
+	uint16_t group_shift;
+	uint16_t ranks_are_ids;
 };
 
 /* A slot holds key + rank + 1, or 0 if it is free.  The pilots follow the slots. */
@@ -43,6 +45,13 @@ static inline struct tok_pairs pairs_at(struct pairs_shape shape, void *memory)
 	uint64_t *slot = memory;
 
 	return (struct tok_pairs){ shape, slot, (uint16_t *)(slot + shape.nr_slots) };
+}
+
+/* The rank of the merge at @index in the model's list. */
+static inline uint32_t listed_rank(const struct tok_pairs *pairs, const struct tok_model *model,
+				   uint32_t index)
+{
+	return pairs->shape.ranks_are_ids ? model->merge[index].id : index;
 }
 
 static inline uint64_t pair_key(uint32_t left, uint32_t right)
@@ -91,10 +100,10 @@ static inline uint32_t pair_rank(const struct tok_pairs *pairs, uint32_t left, u
 }
 
 /* The size of the table for @nr_merges.  tok_pairs_fill() may change its multiplier. */
-struct pairs_shape tok_pairs_shape(size_t nr_merges);
+struct pairs_shape tok_pairs_shape(size_t nr_merges, bool ranks_are_ids);
 /* @pairs is zeroed, and has the shape for the model's merges. */
 int tok_pairs_fill(struct tok_pairs *pairs, const struct tok_model *model, struct tok_error *err);
-/* Rebuilds the table in the same memory, with only the merges whose ranks are @wanted. */
+/* Rebuilds the table in the same memory, with only the merges of the list that are @wanted. */
 int tok_pairs_trim(struct tok_pairs *pairs, const struct tok_model *model, const bool *wanted,
 		   struct tok_error *err);
 

@@ -50,7 +50,7 @@ static void try_word(struct survey *survey, const struct tok_merges *merges,
 	survey->bytes += word->len;
 }
 
-int tok_find_reach(const struct tok_merges *merges, struct tok_model *model, bool *rank_is_used)
+int tok_find_reach(const struct tok_merges *merges, struct tok_model *model, bool *is_used)
 {
 	struct tok_word *word = model->word, *end = word + ((size_t)1 << model->word_order);
 	size_t size = model->nr_ids * sizeof(uint32_t);
@@ -68,11 +68,20 @@ int tok_find_reach(const struct tok_merges *merges, struct tok_model *model, boo
 	}
 	try_batch(survey, merges);
 
-	for (uint32_t rank = 0; rank < model->nr_merges; rank++) {
-		uint32_t right = survey->last_right[model->merge[rank].id];
+	for (uint32_t i = 0; i < model->nr_merges; i++) {
+		uint32_t right = survey->last_right[model->merge[i].id];
 
-		rank_is_used[rank] = (right == TOK_NO_ID) | (right == model->merge[rank].right);
+		is_used[i] = (right == TOK_NO_ID) | (right == model->merge[i].right);
 	}
 	free(survey);
 	return 0;
+}
+
+bool tok_ids_can_rank(const struct tok_model *model)
+{
+	for (uint32_t i = 1; i < model->nr_merges; i++)
+		if (model->merge[i].id < model->merge[i - 1].id)
+			return false;
+	/* A word that ends like the suffix can be made from two sequences of symbols. */
+	return !model->suffix_len;
 }

@@ -4,20 +4,28 @@
 
 /*
  * Many vocabularies list every way to join two tokens into a third, and only one can occur.  The
- * table without the others is half the size, and so quicker.  But taking a control word apart
- * skips merges, which brings the others into use.
+ * table is half the size without the others, and if ids are ranks a merge needs one look-up less.
+ * But taking a control word apart skips merges, which brings the others into use.
  */
-static int trim_merges(struct tok_vocab *vocab, struct tok_error *err)
+static int build_merges(struct tok_vocab *vocab, struct tok_error *err)
 {
+	struct tok_merges *merges = &vocab->merges;
 	struct tok_model *model = &vocab->model;
-	bool *rank_is_used = calloc(model->nr_merges + 1, sizeof(*rank_is_used));
-	int ret = rank_is_used ? tok_find_reach(&vocab->merges, model, rank_is_used) : -ENOMEM;
+	bool *is_used = calloc(model->nr_merges + 1, sizeof(*is_used));
+	int ret;
 
-	if (!ret)
-		ret = tok_control_words_find(&vocab->control, &vocab->merges, model);
-	if (!ret && !vocab->control.span)
-		ret = tok_pairs_trim(&vocab->merges.pairs, model, rank_is_used, err);
-	free(rank_is_used);
+	if (!is_used)
+		return -ENOMEM;
+	ret = tok_merges_build(merges, model, tok_ids_can_rank(model), err) ?:
+	      tok_find_reach(merges, model, is_used) ?:
+	      tok_control_words_find(&vocab->control, merges, model);
+	if (!ret && !vocab->control.span) {
+		ret = tok_pairs_trim(&merges->pairs, model, is_used, err);
+	} else if (!ret && merges->pairs.shape.ranks_are_ids) {
+		tok_merges_release(merges);
+		ret = tok_merges_build(merges, model, false, err);
+	}
+	free(is_used);
 	return ret;
 }
 
@@ -113,12 +121,8 @@ int tok_vocab_prepare(struct tok_vocab *vocab, struct tok_error *err)
 int tok_vocab_compile(struct tok_vocab *vocab, struct tok_error *err)
 {
 	struct tok_model *model = &vocab->model;
-	int ret = tok_vocab_prepare(vocab, err);
+	int ret = tok_vocab_prepare(vocab, err) ?: build_seams(vocab) ?: build_merges(vocab, err);
 
-	if (!ret)
-		ret = tok_merges_build(&vocab->merges, model, err) ?: build_seams(vocab);
-	if (!ret)
-		ret = trim_merges(vocab, err);
 	if (ret)
 		return ret;
 	tok_vocab_mark_whole(vocab);
