@@ -242,6 +242,20 @@ def test_added_tokens_with_any_flags(seed, write):
     check(write(spec), random_texts([*names, *"  \n\u3000abt_.▁\u0301\u0338", "<s>"], 80))
 
 
+@pytest.mark.parametrize("joined", [[], [[".", "\n"]], [["\n", "\t"], ["\t", "▁"]]])
+def test_added_tokens_that_merging_gives_too(joined, write):
+    """The encoder leaves such a token in the text, unless a merge can join it to a neighbour."""
+    merges = [["\n", "\n"], ["\t", "\t"], ["\n\n", "\n"], ["\t\t", "\t\t"], *joined]
+    spec = shape(**FAMILIES["gemma"] | {"tokens": []})
+    vocab = spec["model"]["vocab"]
+    for name in [*"\n\t.", *map("".join, merges), "\t\t\t"]:
+        vocab.setdefault(name, len(vocab))
+    spec["model"]["merges"] += merges
+    for name in ["\n", "\n\n", "\n\n\n", "\t", "\t\t", "\t\t\t", "\t\t\t\t", "e"]:
+        spec["added_tokens"].append(added(name, vocab[name]))
+    check(write(spec), random_texts([*"\n\n\n\t\t\t .▁é", "the", "<s>"], 150))
+
+
 def test_a_token_in_stripped_white_space_still_matches(write):
     spec = shape(**FAMILIES["llama2"], tokens=[("<n>", "rstrip"), ("\n", ""), ("\t", "rstrip")])
     check(write(spec), random_texts([*"  \n\n\t\taabb", "<n>", "<n>"], 100))

@@ -6,6 +6,7 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 #undef ARRAY_SIZE
+#include "tokenizer/base/rune.h"
 #include "tokenizer/encode/encode.h"
 
 static const char *const atoms[] = {
@@ -205,6 +206,25 @@ TEST_F(model, streams_give_one_pass)
 	EXPECT_EQ(-EIO, stream(self, 3, 0, failing));
 	all.write_error = -ENOSPC;
 	EXPECT_EQ(-ENOSPC, stream(self, 3, 0, all));
+	free(text);
+}
+
+/* Seams must not change which texts a limit refuses, since 0.1.0 has none. */
+TEST_F(model, a_run_of_ideographs_is_streamed_but_counts_as_uncut)
+{
+	const size_t size = 600000;
+	uint8_t *text = malloc(size);
+	struct pipe all = { .text = text, .left = size };
+	unsigned int seed = 1;
+
+	for (size_t at = 0; at < size; at += 3)
+		rune_put(0x4e00 + rand_r(&seed) % 2000, text + at);
+	ASSERT_EQ(0, tok_encode(self->enc[0], text, size, TOK_SPECIAL, &self->want));
+	ASSERT_EQ(0, stream(self, 3, 0, all));
+	EXPECT_TRUE(same_ids(&self->want, &self->got));
+	ASSERT_EQ(0, stream(self, 3, size, all));
+	EXPECT_TRUE(same_ids(&self->want, &self->got));
+	EXPECT_EQ(-E2BIG, stream(self, 3, size / 2, all));
 	free(text);
 }
 

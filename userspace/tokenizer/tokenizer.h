@@ -253,8 +253,8 @@ size_t tok_find_last_cut(const struct tok_vocab *vocab, const void *text, size_t
  * @write: takes the next ids, in order; a negative return stops the stream
  * @arg: passed to both, which run on the calling thread only
  * @flags: as for tok_encode()
- * @max_span: the longest stretch without a cut that may be held in memory, or
- *	0 for no limit.  A longer one fails with -E2BIG.
+ * @max_span: the longest stretch without one of the protocol's cuts that may be held in
+ *	memory, or 0 for no limit.  A longer one fails with -E2BIG.
  * @span_exceeded: set if that is why the stream failed; may be NULL
  */
 struct tok_stream {

@@ -34,7 +34,7 @@ static void defer_miss(struct tok_memory *memory, const struct tok_pieces *piece
 		.nr_hits = nr_hits,
 		.at = memory->nr_bytes,
 		.len = len,
-		.is_fragment = at_seam(pieces->seams, start) | at_seam(pieces->seams, start + len),
+		.is_fragment = at_seam(pieces->seams, start) || at_seam(pieces->seams, start + len),
 	};
 	memory->nr_bytes += len;
 }

@@ -73,6 +73,8 @@ static int read_to_cut(struct run *run, size_t *cut)
 	size_t max_span = min_size(stream->max_span ? stream->max_span : SIZE_MAX, SIZE_MAX / 4);
 	size_t max_len = max_span + TOK_CUT_CONTEXT + 1;
 	struct buffer *buf = &run->ahead;
+	/* A limit counts only the protocol's cuts, so that every release and path agrees on it. */
+	unsigned int flags = (stream->flags & ADDED_MODES) | (stream->max_span ? 0 : TOK_AT_SEAMS);
 	size_t searched = 0;
 
 	do {
@@ -85,8 +87,8 @@ static int read_to_cut(struct run *run, size_t *cut)
 			*cut = buf->len;
 		else
 			*cut = tok_find_last_cut(run->enc[0]->vocab, buf->mem.data, buf->len,
-						 searched, max_span, (stream->flags & ADDED_MODES) |
-						 TOK_AT_SEAMS | (run->eof ? 0 : TOK_TO_CUT));
+						 searched, max_span,
+						 flags | (run->eof ? 0 : TOK_TO_CUT));
 		if (*cut != TOK_NO_CUT)
 			return 0;
 		searched = buf->len - min_size(buf->len, TOK_CUT_CONTEXT + 1);

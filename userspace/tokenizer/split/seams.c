@@ -4,6 +4,9 @@
 /* The bytes that are read from a position on. */
 #define SEAM_AHEAD	(sizeof(uint64_t) - SEAM_CHAR_LEN)
 
+/* With fewer words that join two short characters, nearly every such letter is a token alone. */
+#define FEW_SHORT_WORDS	256
+
 /* An @ignored value has the bytes left out before the position, and from this bit those after. */
 #define AFTER_SHIFT	2
 #define SIDE_MASK	3
@@ -16,7 +19,7 @@ static const uint64_t kept_bytes[] = { KEEP_ROW(0), KEEP_ROW(1), KEEP_ROW(2), KE
 
 static inline size_t seam_hash(const struct tok_seams *seams, const uint8_t *p)
 {
-	uint8_t ignored = seams->ignored[*p - SEAM_LEAD][p[-1]];
+	uint8_t ignored = seams->ignored[*p - SEAM_SHORT_LEAD][p[-1]];
 
 	return (load_le64(p - SEAM_CHAR_LEN) & kept_bytes[ignored]) * HASH_MUL_2 >>
 	       (64 - SEAMS_HASH_ORDER);
@@ -39,7 +42,7 @@ typedef void join_fn(struct tok_seams *seams, const uint8_t *p, size_t before, s
 
 static void narrow_hash(struct tok_seams *seams, const uint8_t *p, size_t before, size_t after)
 {
-	uint8_t *ignored = &seams->ignored[*p - SEAM_LEAD][p[-1]];
+	uint8_t *ignored = &seams->ignored[*p - SEAM_SHORT_LEAD][p[-1]];
 
 	*ignored = max_size(*ignored & SIDE_MASK, SEAM_CHAR_LEN - before) |
 		   max_size(*ignored >> AFTER_SHIFT, SEAM_CHAR_LEN - after) << AFTER_SHIFT;
@@ -55,6 +58,15 @@ static void set_joined(struct tok_seams *seams, const uint8_t *p, size_t before,
 	seams->joined[bit / 64] |= 1ULL << bit % 64;
 }
 
+/* Whether seams may be looked for before byte @at of a word, whatever precedes the word. */
+static bool is_candidate(const struct tok_seams *seams, const uint8_t *bytes, size_t at)
+{
+	if (seams->short_chars)
+		return bytes[at] >= SEAM_SHORT_LEAD;
+	return bytes[at] >= SEAM_LEAD &&
+	       (at < SEAM_CHAR_LEN || bytes[at - SEAM_CHAR_LEN] >= SEAM_LEAD);
+}
+
 /*
  * Every merge happens inside the word that it makes, so it is enough that no word can lie across
  * a seam.  That holds the words which ignore_merges looks up together, too.
@@ -65,15 +77,33 @@ static void join_words(struct tok_seams *seams, const struct tok_model *model, j
 		const uint8_t *bytes = model->pool + t->offset;
 
 		for (size_t at = 1; t->kind == TOK_TOKEN_WORD && at < t->len; at++)
-			if (bytes[at] >= SEAM_LEAD &&
-			    (at < SEAM_CHAR_LEN || bytes[at - SEAM_CHAR_LEN] >= SEAM_LEAD))
+			if (is_candidate(seams, bytes, at))
 				join(seams, bytes + at, min_size(at, SEAM_CHAR_LEN),
 				     min_size(t->len - at, SEAM_CHAR_LEN));
 	}
 }
 
+static bool is_short_lead(uint8_t byte)
+{
+	return byte >= SEAM_SHORT_LEAD && byte < SEAM_LEAD;
+}
+
+/* Counts the words that end with two characters of two bytes. */
+static size_t count_short_words(const struct tok_model *model)
+{
+	size_t nr = 0;
+
+	for (const struct tok_token *t = model->token; t < model->token + model->nr_ids; t++) {
+		const uint8_t *end = model->pool + t->offset + t->len;
+
+		nr += t->len >= 4 && is_short_lead(end[-4]) && is_short_lead(end[-2]);
+	}
+	return nr;
+}
+
 void tok_seams_build(struct tok_seams *seams, const struct tok_model *model)
 {
+	seams->short_chars = !model->ignore_merges && count_short_words(model) < FEW_SHORT_WORDS;
 	join_words(seams, model, narrow_hash);
 	join_words(seams, model, set_joined);
 }
@@ -94,21 +124,28 @@ static inline void set_bit(uint64_t *mask, size_t at)
 }
 
 /*
- * Sets a bit for each position between two long characters, apart from those near the ends.
+ * Sets a bit for each position at which to look for a seam, apart from those near the ends.
  * Returns false if there is none.
  */
-static bool find_candidates(enum tok_isa isa, const uint8_t *text, size_t len, uint64_t *mask)
+static bool find_candidates(const struct tok_seams *seams, enum tok_isa isa, const uint8_t *text,
+			    size_t len, uint64_t *mask)
 {
-	uint64_t last = 0, any = 0;
+	uint64_t shorts = seams->short_chars ? UINT64_MAX : 0, last = 0, any = 0;
 
 	if (len < sizeof(uint64_t))
 		return false;
 	len -= SEAM_AHEAD - 1;
-	tok_mask_from(isa, text, len, SEAM_LEAD, mask);
+	tok_mask_from(isa, text, len, shorts ? SEAM_SHORT_LEAD : SEAM_LEAD, mask);
+	for (size_t i = 0; 64 * i < len; i++)
+		any |= mask[i];
+	if (!any)
+		return false;
+	any = 0;
 	for (size_t i = 0; i <= SPLIT_BLOCKS; i++) {
 		uint64_t leads = 64 * i < len ? mask[i] : 0;
+		uint64_t after_short = i ? leads << 2 | last >> 62 : leads << 2 & ~7ULL;
 
-		mask[i] = leads & (leads << SEAM_CHAR_LEN | last >> (64 - SEAM_CHAR_LEN));
+		mask[i] = leads & (leads << 3 | last >> 61 | (after_short & shorts));
 		any |= mask[i];
 		last = leads;
 	}
@@ -160,7 +197,7 @@ static void divide_long(const struct tok_seams *seams, enum tok_isa isa, struct 
 	uint64_t starts[SPLIT_BLOCKS + 1] = { 0 };
 	size_t len;
 
-	if (find_candidates(isa, piece->text, SPLIT_SLICE, room->seams))
+	if (find_candidates(seams, isa, piece->text, SPLIT_SLICE, room->seams))
 		keep_seams(seams, isa, piece->text, SPLIT_SLICE, starts, room);
 	for (size_t i = SPLIT_BLOCKS; i--;) {
 		if (!starts[i])
@@ -171,7 +208,7 @@ static void divide_long(const struct tok_seams *seams, enum tok_isa isa, struct 
 	}
 	len = first_seam(seams, piece, SPLIT_SLICE - SEAM_AHEAD);
 	if (len < piece->len)
-		*piece = (struct tok_pieces){ piece->text, len, 0, NULL, room->seams };
+		*piece = (struct tok_pieces){ piece->text, len, 0, room->bound, room->seams };
 }
 
 void tok_divide(const struct tok_seams *seams, enum tok_isa isa, struct tok_pieces *pieces,
@@ -181,7 +218,7 @@ void tok_divide(const struct tok_seams *seams, enum tok_isa isa, struct tok_piec
 
 	if (pieces->len > SPLIT_SLICE) {
 		divide_long(seams, isa, pieces, room);
-	} else if (find_candidates(isa, pieces->text, pieces->len, room->seams)) {
+	} else if (find_candidates(seams, isa, pieces->text, pieces->len, room->seams)) {
 		uint64_t starts[SPLIT_BLOCKS + 1] = { 0 };
 
 		for (size_t i = 0; i < pieces->nr; i++)

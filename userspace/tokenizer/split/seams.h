@@ -6,8 +6,12 @@
  * is a seam.  Its two sides never affect each other, so they can be merged, and cached, apart.
  * The parts of a piece between its seams are called fragments.
  *
- * Seams are looked for only between two characters of three bytes, and only in byte-level models.
- * The other models have words.h, whose boundaries are cuts of the wire protocol and cannot change.
+ * Seams are looked for where a byte that starts a long character comes three bytes after another.
+ * Scripts of two bytes, such as Cyrillic, have spaces, so there seams pay only if the model hardly
+ * joins their letters.
+ *
+ * All this is for byte-level models.  The others have words.h, whose boundaries are cuts of the
+ * wire protocol and cannot change.
  */
 #ifndef BPE_TOK_SEAMS_H
 #define BPE_TOK_SEAMS_H
@@ -18,16 +22,19 @@
 /* The length of the characters beside a seam, and the lowest byte that starts one. */
 #define SEAM_CHAR_LEN		3
 #define SEAM_LEAD		0xe0
+#define SEAM_SHORT_LEAD		0xc0
 
 /**
  * struct tok_seams - where seams are.  It may miss some, but never invents one.
  * @ignored: for the byte after a position and the byte before it, how much of the two characters
  *	the hash leaves out, because the token of some merge is only a part of its character
  * @joined: a bit is set for the hash of each merge
+ * @short_chars: whether characters of two bytes count too.  They never do with ignore_merges.
  */
 struct tok_seams {
-	uint8_t ignored[256 - SEAM_LEAD][256];
+	uint8_t ignored[256 - SEAM_SHORT_LEAD][256];
 	uint64_t joined[(1 << SEAMS_HASH_ORDER) / 64];
+	uint64_t short_chars;
 };
 
 /* Room for the result of tok_divide(). */
@@ -42,7 +49,7 @@ static inline bool model_has_seams(const struct tok_model *model)
 	return !model->chars && !model->lossy && !model->suffix_len;
 }
 
-/* False if no fragment can consist of these bytes. */
+/* False if, with ignore_merges, no fragment can consist of these bytes. */
 static inline bool may_be_fragment(const uint8_t *bytes, size_t len)
 {
 	return len < SEAM_CHAR_LEN || bytes[0] >= SEAM_LEAD || bytes[len - SEAM_CHAR_LEN] >= SEAM_LEAD;
@@ -58,8 +65,8 @@ bool tok_seams_ok(const struct tok_seams *seams);
 bool tok_is_seam(const struct tok_seams *seams, const uint8_t *p);
 
 /*
- * Divides @pieces at their seams, unless they have too few to be worth it.  A single piece may
- * become shorter, and the rest of it must then be divided next, with the same @pieces->seams.
+ * Divides @pieces at their seams.  A single piece may become shorter, and the rest of it must then
+ * be divided next, with the same @pieces->seams.
  */
 void tok_divide(const struct tok_seams *seams, enum tok_isa isa, struct tok_pieces *pieces,
 		struct tok_fragments *room);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "batch.h"
 
-/* A priority is a rank, and below it the low bits of the symbol's index in its piece. */
+/* A priority is a rank, and below it the symbol's index in its piece. */
 #define PLACE_BITS	8
 #define NO_PRIO		((int32_t)(NO_RANK << PLACE_BITS))
 

@@ -24,7 +24,10 @@ struct batch_piece {
 	uint32_t best;
 };
 
-/* A pair whose rank is wanted.  @at is the symbol of its left token, and @home its slot. */
+/*
+ * A pair whose rank is wanted, and its slot.  @at is the index of its left symbol in the batch, and
+ * in the low byte that in its piece.
+ */
 struct batch_pair {
 	uint64_t key;
 	uint32_t at;
