@@ -25,6 +25,8 @@ from .sidecar import Sidecar
 POLL_INTERVAL = 0.01
 MAX_BOOTS = 3
 BOOT_TIMEOUT = 120
+# Under TCG the debug kernel takes a minute to boot, even on an idle host.
+DEBUG_BOOT_TIMEOUT = 600
 PCIE_SIZE = 64 << 20
 
 
@@ -134,7 +136,7 @@ class Guest:
             self.booted.unlink(missing_ok=True)
             child = Child(argv + devices, self.qemu_log)
             try:
-                self._follow(child, poll)
+                self._follow(child, poll, DEBUG_BOOT_TIMEOUT if debug else BOOT_TIMEOUT)
             finally:
                 child.stop()
             if not self._emulator_broke_boot():
@@ -152,7 +154,7 @@ class Guest:
             return False
         return not self.booted.exists() or klog.died_of_patching(self._console_text())
 
-    def _follow(self, child: Child, poll: Callable[[], None]) -> None:
+    def _follow(self, child: Child, poll: Callable[[], None], boot_timeout: int) -> None:
         start = time.monotonic()
         with (
             open(self.exchange / "stdout", "rb") as out,
@@ -165,7 +167,7 @@ class Guest:
                     shutil.copyfileobj(source, sink)
                     sink.flush()
                 self.timed_out = running and 0 < self.options.timeout < time.monotonic() - start
-                stuck = time.monotonic() - start > BOOT_TIMEOUT and not self.booted.exists()
+                stuck = time.monotonic() - start > boot_timeout and not self.booted.exists()
                 if not running or self.timed_out or stuck:
                     return
                 poll()
