@@ -407,7 +407,7 @@ FUZZERS = {
     "tokenize": Fuzzer(
         _commands,
         LIMITS + ATOMS,
-        "tokenize.c window.c prompt.c medium.c result.c table.c packed.c".split(),
+        "tokenize.c window.c prompt.c medium.c result.c table.c packed.c bits.c".split(),
     ),
     "staging": Fuzzer(_staging, LIMITS, ["staging.c", "fetch.c", "packed.c"]),
     "vocab": Fuzzer(
@@ -423,6 +423,7 @@ FUZZERS = {
     "records": Fuzzer(
         _records,
         ATOMS + RECORD_WORDS,
-        [f"records{part}.c" for part in ("", "_json", "_string", "_separator", "_cut", "_reader")],
+        ["records.c"]
+        + [f"records_{part}.c" for part in "json string blocks separator cut reader".split()],
     ),
 }

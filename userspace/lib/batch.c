@@ -95,6 +95,7 @@ static void encode_group(struct tok_task *task, unsigned int worker)
 		snprintf(name, sizeof(name), "text %zu", i);
 		note_failure(batch, fail_in(err, name));
 	}
+	team_exchange(batch->team, worker);
 	tok_task_done(&batch->team->workers, task);
 }
 

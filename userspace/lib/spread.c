@@ -79,6 +79,7 @@ static void encode_chunk(struct tok_task *task, unsigned int worker)
 	chunk->err = encode_into(chunk, team->enc[worker], &ids);
 	chunk->nr_ids = ids.nr - before;
 	*home = ids;
+	team_exchange(team, worker);
 	tok_task_done(&team->workers, task);
 }
 

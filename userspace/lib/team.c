@@ -34,6 +34,7 @@ static void destroy(struct team *team)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(team->buffers); i++)
 		free(team->buffers[i].id);
+	tok_news_free(team->news);
 	free(team);
 }
 
@@ -102,7 +103,12 @@ static struct team *new_team(void)
 	struct team *team = calloc(1, sizeof(*team));
 
 	if (team)
-		tok_workers_init(&team->workers, 0, true);
+		team->news = tok_news_new();
+	if (!team || !team->news) {
+		free(team);
+		return NULL;
+	}
+	tok_workers_init(&team->workers, 0, true);
 	return team;
 }
 
@@ -116,6 +122,7 @@ struct team *team_get(struct bpe_context *ctx, unsigned int nr)
 		return NULL;
 	team->nr = nr;
 	team->ctx = ctx;
+	tok_news_clear(team->news);
 	for (unsigned int i = 0; ctx && i < nr; i++) {
 		team->enc[i] = encoder_get(ctx);
 		if (!team->enc[i]) {
@@ -126,6 +133,12 @@ struct team *team_get(struct bpe_context *ctx, unsigned int nr)
 	}
 	tok_workers_limit(&team->workers, nr - 1);
 	return team;
+}
+
+void team_exchange(struct team *team, unsigned int worker)
+{
+	if (team->ctx && team->nr > 1)
+		tok_news_exchange(team->news, team->enc[worker], worker);
 }
 
 static void trim_buffers(struct team *team)

@@ -16,6 +16,7 @@
  * @nr: the number of threads, including the calling one
  * @ctx: lends the encoders, or is NULL if there are none
  * @enc: an encoder for each thread, by the worker's number
+ * @news: what they pass to one another
  * @buffers: arrays that are kept between calls, since new ones would cost page faults
  * @next: private to team.c
  */
@@ -24,6 +25,7 @@ struct team {
 	unsigned int nr;
 	struct bpe_context *ctx;
 	struct tok_encoder *enc[TOK_MAX_THREADS];
+	struct tok_news *news;
 	struct tok_ids buffers[TOK_MAX_THREADS * BUFFERS_PER_THREAD];
 	struct team *next;
 };
@@ -34,6 +36,8 @@ unsigned int team_size(const struct job *job, uint64_t len);
 size_t team_share(const struct team *team, uint64_t left);
 /* @nr is from 1 to TOK_MAX_THREADS.  Returns NULL when out of memory. */
 struct team *team_get(struct bpe_context *ctx, unsigned int nr);
+/* For the end of each task, on its thread. */
+void team_exchange(struct team *team, unsigned int worker);
 /* With @abandon, tasks may be left: the running ones are stopped, and the others never start. */
 void team_put(struct team *team, bool abandon);
 /* Ends the threads of all teams that no call is using. */

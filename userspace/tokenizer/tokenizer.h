@@ -153,6 +153,17 @@ void tok_encoder_free(struct tok_encoder *enc);
 /* Keeps the caches from growing past @size bytes in all. */
 void tok_encoder_limit(struct tok_encoder *enc, size_t size);
 
+/* Where the encoders of one vocabulary, on several threads, pass on the pieces that they merged. */
+struct tok_news;
+
+/* Returns NULL when out of memory. */
+struct tok_news *tok_news_new(void);
+void tok_news_free(struct tok_news *news);
+/* Forgets all, so that another vocabulary's encoders may use it.  None may be using it now. */
+void tok_news_clear(struct tok_news *news);
+/* Gives @enc's new pieces and takes the others'.  @thread is below TOK_MAX_THREADS. */
+void tok_news_exchange(struct tok_news *news, struct tok_encoder *enc, unsigned int thread);
+
 /* Asked during long work whether to go on.  @fn returns 0, or a negative errno to stop with. */
 struct tok_poll {
 	int (*fn)(void *arg);

@@ -40,6 +40,8 @@ static void remember(struct tok_memory *memory, const struct lookup *look)
 		struct short_entry entry = short_entry(short_key(look->text, look->len), ids, nr);
 
 		short_enter(&memory->shorts, &entry);
+		if (memory->nr_news < MAX_NEWS)
+			memory->news[memory->nr_news++] = entry;
 	} else {
 		tok_long_put(&memory->longs, look->hash, look->text, look->len, ids, nr);
 	}

@@ -21,6 +21,7 @@
 /* Ids are copied in groups of this size, so a copy may run past the last id. */
 #define COPY_STEP	16
 #define MAX_QUERIES	128
+#define MAX_NEWS	2048
 
 /**
  * struct tok_miss - a piece that the short cache does not have
@@ -69,6 +70,9 @@ struct tok_memory {
 	struct tok_batch batch;
 	struct tok_poll poll;
 	struct tok_query query[MAX_QUERIES];
+	/* The first entries that @shorts has got since tok_news_exchange(). */
+	size_t nr_news;
+	struct short_entry news[MAX_NEWS];
 };
 
 static inline struct tok_text piece_of(const struct tok_pieces *pieces, size_t i)
