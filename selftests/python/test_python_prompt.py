@@ -317,3 +317,11 @@ def test_a_queued_prompt_outlives_its_task_and_its_files(gpt2, long_text, book):
         assert caught.value.errno == errno.ECANCELED and nr_fds() == before
 
     asyncio.run(main())
+
+
+def test_threads_give_the_same_ids_and_starts(gpt2):
+    rng = random.Random(0)
+    texts = ["".join(rng.choices(WORDS, k=rng.randrange(2000))) for _ in range(50)]
+    parts = [part for text in texts for part in (Markup("<|endoftext|>"), text)]
+    one, three = gpt2.encode_parts(parts), gpt2.encode_parts(parts, threads=3)
+    assert (list(one), one.starts) == (list(three), three.starts)

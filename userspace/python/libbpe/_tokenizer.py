@@ -203,6 +203,7 @@ class Tokenizer(TokenizerBase):
         bos: bool | None = None,
         max_tokens: int | None = None,
         backend: Backend | None = None,
+        threads: int | None = 1,
     ) -> Ids:
         """Tokenize a prompt: Markup, Text, Range, str and bytes parts, joined, in one pass.
 
@@ -211,7 +212,7 @@ class Tokenizer(TokenizerBase):
         PromptTooLongError is raised if that is not enough.  The result's `starts` and `dropped`
         say what became of each part.
         """
-        options = self._defaults.options(bos, False, False, backend)
+        options = self._defaults.options(bos, False, False, backend, threads)
         return self._context.encode_parts(snapshot(parts), options, token_limit(max_tokens))
 
     def count_file(
