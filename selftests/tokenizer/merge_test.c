@@ -33,7 +33,8 @@ static size_t random_text(unsigned int *seed, size_t nr_chars, uint8_t *text)
 	return end - (char *)text;
 }
 
-static uint32_t add_word(struct tok_model *model, const uint8_t *bytes, size_t len, uint32_t *next_id)
+static uint32_t add_word(struct tok_model *model, const uint8_t *bytes, size_t len,
+			 uint32_t *next_id)
 {
 	struct tok_error error;
 
@@ -182,7 +183,8 @@ TEST(merging_alone_and_in_batches_changes_no_id)
 		for (size_t i = 0; i < BATCH_PIECES; i++)
 			tok_batch_add(batch, &s.vocab->merges, &s.vocab->model, text,
 				      random_text(&seed, i ? 1 + i % 7 : 60, text));
-		tok_batch_merge(batch, &s.vocab->merges, round % 2 ? tok_best_isa() : TOK_ISA_PLAIN);
+		tok_batch_merge(batch, &s.vocab->merges,
+				round % 2 ? tok_best_isa() : TOK_ISA_PLAIN);
 
 		for (size_t i = 0; i < BATCH_PIECES; i++) {
 			size_t len = random_text(&again, i ? 1 + i % 7 : 60, text);

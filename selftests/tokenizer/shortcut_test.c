@@ -43,33 +43,29 @@ TEST(letters_told_by_their_bytes_are_those_of_the_table)
 	EXPECT_LT(30000, nr_told);
 }
 
-/* In a text this short, normalize.c looks every character up.  In a long one it skips scripts. */
+/* In a brief text, normalize.c looks every character up.  In a long one it skips some scripts. */
 TEST(scripts_that_nfc_skips_need_nothing)
 {
-	static const char mark[] = "\xcd\x85";
+	/* The first sorts after every other mark, and the second composes with many. */
+	static const uint32_t before[] = { 0x345, 'a' };
 	struct tok_normalizer norm[2] = { 0 };
-	uint8_t line[128];
+	uint8_t line[160];
 
-	for (uint32_t code = 0x80; code < 0x10000; code++) {
-		struct tok_text brief, padded;
-		size_t len, at = 1 + code % 64;
+	for (uint32_t i = 2 * 0x80; i < 2 * 0x10000; i++) {
+		uint32_t code = i / 2;
+		uint8_t *start = line + code % 64, *end = start + 1;
+		struct tok_text brief, padded = { line, line + sizeof(line) };
 
 		if (code - 0xd800 < 0x800)
 			continue;
-		/* Between these, a character that has a combining class must move. */
 		memset(line, 'a', sizeof(line));
-		len = 2 + rune_put(code, line + at + 2);
-		memcpy(line + at, code % 2 ? mark : "aa", 2);
-		for (int i = 0; i < 2; i++) {
-			brief = (struct tok_text){ line, line + at + len };
-			brief.p += at - 1;
-			padded = (struct tok_text){ line, line + sizeof(line) };
-			ASSERT_EQ(0, tok_normalize(&norm[0], &brief, REWRITE_NFC));
-			ASSERT_EQ(0, tok_normalize(&norm[1], &padded, REWRITE_NFC));
-			ASSERT_EQ(0, memcmp(padded.p + at - 1, brief.p, brief.end - brief.p))
-				TH_LOG("U+%04X", code);
-			memcpy(line + at, code % 2 ? "aa" : mark, 2);
-		}
+		end += rune_put(before[i % 2], end);
+		end += rune_put(code, end);
+		brief = (struct tok_text){ start, end };
+		ASSERT_EQ(0, tok_normalize(&norm[0], &brief, REWRITE_NFC));
+		ASSERT_EQ(0, tok_normalize(&norm[1], &padded, REWRITE_NFC));
+		ASSERT_EQ(0, memcmp(padded.p + code % 64, brief.p, brief.end - brief.p))
+			TH_LOG("U+%04X", code);
 	}
 	tok_normalizer_trim(&norm[0], 0);
 	tok_normalizer_trim(&norm[1], 0);

@@ -219,11 +219,11 @@ TEST_F(model, a_run_of_ideographs_is_streamed_but_counts_as_uncut)
 
 	for (size_t at = 0; at < size; at += 3)
 		rune_put(0x4e00 + rand_r(&seed) % 2000, text + at);
-	ASSERT_EQ(0, tok_encode(self->enc[0], text, size, TOK_SPECIAL, &self->want));
-	ASSERT_EQ(0, stream(self, 3, 0, all));
-	EXPECT_TRUE(same_ids(&self->want, &self->got));
-	ASSERT_EQ(0, stream(self, 3, size, all));
-	EXPECT_TRUE(same_ids(&self->want, &self->got));
+	for (size_t max_span = 0; max_span <= size; max_span += size) {
+		ASSERT_EQ(0, tok_encode(self->enc[0], text, size, TOK_SPECIAL, &self->want));
+		ASSERT_EQ(0, stream(self, 3, max_span, all));
+		EXPECT_TRUE(same_ids(&self->want, &self->got));
+	}
 	EXPECT_EQ(-E2BIG, stream(self, 3, size / 2, all));
 	free(text);
 }

@@ -52,7 +52,8 @@ static AVX2 void make_keys_avx2(const uint8_t *text, const uint16_t *bound, size
 {
 	for (size_t next = 0; next < nr; next += 8) {
 		size_t i = min_size(next, nr - 8);
-		__m256i set = _mm256_srli_epi32(eight_keys(text, bound + i, key + i), (int)(32 - order));
+		__m256i hash = eight_keys(text, bound + i, key + i);
+		__m256i set = _mm256_srli_epi32(hash, (int)(32 - order));
 
 		_mm256_storeu_si256((__m256i *)(offset + i), _mm256_slli_epi32(set, SET_SHIFT));
 	}

@@ -66,7 +66,7 @@ static void start_lookups(struct lookups *all, struct tok_memory *memory,
 		uint8_t *first = &seen[hash >> (64 - SEEN_ORDER)];
 		const struct tok_word *home = word_home(model, hash);
 
-		*look = (struct lookup){ .miss = miss, .text = text, .len = miss->len, .hash = hash };
+		*look = (struct lookup){ miss, text, miss->len, hash, false, false };
 		if (*first && same_piece(&all->look[*first - 1], look)) {
 			*repeat++ = (struct repeat){ miss, all->look[*first - 1].miss };
 			continue;
@@ -139,10 +139,10 @@ static int merge_alone(struct tok_memory *memory, const struct tok_vocab *vocab,
 
 /* @unknown has the lookup of each piece in the batch. */
 static void merge_together(struct tok_memory *memory, const struct tok_vocab *vocab,
-			   const struct lookup *const *unknown)
+			   const struct lookup *const *unknown, size_t nr)
 {
 	tok_batch_merge(&memory->batch, &vocab->merges, memory->isa);
-	for (size_t i = 0; i < memory->batch.nr_pieces; i++) {
+	for (size_t i = 0; i < nr; i++) {
 		struct tok_miss *miss = unknown[i]->miss;
 
 		miss->nr_ids = batch_ids(&memory->batch, i, memory->ids + miss->at);
@@ -155,6 +155,7 @@ static int resolve(struct tok_memory *memory, const struct tok_vocab *vocab, str
 {
 	const struct tok_model *model = &vocab->model;
 	const struct lookup *unknown[BATCH_PIECES];
+	size_t nr_unknown = 0;
 	struct lookups all;
 	int ret = 0;
 
@@ -162,15 +163,17 @@ static int resolve(struct tok_memory *memory, const struct tok_vocab *vocab, str
 	fetch_bytes(&all, memory, model);
 	batch_clear(&memory->batch);
 	for (struct lookup *look = all.look; look < all.look + all.nr && !ret; look++) {
-		if ((look->may_be_long && find_long(memory, look)) || find_word(memory, vocab, look))
+		if ((look->may_be_long && find_long(memory, look)) ||
+		    find_word(memory, vocab, look))
 			continue;
-		if (likely(batch_takes(model, look->text, look->len)))
-			unknown[tok_batch_add(&memory->batch, &vocab->merges, model, look->text,
-					      look->len)] = look;
-		else
+		if (unlikely(!batch_takes(model, look->text, look->len))) {
 			ret = merge_alone(memory, vocab, look);
+			continue;
+		}
+		tok_batch_add(&memory->batch, &vocab->merges, model, look->text, look->len);
+		unknown[nr_unknown++] = look;
 	}
-	merge_together(memory, vocab, unknown);
+	merge_together(memory, vocab, unknown, nr_unknown);
 	for (const struct repeat *r = all.repeat; r < all.repeat + all.nr_repeats; r++) {
 		r->miss->at = r->first->at;
 		r->miss->nr_ids = r->first->nr_ids;

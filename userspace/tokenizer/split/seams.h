@@ -52,7 +52,8 @@ static inline bool model_has_seams(const struct tok_model *model)
 /* False if, with ignore_merges, no fragment can consist of these bytes. */
 static inline bool may_be_fragment(const uint8_t *bytes, size_t len)
 {
-	return len < SEAM_CHAR_LEN || bytes[0] >= SEAM_LEAD || bytes[len - SEAM_CHAR_LEN] >= SEAM_LEAD;
+	return len < SEAM_CHAR_LEN || bytes[0] >= SEAM_LEAD ||
+	       bytes[len - SEAM_CHAR_LEN] >= SEAM_LEAD;
 }
 
 /* Fills in a zeroed @seams.  With ignore_merges, no word has a seam inside it. */

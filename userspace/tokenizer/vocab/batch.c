@@ -121,17 +121,19 @@ static __always_inline struct batch_piece *choose_merges(const struct tok_batch 
 	for (; piece < end; piece++) {
 		size_t at = piece->base, stop = piece->end;
 		int32_t best = min_of_step(batch->prio + at);
+		bool merges;
 
 		while (unlikely((at += BATCH_STEP) < stop)) {
 			int32_t more = min_of_step(batch->prio + at);
 
 			best = more < best ? more : best;
 		}
+		merges = best < NO_PRIO;
 		if (result)
-			__builtin_prefetch(&result[best >> PLACE_BITS & -(int32_t)(best < NO_PRIO)]);
+			__builtin_prefetch(&result[best >> PLACE_BITS & -(int32_t)merges]);
 		*left = *piece;
 		left->best = best;
-		left += best < NO_PRIO;
+		left += merges;
 	}
 	return left;
 }

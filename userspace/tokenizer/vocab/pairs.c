@@ -143,7 +143,8 @@ static bool find_pilots(struct builder *b)
 		largest = max_size(largest, b->start[group + 1] - b->start[group]);
 	for (size_t nr = largest; nr; nr--)
 		for (size_t group = 0; group < b->nr_groups; group++)
-			if (b->start[group + 1] - b->start[group] == nr && !find_pilot(b, group, nr))
+			if (b->start[group + 1] - b->start[group] == nr &&
+			    !find_pilot(b, group, nr))
 				return false;
 	return true;
 }

@@ -82,7 +82,8 @@ static bool segments_can_join(const struct tok_vocab *vocab)
 
 	return vocab->words && model_marks(model) && !model->lossy && !model->charsmap &&
 	       model->nr_steps == vocab->words->at_spaces && model->prefix == TOK_PREFIX_NONE &&
-	       !(model_rewrites(model) & ~REWRITE_UNMARK) && !vocab->pass[PASS_NORMALIZED].max_len &&
+	       !(model_rewrites(model) & ~REWRITE_UNMARK) &&
+	       !vocab->pass[PASS_NORMALIZED].max_len &&
 	       !(vocab->pass[PASS_RAW].flags & ~TOK_ADDED_SPECIAL);
 }
 
