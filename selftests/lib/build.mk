@@ -14,9 +14,10 @@ $(filter-out $(OUTPUT_TEST),$(LIB_TESTS)): $(O)/%: $(O)/obj/%.o $(LIBBPE_A)
 	$(LINK) $^ $(LIBBPE_LIBS)
 
 # It calls what the library hides, and stands between that and the system.
-OUTPUT_PARTS := disk error io module reason $(addprefix corpus/,buffered checkpoint documents \
-		format output output_owns partial publish shuffle sort writer)
+OUTPUT_PARTS := disk error io module reason thread $(addprefix corpus/,buffered checkpoint documents \
+		format output output_owns partial publish shuffle sort writeback writer)
 OUTPUT_WRAPS := pwrite64 ftruncate64 fsync fdatasync renameat renameat2 unlinkat
 
-$(OUTPUT_TEST): $(O)/%: $(O)/obj/%.o $(call objects,$(OUTPUT_PARTS:%=userspace/lib/%.c))
+$(OUTPUT_TEST): $(O)/%: $(O)/obj/%.o $(call objects,$(OUTPUT_PARTS:%=userspace/lib/%.c) \
+		userspace/tokenizer/base/workers.c)
 	$(LINK) $^ $(OUTPUT_WRAPS:%=-Wl,--wrap=%)

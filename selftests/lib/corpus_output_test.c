@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
 #include <bpe/bpe.h>
@@ -32,7 +33,7 @@
 	for (enum bpe_corpus_format f = BPE_CORPUS_MEGATRON; (f) <= BPE_CORPUS_NPY; (f)++)
 
 static struct {
-	int countdown;		/* calls until the one that fails, or 0 */
+	_Atomic int countdown;	/* calls until the one that fails, or 0 */
 	int err;		/* its errno, or 0 to end the process */
 	bool nfs;		/* no RENAME_NOREPLACE */
 	int nr_dirty;
@@ -764,6 +765,35 @@ TEST_F(output, nothing_is_saved_after_a_failed_sync)
 	EXPECT_TRUE(says(IDS));
 	output_close(out);
 	EXPECT_TRUE(same(&old, load(&got, CHECKPOINT)));
+}
+
+/* Only the one sync fails, as when the kernel has already reported a lost write. */
+TEST_F(output, nothing_is_saved_after_a_failed_sync_in_the_background)
+{
+	struct output_config config = config_for(BPE_CORPUS_RAW, 50257);
+	char folder[] = "/var/tmp/bpe-output-XXXXXX";
+	static const uint32_t ids[1 << 18];
+	struct input_position at;
+	struct output *out;
+	struct stat st;
+
+	if (stat("/var/tmp", &st) || !major(st.st_dev))
+		SKIP(return, "/var/tmp is not on a block device");
+	ASSERT_TRUE(mkdtemp(folder) && !chdir(folder));
+	ASSERT_EQ(0, output_open(&config, &at, &out));
+	ASSERT_EQ(0, output_ids(out, ids, 1 << 18) ?: output_document(out, 1 << 18) ?:
+		     output_checkpoint(out, &at));
+	sys.err = EIO;
+	sys.countdown = 1;
+	output_sync_early(out);
+	while (sys.countdown)
+		usleep(1000);
+	EXPECT_EQ(-EIO, output_checkpoint(out, &at));
+	EXPECT_EQ(-EIO, output_finish(out, &at, NULL, NULL));
+	EXPECT_TRUE(says(IDS));
+	output_close(out);
+	wipe(folder);
+	EXPECT_EQ(0, rmdir(folder));
 }
 
 /* Megatron, one document of two ids and one open id.  Never change these bytes. */

@@ -11,6 +11,7 @@
 #include "../internal.h"
 #include "publish.h"
 #include "shuffle.h"
+#include "writeback.h"
 
 /**
  * struct output - an open output
@@ -18,6 +19,7 @@
  * @partial: its folder
  * @state: what the next checkpoint will say
  * @writer: fills the files, and counts in @state's layout
+ * @writeback: syncs the ids between checkpoints
  * @published: the files have their final names
  * @err: the first failure to write.  What the files hold past the last
  *	checkpoint is then unknown, so every later call repeats it.
@@ -28,6 +30,7 @@ struct output {
 	struct partial partial;
 	struct checkpoint state;
 	struct writer *writer;
+	struct writeback writeback;
 	bool published;
 	int err;
 	char message[1024];
@@ -115,17 +118,23 @@ int output_advance(struct output *out, uint64_t nr)
 	return writer_check_advance(out->writer, nr) ?: remember(out, writer_advance(out->writer, nr));
 }
 
-int output_reopen_tail(const struct output *out)
+void output_sync_early(struct output *out)
 {
 	const struct partial_file *tail = &out->writer->tail;
+	uint64_t tokens = out->writer->totals.tokens;
 
-	return tail->fd < 0 ? -1 : openat(out->partial.dir, tail->name.s, READ_FLAGS);
+	if (tail->fd >= 0 && writeback_is_due(&out->writeback, tokens))
+		writeback_start(&out->writeback, openat(out->partial.dir, tail->name.s, READ_FLAGS),
+				tokens);
 }
 
 static int flush(struct output *out, const struct input_position *at)
 {
 	struct writer *writer = out->writer;
+	int lost = writeback_wait(&out->writeback);
 
+	if (lost)
+		return partial_file_result(&writer->tail, -lost, "write");
 	if (writer->document.sequences)
 		return fail(-EINVAL, "a document of several sequences has not ended");
 	if (out->config.mask && writer_side(writer, FILE_MASK)->size != writer->totals.tokens)
@@ -382,6 +391,7 @@ void output_close(struct output *out)
 {
 	if (!out)
 		return;
+	writeback_wait(&out->writeback);
 	writer_free(out->writer);
 	partial_close(&out->partial);
 	free(out);

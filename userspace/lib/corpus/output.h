@@ -140,8 +140,8 @@ int output_tail(struct output *output, struct output_tail *tail);
 /* Appends the @nr ids that were written at the tail, whose fd is then no longer valid. */
 int output_advance(struct output *output, uint64_t nr);
 
-/* Returns a new, read-only fd of the file that the ids are going to, or -1. */
-int output_reopen_tail(const struct output *output);
+/* Now and then, starts to sync the ids in the background.  The next checkpoint reports an error. */
+void output_sync_early(struct output *output);
 
 /* Makes all so far durable.  A document may be open. */
 int output_checkpoint(struct output *output, const struct input_position *at);

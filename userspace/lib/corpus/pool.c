@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "run.h"
-#include "writeback.h"
 
 #define MAX_WORKERS		96	/* more would get too small a cache */
 #define MAX_SLOTS		256U	/* each may hold a descriptor */
@@ -36,7 +35,6 @@ struct pool {
 	uint64_t held;		/* bytes of text in memory */
 	bool failed;
 	struct tok_workers workers;
-	struct writeback writeback;
 	struct tok_encoder *encoders[1 + MAX_WORKERS];	/* by the worker's number */
 	struct slot slots[MAX_SLOTS];
 };
@@ -114,7 +112,7 @@ static int retire(struct pool *pool, struct part *part)
 	if (part->ids.cap + part->entries.cap > 2 * part->limit)
 		release_result(part);
 	pool->run->status.host_bytes += step_text_bytes(&part->step);
-	writeback_tick(&pool->writeback, pool->run->output);
+	output_sync_early(pool->run->output);
 	return commit_end(pool->run, &part->step);
 }
 
@@ -191,7 +189,6 @@ int pool_open(struct run *run)
 	pool->nr_slots = min_u64((uint64_t)pool->max_workers * SLOTS_PER_WORKER, MAX_SLOTS);
 	pool->part_len = min_u64(RING_TEXT / pool->nr_slots, MAX_PART_LEN);
 	tok_workers_init(&pool->workers, pool->max_workers, false);
-	writeback_init(&pool->writeback);
 	run->pool = pool;
 	return 0;
 }
@@ -201,7 +198,6 @@ void pool_close(struct pool *pool)
 	if (!pool)
 		return;
 	tok_workers_close(&pool->workers);
-	writeback_close(&pool->writeback);
 	for (size_t i = 0; i < ARRAY_SIZE(pool->encoders); i++)
 		tok_encoder_free(pool->encoders[i]);
 	for (uint64_t i = pool->entered; i < pool->queued; i++)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Nothing depends on these syncs, and their errors are ignored.  The file is opened anew for
- * each, so the kernel still reports a lost write to the checkpoint's own sync.
+ * The kernel may report a lost write to only one sync.  So an error here is kept, and no
+ * checkpoint may be saved without asking for it.
  */
+#include <errno.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -24,37 +25,39 @@ static void sync_ids(struct tok_task *task, unsigned int worker __attribute__((u
 	struct stat st;
 
 	/* A file system that has no block device may upload the whole file for each sync. */
-	if (!fstat(writeback->fd, &st) && major(st.st_dev))
-		fdatasync(writeback->fd);
+	if (!fstat(writeback->fd, &st) && major(st.st_dev) && fdatasync(writeback->fd))
+		writeback->err = errno;
 	release(writeback);
 }
 
-void writeback_init(struct writeback *writeback)
+bool writeback_is_due(const struct writeback *writeback, uint64_t tokens)
 {
-	*writeback = (struct writeback){ .task.run = sync_ids };
-	tok_workers_init(&writeback->workers, 1, false);
+	return !writeback->busy && !writeback->err && tokens >= writeback->tokens + MIN_TOKENS &&
+	       now_ms() - writeback->started_ms >= MIN_MS;
 }
 
-void writeback_tick(struct writeback *writeback, const struct output *output)
+void writeback_start(struct writeback *writeback, int fd, uint64_t tokens)
 {
-	uint64_t tokens = output_totals(output)->tokens;
-
-	if (writeback->busy || tokens < writeback->tokens + MIN_TOKENS ||
-	    now_ms() - writeback->started_ms < MIN_MS)
-		return;
 	writeback->tokens = tokens;
 	writeback->started_ms = now_ms();
-	writeback->fd = output_reopen_tail(output);
-	if (writeback->fd < 0)
+	if (fd < 0)
 		return;
+	if (!writeback->task.run) {
+		tok_workers_init(&writeback->workers, 1, false);
+		writeback->task.run = sync_ids;
+	}
+	writeback->fd = fd;
 	writeback->busy = true;
 	if (tok_workers_add(&writeback->workers, &writeback->task))
 		release(writeback);
 }
 
-void writeback_close(struct writeback *writeback)
+int writeback_wait(struct writeback *writeback)
 {
-	tok_workers_close(&writeback->workers);
+	if (writeback->task.run)
+		tok_workers_close(&writeback->workers);
+	writeback->task.run = NULL;
 	if (writeback->busy)
 		release(writeback);
+	return writeback->err;
 }

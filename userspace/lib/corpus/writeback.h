@@ -4,22 +4,23 @@
 #define BPE_CORPUS_WRITEBACK_H
 
 #include "../internal.h"
-#include "output.h"
 
-/* The members are private to writeback.c.  @fd is the thread's while @busy is set. */
+/* The members are private to writeback.c.  @fd and @err are the thread's while @busy is set. */
 struct writeback {
 	struct tok_workers workers;
 	struct tok_task task;
 	_Atomic bool busy;
 	int fd;
+	int err;
 	uint64_t started_ms;
 	uint64_t tokens;
 };
 
-void writeback_init(struct writeback *writeback);
-/* Starts a sync if one is due. */
-void writeback_tick(struct writeback *writeback, const struct output *output);
-/* Waits for any sync that has begun. */
-void writeback_close(struct writeback *writeback);
+/* A zeroed struct writeback is idle.  @tokens is how many the output has. */
+bool writeback_is_due(const struct writeback *writeback, uint64_t tokens);
+/* Takes @fd, which may be -1. */
+void writeback_start(struct writeback *writeback, int fd, uint64_t tokens);
+/* Waits for any sync that has begun.  Returns the errno of the first that has failed, or 0. */
+int writeback_wait(struct writeback *writeback);
 
 #endif /* BPE_CORPUS_WRITEBACK_H */
