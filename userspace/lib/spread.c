@@ -168,9 +168,11 @@ static int collect_chunk(struct spread *spread)
 static int run_spread(struct spread *spread)
 {
 	struct spread_text *text = spread->text;
-	/* This is only a guess, but growing the array in steps would stall the calling thread. */
-	int err = text->out ? tok_ids_reserve(text->out, text->len / 2) : 0;
+	int err = 0;
 
+	/* This is only a guess and may fail, but growing in steps would stall the calling thread. */
+	if (text->out)
+		tok_ids_reserve(text->out, text->len / 2);
 	text->nr_ids = 0;
 	tok_encoder_set_poll(spread->team->enc[0], job_poll(spread->job));
 	while (!err && (spread->pos < text->len || spread->collected < spread->queued)) {
@@ -199,7 +201,7 @@ int spread_encode(struct job *job, struct spread_text *text)
 	spread->text = text;
 	spread->team = team;
 	spread->flags = tok_flags_of(job->options.flags);
-	spread->ring_size = ring_size;
+	spread->ring_size = (size_t)team->nr * BUFFERS_PER_THREAD;
 	err = run_spread(spread);
 	team_put(team, err);
 

@@ -12,9 +12,11 @@
 #define TEXT_PER_THREAD	(32 * KiB)
 /* The most ids for which a buffer of an idle team has room. */
 #define MAX_IDLE_IDS	(128 * KiB)
+#define MAX_IDLE_TEAMS	4
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct team *idle_teams;
+static unsigned int nr_idle;
 
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 static int fork_error;
@@ -41,6 +43,10 @@ static void destroy(struct team *team)
 /* Call with the lock held. */
 static void end_idle_teams(void)
 {
+	int cancel_state;
+
+	/* Joining a thread is a cancellation point, and being cancelled would leave the lock held. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	while (idle_teams) {
 		struct team *team = idle_teams;
 
@@ -48,6 +54,8 @@ static void end_idle_teams(void)
 		tok_workers_close(&team->workers);
 		destroy(team);
 	}
+	nr_idle = 0;
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 static void lock_and_end_teams(void)
@@ -92,8 +100,10 @@ static struct team *take_idle(void)
 
 	pthread_mutex_lock(&lock);
 	team = idle_teams;
-	if (team)
+	if (team) {
 		idle_teams = team->next;
+		nr_idle--;
+	}
 	pthread_mutex_unlock(&lock);
 	return team;
 }
@@ -120,18 +130,20 @@ struct team *team_get(struct bpe_context *ctx, unsigned int nr)
 	team = fork_error ? NULL : take_idle() ?: new_team();
 	if (!team)
 		return NULL;
-	team->nr = nr;
 	team->ctx = ctx;
 	tok_news_clear(team->news);
-	for (unsigned int i = 0; ctx && i < nr; i++) {
-		team->enc[i] = encoder_get(ctx);
-		if (!team->enc[i]) {
-			team_put(team, true);
-			return NULL;
-		}
-		tok_encoder_set_poll(team->enc[i], tok_workers_poll(&team->workers));
+	/* If memory is short, the team makes do with fewer threads. */
+	for (team->nr = ctx ? 0 : nr; team->nr < nr; team->nr++) {
+		team->enc[team->nr] = encoder_get(ctx);
+		if (!team->enc[team->nr])
+			break;
+		tok_encoder_set_poll(team->enc[team->nr], tok_workers_poll(&team->workers));
 	}
-	tok_workers_limit(&team->workers, nr - 1);
+	if (!team->nr) {
+		team_put(team, true);
+		return NULL;
+	}
+	tok_workers_limit(&team->workers, team->nr - 1);
 	return team;
 }
 
@@ -151,6 +163,23 @@ static void trim_buffers(struct team *team)
 	}
 }
 
+/* Returns false if there are enough idle teams. */
+static bool keep(struct team *team)
+{
+	bool has_room;
+
+	trim_buffers(team);
+	pthread_mutex_lock(&lock);
+	has_room = nr_idle < MAX_IDLE_TEAMS;
+	if (has_room) {
+		team->next = idle_teams;
+		idle_teams = team;
+		nr_idle++;
+	}
+	pthread_mutex_unlock(&lock);
+	return has_room;
+}
+
 void team_put(struct team *team, bool abandon)
 {
 	if (abandon)
@@ -161,13 +190,9 @@ void team_put(struct team *team, bool abandon)
 		encoder_put(team->ctx, team->enc[i]);
 		team->enc[i] = NULL;
 	}
-	if (abandon) {
-		destroy(team);
+	if (!abandon && keep(team))
 		return;
-	}
-	trim_buffers(team);
-	pthread_mutex_lock(&lock);
-	team->next = idle_teams;
-	idle_teams = team;
-	pthread_mutex_unlock(&lock);
+	if (!abandon)
+		tok_workers_close(&team->workers);
+	destroy(team);
 }

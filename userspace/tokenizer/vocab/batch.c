@@ -195,7 +195,8 @@ merge_rounds_avx2(struct tok_batch *batch, const struct tok_merges *merges)
 }
 #endif
 
-void tok_batch_merge(struct tok_batch *batch, const struct tok_merges *merges, enum tok_isa isa)
+void tok_batch_merge(struct tok_batch *batch, const struct tok_merges *merges,
+		     enum tok_isa isa __attribute__((unused)))
 {
 #ifdef __x86_64__
 	if (isa != TOK_ISA_PLAIN) {
