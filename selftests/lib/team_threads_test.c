@@ -99,8 +99,8 @@ static bool text_agrees(const char *text, size_t len, uint32_t threads, uint32_t
 static bool batch_agrees(uint32_t threads, size_t nr, size_t len)
 {
 	struct bpe_encode_options options = on_threads(threads, 0);
-	size_t lens[NR_TEXTS], nr_ids[NR_TEXTS];
-	const void *texts[NR_TEXTS];
+	size_t lens[NR_TEXTS] = { 0 }, nr_ids[NR_TEXTS];
+	const void *texts[NR_TEXTS] = { NULL };
 	uint32_t *ids[NR_TEXTS];
 	bool same = true;
 
