@@ -48,8 +48,11 @@ TEST_F(pin, prompts_share_it_until_the_last_has_ended)
 	struct task tasks[ARRAY_SIZE(self->jobs)], last;
 	pid_t racer;
 
-	for (size_t i = 1; i < ARRAY_SIZE(tasks); i++)
+	/* "pass-first" needs each Fetch to be held right behind its own Stage. */
+	for (size_t i = 1; i < ARRAY_SIZE(tasks); i++) {
 		tasks[i] = task_start_staged(&self->jobs[i], FIRST_UID + i);
+		await(order("held-first-fetches") == i);
+	}
 	last = task_start_staged(&self->jobs[0], FIRST_UID);
 
 	/* The request that took the pin ends first. */

@@ -30,6 +30,7 @@ class Control:
             "hold-first-fetches": lambda: link.holding.add(Kind.EARLY_FETCH),
             "hold-fetches": lambda: link.holding.add(Kind.LATE_FETCH),
             "held": link.count_held,
+            "held-first-fetches": link.count_held_fetches,
             "release": link.release,
             "pass": link.pass_held,
             "pass-first": link.pass_first,

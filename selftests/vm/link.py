@@ -185,6 +185,10 @@ class Link:
             uncounted = Kind.EARLY_FETCH if Kind.READING in self.holding else None
             return sum(_kind(pdu) is not uncounted for _, pdu in self.held)
 
+    def count_held_fetches(self) -> int:
+        with self.lock:
+            return sum(_kind(pdu) is Kind.EARLY_FETCH for _, pdu in self.held)
+
     def release(self) -> None:
         self.holding = set()
         self.pass_held()
