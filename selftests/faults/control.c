@@ -50,6 +50,11 @@ void await_held(uint64_t nr_commands)
 	await(order("held") == nr_commands);
 }
 
+void await_held_fetches(uint64_t nr_fetches)
+{
+	await(order("held-first-fetches") == nr_fetches);
+}
+
 void await_waiting(uint64_t nr_commands)
 {
 	await(module_counter("stats/waiting_commands") == nr_commands);

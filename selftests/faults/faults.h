@@ -25,6 +25,7 @@ uint64_t now_ms(void);
 /* Gives the runner an order, and returns its answer. */
 uint64_t order(const char *words);
 void await_held(uint64_t nr_commands);
+void await_held_fetches(uint64_t nr_fetches);
 /* Waits until that many commands wait in the module for their turn. */
 void await_waiting(uint64_t nr_commands);
 /* Waits until the driver has noticed that only so many paths are left. */

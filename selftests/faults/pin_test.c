@@ -51,7 +51,7 @@ TEST_F(pin, prompts_share_it_until_the_last_has_ended)
 	/* "pass-first" needs each Fetch to be held right behind its own Stage. */
 	for (size_t i = 1; i < ARRAY_SIZE(tasks); i++) {
 		tasks[i] = task_start_staged(&self->jobs[i], FIRST_UID + i);
-		await(order("held-first-fetches") == i);
+		await_held_fetches(i);
 	}
 	last = task_start_staged(&self->jobs[0], FIRST_UID);
 
