@@ -41,7 +41,8 @@ void tok_short_release(struct short_cache *cache)
 
 /*
  * A vocabulary lists its words roughly from the most common to the least.  Entering the first ones
- * now costs far less than letting each miss once.  The most common come last, and so stay in front.
+ * now costs less than letting each miss once.  The most common are entered last, so that they
+ * are the first entries of their sets.
  */
 static void add_common_words(struct short_cache *cache, const struct tok_vocab *vocab)
 {

@@ -6,9 +6,9 @@
  * is a seam.  Its two sides never affect each other, so they can be merged, and cached, apart.
  * The parts of a piece between its seams are called fragments.
  *
- * Seams are looked for where a byte that starts a long character comes three bytes after another.
- * Scripts of two bytes, such as Cyrillic, have spaces, so there seams pay only if the model hardly
- * joins their letters.
+ * Seams are looked for between a character of three bytes and one of three or more.  Scripts with
+ * two bytes a character, such as Cyrillic, have spaces, so seams are looked for in them only if
+ * the model has hardly any token of several such letters.
  *
  * All this is for byte-level models.  The others have words.h, whose boundaries are cuts of the
  * wire protocol and cannot change.
@@ -43,7 +43,7 @@ struct tok_fragments {
 	uint16_t bound[1 + SPLIT_MAX_ENDS];
 };
 
-/* With a suffix, or a byte that has no token, the bytes beside a merge may not be its tokens'. */
+/* Seams need tokens that spell the text exactly.  A suffix or a dropped byte breaks that. */
 static inline bool model_has_seams(const struct tok_model *model)
 {
 	return !model->chars && !model->lossy && !model->suffix_len;
