@@ -98,6 +98,24 @@ static bool bpe_confirm_shared(struct bpe_request *req)
 	return enough;
 }
 
+/*
+ * lockdep can follow 48 locks of one task.  A prompt's inputs would take up most of
+ * those, and the I/O under them the rest.  So it is told of the first input's only.
+ */
+static void bpe_set_locked(struct bpe_request *req, struct bpe_file *f)
+{
+	f->locked = true;
+	if (!f->hold && f != &req->out && f != req->inputs)
+		rwsem_release(&f->inode->i_rwsem.dep_map, _THIS_IP_);
+}
+
+static void bpe_unlock_shared(struct bpe_request *req, struct bpe_file *f)
+{
+	if (f != req->inputs)
+		rwsem_acquire_read(&f->inode->i_rwsem.dep_map, 0, 1, _THIS_IP_);
+	inode_unlock_shared(f->inode);
+}
+
 /* Locks every file, or sets @busy to one that someone else has.  That one must be waited for. */
 static int bpe_trylock_files(struct bpe_request *req, struct bpe_file **busy)
 {
@@ -111,11 +129,11 @@ static int bpe_trylock_files(struct bpe_request *req, struct bpe_file **busy)
 			if (!f->hold)
 				return -ENOMEM;
 		}
-		f->locked = f->hold ? bpe_hold_try(f->hold) : inode_trylock_shared(f->inode);
-		if (!f->locked) {
+		if (!(f->hold ? bpe_hold_try(f->hold) : inode_trylock_shared(f->inode))) {
 			*busy = f;
 			return 0;
 		}
+		bpe_set_locked(req, f);
 	}
 	if (req->out.inode && !req->out.locked) {
 		req->out.locked = inode_trylock(req->out.inode);
@@ -125,7 +143,7 @@ static int bpe_trylock_files(struct bpe_request *req, struct bpe_file **busy)
 	return 0;
 }
 
-static int bpe_wait_for_lock(struct bpe_file *f, bool output, enum bpe_reason *why)
+static int bpe_wait_for_lock(struct bpe_request *req, struct bpe_file *f, enum bpe_reason *why)
 {
 	/* A hold that has been joined must be waited for. */
 	if (!f->hold && bpe_fence_pins(f->inode))
@@ -133,8 +151,8 @@ static int bpe_wait_for_lock(struct bpe_file *f, bool output, enum bpe_reason *w
 	if (f->hold)
 		bpe_hold_wait(f->hold);
 	else
-		bpe_lock_patiently(f->inode, output);
-	f->locked = true;
+		bpe_lock_patiently(f->inode, f == &req->out);
+	bpe_set_locked(req, f);
 	return 0;
 }
 
@@ -150,7 +168,7 @@ void bpe_unlock_inputs(struct bpe_request *req)
 		if (!f->locked)
 			continue;
 		if (!f->hold)
-			inode_unlock_shared(f->inode);
+			bpe_unlock_shared(req, f);
 		else if (bpe_hold_leave(f->hold))
 			f->left = f->hold;
 		f->hold = NULL;
@@ -203,7 +221,7 @@ int bpe_lock_files(struct bpe_request *req, enum bpe_reason *why)
 		if (err)
 			return err;
 		cond_resched();
-		err = busy ? bpe_wait_for_lock(busy, busy == &req->out, why) : 0;
+		err = busy ? bpe_wait_for_lock(req, busy, why) : 0;
 		if (err)
 			return err;
 	}
