@@ -15,6 +15,8 @@ nvmet=/sys/kernel/config/nvmet
 subsystem=$nvmet/subsystems/$nqn
 # The two servers' addresses.  The sidecar's leads through the runner.
 NVMET=127.0.0.1 SIDECAR=10.0.2.100
+# With --multipath the sidecar has a second address.
+SIDECAR_PATHS=$(sed -n 's/^traddr=\(10\.[0-9.]*\),.*/\1/p' /sys/class/nvme/*/address)
 tracing=/sys/kernel/tracing
 tmp=$(mktemp -d) && dir=$(mktemp -d -p "$BPE_TEST_DIR") || exit 1
 n=0 status=0
@@ -95,8 +97,16 @@ controller() {
 
 is_live() { has "$(controller "$1")/state" live; }
 
+on_each_sidecar_path() {
+	local address
+
+	for address in $SIDECAR_PATHS; do
+		"$@" "$address" || return
+	done
+}
+
 # The driver may take a moment to notice that the old process has gone, and so a command is sent.
-sidecar_answers() { is_live $SIDECAR && bpe stats "$dev" >/dev/null; }
+sidecar_answers() { on_each_sidecar_path is_live && bpe stats "$dev" >/dev/null; }
 
 restart_sidecar() {
 	sidecar restart "$@"

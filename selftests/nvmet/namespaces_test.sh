@@ -8,6 +8,7 @@
 
 namespace=$subsystem/namespaces/9
 mnt=$tmp/mnt
+all_paths=$(echo "$NVMET $SIDECAR_PATHS" | wc -w)
 mkdir "$mnt" && modprobe loop || exit 1
 
 # Prints a loop device on a new file of this name.
@@ -19,9 +20,9 @@ new_backing() {
 paths() { grep -lx 9 /sys/class/nvme/*/nvme*c*n*/nsid; }
 has_paths() { [ "$(paths | wc -l)" = "$1" ]; }
 
-# Sets $disk, once the host has it by both paths.
+# Sets $disk, once the host has it by every path.
 find_disk() {
-	await has_paths 2
+	await has_paths "$all_paths"
 	disk=$(paths | sed -n '1s|.*/\(nvme[0-9]*\)c[0-9]*\(n[0-9]*\)/nsid|/dev/\1\2|p')
 	await test -b "$disk"
 }
@@ -109,18 +110,19 @@ replaced_under_a_writing_command() {
 
 the_replacement_is_served() {
 	# The host refuses a new namespace under an old id while it still has the old one.
-	for server in $NVMET $SIDECAR; do
+	for server in $NVMET $SIDECAR_PATHS; do
 		echo 1 >"$(controller "$server")/rescan_controller"
 	done
-	await has_uuid_on_both_paths
+	await has_uuid_on_every_path
 	find_disk
 	format_and_mount 4K
 	device_is_right "$mnt"
 	umount "$mnt"
 }
 
-has_uuid_on_both_paths() {
-	[ "$(cat /sys/class/nvme/*/nvme*c*n*/uuid | grep -cxf "$namespace"/device_uuid)" = 2 ]
+has_uuid_on_every_path() {
+	found=$(cat /sys/class/nvme/*/nvme*c*n*/uuid | grep -cxf "$namespace"/device_uuid)
+	[ "$found" = "$all_paths" ]
 }
 
 removed() {

@@ -34,8 +34,8 @@ stats_and_doctor_find_the_sidecar() {
 }
 
 watch_sidecar() {
-	name=$(controller "$SIDECAR")
-	record nvme/nvme_setup_cmd "qid > 0 && ctrl_id == ${name##*nvme}"
+	name=$(controller "$NVMET")
+	record nvme/nvme_setup_cmd "qid > 0 && ctrl_id != ${name##*nvme}"
 }
 
 # The trace names the standard commands, and gives ours by number.
@@ -94,7 +94,7 @@ the_host_carries_on_while_the_sidecar_is_down() {
 	bpe prompt --vocab "$BPE_VOCAB" --file "$dir/text" | cmp - "$tmp/ids"
 
 	order restore
-	await is_live "$SIDECAR"
+	on_each_sidecar_path await is_live
 	device_is_right "$dir"
 	nvmet_saw_none_of_ours
 }
@@ -112,7 +112,7 @@ either_controller_is_reset() {
 # nvmet's new controller gets the number that the sidecar's had.
 a_new_controller_is_not_taken_for_the_old() {
 	watch_nvmet
-	disconnect "$SIDECAR"
+	on_each_sidecar_path disconnect
 	not prompt_is_right "$dir"
 	echo "transport=tcp,traddr=$NVMET,trsvcid=4420,nqn=$nqn,nr_io_queues=1,duplicate_connect" \
 		>/dev/nvme-fabrics
@@ -121,8 +121,8 @@ a_new_controller_is_not_taken_for_the_old() {
 	for extra in $(grep -l "^traddr=$NVMET," /sys/class/nvme/*/address | tail -n 1); do
 		echo 1 >"${extra%/*}/delete_controller"
 	done
-	connect "$SIDECAR"
-	await has_path "$SIDECAR"
+	on_each_sidecar_path connect
+	on_each_sidecar_path await has_path
 	bpe attach "$dev"
 	device_is_right "$dir"
 	nvmet_saw_none_of_ours
@@ -137,10 +137,10 @@ the_sidecar_is_connected_first() {
 	bpe detach "$dev"
 	nvme disconnect -n "$nqn"
 	watch_nvmet
-	connect "$SIDECAR"
+	on_each_sidecar_path connect
 	connect "$NVMET"
 	await test -b "$source"
-	await has_path "$SIDECAR"
+	on_each_sidecar_path await has_path
 	bpe attach "$dev"
 	mount -t "$type" -o usrquota "$source" "$BPE_TEST_DIR"
 	ordinary_io_works
