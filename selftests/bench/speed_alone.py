@@ -7,6 +7,7 @@ import json
 import os
 import statistics
 from dataclasses import replace
+from pathlib import Path
 
 from bench import long_texts, race
 from bench.calls import US
@@ -71,25 +72,38 @@ def _first_megabyte_rate(series: Series) -> float:
     return sum(series.sizes[:calls]) / sum(series.seconds[:calls]) / 1e6
 
 
+def _start_row(work: Workloads, model: str, text: str, sample: Path | None) -> Row:
+    """The last fifth of the text is left out, since it is the sample."""
+    path, compiled = long_texts.get(text), work.scratch / "compiled.bpe"
+    options = [f"--vocab={work.models[model]}", *([f"--sample={sample}"] if sample else [])]
+    cache.run(build.folder() / "bin/bpe", "compile", *options, "-o", compiled)
+    source = work.job(model, path, size=_sample_offset(path))
+    result = race.among_ourselves({US: replace(source, vocab=str(compiled))}, work.rounds)
+    result.add({"tokenizer.json": source})
+    result.require_agreement({"tokenizer.json": source})
+    runs = result.agreeing("encode")[US]
+    first, steady = max(map(_first_megabyte_rate, runs)), max(run.rate for run in runs)
+    cells = {
+        "Loading, ms": f"{1e3 * min(run.load for run in result.runs[US]):.1f}",
+        "First megabyte": f"{first:.0f}",
+        "Steady state": f"{steady:.0f}",
+    }
+    label = f"{model}, with a sample" if sample else model
+    return Row(label, cells, first / steady, MIN_FIRST_MEGABYTE, text)
+
+
+def _sample_offset(text: Path) -> int:
+    return text.stat().st_size * (PRIMING_SHARE - 1) // PRIMING_SHARE
+
+
 def start(work: Workloads) -> Table:
     table = Table("A fresh process with a compiled vocabulary", "MB/s")
-    compiled = {model: work.scratch / f"{model}.bpe" for model in work.models}
-    for model, path in compiled.items():
-        cache.run(build.folder() / "bin/bpe", "compile", "--vocab", work.models[model], "-o", path)
+    sample = work.scratch / "sample"
     for text in work.texts:
-        for model, path in compiled.items():
-            source = work.job(model, long_texts.get(text))
-            result = race.among_ourselves({US: replace(source, vocab=str(path))}, work.rounds)
-            result.add({"tokenizer.json": source})
-            result.require_agreement({"tokenizer.json": source})
-            runs = result.agreeing("encode")[US]
-            first, steady = max(map(_first_megabyte_rate, runs)), max(run.rate for run in runs)
-            cells = {
-                "Loading, ms": f"{1e3 * min(run.load for run in result.runs[US]):.1f}",
-                "First megabyte": f"{first:.0f}",
-                "Steady state": f"{steady:.0f}",
-            }
-            table.rows.append(Row(model, cells, first / steady, MIN_FIRST_MEGABYTE, text))
+        path = long_texts.get(text)
+        sample.write_bytes(path.read_bytes()[_sample_offset(path) :])
+        for given, model in itertools.product((None, sample), work.models):
+            table.rows.append(_start_row(work, model, text, given))
     return table
 
 

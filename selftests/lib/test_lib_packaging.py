@@ -15,6 +15,7 @@ COMPILERS = ["cc -xc -std=c99", "cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ 
 # The version of each function that came after the first release.
 ADDED_IN = {
     "bpe_attach_controllers": "0.2",
+    "bpe_compile_with_sample": "0.2",
     "bpe_corpus_identify": "0.2",
     "bpe_corpus_list": "0.2",
     "bpe_encode_batch": "0.2",

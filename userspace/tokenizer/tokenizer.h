@@ -93,9 +93,10 @@ int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab
 /*
  * The bytes of a compiled vocabulary, which tok_vocab_load() takes; free() @data.
  * Fails with -EEXIST if @dest, which may be NULL, is one of the files it is made from.
+ * Its encoders start with the pieces of @sample in their caches.  @sample_len may be 0.
  */
-int tok_vocab_export(const char *path, const char *dest, void **data, size_t *size,
-		     struct tok_error *err);
+int tok_vocab_export(const char *path, const char *dest, const void *sample, size_t sample_len,
+		     void **data, size_t *size, struct tok_error *err);
 void tok_vocab_free(struct tok_vocab *vocab);
 const struct tok_vocab_info *tok_vocab_info(const struct tok_vocab *vocab);
 const struct tok_declared *tok_vocab_declared(const struct tok_vocab *vocab);

@@ -2,13 +2,13 @@
 #include "cache.h"
 
 /* 16 KiB, 128 KiB, then whole huge pages: 2, 8 and 32 MiB. */
-static const uint8_t short_orders[] = { 8, 11, 15, 17, 19 };
+static const uint8_t short_orders[] = { 8, 11, SHORT_HUGE_ORDER, 17, 19 };
 /* 10 KiB, 160 KiB, 2.5 MiB and 10 MiB. */
 static const uint8_t long_orders[] = { 8, 12, 16, 18 };
 
-#define SHORT_HUGE_ORDER	15
 #define NR_COMMON_WORDS		32768
-#define FETCH_GROUP		64
+#define COMMON_GROUP		512
+#define FETCH_AHEAD		16
 #define LOG_WORDS_PER_SLOT	8
 
 /* The size after @order, or @order if it is the last. */
@@ -39,6 +39,16 @@ void tok_short_release(struct short_cache *cache)
 	tok_table_free(cache->set, sizeof(*cache->set) << cache->order);
 }
 
+void tok_short_enter_all(struct short_cache *cache, const struct short_entry *entry, size_t nr)
+{
+	for (size_t i = 0; i < nr + FETCH_AHEAD; i++) {
+		if (i < nr)
+			__builtin_prefetch(short_set(cache, entry[i].key));
+		if (i >= FETCH_AHEAD)
+			short_enter(cache, &entry[i - FETCH_AHEAD]);
+	}
+}
+
 /*
  * A vocabulary lists its words roughly from the most common to the least.  Entering the first ones
  * now costs less than letting each miss once.  The most common are entered last, so that they
@@ -48,50 +58,72 @@ static void add_common_words(struct short_cache *cache, const struct tok_vocab *
 {
 	const struct tok_model *model = &vocab->model;
 	uint32_t id = min_size(model->nr_ids, NR_COMMON_WORDS);
-	struct short_entry entry[FETCH_GROUP];
+	struct short_entry entry[COMMON_GROUP];
 
 	while (id) {
 		size_t nr = 0;
 
-		while (id && nr < FETCH_GROUP) {
+		while (id && nr < COMMON_GROUP) {
 			const struct tok_token *token = &model->token[--id];
 
 			if (!(vocab->traits[id] & TRAIT_WHOLE) || token->len > SHORT_MAX_LEN ||
 			    model->pool_len - token->offset < SHORT_KEY_SIZE)
 				continue;
-			entry[nr] = short_entry(short_key(model->pool + token->offset, token->len),
-						(uint32_t[SHORT_MAX_IDS]){ id }, 1);
-			__builtin_prefetch(short_set(cache, entry[nr++].key));
+			entry[nr++] = short_entry(short_key(model->pool + token->offset, token->len),
+						  (uint32_t[SHORT_MAX_IDS]){ id }, 1);
 		}
-		for (size_t i = 0; i < nr; i++)
-			short_enter(cache, &entry[i]);
+		tok_short_enter_all(cache, entry, nr);
 	}
+}
+
+static int short_grow(struct short_cache *cache, const struct tok_vocab *vocab, unsigned int order)
+{
+	struct short_cache grown;
+
+	if (short_alloc(&grown, order))
+		return -ENOMEM;
+	grown.max_size = cache->max_size;
+
+	if (order == SHORT_HUGE_ORDER && vocab->stored_cache) {
+		memcpy(grown.set, vocab->stored_cache, STORED_CACHE_SIZE);
+		grown.nr_added = (size_t)1 << order;
+	} else if (order == SHORT_HUGE_ORDER) {
+		add_common_words(&grown, vocab);
+	}
+	for (size_t i = 0; i < (size_t)1 << cache->order; i++)
+		for (int way = 1; way >= 0; way--)
+			if (cache->set[i].way[way].key.half[1])
+				short_enter(&grown, &cache->set[i].way[way]);
+	tok_short_release(cache);
+	*cache = grown;
+	return 0;
+}
+
+int tok_short_fix_size(struct short_cache *cache, const struct tok_vocab *vocab)
+{
+	cache->max_size = STORED_CACHE_SIZE;
+	return short_grow(cache, vocab, SHORT_HUGE_ORDER);
+}
+
+static bool may_have_order(const struct short_cache *cache, unsigned int order)
+{
+	return order > cache->order &&
+	       (!cache->max_size || sizeof(*cache->set) << order <= cache->max_size);
 }
 
 void tok_short_maybe_grow(struct short_cache *cache, const struct tok_vocab *vocab)
 {
 	size_t nr_sets = (size_t)1 << cache->order;
-	struct short_cache grown;
 	unsigned int order;
 
 	if (likely(cache->nr_added < nr_sets + nr_sets / 2))
 		return;
 	cache->nr_added = 0;
 	order = next_order(short_orders, ARRAY_SIZE(short_orders), cache->order);
-	if (cache->max_size && sizeof(*cache->set) << order > cache->max_size)
-		return;
-	if (order == cache->order || short_alloc(&grown, order))
-		return;
-	grown.max_size = cache->max_size;
-
-	if (order == SHORT_HUGE_ORDER)
-		add_common_words(&grown, vocab);
-	for (size_t i = 0; i < nr_sets; i++)
-		for (int way = 1; way >= 0; way--)
-			if (cache->set[i].way[way].key.half[1])
-				short_enter(&grown, &cache->set[i].way[way]);
-	tok_short_release(cache);
-	*cache = grown;
+	if (vocab->stored_cache && may_have_order(cache, SHORT_HUGE_ORDER))
+		order = SHORT_HUGE_ORDER;
+	if (may_have_order(cache, order))
+		short_grow(cache, vocab, order);
 }
 
 static size_t long_size(unsigned int order)

@@ -10,31 +10,10 @@
 #include "keys.h"
 #include "tokenizer/vocab/vocab.h"
 
-#define SHORT_MAX_IDS	4
 #define LONG_MAX_LEN	255
 #define RECENT_MAX_LEN	(2 * SHORT_MAX_LEN)
 #define RECENT_MAX_IDS	23
 #define RECENT_ORDER	9
-
-/* The last byte is the number of ids minus SHORT_MAX_IDS.  So it is 0 if it is part of an id. */
-union short_ids {
-	uint32_t id[SHORT_MAX_IDS];
-	int8_t byte[SHORT_MAX_IDS * sizeof(uint32_t)];
-};
-
-#define SHORT_NR_BYTE	(__BYTE_ORDER == __LITTLE_ENDIAN ? 15 : 12)
-
-struct short_entry {
-	union short_key key;
-	union short_ids ids;
-};
-
-/* One cache line, with the most recently used entry first. */
-struct short_set {
-	struct short_entry way[2];
-};
-
-_Static_assert(sizeof(struct short_set) == 1 << SET_SHIFT, "offsets of sets are made by a shift");
 
 struct short_cache {
 	struct short_set *set;
@@ -81,6 +60,9 @@ struct recent_cache {
 
 int tok_short_init(struct short_cache *cache);
 void tok_short_release(struct short_cache *cache);
+/* Makes it the size of a stored cache, for good. */
+int tok_short_fix_size(struct short_cache *cache, const struct tok_vocab *vocab);
+void tok_short_enter_all(struct short_cache *cache, const struct short_entry *entry, size_t nr);
 /* Grows the cache if it is crowded.  That invalidates all pointers to its sets. */
 void tok_short_maybe_grow(struct short_cache *cache, const struct tok_vocab *vocab);
 
@@ -99,10 +81,10 @@ static inline struct short_set *short_set(const struct short_cache *cache, union
 /* Writes SHORT_MAX_IDS ids, and returns the end of those that are valid. */
 static inline uint32_t *short_copy(const struct short_entry *entry, uint32_t *ids)
 {
-	ptrdiff_t fewer = (ptrdiff_t)entry->ids.byte[SHORT_NR_BYTE];
+	uint32_t *end = ids + short_nr_ids(entry);
 
 	memcpy(ids, &entry->ids, sizeof(entry->ids));
-	return ids + SHORT_MAX_IDS + fewer;
+	return end;
 }
 
 static inline void short_push(struct short_set *set, struct short_entry entry)

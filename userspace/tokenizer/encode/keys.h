@@ -3,23 +3,10 @@
 #ifndef BPE_TOK_KEYS_H
 #define BPE_TOK_KEYS_H
 
-#include "tokenizer/base/bytes.h"
 #include "tokenizer/split/split.h"
+#include "tokenizer/vocab/shorts.h"
 
-#define SHORT_MAX_LEN	15
-#define SHORT_KEY_SIZE	16
-/* A set of the short cache takes 1 << SET_SHIFT bytes. */
-#define SET_SHIFT	6
-
-typedef uint32_t u32x4 __attribute__((vector_size(16)));
 typedef int8_t s8x16 __attribute__((vector_size(16)));
-
-/* The bytes of a piece, padded with copies of its length.  So the second half is never 0. */
-union short_key {
-	u8x16 bytes;
-	u32x4 quarter;
-	uint64_t half[2];
-};
 
 /* A byte of the key is text if the length exceeds its position here.  The last byte never is. */
 #define KEY_POSITIONS	((s8x16){ 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, INT8_MAX })

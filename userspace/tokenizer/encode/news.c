@@ -10,7 +10,8 @@
 #define RING_SIZE	(2UL * MAX_NEWS)
 /* A thread takes at most this many times what it gives, so many threads do not flood it. */
 #define MAX_TAKEN	4
-#define FETCH_AHEAD	16
+/* It may take this many more, so that one which gives nothing still learns. */
+#define FREE_NEWS	16
 
 /* Entries are numbered from 0, and the last RING_SIZE before @end are kept. */
 struct tok_news {
@@ -48,7 +49,7 @@ void tok_news_clear(struct tok_news *news)
 static size_t swap_entries(struct tok_news *news, unsigned int thread, struct short_entry *entry,
 			   size_t nr)
 {
-	size_t taken = min_size(MAX_TAKEN * nr + FETCH_AHEAD, MAX_NEWS);
+	size_t taken = min_size(MAX_TAKEN * nr + FREE_NEWS, MAX_NEWS);
 	uint64_t end;
 
 	pthread_mutex_lock(&news->lock);
@@ -70,12 +71,7 @@ void tok_news_exchange(struct tok_news *news, struct tok_encoder *enc, unsigned 
 	size_t nr = swap_entries(news, thread, memory->news, memory->nr_news);
 	size_t nr_added = memory->shorts.nr_added;
 
-	for (size_t i = 0; i < nr + FETCH_AHEAD; i++) {
-		if (i < nr)
-			__builtin_prefetch(short_set(&memory->shorts, memory->news[i].key));
-		if (i >= FETCH_AHEAD)
-			short_enter(&memory->shorts, &memory->news[i - FETCH_AHEAD]);
-	}
+	tok_short_enter_all(&memory->shorts, memory->news, nr);
 	memory->nr_news = 0;
 	/* Most news is never used, so it counts half towards growing the cache. */
 	memory->shorts.nr_added -= (memory->shorts.nr_added - nr_added) / 2;

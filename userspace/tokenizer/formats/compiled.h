@@ -193,6 +193,10 @@ size_t tok_extras_store(const struct tok_model *model, struct compiled_extras *o
 /* The rest of the model must have been read. */
 int tok_extras_read(struct tok_model *model, struct compiled_span extras, struct tok_error *err);
 
+/* load.c: also records the source files in @origins, and keeps the list of merges. */
+int tok_vocab_load_to_compile(const char *path, struct tok_origins *origins,
+			      struct tok_vocab **vocab, struct tok_error *err);
+
 /* compiled_write.c: @vocab must still have its list of merges.  free() @file->data. */
 int tok_write_compiled(const struct tok_vocab *vocab, struct compiled_span *file);
 

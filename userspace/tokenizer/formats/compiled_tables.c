@@ -13,6 +13,7 @@ struct tables_head {
 	uint32_t word_order;
 	uint32_t has_seams;
 	uint32_t byte_id[256];
+	uint32_t has_cache;
 };
 
 enum table {
@@ -25,6 +26,7 @@ enum table {
 	TABLE_ASCII_BOUNDARIES,
 	TABLE_HASHED_BOUNDARIES,
 	TABLE_SEAMS,
+	TABLE_CACHE,
 	NR_TABLES,
 };
 
@@ -49,6 +51,7 @@ static struct layout lay_out(const struct tables_head *head, size_t nr_merges,
 		[TABLE_ASCII_BOUNDARIES] = chars ? sizeof(words->ascii) : 0,
 		[TABLE_HASHED_BOUNDARIES] = chars ? sizeof(words->hashed) : 0,
 		[TABLE_SEAMS] = head->has_seams ? sizeof(struct tok_seams) : 0,
+		[TABLE_CACHE] = head->has_cache ? STORED_CACHE_SIZE : 0,
 	} };
 
 	for (int i = 0; i < NR_TABLES; i++) {
@@ -65,6 +68,7 @@ size_t tok_tables_store(const struct tok_vocab *vocab, uint8_t *out)
 		.word_order = vocab->model.word_order,
 		.pairs = merges->pairs.shape,
 		.has_seams = !!vocab->seams,
+		.has_cache = !!vocab->stored_cache,
 	};
 	const void *table[NR_TABLES] = {
 		[TABLE_HEAD] = &head,
@@ -76,6 +80,7 @@ size_t tok_tables_store(const struct tok_vocab *vocab, uint8_t *out)
 		[TABLE_ASCII_BOUNDARIES] = vocab->words ? vocab->words->ascii : NULL,
 		[TABLE_HASHED_BOUNDARIES] = vocab->words ? vocab->words->hashed : NULL,
 		[TABLE_SEAMS] = vocab->seams,
+		[TABLE_CACHE] = vocab->stored_cache,
 	};
 	struct layout layout = lay_out(&head, vocab->model.nr_merges, &vocab->model);
 
@@ -145,6 +150,28 @@ static bool merges_ok(const struct tok_merges *merges, size_t nr_results, uint32
 	       all_below(merges->result, nr_results, nr_ids, 0);
 }
 
+/* No piece has more ids than bytes, and the encoder's buffers count on that. */
+static bool entry_ok(const struct short_entry *entry, uint32_t nr_ids)
+{
+	const uint32_t *id = entry->ids.id;
+	size_t len = entry->key.bytes[SHORT_MAX_LEN], nr = short_nr_ids(entry);
+
+	return (len <= SHORT_MAX_LEN) & (nr - 1 < SHORT_MAX_IDS) & (!len | (nr <= len)) &
+	       (id[0] < nr_ids) & (id[1] < nr_ids) & (id[2] < nr_ids) &
+	       (id[3] % (1 << 24) < nr_ids);
+}
+
+static bool cache_ok(const struct short_set *set, uint32_t nr_ids)
+{
+	bool bad = false;
+
+	for (size_t i = 0; i < STORED_CACHE_SIZE / sizeof(*set); i++) {
+		bad |= !entry_ok(&set[i].way[0], nr_ids);
+		bad |= !entry_ok(&set[i].way[1], nr_ids);
+	}
+	return !bad;
+}
+
 /* These tables cannot be used in place, because struct tok_words also holds a pointer. */
 static void copy_boundaries(struct tok_words *words, const uint8_t *ascii, const uint8_t *hashed)
 {
@@ -178,11 +205,14 @@ int tok_tables_adopt(struct tok_vocab *vocab, struct compiled_span tables, size_
 	merges->result = (uint32_t *)(base + layout.offset[TABLE_RESULTS]);
 	if (head->has_seams)
 		vocab->seams = (struct tok_seams *)(base + layout.offset[TABLE_SEAMS]);
+	if (head->has_cache)
+		vocab->stored_cache = (struct short_set *)(base + layout.offset[TABLE_CACHE]);
 	memcpy(merges->byte_id, head->byte_id, sizeof(merges->byte_id));
 	memcpy(vocab->info.fingerprint, head->fingerprint, sizeof(head->fingerprint));
 	if (!words_ok(model) ||
 	    !merges_ok(merges, nr_ranks(&head->pairs, model, nr_merges), model->nr_ids) ||
-	    (vocab->seams && !tok_seams_ok(vocab->seams)))
+	    (vocab->seams && !tok_seams_ok(vocab->seams)) ||
+	    (vocab->stored_cache && !cache_ok(vocab->stored_cache, model->nr_ids)))
 		return compiled_damaged(err, "its tables");
 
 	ret = tok_model_check(model, err);

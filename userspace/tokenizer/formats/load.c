@@ -193,29 +193,8 @@ int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab
 	return ret;
 }
 
-int tok_vocab_export(const char *path, const char *dest, void **data, size_t *size,
-		     struct tok_error *err)
+int tok_vocab_load_to_compile(const char *path, struct tok_origins *origins,
+			      struct tok_vocab **vocab, struct tok_error *err)
 {
-	struct tok_origins origins = { 0 };
-	struct tok_vocab *vocab = NULL;
-	struct compiled_span file;
-	struct stat st;
-	int ret = load(path, NULL, &origins, 0, &vocab, err);
-
-	if (ret)
-		goto out;
-	if (dest && !stat(dest, &st) && tok_origins_include(&origins, &st)) {
-		ret = tok_fail(err, -EEXIST, "%.400s is the vocabulary; name another output", dest);
-		goto out;
-	}
-	if (tok_write_compiled(vocab, &file)) {
-		ret = tok_fail(err, -ENOMEM, "out of memory");
-		goto out;
-	}
-	*data = file.data;
-	*size = file.size;
-out:
-	tok_vocab_free(vocab);
-	free(origins.buf.data);
-	return ret;
+	return load(path, NULL, origins, 0, vocab, err);
 }

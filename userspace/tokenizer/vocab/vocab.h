@@ -8,6 +8,7 @@
 #define BPE_TOK_VOCAB_H
 
 #include "control.h"
+#include "shorts.h"
 #include "tokenizer/base/source.h"
 #include "tokenizer/model/added.h"
 #include "tokenizer/split/seams.h"
@@ -42,6 +43,7 @@ struct tok_vocab {
 	struct tok_pretok *pretok;
 	struct tok_words *words;	/* NULL unless model_has_boundaries() */
 	struct tok_seams *seams;	/* NULL unless model_has_seams() */
+	const struct short_set *stored_cache;	/* NULL unless compiled with a sample */
 	struct tok_image image;		/* a compiled file that holds the large tables, if any */
 };
 

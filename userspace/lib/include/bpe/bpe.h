@@ -195,6 +195,24 @@ int bpe_get_vocab_info(const struct bpe_context *ctx, struct bpe_vocab_info *inf
  */
 int bpe_compile(const char *vocab, const char *dest, void **data, size_t *size);
 
+#define BPE_MAX_SAMPLE	(64 << 20)
+
+/**
+ * bpe_compile_with_sample() - compile a vocabulary that is quick from its first text
+ * @vocab: as for bpe_compile()
+ * @dest: as for bpe_compile()
+ * @sample: a few megabytes of plain text, like that which will be tokenized
+ * @sample_len: its bytes, at most %BPE_MAX_SAMPLE; 0 gives what bpe_compile() gives
+ * @data: as for bpe_compile()
+ * @size: as for bpe_compile()
+ *
+ * The ids stay the same.  Whoever can read the result can read words of the sample.
+ *
+ * Return: as bpe_compile(); -EFBIG if the sample is too long.
+ */
+int bpe_compile_with_sample(const char *vocab, const char *dest, const void *sample,
+			    size_t sample_len, void **data, size_t *size);
+
 /**
  * bpe_encode() - tokenize a text in memory
  * @ctx: the context
