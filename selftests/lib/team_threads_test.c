@@ -17,7 +17,8 @@
 #define NR_TEXTS	100
 
 /* What becomes of new threads, which the linker sends through here. */
-static enum { STARTS, STALLS, FAILS } new_thread;
+static enum { STARTS, STALLS, FAILS, WAITS_FOR_OTHERS } new_thread;
+static pthread_barrier_t others;
 static _Atomic int nr_started, nr_running;
 static sem_t go;
 
@@ -51,6 +52,8 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(
 
 	if (new_thread == FAILS)
 		return EAGAIN;
+	if (new_thread == WAITS_FOR_OTHERS)
+		pthread_barrier_wait(&others);
 	start = malloc(sizeof(*start));
 	ensure(start);
 	*start = (struct start){ fn, arg, new_thread == STALLS };
@@ -202,6 +205,56 @@ TEST_F(team, many_callers_at_once)
 		bpe_close(other);
 	}
 	EXPECT_EQ(0, (int)nr_running);
+}
+
+static void *count_on_two_threads(void *arg)
+{
+	struct bpe_encode_options options = on_threads(2, 0);
+	struct bpe_result result = { .size = sizeof(result) };
+
+	ensure(!bpe_encode(ctx, prose, PROMPT, &options, NULL, &result));
+	return arg;
+}
+
+TEST_F(team, a_burst_of_callers_leaves_at_most_four_teams)
+{
+	pthread_t callers[7];
+
+	ASSERT_EQ(0, pthread_barrier_init(&others, NULL, ARRAY_SIZE(callers)));
+	new_thread = WAITS_FOR_OTHERS;
+	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
+		ASSERT_EQ(0, __real_pthread_create(&callers[i], NULL, count_on_two_threads, NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
+		ASSERT_EQ(0, pthread_join(callers[i], NULL));
+	EXPECT_EQ((int)ARRAY_SIZE(callers), (int)nr_started);
+	EXPECT_GE(4, (int)nr_running);
+}
+
+static void *close_when_cancelled(void *arg)
+{
+	pthread_cancel(pthread_self());
+	bpe_close(arg);
+	return arg;
+}
+
+TEST_F(team, a_cancelled_thread_finishes_ending_the_idle_ones)
+{
+	struct bpe_context *other;
+	pthread_t closer;
+	void *returned;
+
+	/* The idle thread stalls, so that the closing one has to wait for it. */
+	new_thread = STALLS;
+	count_on_two_threads(NULL);
+	new_thread = STARTS;
+	ASSERT_EQ(0, bpe_open(NULL, &other));
+	ASSERT_EQ(0, __real_pthread_create(&closer, NULL, close_when_cancelled, other));
+	usleep(50000);
+	sem_post(&go);
+	ASSERT_EQ(0, pthread_join(closer, &returned));
+	ASSERT_EQ(other, returned);
+	EXPECT_EQ(0, (int)nr_running);
+	EXPECT_TRUE(text_agrees(prose, PROMPT, 2, 0));
 }
 
 TEST_F(team, a_caller_does_not_wait_for_a_thread_that_has_not_begun)
