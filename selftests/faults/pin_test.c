@@ -48,7 +48,7 @@ TEST_F(pin, prompts_share_it_until_the_last_has_ended)
 	struct task tasks[ARRAY_SIZE(self->jobs)], last;
 	pid_t racer;
 
-	/* "pass-first" needs each Fetch to be held right behind its own Stage. */
+	/* "pass-first" needs each Fetch to be held next to its own Stage. */
 	for (size_t i = 1; i < ARRAY_SIZE(tasks); i++) {
 		tasks[i] = task_start_staged(&self->jobs[i], FIRST_UID + i);
 		await_held_fetches(i);

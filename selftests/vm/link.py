@@ -199,9 +199,9 @@ class Link:
                 _spoil_handle(pdu)
 
     def pass_first(self) -> None:
-        """The Fetch that was sent behind a Stage goes with it."""
-        kinds = [_kind(pdu) for _, pdu in self.held]
-        self.pass_held(2 if kinds[:2] == [Kind.READING, Kind.EARLY_FETCH] else 1)
+        """A Stage goes with its Fetch, which can have come first on another queue."""
+        kinds = {_kind(pdu) for _, pdu in self.held[:2]}
+        self.pass_held(2 if kinds == {Kind.READING, Kind.EARLY_FETCH} else 1)
 
     def pass_held(self, most: int | None = None) -> None:
         with self.lock:
