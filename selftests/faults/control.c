@@ -123,9 +123,10 @@ unsigned int nr_paths(void)
 	return count_paths("");
 }
 
+/* While a controller is resetting, the driver may still send a command down it. */
 void await_live_paths(unsigned int nr)
 {
-	await(count_paths("live") == nr);
+	await(count_paths("live") == nr && !count_paths("resetting"));
 }
 
 void undo_faults(void)
