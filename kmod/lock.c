@@ -99,8 +99,9 @@ static bool bpe_confirm_shared(struct bpe_request *req)
 }
 
 /*
- * lockdep can follow 48 locks of one task.  A prompt's inputs would take up most of
- * those, and the I/O under them the rest.  So it is told of the first input's only.
+ * lockdep turns itself off if a task holds over 48 locks, as a prompt of many files
+ * would during writeback.  So we tell it that every input's lock but the first has
+ * been released.  bpe_unlock_shared() declares such a lock again before it unlocks.
  */
 static void bpe_set_locked(struct bpe_request *req, struct bpe_file *f)
 {

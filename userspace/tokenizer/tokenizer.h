@@ -93,7 +93,7 @@ int tok_vocab_load_bytes(const void *data, size_t size, struct tok_vocab **vocab
 /*
  * The bytes of a compiled vocabulary, which tok_vocab_load() takes; free() @data.
  * Fails with -EEXIST if @dest, which may be NULL, is one of the files it is made from.
- * Its encoders start with the pieces of @sample in their caches.  @sample_len may be 0.
+ * Unless @sample_len is 0, it also holds a cache of the pieces of @sample, for encoders to copy.
  */
 int tok_vocab_export(const char *path, const char *dest, const void *sample, size_t sample_len,
 		     void **data, size_t *size, struct tok_error *err);

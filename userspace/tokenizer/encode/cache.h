@@ -60,7 +60,7 @@ struct recent_cache {
 
 int tok_short_init(struct short_cache *cache);
 void tok_short_release(struct short_cache *cache);
-/* Makes it the size of a stored cache, for good. */
+/* Grows a new cache to STORED_CACHE_SIZE, and keeps it from growing further. */
 int tok_short_fix_size(struct short_cache *cache, const struct tok_vocab *vocab);
 void tok_short_enter_all(struct short_cache *cache, const struct short_entry *entry, size_t nr);
 /* Grows the cache if it is crowded.  That invalidates all pointers to its sets. */

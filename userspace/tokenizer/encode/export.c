@@ -5,7 +5,7 @@
 #include "encode.h"
 #include "tokenizer/formats/compiled.h"
 
-/* An entry's spare ids are whatever followed it in the sample, which the file must not show. */
+/* An entry's unused slots hold the sample's next ids, which must not leak into the file. */
 static void clear_spare_ids(struct short_entry *entry)
 {
 	uint32_t id[SHORT_MAX_IDS] = { 0 };

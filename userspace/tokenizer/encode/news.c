@@ -10,7 +10,7 @@
 #define RING_SIZE	(2UL * MAX_NEWS)
 /* A thread takes at most this many times what it gives, so many threads do not flood it. */
 #define MAX_TAKEN	4
-/* It may take this many more, so that one which gives nothing still learns. */
+/* A thread may take this many entries more, so it gets some even if it gives none. */
 #define FREE_NEWS	16
 
 /* Entries are numbered from 0, and the last RING_SIZE before @end are kept. */

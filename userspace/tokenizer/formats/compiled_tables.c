@@ -150,7 +150,10 @@ static bool merges_ok(const struct tok_merges *merges, size_t nr_results, uint32
 	       all_below(merges->result, nr_results, nr_ids, 0);
 }
 
-/* No piece has more ids than bytes, and the encoder's buffers count on that. */
+/*
+ * No piece has more ids than bytes, and the encoder's buffers count on that.  The top byte of
+ * the last id is left out, since it gives the number of ids.
+ */
 static bool entry_ok(const struct short_entry *entry, uint32_t nr_ids)
 {
 	const uint32_t *id = entry->ids.id;

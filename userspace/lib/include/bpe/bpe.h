@@ -198,7 +198,7 @@ int bpe_compile(const char *vocab, const char *dest, void **data, size_t *size);
 #define BPE_MAX_SAMPLE	(64 << 20)
 
 /**
- * bpe_compile_with_sample() - compile a vocabulary that is quick from its first text
+ * bpe_compile_with_sample() - compile a vocabulary, and store the words of a text in it
  * @vocab: as for bpe_compile()
  * @dest: as for bpe_compile()
  * @sample: a few megabytes of plain text, like that which will be tokenized
@@ -206,7 +206,8 @@ int bpe_compile(const char *vocab, const char *dest, void **data, size_t *size);
  * @data: as for bpe_compile()
  * @size: as for bpe_compile()
  *
- * The ids stay the same.  Whoever can read the result can read words of the sample.
+ * A new process then tokenizes similar text faster, with the same ids.  Whoever can read
+ * the result can read words of the sample.
  *
  * Return: as bpe_compile(); -EFBIG if the sample is too long.
  */
