@@ -50,8 +50,7 @@ static int compile_with_sample(const char *vocab, const struct input *in, struct
 		status = failure("%s: the sample is over %d MiB; a few megabytes are enough",
 				 in->name, BPE_MAX_SAMPLE >> 20);
 	} else if (len < 0) {
-		errno = (int)-len;
-		status = errno_failure(in->name);
+		status = failure("%s: %s", in->name, strerror((int)-len));
 	} else if (!len) {
 		status = failure("%s: the sample is empty", in->name);
 	} else if (memchr(text, 0, len)) {
