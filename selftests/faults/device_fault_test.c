@@ -152,7 +152,7 @@ TEST_F(fault, another_path_takes_over)
  */
 TEST_F(fault, another_path_takes_over_many_commands)
 {
-	uint64_t usual;
+	uint64_t usual, passed;
 	struct task task;
 	struct job job;
 
@@ -168,8 +168,9 @@ TEST_F(fault, another_path_takes_over_many_commands)
 	task = task_start(&job, 0);
 	await_held(PASS_DEPTH);
 	set_module_param("command_timeout_ms", 2 * TIMEOUT_MS + 1000);
-	order("pass-first");
-	await_held(PASS_DEPTH);
+	/* The last Commit is sent when the first has completed, whichever queue that is on. */
+	passed = order("pass-heads");
+	await_held(PASS_DEPTH + 1 - passed);
 	set_module_param("command_timeout_ms", usual);
 	order("cut-held");
 	order("release");

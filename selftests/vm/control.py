@@ -34,6 +34,7 @@ class Control:
             "release": link.release,
             "pass": link.pass_held,
             "pass-first": link.pass_first,
+            "pass-heads": link.pass_heads,
             "cut-path": lambda path: link.cut({path}),
             "cut": lambda: link.cut(set(range(len(qemu.TARGET_ADDRESSES)))),
             "cut-held": lambda: link.cut({connection.path for connection, _ in link.held}),

@@ -203,6 +203,15 @@ class Link:
         kinds = {_kind(pdu) for _, pdu in self.held[:2]}
         self.pass_held(2 if kinds == {Kind.READING, Kind.EARLY_FETCH} else 1)
 
+    def pass_heads(self) -> int:
+        """Pass on each queue's oldest command, one of which was sent first, and count them."""
+        with self.lock:
+            heads = dict(reversed(self.held))
+            self.held = [(via, pdu) for via, pdu in self.held if pdu is not heads[via]]
+        for connection, pdu in heads.items():
+            connection.send(pdu)
+        return len(heads)
+
     def pass_held(self, most: int | None = None) -> None:
         with self.lock:
             held = self.held[:most]
