@@ -168,7 +168,7 @@ TEST_F(fault, another_path_takes_over_many_commands)
 	task = task_start(&job, 0);
 	await_held(PASS_DEPTH);
 	set_module_param("command_timeout_ms", 2 * TIMEOUT_MS + 1000);
-	/* The last Commit is sent when the first has completed, whichever queue that is on. */
+	/* The module sends the last Commit once the first is done, which may be on any queue. */
 	passed = order("pass-heads");
 	await_held(PASS_DEPTH + 1 - passed);
 	set_module_param("command_timeout_ms", usual);

@@ -204,7 +204,10 @@ class Link:
         self.pass_held(2 if kinds == {Kind.READING, Kind.EARLY_FETCH} else 1)
 
     def pass_heads(self) -> int:
-        """Pass on each queue's oldest command, one of which was sent first, and count them."""
+        """Pass on the oldest held command of each queue, and return how many were passed.
+
+        Queues can overtake each other, so any of these may be the one that the guest sent first.
+        """
         with self.lock:
             heads = dict(reversed(self.held))
             self.held = [(via, pdu) for via, pdu in self.held if pdu is not heads[via]]

@@ -86,7 +86,7 @@ static int short_grow(struct short_cache *cache, const struct tok_vocab *vocab, 
 
 	if (order == SHORT_HUGE_ORDER && vocab->stored_cache) {
 		memcpy(grown.set, vocab->stored_cache, STORED_CACHE_SIZE);
-		/* The stored entries count towards the next growth, as one for each set. */
+		/* To decide when to grow again, assume one stored entry in each set. */
 		grown.nr_added = (size_t)1 << order;
 	} else if (order == SHORT_HUGE_ORDER) {
 		add_common_words(&grown, vocab);

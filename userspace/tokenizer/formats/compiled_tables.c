@@ -152,7 +152,7 @@ static bool merges_ok(const struct tok_merges *merges, size_t nr_results, uint32
 
 /*
  * No piece has more ids than bytes, and the encoder's buffers count on that.  The top byte of
- * the last id is left out, since it gives the number of ids.
+ * the last id holds the number of ids, so it is masked off before that id is checked.
  */
 static bool entry_ok(const struct short_entry *entry, uint32_t nr_ids)
 {
